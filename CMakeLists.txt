@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.22)
+project(pippin VERSION 0.1.0 LANGUAGES CXX)
+
+option(PIPPIN_TESTS "Build the unit tests" ON)
+option(PIPPIN_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+include(cmake/dependencies.cmake)
+include(cmake/rooms.cmake)
+add_subdirectory(src)
+if(PIPPIN_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()

@@ -1,0 +1,31 @@
+# Libraries come from the system's packages. tools/setup.sh installs them.
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy)
+pkg_check_modules(zip REQUIRED IMPORTED_TARGET libzip)
+
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+add_library(protozero INTERFACE)
+target_include_directories(protozero SYSTEM INTERFACE ${PROTOZERO_INCLUDE_DIR})
+
+# Without OpenMP the executor uses one core.
+find_package(OpenMP COMPONENTS CXX)
+add_library(threads INTERFACE)
+if(OpenMP_CXX_FOUND)
+  target_link_libraries(threads INTERFACE OpenMP::OpenMP_CXX)
+endif()
+
+option(PIPPIN_USE_DNNL "Multiply matrices with oneDNN where it is installed" ON)
+find_library(DNNL_LIBRARY dnnl)
+find_path(DNNL_INCLUDE_DIR dnnl.h)
+add_library(blas INTERFACE)
+if(PIPPIN_USE_DNNL AND DNNL_LIBRARY AND DNNL_INCLUDE_DIR)
+  target_link_libraries(blas INTERFACE ${DNNL_LIBRARY})
+  target_include_directories(blas SYSTEM INTERFACE ${DNNL_INCLUDE_DIR})
+  target_compile_definitions(blas INTERFACE PIPPIN_HAS_DNNL)
+else()
+  find_package(Eigen3 REQUIRED NO_MODULE)
+  target_link_libraries(blas INTERFACE Eigen3::Eigen threads)
+endif()

@@ -1,0 +1,110 @@
+#include "base/constant.h"
+
+#include <algorithm>
+
+#include "base/checked.h"
+
+namespace pippin {
+namespace {
+
+constexpr int64_t kSmallElements = 64;
+constexpr int64_t kPieceElements = 1 << 17;
+
+}  // namespace
+
+/// One of `owned`, `file` and `make` is set.
+struct Constant::Source {
+  DType dtype;
+  Tensor owned = {};
+  FileRef file = {};
+  Bytes bytes = {};
+  std::function<Tensor()> make = {};
+  int depth = 0;
+};
+
+Constant::Constant(DType dtype, Shape shape, std::shared_ptr<const Source> source)
+    : dtype_(dtype), shape_(std::move(shape)), source_(std::move(source)) {}
+
+Constant::Constant(const Tensor& tensor)
+    : Constant(tensor.dtype(), tensor.shape(),
+               std::make_shared<Source>(Source{.dtype = tensor.dtype(), .owned = tensor})) {}
+
+Constant Constant::mapped(DType dtype, Shape shape, FileRef file, Bytes bytes) {
+  const int64_t count = element_count(shape);
+  if (count <= kSmallElements || dtype == DType::kString) {
+    return Tensor::from_bytes(dtype, std::move(shape), bytes);
+  }
+  const int64_t expected = checked_mul(count, byte_size(dtype));
+  require(expected == std::ssize(bytes), "a tensor {}{} needs {} bytes, but has {}", dtype, shape,
+          expected, bytes.size());
+  Source source{.dtype = dtype, .file = std::move(file), .bytes = bytes};
+  return {dtype, std::move(shape), std::make_shared<Source>(std::move(source))};
+}
+
+Constant Constant::deferred(DType dtype, Shape shape, std::function<Tensor()> make, int depth) {
+  if (element_count(shape) <= kSmallElements) return make().reshaped(std::move(shape));
+  Source source{.dtype = dtype, .make = std::move(make), .depth = depth};
+  return {dtype, std::move(shape), std::make_shared<Source>(std::move(source))};
+}
+
+int Constant::depth() const { return source_->depth; }
+
+Constant Constant::reshaped(Shape shape) const {
+  require(element_count(shape) == size(), "cannot reshape {} to {}", shape_, shape);
+  return {dtype_, std::move(shape), source_};
+}
+
+Constant Constant::cast(DType dtype) const {
+  if (dtype == dtype_) return *this;
+  if (size() <= kSmallElements) return load().cast(dtype);
+  if (holds_all_of(dtype_, source_->dtype)) return {dtype, shape_, source_};
+  const auto load_rounded = [*this] { return load(); };
+  return deferred(dtype_, shape_, load_rounded, depth() + 1).cast(dtype);
+}
+
+Tensor Constant::load() const {
+  if (source_->owned) return source_->owned.reshaped(shape_).cast(dtype_);
+  if (source_->make) return source_->make().reshaped(shape_).cast(dtype_);
+  const Bytes bytes = source_->bytes;
+  const bool aligned = reinterpret_cast<uintptr_t>(bytes.data()) % byte_size(dtype_) == 0;
+  if (aligned && dtype_ == source_->dtype) {
+    const auto release = [file = source_->file, bytes](std::byte*) { file->release(bytes); };
+    return {dtype_, shape_, {const_cast<std::byte*>(bytes.data()), release}};
+  }
+  Tensor copy(dtype_, shape_);
+  convert_elements(bytes.data(), source_->dtype, copy.mutable_bytes().data(), dtype_, size());
+  source_->file->release(bytes);
+  return copy;
+}
+
+void Constant::stream(const std::function<void(Bytes)>& sink) const {
+  const Tensor held = source_->make ? source_->make() : source_->owned;
+  const Bytes bytes = held ? held.bytes() : source_->bytes;
+  const int64_t total = size();
+  const int64_t width = byte_size(source_->dtype);
+  Tensor converted(dtype_, {dtype_ == source_->dtype ? 0 : std::min(total, kPieceElements)});
+  for (int64_t first = 0; first < total; first += kPieceElements) {
+    const int64_t count = std::min(kPieceElements, total - first);
+    const Bytes piece = bytes.subspan(first * width, count * width);
+    if (dtype_ == source_->dtype) {
+      sink(piece);
+    } else {
+      convert_elements(piece.data(), source_->dtype, converted.mutable_bytes().data(), dtype_,
+                       count);
+      sink(converted.bytes().first(count * byte_size(dtype_)));
+    }
+    if (source_->file) source_->file->release(piece);
+  }
+}
+
+bool Constant::operator==(const Constant& other) const {
+  if (dtype_ != other.dtype_ || shape_ != other.shape_) return false;
+  return source_ == other.source_ || (size() <= kSmallElements && load() == other.load());
+}
+
+size_t Constant::hash() const {
+  if (size() > kSmallElements) return std::hash<const void*>()(source_.get());
+  return std::hash<std::string_view>()(as_text(source_->owned.bytes()));
+}
+
+}  // namespace pippin

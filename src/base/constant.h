@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "base/mapped_file.h"
+#include "base/tensor.h"
+
+namespace pippin {
+
+/// A tensor that need not be in memory: owned elements, a view of a mapped file, or a recipe.
+/// Nothing is cached, so a model's weights pass through memory one at a time.
+class Constant {
+ public:
+  Constant() : Constant(Tensor::scalar(0)) {}
+  Constant(const Tensor& tensor);  // NOLINT(google-explicit-constructor)
+  /// `bytes` lie in `file`, at any alignment. Their length must suit the type and shape.
+  static Constant mapped(DType dtype, Shape shape, FileRef file, Bytes bytes);
+  /// `make` is called, on any thread, whenever the elements are needed. `depth` counts the recipes
+  /// that one such call runs in a row.
+  static Constant deferred(DType dtype, Shape shape, std::function<Tensor()> make, int depth = 1);
+
+  DType dtype() const { return dtype_; }
+  const Shape& shape() const { return shape_; }
+  int64_t size() const { return element_count(shape_); }
+  int64_t byte_count() const { return size() * byte_size(dtype_); }
+  int depth() const;
+
+  /// Both are free until the elements are needed.
+  Constant reshaped(Shape shape) const;
+  Constant cast(DType dtype) const;
+
+  Tensor load() const;
+  /// Hands the bytes to `sink` in order, in pieces that fit in a cache.
+  void stream(const std::function<void(Bytes)>& sink) const;
+
+  /// Small constants are equal if their bits are; large ones only if they share their source.
+  bool operator==(const Constant& other) const;
+  size_t hash() const;
+
+ private:
+  struct Source;
+  Constant(DType dtype, Shape shape, std::shared_ptr<const Source> source);
+
+  DType dtype_;  ///< Differs from the source's while a cast is pending.
+  Shape shape_;
+  std::shared_ptr<const Source> source_;
+};
+
+}  // namespace pippin

@@ -1,0 +1,45 @@
+// Lets fmt print any Pippin type that has a to_string(), without the weight of <fmt/format.h>.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace pippin {
+
+using Ints = std::vector<int64_t>;
+
+template <class Range>
+std::string join(const Range& items, std::string_view separator = ", ") {
+  std::string text;
+  std::string_view before;
+  for (const auto& item : items) {
+    text += fmt::format("{}{}", before, item);
+    before = separator;
+  }
+  return text;
+}
+
+/// Base of the formatters for types with a `to_string`.
+struct PrintsAsString {
+  static constexpr auto parse(fmt::format_parse_context& context) { return context.begin(); }
+  template <class T>
+  auto format(const T& value, fmt::format_context& context) const {
+    return fmt::format_to(context.out(), "{}", to_string(value));
+  }
+};
+
+/// A size as people read it, such as "1.5 MiB".
+std::string format_bytes(int64_t count);
+
+}  // namespace pippin
+
+template <class T>
+struct fmt::formatter<std::vector<T>> : pippin::PrintsAsString {
+  auto format(const std::vector<T>& items, fmt::format_context& context) const {
+    return fmt::format_to(context.out(), "[{}]", pippin::join(items, ","));
+  }
+};

@@ -1,0 +1,74 @@
+#include "base/mapped_file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+
+#include "base/error.h"
+
+namespace pippin {
+
+FileRef MappedFile::open(const std::string& path) {
+  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  require(descriptor >= 0, "cannot open {}: {}", path, std::strerror(errno));
+  struct stat status = {};
+  const bool regular = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
+  const size_t size = regular ? status.st_size : 0;
+  void* data = size > 0 ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : nullptr;
+  const int cause = errno;
+  close(descriptor);
+  require(regular, "{} is not a file", path);
+  require(data != MAP_FAILED, "cannot map {}: {}", path, std::strerror(cause));
+  auto file = std::make_shared<MappedFile>();
+  file->path_ = path;
+  file->bytes_ = {static_cast<const std::byte*>(data), size};
+  return file;
+}
+
+FileRef MappedFile::from_memory(std::string bytes) {
+  auto file = std::make_shared<MappedFile>();
+  file->memory_ = std::move(bytes);
+  file->bytes_ = as_bytes(file->memory_);
+  return file;
+}
+
+MappedFile::~MappedFile() {
+  if (!path_.empty() && !bytes_.empty()) {
+    munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
+  }
+}
+
+Bytes MappedFile::part(uint64_t offset, uint64_t length) const {
+  require(offset <= bytes_.size() && length <= bytes_.size() - offset,
+          "{} is cut short: it has {} bytes, but {} are expected at offset {}", path_,
+          bytes_.size(), length, offset);
+  return bytes_.subspan(offset, length);
+}
+
+void MappedFile::release(Bytes part) const {
+  static const size_t page = sysconf(_SC_PAGESIZE);
+  if (path_.empty() || part.size() < 16 * page) return;
+  const size_t lead = (part.data() - bytes_.data()) % page;
+  madvise(const_cast<std::byte*>(part.data() - lead), part.size() + lead, MADV_DONTNEED);
+}
+
+std::string path_within(const std::string& folder, const std::string& relative) {
+  const std::filesystem::path name = std::filesystem::path(relative).lexically_normal();
+  require(!name.empty() && name.is_relative() && *name.begin() != ".." &&
+              relative.find('\0') == std::string::npos,
+          "the path '{}' leads out of the model's folder", relative);
+  return folder / name;
+}
+
+std::string folder_of(const std::string& path) {
+  const std::filesystem::path folder = std::filesystem::path(path).parent_path();
+  return folder.empty() ? "." : folder;
+}
+
+}  // namespace pippin

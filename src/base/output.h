@@ -1,0 +1,54 @@
+// Writing files so that a failure loses nothing.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/convert.h"
+
+namespace pippin {
+
+/// A new file. Folders above it are made as needed.
+class OutputFile {
+ public:
+  explicit OutputFile(std::string path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  void append(Bytes bytes);
+  /// Threads may write different parts at once. Gaps read as zeros.
+  void write_at(int64_t offset, Bytes bytes) const;
+  /// Reports a write that the system had put off and could not finish.
+  void close();
+
+ private:
+  std::string path_;
+  int descriptor_ = -1;
+  int64_t end_ = 0;
+};
+
+void write_file(const std::string& path, std::string_view content);
+
+/// A place beside `destination` in which to build a file or folder. Unless `commit` is called,
+/// what was built is removed and the destination stays as it was.
+class StagedOutput {
+ public:
+  explicit StagedOutput(const std::string& destination);
+  StagedOutput(const StagedOutput&) = delete;
+  StagedOutput& operator=(const StagedOutput&) = delete;
+  ~StagedOutput();
+
+  /// Where to build. It has the destination's own name, in a folder of its own.
+  const std::string& path() const { return path_; }
+  /// Moves the output into place, and with it any file written beside it. A file never replaces a
+  /// folder; the caller must have made sure that a folder may be replaced.
+  void commit();
+
+ private:
+  std::string destination_;
+  std::string folder_;
+  std::string path_;
+};
+
+}  // namespace pippin

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+namespace pippin {
+
+/// Calls `work(first, last)` on pieces that cover [0, count), on all cores. `cost` is the rough
+/// number of operations an item takes: little work stays on the calling thread. The first exception
+/// is thrown again from here.
+void parallel_for(int64_t count, int64_t cost, const std::function<void(int64_t, int64_t)>& work);
+
+}  // namespace pippin

@@ -1,0 +1,150 @@
+#include "ir/builder.h"
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+#include "ir/folding.h"
+
+namespace pippin {
+namespace {
+
+/// Expressions can double with each node, as around a U-Net's skip connections.
+constexpr int64_t kMostComplexDim = 24;
+constexpr size_t kDeepestRegion = 64;
+
+Type with_simple_sizes(const Type& type) {
+  if (!type.is_ranked() || type.is_static()) return type;
+  Dims shape = type.shape();
+  for (Dim& size : shape) {
+    if (size.complexity() <= kMostComplexDim) continue;
+    size = Dim::fresh(std::max<int64_t>(size.lowest(), 0), size.highest());
+  }
+  return type.with_shape(shape);
+}
+
+size_t hash_of(const Node& node) {
+  size_t hash = node.op.hash();
+  for (const Value input : node.inputs) hash = hash * 31 + std::hash<Value>()(input);
+  return hash;
+}
+
+std::optional<Tensor> as_tensor(const Contents& contents, const Type& type) {
+  Ints elements;
+  for (const std::optional<Dim>& element : contents) {
+    if (!element || !element->is_static()) return std::nullopt;
+    elements.push_back(element->value());
+  }
+  if (elements.empty()) return std::nullopt;
+  return Tensor::of(to_ints(type.shape()), elements).cast(type.dtype());
+}
+
+}  // namespace
+
+struct Builder::Scope {
+  Graph graph;
+  std::unordered_multimap<size_t, const Node*> nodes_by_hash;
+  std::map<std::pair<int64_t, std::string>, Origin> origins;
+};
+
+Builder::Builder(const Folder* folder) : folder_(folder) {
+  scopes_.push_back(std::make_unique<Scope>());
+}
+
+Builder::~Builder() = default;
+
+Value Builder::parameter(Type type, std::string name) {
+  auto data = std::make_unique<ValueData>(
+      ValueData{.type = std::move(type), .builder = this, .name = std::move(name)});
+  const Value value(data.get());
+  scopes_.back()->graph.parameter_data.push_back(std::move(data));
+  note_symbols(value);
+  return value;
+}
+
+Value Builder::constant(const Constant& value) { return add(Const{value}); }
+
+Values Builder::add_node(const Op& op, Values inputs, std::vector<Graph> regions) {
+  while (!inputs.empty() && !inputs.back()) inputs.pop_back();
+  auto node = std::make_unique<Node>(Node{op, std::move(inputs), std::move(regions), source_});
+  const bool reusable = folder_ != nullptr && node->regions.empty() && !op.has(kImpure);
+  const size_t hash = reusable ? hash_of(*node) : 0;
+  if (const Node* equal = reusable ? find_equal(*node, hash) : nullptr) return equal->outputs();
+
+  for (const Type& type : op.infer(*node)) {
+    node->results.push_back({with_simple_sizes(type), this, node.get()});
+  }
+  require(!node->results.empty(), "has no outputs");
+  if (folder_ != nullptr && !node->inputs.empty()) {
+    if (Values folded = fold(*node, *folder_); !folded.empty()) return folded;
+    ValueData& result = node->results.front();
+    result.contents = derive_contents(*node, *folder_);
+    if (const auto known = as_tensor(result.contents, result.type)) return {constant(*known)};
+  }
+
+  Values outputs = node->outputs();
+  for (const Value output : outputs) note_symbols(output);
+  Scope& scope = *scopes_.back();
+  if (reusable) scope.nodes_by_hash.emplace(hash, node.get());
+  scope.graph.nodes.push_back(std::move(node));
+  return outputs;
+}
+
+const Node* Builder::find_equal(const Node& node, size_t hash) const {
+  for (const auto& scope : scopes_) {
+    for (auto [entry, end] = scope->nodes_by_hash.equal_range(hash); entry != end; ++entry) {
+      const Node* other = entry->second;
+      if (other->inputs == node.inputs && other->op == node.op) return other;
+    }
+  }
+  return nullptr;
+}
+
+void Builder::note_symbols(Value value) {
+  if (!value.type().is_ranked()) return;
+  for (int64_t axis = 0; axis < value.rank(); ++axis) {
+    const Dim::Atom* atom = value.dim(axis).as_atom();
+    if (atom == nullptr || atom->kind != Dim::Atom::Kind::kSymbol) continue;
+    scopes_.back()->origins.try_emplace({atom->id, atom->name}, Origin{value, axis});
+  }
+}
+
+std::optional<Builder::Origin> Builder::origin_of(const Dim::Atom& symbol) const {
+  for (const auto& scope : scopes_) {
+    const auto found = scope->origins.find({symbol.id, symbol.name});
+    if (found != scope->origins.end()) return found->second;
+  }
+  return std::nullopt;
+}
+
+Graph Builder::region(const Types& parameters, const std::function<Values(const Values&)>& body) {
+  refuse_unless(scopes_.size() < kDeepestRegion, "control flow is nested more than {} deep",
+                kDeepestRegion);
+  const std::shared_ptr<const Source> outer_source = source_;
+  const auto leave = [&] {
+    Graph graph = std::move(scopes_.back()->graph);
+    scopes_.pop_back();
+    source_ = outer_source;
+    return graph;
+  };
+  scopes_.push_back(std::make_unique<Scope>());
+  try {
+    for (const Type& type : parameters) parameter(type);
+    Graph& graph = scopes_.back()->graph;
+    graph.results = body(graph.parameters());
+    for (const Value result : graph.results) require(result, "a result of a subgraph is missing");
+  } catch (...) {
+    leave();
+    throw;
+  }
+  return leave();
+}
+
+Graph Builder::finish(Values results) {
+  Graph graph = std::move(scopes_.front()->graph);
+  graph.results = std::move(results);
+  scopes_.front() = std::make_unique<Scope>();
+  return graph;
+}
+
+}  // namespace pippin

@@ -1,0 +1,123 @@
+#include "ir/folding.h"
+
+#include <algorithm>
+
+#include "base/lists.h"
+
+namespace pippin {
+namespace {
+
+/// Folding may not make more elements than this out of fewer: a broadcast is cheaper to keep.
+constexpr int64_t kLargestExpansion = 1 << 18;
+/// Larger results wait until a writer or the executor asks for them.
+constexpr int64_t kLargestEagerResult = 4096;
+/// A recipe runs again for each use, so long chains of them are cut by computing one.
+constexpr int kDeepestRecipe = 6;
+constexpr int64_t kMostContents = 64;
+
+using Operands = std::vector<std::optional<Constant>>;
+
+Tensors load_all(const Operands& operands) {
+  Tensors tensors;
+  for (const auto& operand : operands) tensors.push_back(operand ? operand->load() : Tensor());
+  return tensors;
+}
+
+bool is_small_integer(const Type& type) {
+  if (!type.is_static() || !(is_integer(type.dtype()) || type.dtype() == DType::kBool)) return false;
+  const int64_t count = product(type.shape()).value();
+  return 0 < count && count <= kMostContents;
+}
+
+/// Runs the kernel on the places of the elements, in place of the elements.
+Contents move_contents(const Node& node, const Folder& folder) {
+  Contents pool;
+  Tensors inputs;
+  for (const Value input : node.inputs) {
+    if (node.op.has(kMovesAllInputs) || inputs.empty()) {
+      if (!input.type().is_static() || input.size().value() > kMostContents) return {};
+      const int64_t first = std::ssize(pool);
+      pool = chain(pool, input.contents());
+      inputs.push_back(Tensor::of(to_ints(input.shape()), iota(first, std::ssize(pool))));
+    } else {
+      if (input && input.constant() == nullptr) return {};
+      inputs.push_back(input ? input.constant()->load() : Tensor());
+    }
+  }
+  return pick(pool, folder.evaluate(node.op, inputs).front().to_ints());
+}
+
+}  // namespace
+
+Values fold(const Node& node, const Folder& folder) {
+  if (node.inputs.empty() || !node.regions.empty() || node.op.has(kImpure)) return {};
+  Builder& b = node.builder();
+  const Type& first = node.output().type();
+  const bool one_static_result = node.results.size() == 1 && first.is_static();
+  if (one_static_result && product(first.shape()) == 0) {
+    return {b.constant(Tensor(first.dtype(), to_ints(first.shape())))};
+  }
+  if (node.op.has(kNeverFolded)) return {};
+
+  Operands operands;
+  int64_t elements_in = 0;
+  int depth = 0;
+  for (const Value input : node.inputs) {
+    if (input && input.constant() == nullptr) return {};
+    operands.push_back(input ? std::optional(*input.constant()) : std::nullopt);
+    if (!input) continue;
+    elements_in += input.constant()->size();
+    depth = std::max(depth, input.constant()->depth());
+  }
+  for (const ValueData& result : node.results) {
+    if (!result.type.is_tensor()) return {};
+    if (!result.type.is_static()) continue;
+    if (product(result.type.shape()).value() > std::max(elements_in, kLargestExpansion)) return {};
+  }
+  if (!folder.has_kernel(node.op)) return node.op.decompose(node);
+
+  if (one_static_result) {
+    const Shape shape = to_ints(first.shape());
+    if (node.op.has(kKeepsOrder)) {
+      const Constant& data = *node.input(0).constant();
+      const bool text = data.dtype() == DType::kString || first.dtype() == DType::kString;
+      if (!text) return {b.constant(data.reshaped(shape).cast(first.dtype()))};
+    }
+    if (element_count(shape) > kLargestEagerResult && depth < kDeepestRecipe) {
+      const auto recipe = [op = node.op, operands, evaluate = folder.evaluate] {
+        return evaluate(op, load_all(operands)).front();
+      };
+      return {b.constant(Constant::deferred(first.dtype(), shape, recipe, depth + 1))};
+    }
+  }
+  Values results;
+  for (const Tensor& result : folder.evaluate(node.op, load_all(operands))) {
+    results.push_back(b.constant(result));
+  }
+  return results;
+}
+
+Contents derive_contents(const Node& node, const Folder& folder) {
+  if (node.results.size() != 1 || !is_small_integer(node.output().type())) return {};
+  const bool moves = node.op.has(kMovesFirstInput) || node.op.has(kMovesAllInputs);
+  Contents contents;
+  try {
+    contents = moves && folder.has_kernel(node.op) ? move_contents(node, folder)
+                                                   : node.op.contents(node);
+  } catch (const Error&) {
+    return {};  // Such as an overflow, which is for the executor to meet or not.
+  }
+  // Integers wrap and Dims do not. Arithmetic on sizes is taken to fit in 32 bits.
+  const DType dtype = node.output().dtype();
+  for (std::optional<Dim>& element : contents) {
+    if (!element || dtype == DType::kInt64) continue;
+    if (dtype == DType::kInt32 && !element->is_static()) continue;
+    if (static_cast<double>(element->lowest()) < lowest_value(dtype) ||
+        static_cast<double>(element->highest()) > highest_value(dtype)) {
+      element.reset();
+    }
+  }
+  return all_equal(contents, std::nullopt) ? Contents() : contents;
+}
+
+}  // namespace pippin

@@ -1,0 +1,101 @@
+#include "wire/writer.h"
+
+#include <protozero/pbf_writer.hpp>
+
+#include "base/output.h"
+
+namespace pippin::wire {
+namespace {
+
+constexpr int kMapKey = 1;
+constexpr int kMapValue = 2;
+constexpr int64_t kLargestCopy = 4096;
+
+}  // namespace
+
+Writer& Writer::integer(int field, int64_t value) {
+  protozero::pbf_writer(text_).add_int64(field, value);
+  return *this;
+}
+
+Writer& Writer::float32(int field, float value) {
+  protozero::pbf_writer(text_).add_float(field, value);
+  return *this;
+}
+
+Writer& Writer::float64(int field, double value) {
+  protozero::pbf_writer(text_).add_double(field, value);
+  return *this;
+}
+
+void Writer::begin_delimited(int field, int64_t length) {
+  const auto type = static_cast<uint64_t>(protozero::pbf_wire_type::length_delimited);
+  protozero::add_varint_to_buffer(&text_, static_cast<uint64_t>(field) << 3 | type);
+  protozero::add_varint_to_buffer(&text_, length);
+}
+
+Writer& Writer::string(int field, std::string_view value) {
+  begin_delimited(field, std::ssize(value));
+  text_ += value;
+  return *this;
+}
+
+Writer& Writer::message(int field, const Writer& nested) {
+  begin_delimited(field, nested.size());
+  return fields(nested);
+}
+
+Writer& Writer::fields(const Writer& other) {
+  for (const Pending& part : other.pending_) {
+    pending_.push_back({text_.size() + part.position, part.value});
+  }
+  pending_size_ += other.pending_size_;
+  text_ += other.text_;
+  return *this;
+}
+
+Writer& Writer::integers(int field, const Ints& values) {
+  protozero::pbf_writer(text_).add_packed_int64(field, values.begin(), values.end());
+  return *this;
+}
+
+Writer& Writer::elements(int field, const Constant& value) {
+  if (value.byte_count() <= kLargestCopy) return string(field, as_text(value.load().bytes()));
+  begin_delimited(field, value.byte_count());
+  pending_.push_back({text_.size(), value});
+  pending_size_ += value.byte_count();
+  return *this;
+}
+
+Writer& Writer::entry(int field, std::string_view key, const Writer& value) {
+  return message(field, Writer().string(kMapKey, key).message(kMapValue, value));
+}
+
+Writer& Writer::entry(int field, std::string_view key, std::string_view value) {
+  return message(field, Writer().string(kMapKey, key).string(kMapValue, value));
+}
+
+void Writer::stream(const std::function<void(Bytes)>& sink) const {
+  const Bytes text = as_bytes(text_);
+  size_t done = 0;
+  for (const Pending& part : pending_) {
+    sink(text.subspan(done, part.position - done));
+    part.value.stream(sink);
+    done = part.position;
+  }
+  sink(text.subspan(done));
+}
+
+std::string Writer::to_string() const {
+  std::string whole;
+  stream([&](Bytes piece) { whole += as_text(piece); });
+  return whole;
+}
+
+void Writer::save(const std::string& path) const {
+  OutputFile file(path);
+  stream([&](Bytes piece) { file.append(piece); });
+  file.close();
+}
+
+}  // namespace pippin::wire
