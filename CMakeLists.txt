@@ -15,7 +15,6 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 include(cmake/dependencies.cmake)
 include(cmake/rooms.cmake)
-add_subdirectory(src)
 if(PIPPIN_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)

@@ -6,20 +6,38 @@ target_compile_options(pippin_options INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off $<$<BOOL:${PIPPIN_WERROR}>:-Werror>)
 target_link_libraries(pippin_options INTERFACE fmt::fmt)
 
-# pippin_room(FOLDER [NUMERIC] [USES room...] [LIBRARIES target...])
+# Every format's rooms, for the API to link.
+add_library(pippin_formats INTERFACE)
+
+# pippin_room([NUMERIC] [USES room...] [LIBRARIES target...])
 #
-# Makes the sources in src/FOLDER a library named pippin_FOLDER, with / as _. USES lists the rooms
+# Makes the sources of the current folder, src/A/B, a library named pippin_A_B. USES lists the rooms
 # that it may include, which tools/check_includes.py enforces. NUMERIC rooms hold the inner loops.
-# The others only build graphs: optimising them less halves the build and costs no measurable time.
-function(pippin_room folder)
+# The others only build graphs, and are optimised less so that they compile faster.
+function(pippin_room)
   cmake_parse_arguments(ROOM "NUMERIC" "" "USES;LIBRARIES" ${ARGN})
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR})
   string(REPLACE "/" "_" name "pippin_${folder}")
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
-  add_library(${name} STATIC ${sources})
   list(TRANSFORM ROOM_USES REPLACE "/" "_")
   list(TRANSFORM ROOM_USES PREPEND "pippin_")
-  target_link_libraries(${name} PUBLIC pippin_options ${ROOM_USES} PRIVATE ${ROOM_LIBRARIES})
-  if(NOT ROOM_NUMERIC)
-    target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+  file(GLOB sources CONFIGURE_DEPENDS *.cc)
+  if(sources)
+    add_library(${name} STATIC ${sources})
+    target_link_libraries(${name} PUBLIC pippin_options ${ROOM_USES} PRIVATE ${ROOM_LIBRARIES})
+    if(NOT ROOM_NUMERIC)
+      target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+    endif()
+  else()
+    add_library(${name} INTERFACE)
+    target_link_libraries(${name} INTERFACE pippin_options ${ROOM_USES} ${ROOM_LIBRARIES})
+  endif()
+  if(folder MATCHES "^formats/")
+    target_link_libraries(pippin_formats INTERFACE ${name})
   endif()
 endfunction()
+
+file(GLOB_RECURSE room_lists CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/CMakeLists.txt)
+foreach(room_list ${room_lists})
+  get_filename_component(room ${room_list} DIRECTORY)
+  add_subdirectory(${room})
+endforeach()

@@ -25,7 +25,8 @@ template <auto kValue>
 constexpr std::string_view enumerator_name() {
   const std::string_view signature = __PRETTY_FUNCTION__;
   const size_t start = signature.find("= ", signature.find("kValue")) + 2;
-  const std::string_view name = signature.substr(start, signature.find_first_of(";]", start) - start);
+  const std::string_view name =
+      signature.substr(start, signature.find_first_of(";]", start) - start);
   // Compilers print a value past the last enumerator as a cast or a number.
   return name.back() == ')' || name.front() <= '9' ? "" : name.substr(name.rfind(':') + 1);
 }

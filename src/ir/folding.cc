@@ -24,7 +24,8 @@ Tensors load_all(const Operands& operands) {
 }
 
 bool is_small_integer(const Type& type) {
-  if (!type.is_static() || !(is_integer(type.dtype()) || type.dtype() == DType::kBool)) return false;
+  if (!type.is_static() || !(is_integer(type.dtype()) || type.dtype() == DType::kBool))
+    return false;
   const int64_t count = product(type.shape()).value();
   return 0 < count && count <= kMostContents;
 }
@@ -102,8 +103,8 @@ Contents derive_contents(const Node& node, const Folder& folder) {
   const bool moves = node.op.has(kMovesFirstInput) || node.op.has(kMovesAllInputs);
   Contents contents;
   try {
-    contents = moves && folder.has_kernel(node.op) ? move_contents(node, folder)
-                                                   : node.op.contents(node);
+    contents =
+        moves && folder.has_kernel(node.op) ? move_contents(node, folder) : node.op.contents(node);
   } catch (const Error&) {
     return {};  // Such as an overflow, which is for the executor to meet or not.
   }

@@ -56,9 +56,9 @@ Values dependencies(const Node& node);
 /// Visits each node, and those of its regions after it.
 void for_each_node(const Graph& graph, const std::function<void(const Node&)>& visit);
 
-/// Drops the nodes that no result needs, counts each value's uses, and puts the nodes in depth-first
-/// order from the results. That order depends on the data flow alone, not on the order in which a
-/// C++ compiler chose to evaluate the operands of graph code.
+/// Drops the nodes that no result needs, counts each value's uses, and puts the nodes in
+/// depth-first order from the results. That order depends on the data flow alone, not on the order
+/// in which a C++ compiler chose to evaluate the operands of graph code.
 void tidy(Graph& graph);
 
 }  // namespace pippin

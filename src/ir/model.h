@@ -45,9 +45,9 @@ struct Model {
   Graph graph;         ///< Its parameters and results are the signature's ports, in order.
   Signature signature;
   Metadata metadata;
-  std::vector<NamedValue> values;               ///< Every value that the file names.
-  std::map<std::string, int64_t> op_counts;     ///< By the file's own names for ops.
-  std::vector<std::string> notices;             ///< What the user should know of it.
+  std::vector<NamedValue> values;            ///< Every value that the file names.
+  std::map<std::string, int64_t> op_counts;  ///< By the file's own names for ops.
+  std::vector<std::string> notices;          ///< What the user should know of it.
 };
 
 /// What the caller of a reader knows of an input.

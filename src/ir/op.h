@@ -67,7 +67,8 @@ Result call(Result (T::*method)(Args...) const, const void* erased, const Node& 
     require_at_most(inputs, sizeof...(Args));
     return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
       return (op.*method)((kIndex < inputs.size() ? inputs[kIndex] : Value())...);
-    }(std::index_sequence_for<Args...>());
+    }
+    (std::index_sequence_for<Args...>());
   } else if constexpr ((std::is_same_v<Args, const Values&> && ...)) {
     return (op.*method)(inputs);
   } else {
@@ -123,7 +124,7 @@ inline constexpr OpInfo kOpInfo = detail::describe<T>();
 class Op {
  public:
   template <class T>
-    requires requires { T::kName; }
+  requires requires { T::kName; }
   Op(const T& op) : Op(kOpInfo<T>, &op) {}  // NOLINT(google-explicit-constructor)
   /// A copy of `original`, or the op with default attributes.
   explicit Op(const OpInfo& info, const void* original = nullptr)

@@ -89,7 +89,8 @@ class Printer {
     std::vector<std::string> parts;
     for (const Value value : values) {
       const std::string& given = value.data().name;
-      const bool named = value.producer() == nullptr && is_word(given) && taken_.insert(given).second;
+      const bool named =
+          value.producer() == nullptr && is_word(given) && taken_.insert(given).second;
       const std::string name = "%" + (named ? given : std::to_string(unnamed_++));
       names_[value] = name;
       const bool evident = value.constant() != nullptr;

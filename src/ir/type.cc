@@ -67,9 +67,7 @@ const Type& Type::element() const {
   return *element_;
 }
 
-Type Type::with_dtype(DType dtype) const {
-  return ranked_ ? Type(dtype, shape_) : unranked(dtype);
-}
+Type Type::with_dtype(DType dtype) const { return ranked_ ? Type(dtype, shape_) : unranked(dtype); }
 
 bool Type::operator==(const Type& other) const {
   return kind_ == other.kind_ && dtype_ == other.dtype_ && ranked_ == other.ranked_ &&

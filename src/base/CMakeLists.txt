@@ -1,0 +1,1 @@
+pippin_room(NUMERIC LIBRARIES PkgConfig::hwy threads)

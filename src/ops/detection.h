@@ -1,0 +1,24 @@
+#pragma once
+
+#include "ir/builder.h"
+
+namespace pippin {
+
+/// Greedy non-maximum suppression, for each batch and class alone.
+///
+/// `boxes` [batch, n, 4] hold two opposite corners as y1, x1, y2, x2, and `scores` are
+/// [batch, classes, n]. The others are scalars: at most `limit` boxes a class are kept; a box that
+/// overlaps a kept one by more than `overlap` (intersection over union) is dropped; and if `floor`
+/// is given, only scores above it count. The result is [kept, 3]: batch, class and box, best first
+/// within a class.
+struct NonMaxSuppression {
+  static constexpr std::string_view kName = "non_max_suppression";
+  Type infer(Value boxes, Value scores, Value limit, Value overlap, Value floor) const;
+  Value decompose(Value boxes, Value scores, Value limit, Value overlap, Value floor) const;
+};
+
+/// The same choice in a fixed size: [batch, classes, limit] positions of boxes, with -1 once there
+/// are no more. `floor` may be null.
+Value best_boxes(Value boxes, Value scores, Value limit, Value overlap, Value floor);
+
+}  // namespace pippin

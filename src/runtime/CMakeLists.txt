@@ -1,0 +1,1 @@
+pippin_room(NUMERIC USES ops LIBRARIES blas)

@@ -1,0 +1,110 @@
+// What kernels are made of. Each family's file adds its kernels to the table.
+#pragma once
+
+#include <functional>
+#include <unordered_map>
+
+#include "base/lists.h"
+#include "base/parallel.h"
+#include "ir/op.h"
+
+namespace pippin {
+
+/// One run of a node. The inputs have passed the op's type rule.
+struct Call {
+  const Tensors& inputs;
+  /// Of the results. Every size is fixed, unless it depends on the inputs' elements.
+  const Types& types;
+  /// The result must not depend on the processor's vector instructions.
+  bool portable;
+
+  /// Absent if the input is left out.
+  const Tensor& operator[](size_t index) const;
+  Shape shape(size_t result = 0) const { return to_ints(types[result].shape()); }
+  DType dtype(size_t result = 0) const { return types[result].dtype(); }
+};
+
+class KernelTable {
+ public:
+  using Kernel = std::function<Tensors(const Op&, const Call&)>;
+
+  /// A result may be left in the type in which it was computed: the caller rounds it.
+  template <class T>
+  void add(Tensor (*kernel)(const T&, const Call&)) {
+    kernels_[&kOpInfo<T>] = [kernel](const Op& op, const Call& call) {
+      return Tensors{kernel(*op.as<T>(), call)};
+    };
+  }
+  template <class T>
+  void add(Tensors (*kernel)(const T&, const Call&)) {
+    kernels_[&kOpInfo<T>] = [kernel](const Op& op, const Call& call) {
+      return kernel(*op.as<T>(), call);
+    };
+  }
+
+  /// Null if the op has none.
+  const Kernel* find(const Op& op) const;
+
+ private:
+  std::unordered_map<const OpInfo*, Kernel> kernels_;
+};
+
+void add_conv_kernels(KernelTable& table);
+void add_detection_kernels(KernelTable& table);
+void add_elementwise_kernels(KernelTable& table);
+void add_index_kernels(KernelTable& table);
+void add_linear_kernels(KernelTable& table);
+void add_norm_kernels(KernelTable& table);
+void add_random_kernels(KernelTable& table);
+void add_reduce_kernels(KernelTable& table);
+void add_shape_kernels(KernelTable& table);
+
+/// Calls `work` with a zero of the type in which elements of `dtype` are computed.
+template <class Work>
+auto with_real_type(DType dtype, const Work& work) {
+  return dtype == DType::kFloat64 ? work(double()) : work(float());
+}
+
+template <class Work>
+auto with_compute_type(DType dtype, const Work& work) {
+  if (is_float(dtype)) return with_real_type(dtype, work);
+  return dtype == DType::kUInt64 ? work(uint64_t()) : work(int64_t());
+}
+
+/// For sums of products, which wrap alike whether signed or not.
+template <class Work>
+auto with_ring_type(DType dtype, const Work& work) {
+  return is_float(dtype) ? with_real_type(dtype, work) : work(uint64_t());
+}
+
+/// Calls `work` with a zero of the unsigned type as wide as an element.
+template <class Work>
+auto with_word_type(DType dtype, const Work& work) {
+  if (byte_size(dtype) == 1) return work(uint8_t());
+  if (byte_size(dtype) == 2) return work(uint16_t());
+  return byte_size(dtype) == 4 ? work(uint32_t()) : work(uint64_t());
+}
+
+template <class T>
+Tensor as(const Tensor& tensor) {
+  return tensor.cast(dtype_of<T>());
+}
+
+/// A shape as [outer, length, inner] around a run of axes.
+struct Around {
+  Around(const Shape& shape, int64_t first, int64_t last)
+      : outer(element_count(sublist(shape, 0, first))),
+        length(element_count(sublist(shape, first, last))),
+        inner(element_count(sublist(shape, last))) {}
+  Around(const Shape& shape, int64_t axis) : Around(shape, axis, axis + 1) {}
+
+  /// The lines along the axis, and where each starts. Its elements are `inner` apart.
+  int64_t lines() const { return outer * inner; }
+  int64_t start(int64_t line) const { return line / inner * length * inner + line % inner; }
+
+  int64_t outer;
+  int64_t length;
+  int64_t inner;
+};
+
+}  // namespace pippin

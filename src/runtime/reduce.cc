@@ -1,0 +1,133 @@
+#include "ops/reduce.h"
+
+#include <cmath>
+
+#include "runtime/arithmetic.h"
+#include "runtime/kernel.h"
+#include "runtime/strided.h"
+
+namespace pippin {
+namespace {
+
+/// Floats are summed as doubles, so that long sums lose nothing.
+template <class T>
+using Total = std::conditional_t<std::is_integral_v<T>, T, double>;
+
+template <class T>
+T extreme(DType dtype, bool highest) {
+  const double bound = highest ? highest_value(dtype) : lowest_value(dtype);
+  const double value = is_float(dtype) ? bound * INFINITY : bound;
+  return Tensor::scalar(value, dtype_of<T>()).template to_vector<T>().front();
+}
+
+template <class T, class Step>
+Total<T> fold_line(const T* x, const Around& shape, Total<T> total, Step step) {
+  for (int64_t i = 0; i < shape.length; ++i)
+    total = step(total, static_cast<Total<T>>(x[i * shape.inner]));
+  return total;
+}
+
+template <class T>
+Total<T> reduce_line(Reduce::Kind kind, const T* x, const Around& shape, T lowest, T highest) {
+  using enum Reduce::Kind;
+  using S = Total<T>;
+  const auto add_square = [](S sum, S value) {
+    return scalar::kAdd(sum, scalar::kMul(value, value));
+  };
+  switch (kind) {
+    case kSum: return fold_line(x, shape, 0, scalar::kAdd);
+    case kProd: return fold_line(x, shape, 1, scalar::kMul);
+    case kMin: return fold_line(x, shape, highest, scalar::kMin);
+    case kMax: return fold_line(x, shape, lowest, scalar::kMax);
+    case kMean:
+      if (std::is_integral_v<T> && shape.length == 0) return 0;
+      return fold_line(x, shape, 0, scalar::kAdd) / static_cast<S>(shape.length);
+    case kL1:
+      return fold_line(x, shape, 0,
+                       [](S sum, S value) { return scalar::kAdd(sum, scalar::kAbs(value)); });
+    case kSumSquare: return fold_line(x, shape, 0, add_square);
+    case kL2: return static_cast<S>(std::sqrt(fold_line(x, shape, 0, add_square)));
+    default:
+      const S largest = fold_line(x, shape, lowest, scalar::kMax);
+      if (!std::isfinite(static_cast<double>(largest))) return largest;
+      const auto add_exp = [=](S sum, S value) {
+        return sum + static_cast<S>(std::exp(value - largest));
+      };
+      return largest + static_cast<S>(std::log(fold_line(x, shape, 0, add_exp)));
+  }
+}
+
+Tensor run_reduce(const Reduce& op, const Call& call) {
+  Tensor input = call[0];
+  const int64_t count = std::ssize(op.axes);
+  int64_t first = op.axes.front();
+  if (op.axes.back() - first >= count) {
+    input = permuted(input, chain(other_axes(op.axes, input.rank()), op.axes));
+    first = input.rank() - count;
+  }
+  const Around shape(input.shape(), first, first + count);
+  const bool needs_reals = op.kind == Reduce::Kind::kL2 || op.kind == Reduce::Kind::kLogSumExp;
+  const DType dtype = needs_reals && !is_float(call.dtype()) ? DType::kFloat64 : call.dtype();
+  return with_compute_type(dtype, [&]<class T>(T) {
+    const Tensor x = as<T>(input);
+    const T lowest = extreme<T>(dtype, false);
+    const T highest = extreme<T>(dtype, true);
+    Tensor result(dtype_of<T>(), call.shape());
+    parallel_for(shape.lines(), 2 * shape.length, [&](int64_t begin, int64_t end) {
+      for (int64_t line = begin; line < end; ++line) {
+        const T* values = x.data<T>() + shape.start(line);
+        result.mutable_data<T>()[line] =
+            static_cast<T>(reduce_line(op.kind, values, shape, lowest, highest));
+      }
+    });
+    return result;
+  });
+}
+
+Tensor run_arg_reduce(const ArgReduce& op, const Call& call) {
+  const Around shape(call[0].shape(), op.axis);
+  Tensor result(DType::kInt64, call.shape());
+  with_compute_type(call[0].dtype(), [&]<class T>(T) {
+    const Tensor x = as<T>(call[0]);
+    for (int64_t line = 0; line < shape.lines(); ++line) {
+      const T* values = x.data<T>() + shape.start(line);
+      int64_t best = 0;
+      for (int64_t i = 1; i < shape.length; ++i) {
+        const T candidate = values[i * shape.inner];
+        const T leader = values[best * shape.inner];
+        if (op.kind == ArgReduce::Kind::kMax ? candidate > leader : candidate < leader) best = i;
+      }
+      result.mutable_data<int64_t>()[line] = best;
+    }
+  });
+  return result;
+}
+
+Tensor run_cum_sum(const CumSum& op, const Call& call) {
+  const Around shape(call.shape(), op.axis);
+  return with_ring_type(call.dtype(), [&]<class T>(T) {
+    const Tensor x = as<T>(call[0]);
+    Tensor result(dtype_of<T>(), x.shape());
+    for (int64_t line = 0; line < shape.lines(); ++line) {
+      T sum = 0;
+      for (int64_t i = 0; i < shape.length; ++i) {
+        const int64_t place =
+            shape.start(line) + (op.reverse ? shape.length - 1 - i : i) * shape.inner;
+        const T with_own = sum + x.data<T>()[place];
+        result.mutable_data<T>()[place] = op.exclusive ? sum : with_own;
+        sum = with_own;
+      }
+    }
+    return result;
+  });
+}
+
+}  // namespace
+
+void add_reduce_kernels(KernelTable& table) {
+  table.add(run_reduce);
+  table.add(run_arg_reduce);
+  table.add(run_cum_sum);
+}
+
+}  // namespace pippin

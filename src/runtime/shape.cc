@@ -1,0 +1,170 @@
+#include "ops/shape.h"
+
+#include "ops/sizes.h"
+#include "runtime/arithmetic.h"
+#include "runtime/kernel.h"
+#include "runtime/strided.h"
+
+namespace pippin {
+namespace {
+
+template <class AnyReshape>
+Tensor run_reshape(const AnyReshape& /*op*/, const Call& call) {
+  return call[0].reshaped(call.shape());
+}
+
+Tensor run_shape_of(const ShapeOf& /*op*/, const Call& call) {
+  return Tensor::vector(call[0].shape());
+}
+
+Tensor run_range(const Range& /*op*/, const Call& call) {
+  return with_ring_type(call.dtype(), [&]<class T>(T) {
+    const T start = call[0].to_vector<T>().front();
+    const T step = call[2].to_vector<T>().front();
+    Tensor result(dtype_of<T>(), call.shape());
+    T* out = result.mutable_data<T>();
+    for (int64_t i = 0; i < result.size(); ++i) out[i] = start + static_cast<T>(i) * step;
+    return result;
+  });
+}
+
+Tensor run_transpose(const Transpose& op, const Call& call) { return permuted(call[0], op.perm); }
+
+Tensor run_concat(const Concat& op, const Call& call) {
+  Tensor result(call.dtype(), call.shape());
+  const int64_t rows = Around(result.shape(), op.axis).outer;
+  const int64_t row_bytes = std::ssize(result.bytes()) / rows;
+  parallel_for(rows, row_bytes / 8, [&](int64_t first, int64_t last) {
+    std::byte* out = result.mutable_bytes().data() + first * row_bytes;
+    for (int64_t row = first; row < last; ++row) {
+      for (const Tensor& part : call.inputs) {
+        const int64_t length = std::ssize(part.bytes()) / rows;
+        out = std::copy_n(part.bytes().data() + row * length, length, out);
+      }
+    }
+  });
+  return result;
+}
+
+Tensors run_split(const Split& op, const Call& call) {
+  const Ints strides = strides_of(call[0].shape());
+  Tensors parts;
+  int64_t start = 0;
+  for (const int64_t size : op.sizes) {
+    parts.push_back(
+        strided_copy(call[0], call.shape(parts.size()), strides, start * strides[op.axis]));
+    start += size;
+  }
+  return parts;
+}
+
+Tensor run_slice(const Slice& op, const Call& call) {
+  const Tensor& x = call[0];
+  const Ints starts = call[1].to_ints();
+  const Ints ends = call[2].to_ints();
+  Shape shape = x.shape();
+  Ints strides = strides_of(shape);
+  int64_t offset = 0;
+  for (size_t i = 0; i < op.axes.size(); ++i) {
+    const int64_t axis = op.axes[i];
+    const Slice::Span span = Slice::span(starts[i], ends[i], op.steps[i], x.dim(axis)).value();
+    shape[axis] = span.count.value();
+    offset += span.first.value() * strides[axis];
+    if (shape[axis] > 1) strides[axis] *= op.steps[i];
+  }
+  return strided_copy(x, shape, strides, offset);
+}
+
+Tensor run_expand(const Expand& /*op*/, const Call& call) {
+  return strided_copy(call[0], call.shape(), broadcast_strides(call[0].shape(), call.shape()));
+}
+
+Tensor run_tile(const Tile& /*op*/, const Call& call) {
+  const Tensor& x = call[0];
+  const Shape tiled = call.shape();
+  const Ints dense = strides_of(x.shape());
+  Shape shape;
+  Ints strides;
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    shape.insert(shape.end(), {tiled[axis] / x.dim(axis), x.dim(axis)});
+    strides.insert(strides.end(), {0, dense[axis]});
+  }
+  return strided_copy(x, shape, strides).reshaped(tiled);
+}
+
+/// Where each place of a padded axis takes its element from, or -1 for the fill value.
+Ints pad_sources(Pad::Mode mode, int64_t size, int64_t before, int64_t after) {
+  const int64_t first = std::max<int64_t>(-before, 0);
+  const int64_t kept = size - first + std::min<int64_t>(after, 0);
+  require(kept > 0 || mode == Pad::Mode::kConstant, "cannot pad an empty axis from itself");
+  const auto wrapped = [](int64_t index, int64_t period) {
+    return (index % period + period) % period;
+  };
+  Ints sources;
+  for (int64_t index = -before - first; index < size + after - first; ++index) {
+    const int64_t mirror = std::max<int64_t>(2 * kept - 2, 1);
+    int64_t source = 0;
+    switch (mode) {
+      case Pad::Mode::kConstant: source = 0 <= index && index < kept ? index : -1 - first; break;
+      case Pad::Mode::kEdge: source = std::clamp<int64_t>(index, 0, kept - 1); break;
+      case Pad::Mode::kWrap: source = wrapped(index, kept); break;
+      case Pad::Mode::kReflect:
+        source = std::min(wrapped(index, mirror), wrapped(-index, mirror));
+        break;
+      default: source = std::min(wrapped(index, 2 * kept), wrapped(-1 - index, 2 * kept));
+    }
+    sources.push_back(first + source);
+  }
+  return sources;
+}
+
+Tensor run_pad(const Pad& op, const Call& call) {
+  const Tensor& x = call[0];
+  if (x.rank() == 0) return x;
+  const Ints pads = call[1].to_ints();
+  const Tensor fill = call[2] ? call[2] : Tensor::zeros(x.dtype(), {});
+  Tensor result(x.dtype(), call.shape());
+  std::vector<Ints> sources;
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    sources.push_back(pad_sources(op.mode, x.dim(axis), pads[axis], pads[x.rank() + axis]));
+  }
+  const Ints strides = strides_of(x.shape());
+  const int64_t width = result.shape().back();
+  with_word_type(x.dtype(), [&]<class Word>(Word) {
+    parallel_for(result.size() / width, width, [&](int64_t first, int64_t last) {
+      for (int64_t row = first; row < last; ++row) {
+        int64_t offset = 0;
+        bool inside = true;
+        for (int64_t axis = x.rank() - 2, rest = row; axis >= 0; rest /= result.dim(axis--)) {
+          const int64_t source = sources[axis][rest % result.dim(axis)];
+          inside = inside && source >= 0;
+          offset += source * strides[axis];
+        }
+        Word* out = result.mutable_data<Word>() + row * width;
+        for (const int64_t source : sources.back()) {
+          *out++ = inside && source >= 0 ? x.data<Word>()[offset + source] : *fill.data<Word>();
+        }
+      }
+    });
+  });
+  return result;
+}
+
+}  // namespace
+
+void add_shape_kernels(KernelTable& table) {
+  table.add(run_reshape<Reshape>);
+  table.add(run_reshape<Squeeze>);
+  table.add(run_reshape<Unsqueeze>);
+  table.add(run_shape_of);
+  table.add(run_range);
+  table.add(run_transpose);
+  table.add(run_concat);
+  table.add(run_split);
+  table.add(run_slice);
+  table.add(run_expand);
+  table.add(run_tile);
+  table.add(run_pad);
+}
+
+}  // namespace pippin

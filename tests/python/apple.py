@@ -1,0 +1,35 @@
+"""Apple's own judgement of a package, as far as coremltools can give it on any system."""
+
+import logging
+
+logging.getLogger("coremltools").setLevel(logging.CRITICAL)
+
+import coremltools  # noqa: E402
+from coremltools import libmilstoragepython, libmodelpackage  # noqa: E402, F401
+from coremltools.converters.mil.frontend.milproto.load import load  # noqa: E402
+
+
+def weights_folder(package):
+    return str(package / "Data/com.apple.CoreML/weights")
+
+
+def load_program(package):
+    """Apple's loader infers every type again and compares it with the declared one."""
+    spec = coremltools.utils.load_spec(str(package))
+    program = load(spec, spec.specificationVersion, weights_folder(package))
+    program._check_early_error_out_for_invalid_program()
+    function = spec.mlProgram.functions["main"]
+    block = function.block_specializations[function.opset]
+    written = {op.outputs[0].name: op for op in block.operations if op.outputs}
+    for op in program.functions["main"].operations:
+        ours = written.get(op.outputs[0].name) if op.outputs else None
+        if ours and ours.type == op.op_type and not ours.type.startswith("const"):
+            assert set(op.inputs) <= set(ours.inputs), f"{ours.type} leaves out a default"
+    assert [output.name for output in spec.description.output] == list(block.outputs)
+    return program
+
+
+def op_types(package):
+    """The program's ops in order, without the constants."""
+    operations = load_program(package).functions["main"].operations
+    return [op.op_type for op in operations if op.op_type != "const"]

@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Checks formatting and lint. With file arguments, formats and checks only those.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+if [ $# -gt 0 ]; then
+  files=$(printf '%s\n' "$@")
+  clang_format_mode=(-i)
+  ruff_format_mode=--quiet
+else
+  files=$(git ls-files)
+  clang_format_mode=(--dry-run --Werror)
+  ruff_format_mode=--check
+fi
+matching() { grep -E "$1" <<<"$files" || true; }
+
+matching '\.(cc|h|mm)$' | xargs -r clang-format "${clang_format_mode[@]}"
+matching '\.pyi?$' | xargs -r .venv/bin/ruff format "$ruff_format_mode"
+matching '\.pyi?$' | xargs -r .venv/bin/ruff check --quiet
+.venv/bin/python tools/check_includes.py
+[ $# -gt 0 ] || .venv/bin/mypy
+matching '\.cc$' | xargs -r -n 1 -P "$(getconf _NPROCESSORS_ONLN)" clang-tidy -p build --quiet \
+  2> >(grep -vE '^[0-9]+ warnings? generated' >&2)
