@@ -11,6 +11,16 @@ namespace pippin {
 
 /// An input or output of a model.
 struct Port {
+  /// What an app sees. The graph has a tensor in every case.
+  enum class Role : uint8_t {
+    kArray,
+    kGrayImage,  ///< Images are [1, channels, height, width], with the channels in the named order:
+    kRgbImage,   ///< uint8, or fp16 for grey.
+    kBgrImage,
+    kLabel,   ///< [N]: the best of the signature's labels.
+    kScores,  ///< [N, labels]: a map from each label to its score.
+  };
+
   std::string name;
   /// The bounds of a symbolic size are the range that the port takes.
   Type type;
@@ -19,11 +29,15 @@ struct Port {
   std::string description = {};
   /// If not empty, the only shapes that it takes. The first is the default.
   std::vector<Shape> shapes = {};
+  Role role = Role::kArray;
+
+  bool is_image() const { return Role::kGrayImage <= role && role <= Role::kBgrImage; }
 };
 
 struct Signature {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  Tensor labels = {};  ///< A classifier's classes, as strings or int64.
 };
 
 struct Metadata {

@@ -1,0 +1,45 @@
+// The weight file of a package: a header, then for each blob a record and its data.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "base/constant.h"
+#include "base/progress.h"
+
+namespace pippin::coreml {
+
+/// How a program refers to the file that `write_package` writes.
+inline constexpr std::string_view kWeightFileName = "@model_path/weights/weight.bin";
+
+/// Lays out the file. No element is read before `save`.
+class WeightWriter {
+ public:
+  /// The offset of the blob's record. Equal constants are stored once.
+  int64_t add(const Constant& value);
+  bool empty() const { return blobs_.empty(); }
+  void save(const std::string& path, const Progress& progress) const;
+
+ private:
+  struct Blob {
+    Constant value;
+    int64_t offset;
+  };
+
+  std::vector<Blob> blobs_;
+  std::unordered_multimap<size_t, size_t> blobs_by_hash_;
+  int64_t end_ = 0;
+};
+
+/// The blob whose record is at `offset`, as a view of the file. Its elements take `bits` each
+/// there. Fails if the record says otherwise.
+Constant read_blob(const FileRef& file, uint64_t offset, DType dtype, int bits, const Shape& shape);
+
+/// The elements in `bytes`, which lie in `file`. Those narrower than a byte fill each from its low
+/// bit.
+Constant packed_constant(const FileRef& file, Bytes bytes, DType dtype, int bits,
+                         const Shape& shape);
+
+}  // namespace pippin::coreml
