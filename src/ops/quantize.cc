@@ -86,4 +86,11 @@ bool is_weight(Value x) {
   return std::all_of(inputs.begin(), inputs.end(), [](Value v) { return v.constant() != nullptr; });
 }
 
+Value transpose_weight(Value x, const Ints& perm) {
+  if (x.constant() != nullptr || !is_weight(x)) return transpose(x, perm);
+  Values inputs = x.producer()->inputs;
+  for (Value& input : inputs) input = transpose(input, perm);
+  return x.builder().add_node(Dequantize{}, inputs).front();
+}
+
 }  // namespace pippin

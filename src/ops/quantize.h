@@ -35,4 +35,7 @@ Value spread_blocks(Value parameter, Value data);
 /// A constant, or weights that a Dequantize makes from constants.
 bool is_weight(Value x);
 
+/// The same as `transpose`, but quantised weights stay a Dequantize of constants.
+Value transpose_weight(Value x, const Ints& perm);
+
 }  // namespace pippin
