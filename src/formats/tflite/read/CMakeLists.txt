@@ -1,0 +1,14 @@
+pippin_room(USES ops)
+
+find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
+find_program(FLATC flatc REQUIRED)
+foreach(schema model metadata)
+  set(header ${CMAKE_CURRENT_BINARY_DIR}/tflite_${schema}_generated.h)
+  add_custom_command(OUTPUT ${header}
+    COMMAND ${FLATC} --cpp -o ${CMAKE_CURRENT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/tflite_${schema}.fbs
+    DEPENDS tflite_${schema}.fbs)
+  target_sources(pippin_formats_tflite_read PRIVATE ${header})
+endforeach()
+target_include_directories(pippin_formats_tflite_read SYSTEM PRIVATE
+  ${FLATBUFFERS_INCLUDE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(pippin_formats_tflite_read PRIVATE PkgConfig::zip)
