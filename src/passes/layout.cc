@@ -1,0 +1,366 @@
+#include "passes/layout.h"
+
+#include <unordered_map>
+
+#include "base/lists.h"
+#include "ir/rewriter.h"
+#include "ops/index.h"
+#include "ops/norm.h"
+#include "ops/quantize.h"
+#include "ops/reduce.h"
+#include "ops/shape.h"
+#include "ops/sizes.h"
+#include "runtime/evaluate.h"
+
+namespace pippin {
+namespace {
+
+bool is_identity(const Ints& perm) { return std::is_sorted(perm.begin(), perm.end()); }
+
+/// Whether transposing x would leave its elements where they are, so that a reshape will do.
+bool moves_nothing(Value x, Ints perm) {
+  if (!x.type().is_static()) return is_identity(perm);
+  std::erase_if(perm, [&](int64_t axis) { return x.dim(axis) == 1; });
+  return is_identity(perm);
+}
+
+/// transpose(x, perm), merged with a transpose that x comes from.
+Value permuted(Value x, const Ints& perm) {
+  if (const auto* earlier = x.produced_by<Transpose>()) {
+    return permuted(x.operand(0), pick(earlier->perm, perm));
+  }
+  return transpose_weight(x, perm);
+}
+
+// The rules. Each adds an op again, for data that has been transposed by `perm`.
+
+Values same_op(const Op& op, const Values& inputs, const Ints& /*perm*/) {
+  return inputs[0].builder().add_node(op, inputs);
+}
+
+template <class T>
+Values with_axis(const Op& op, const Values& inputs, const Ints& perm) {
+  T moved = *op.as<T>();
+  moved.axis = inverse_permutation(perm)[moved.axis];
+  return same_op(moved, inputs, perm);
+}
+
+Values slice_again(const Op& op, const Values& inputs, const Ints& perm) {
+  Slice moved = *op.as<Slice>();
+  moved.axes = pick(inverse_permutation(perm), moved.axes);
+  return same_op(moved, inputs, perm);
+}
+
+Values reduce_again(const Op& op, const Values& inputs, const Ints& perm) {
+  Reduce moved = *op.as<Reduce>();
+  moved.axes = sorted(pick(inverse_permutation(perm), moved.axes));
+  return same_op(moved, inputs, perm);
+}
+
+Values tile_again(const Op& op, const Values& inputs, const Ints& perm) {
+  return same_op(op, {inputs[0], gather(inputs[1], perm, 0)}, perm);
+}
+
+Values pad_again(const Op& op, const Values& inputs, const Ints& perm) {
+  Ints order = perm;
+  for (const int64_t axis : perm) order.push_back(std::ssize(perm) + axis);
+  return same_op(op, chain({inputs[0], gather(inputs[1], order, 0)}, sublist(inputs, 2)), perm);
+}
+
+struct LayoutRule {
+  Values (*add_again)(const Op& op, const Values& inputs, const Ints& perm);
+  bool all_inputs_are_data = false;  ///< Otherwise only the first is.
+
+  Values data_of(const Node& node) const {
+    return all_inputs_are_data ? node.inputs : Values{node.input(0)};
+  }
+};
+
+const LayoutRule* rule_of(const Op& op) {
+  static constexpr LayoutRule kElementwiseRule{same_op, true};
+  static const std::unordered_map<const OpInfo*, LayoutRule> rules = {
+      {&kOpInfo<ArgReduce>, {with_axis<ArgReduce>}},
+      {&kOpInfo<Concat>, {with_axis<Concat>, true}},
+      {&kOpInfo<CumSum>, {with_axis<CumSum>}},
+      {&kOpInfo<Dequantize>, kElementwiseRule},
+      {&kOpInfo<Gather>, {with_axis<Gather>}},
+      {&kOpInfo<Pad>, {pad_again}},
+      {&kOpInfo<Quantize>, kElementwiseRule},
+      {&kOpInfo<Reduce>, {reduce_again}},
+      {&kOpInfo<Slice>, {slice_again}},
+      {&kOpInfo<Softmax>, {with_axis<Softmax>}},
+      {&kOpInfo<Split>, {with_axis<Split>}},
+      {&kOpInfo<Tile>, {tile_again}},
+  };
+  if (op.has(kElementwise)) return &kElementwiseRule;
+  const auto found = rules.find(&op.info());
+  return found != rules.end() ? &found->second : nullptr;
+}
+
+/// The axes of its input that a node's result lacks.
+Ints dropped_axes(const Node& node) {
+  if (const auto* op = node.as<Reduce>(); op != nullptr && !op->keep_dims) return op->axes;
+  if (const auto* op = node.as<ArgReduce>(); op != nullptr && !op->keep_dims) return {op->axis};
+  return {};
+}
+
+/// The transpose that gives a node's results as they were, once its data is transposed by `perm`.
+Ints restoring_permutation(const Node& node, const Ints& perm) {
+  const Ints places =
+      pick(inverse_permutation(perm), other_axes(dropped_axes(node), std::ssize(perm)));
+  const Ints ascending = sorted(places);
+  Ints restoring;
+  for (const int64_t place : places) {
+    restoring.push_back(std::find(ascending.begin(), ascending.end(), place) - ascending.begin());
+  }
+  return restoring;
+}
+
+/// The data that a node shares an order of axes with. Empty if the node needs the order it has.
+/// Weights and vectors are no part of it, since they take any order for nothing.
+Values bound_inputs(const Node& node) {
+  const LayoutRule* rule = rule_of(node.op);
+  if (rule == nullptr || !node.output().type().is_ranked()) return {};
+  const auto* lookup = node.as<Gather>();
+  if (lookup != nullptr && (lookup->batch_dims != 0 || node.input(1).rank() != 1)) return {};
+  const int64_t rank = node.output().rank() + std::ssize(dropped_axes(node));
+  Values bound;
+  for (const Value input : rule->data_of(node)) {
+    if (!input || is_weight(input)) continue;
+    if (!input.type().is_ranked()) return {};
+    if (input.rank() == rank) {
+      bound.push_back(input);
+    } else if (input.rank() > 1 || !input.type().is_static()) {
+      return {};
+    }
+  }
+  return rank > 1 ? bound : Values();
+}
+
+/// Finds the islands, and the order of axes for each.
+class LayoutPlan {
+ public:
+  explicit LayoutPlan(const Graph& graph) {
+    for_each_node(graph, [&](const Node& node) { join(node); });
+    for_each_node(graph, [&](const Node& node) { note_uses(node); });
+    for (const Value result : graph.results) note_need(result, {});
+    for (const Value value : order_) islands_[root(value)].shore.push_back(value);
+    // An island decides in view of those that decided before it, so that no saving counts twice.
+    for (const Value value : order_) {
+      if (root(value) == value) choose(islands_[value]);
+    }
+  }
+
+  /// Empty for a node that keeps its order.
+  Ints permutation_for(const Node& node) {
+    const auto found = members_.find(&node);
+    return found != members_.end() ? islands_[root(found->second)].perm : Ints();
+  }
+
+ private:
+  /// A Transpose that reads a value, or with a null node any other reader outside the island.
+  using Need = const Node*;
+
+  struct Place {
+    Value parent;
+    std::vector<Need> needs = {};
+    std::vector<const Node*> reductions = {};  ///< Readers in the island that drop axes.
+  };
+
+  struct Island {
+    Values shore;
+    Ints perm;  ///< Empty for the identity.
+  };
+
+  Value root(Value value) {
+    if (places_.try_emplace(value, Place{value}).second) order_.push_back(value);
+    while (places_[value].parent != value) {
+      Value& parent = places_[value].parent;
+      parent = places_[parent].parent;
+      value = parent;
+    }
+    return value;
+  }
+
+  void join(const Node& node) {
+    const Values inputs = bound_inputs(node);
+    if (inputs.empty()) return;
+    members_[&node] = inputs[0];
+    const bool drops = !dropped_axes(node).empty();
+    const Value common = root(inputs[0]);
+    for (const Value value : drops ? inputs : chain(inputs, node.outputs())) {
+      places_[root(value)].parent = common;
+    }
+    if (drops) places_[inputs[0]].reductions.push_back(&node);
+  }
+
+  void note_need(Value value, Need need) {
+    if (const auto found = places_.find(value); found != places_.end()) {
+      found->second.needs.push_back(need);
+    }
+  }
+
+  void note_uses(const Node& node) {
+    for (const Graph& region : node.regions) {
+      for (const Value result : region.results) note_need(result, nullptr);
+    }
+    if (node.as<ShapeOf>() != nullptr) return;
+    const Values bound = members_.contains(&node) ? rule_of(node.op)->data_of(node) : Values();
+    for (const Value input : sublist(node.inputs, std::ssize(bound))) {
+      note_need(input, node.as<Transpose>() != nullptr ? &node : nullptr);
+    }
+  }
+
+  /// The order in which a value is held, as far as its island has decided.
+  Ints order_of(Value value) {
+    const bool decided = places_.contains(value) && !islands_[root(value)].perm.empty();
+    return decided ? islands_[root(value)].perm : iota(0, value.rank());
+  }
+
+  bool is_made_in_island(Value value) const {
+    return members_.contains(value.producer()) && dropped_axes(*value.producer()).empty();
+  }
+
+  /// The orders in which a value arrives or must leave. Each but the island's own costs a
+  /// transpose.
+  std::vector<Ints> outside_orders(Value value) {
+    const Ints identity = iota(0, value.rank());
+    std::vector<Ints> orders;
+    if (const auto* arrival = value.produced_by<Transpose>()) {
+      const Value source = value.operand(0);
+      orders.push_back(pick(inverse_permutation(arrival->perm),
+                            is_made_in_island(source) ? order_of(source) : identity));
+    } else if (!is_made_in_island(value)) {
+      orders.push_back(identity);
+    }
+    if (!is_made_in_island(value)) return orders;
+    for (const Need need : places_[value].needs) {
+      const Ints order =
+          need != nullptr ? pick(need->as<Transpose>()->perm, order_of(need->output())) : identity;
+      if (!contains(orders, order)) orders.push_back(order);
+    }
+    return orders;
+  }
+
+  void choose(Island& island) {
+    constexpr size_t kMostCandidates = 8;
+    std::vector<std::pair<Value, Ints>> crossings;
+    std::vector<const Node*> reductions;
+    std::vector<Ints> candidates{iota(0, island.shore[0].rank())};
+    for (const Value value : island.shore) {
+      for (const Node* node : places_[value].reductions) reductions.push_back(node);
+      for (const Ints& order : outside_orders(value)) {
+        crossings.emplace_back(value, order);
+        if (candidates.size() < kMostCandidates && !contains(candidates, order))
+          candidates.push_back(order);
+      }
+    }
+    // A reshape is cheaper than any transpose, but not free.
+    const auto cost = [&](const Ints& perm) {
+      std::pair<int64_t, int64_t> transposes_and_reshapes;
+      for (const auto& [value, order] : crossings) {
+        if (order == perm) continue;
+        ++(stored_alike(value, order, perm) ? transposes_and_reshapes.second
+                                            : transposes_and_reshapes.first);
+      }
+      for (const Node* node : reductions) {
+        const Ints held = inverse_permutation(restoring_permutation(*node, perm));
+        if (!moves_nothing(node->output(), held)) ++transposes_and_reshapes.first;
+      }
+      return transposes_and_reshapes;
+    };
+    const auto cheaper = [&](const Ints& a, const Ints& b) { return cost(a) < cost(b); };
+    const Ints best = *std::min_element(candidates.begin(), candidates.end(), cheaper);
+    if (!is_identity(best)) island.perm = best;
+  }
+
+  /// Whether two orders differ only in where they put axes of size 1.
+  static bool stored_alike(Value value, Ints a, Ints b) {
+    const auto is_unit = [&](int64_t axis) { return value.dim(axis) == 1; };
+    std::erase_if(a, is_unit);
+    std::erase_if(b, is_unit);
+    return value.type().is_static() && a == b;
+  }
+
+  std::unordered_map<Value, Place> places_;
+  Values
+      order_;  ///< The keys of `places_` as the graph meets them, for the sake of reproducibility.
+  std::unordered_map<const Node*, Value> members_;  ///< Each node of an island, with a value of it.
+  std::unordered_map<Value, Island> islands_;       ///< By their roots.
+};
+
+/// Puts each node of an island between two transposes. Those that meet cancel.
+class LayoutRewriter : public Rewriter {
+ public:
+  explicit LayoutRewriter(const Graph& graph) : Rewriter(folder()), plan_(graph) {}
+
+ private:
+  Values visit(const Node& old, const Values& inputs) override {
+    if (const auto* op = old.as<Transpose>()) return {permuted(inputs[0], op->perm)};
+    if (const auto* op = old.as<ShapeOf>()) {
+      if (const auto* earlier = inputs[0].produced_by<Transpose>()) {
+        return {gather(builder().add(*op, inputs[0].operand(0)), earlier->perm, 0)};
+      }
+    }
+    const Ints perm = plan_.permutation_for(old);
+    return perm.empty() ? copy(old, inputs) : add_permuted(old, inputs, perm);
+  }
+
+  static Values add_permuted(const Node& old, Values inputs, const Ints& perm) {
+    const LayoutRule& rule = *rule_of(old.op);
+    const size_t data_count = rule.data_of(old).size();
+    for (Value& input : std::span(inputs).first(data_count)) {
+      if (input && input.rank() > 0) input = permuted(raised(input, std::ssize(perm)), perm);
+    }
+    Values results = rule.add_again(old.op, inputs, perm);
+    for (Value& result : results) result = transpose(result, restoring_permutation(old, perm));
+    return results;
+  }
+
+  /// `with_rank` that keeps quantised weights so.
+  static Value raised(Value x, int64_t rank) {
+    if (x.rank() == rank || x.constant() != nullptr || !is_weight(x)) return with_rank(x, rank);
+    Values parts = x.producer()->inputs;
+    for (Value& part : parts) part = with_rank(part, rank);
+    return x.builder().add_node(Dequantize{}, parts).front();
+  }
+
+  LayoutPlan plan_;
+};
+
+Values reshape_if_nothing_moves(const Node& node) {
+  const auto* op = node.as<Transpose>();
+  if (op == nullptr || !moves_nothing(node.input(0), op->perm)) return {};
+  return {reshape(node.input(0), node.output().shape())};
+}
+
+struct TransposeCount {
+  int64_t moving = 0;
+  int64_t idle = 0;
+};
+
+TransposeCount count_transposes(const Graph& graph) {
+  TransposeCount count;
+  for_each_node(graph, [&](const Node& node) {
+    if (const auto* op = node.as<Transpose>()) {
+      ++(moves_nothing(node.input(0), op->perm) ? count.idle : count.moving);
+    }
+  });
+  return count;
+}
+
+}  // namespace
+
+void sink_transposes(Graph& graph) {
+  TransposeCount count = count_transposes(graph);
+  if (count.moving + count.idle == 0) return;
+  Graph rewritten = LayoutRewriter(graph).run(graph);
+  // The plan only estimates what transposes shared among several islands cost.
+  if (const TransposeCount after = count_transposes(rewritten); after.moving <= count.moving) {
+    graph = std::move(rewritten);
+    count = after;
+  }
+  if (count.idle > 0) apply_rule(graph, folder(), reshape_if_nothing_moves);
+}
+
+}  // namespace pippin
