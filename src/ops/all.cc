@@ -18,6 +18,7 @@
 #include "ops/sequence.h"
 #include "ops/shape.h"
 #include "ops/sizes.h"
+#include "ops/text.h"
 
 namespace pippin {
 namespace {
@@ -45,7 +46,8 @@ std::span<const OpInfo* const> all_ops() {
                 MakeSequence, SequenceOp, OptionalOp,                            // sequence
                 Reshape, Squeeze, Unsqueeze, Transpose, Concat, Split, Slice,    // shape
                 Expand, Tile, Pad,                                               // shape
-                ShapeOf, Range>;                                                 // sizes
+                ShapeOf, Range,                                                  // sizes
+                JoinText, SplitText, MatchText, ChangeCase>;                     // text
 }
 
 }  // namespace pippin

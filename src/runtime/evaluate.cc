@@ -19,6 +19,7 @@ const KernelTable& kernels() {
     add_random_kernels(all);
     add_reduce_kernels(all);
     add_shape_kernels(all);
+    add_text_kernels(all);
     return all;
   }();
   return table;

@@ -58,6 +58,7 @@ void add_norm_kernels(KernelTable& table);
 void add_random_kernels(KernelTable& table);
 void add_reduce_kernels(KernelTable& table);
 void add_shape_kernels(KernelTable& table);
+void add_text_kernels(KernelTable& table);
 
 /// Calls `work` with a zero of the type in which elements of `dtype` are computed.
 template <class Work>

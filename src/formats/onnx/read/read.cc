@@ -1,0 +1,391 @@
+#include "formats/onnx/read/read.h"
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "formats/onnx/read/table.h"
+#include "formats/onnx/read/tensor.h"
+#include "ops/opaque.h"
+#include "ops/shape.h"
+
+namespace pippin::onnx {
+namespace {
+
+using wire::Message;
+using Messages = std::vector<Message>;
+using Opsets = std::map<std::string, int64_t>;
+
+constexpr int kDeepestNesting = 48;
+
+std::string domain_name(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
+
+std::string qualified(const std::string& domain, const std::string& op) {
+  return domain_name(domain).empty() ? op : domain + "." + op;
+}
+
+Opsets read_opsets(const Messages& imports, Opsets opsets) {
+  using namespace operator_set_id_proto;
+  for (const Message& import : imports) {
+    opsets[domain_name(import.string(kDomain))] = import.integer(kVersion, 1);
+  }
+  return opsets;
+}
+
+/// Every name that a node reads, those in its subgraphs included.
+void collect_reads(const Message& node, std::vector<std::string>& names, int depth = 0) {
+  refuse_unless(depth < kDeepestNesting, "subgraphs are nested too deeply");
+  names = chain(std::move(names), node.strings(node_proto::kInput));
+  for (const Message& attribute : node.messages(node_proto::kAttribute)) {
+    const Message graph = attribute.message(attribute_proto::kG);
+    for (const Message& inner : graph.messages(graph_proto::kNode))
+      collect_reads(inner, names, depth + 1);
+    for (const Message& output : graph.messages(graph_proto::kOutput)) {
+      names.push_back(output.string(value_info_proto::kName));
+    }
+  }
+}
+
+/// The standard demands this order, but edited files often lack it and onnxruntime takes them.
+/// The nodes of a cycle come last.
+Messages in_running_order(Messages nodes) {
+  std::unordered_map<std::string, size_t> producers;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    for (const std::string& name : nodes[i].strings(node_proto::kOutput))
+      producers.emplace(name, i);
+  }
+  producers.erase("");
+  std::vector<std::vector<size_t>> readers(nodes.size());
+  std::vector<size_t> unmet(nodes.size());
+  std::set<size_t> ready;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    std::vector<std::string> names;
+    collect_reads(nodes[i], names);
+    for (const std::string& name : names) {
+      const auto producer = producers.find(name);
+      if (producer == producers.end() || producer->second == i) continue;
+      readers[producer->second].push_back(i);
+      ++unmet[i];
+    }
+    if (unmet[i] == 0) ready.insert(i);
+  }
+  Messages ordered;
+  while (!ready.empty()) {
+    const size_t next = ready.extract(ready.begin()).value();
+    ordered.push_back(std::move(nodes[next]));
+    for (const size_t reader : readers[next]) {
+      if (--unmet[reader] == 0) ready.insert(reader);
+    }
+  }
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    if (unmet[i] > 0) ordered.push_back(std::move(nodes[i]));
+  }
+  return ordered;
+}
+
+void count_ops(const Messages& nodes, std::map<std::string, int64_t>& counts) {
+  for (const Message& node : nodes) {
+    ++counts[qualified(node.string(node_proto::kDomain), node.string(node_proto::kOpType))];
+    for (const Message& attribute : node.messages(node_proto::kAttribute)) {
+      count_ops(attribute.message(attribute_proto::kG).messages(graph_proto::kNode), counts);
+    }
+  }
+}
+
+Port read_port(const Message& info) {
+  using namespace value_info_proto;
+  return {.name = info.string(kName),
+          .type = read_type(info.message(kType)),
+          .description = info.string(kDocString)};
+}
+
+/// What all the graphs and functions of a file share.
+struct File {
+  ModelBuilder model;
+  TensorReader tensors;
+  std::map<std::pair<std::string, std::string>, Message> functions = {};  ///< By name and overload.
+};
+
+/// The names of one graph or function body.
+class Scope : public Surroundings {
+ public:
+  Scope(File& file, Opsets opsets) : file_(file), opsets_(std::move(opsets)) {}
+
+  void read_main_graph(const Message& graph) {
+    declare(graph);
+    for (const Message& input : graph.messages(graph_proto::kInput)) {
+      Port port = read_port(input);
+      const std::string name = port.name;
+      // Old files list their weights as inputs too.
+      if (!values_.contains(name)) values_[name] = file_.model.add_input(std::move(port));
+    }
+    read_nodes(graph.messages(graph_proto::kNode));
+    for (const Message& output : graph.messages(graph_proto::kOutput)) {
+      const Port port = read_port(output);
+      file_.model.add_output(port, in_context("an output", [&] { return find(port.name); }));
+    }
+  }
+
+  Builder& builder() override { return file_.model.builder(); }
+
+  Constant read_tensor(const Message& attribute) override {
+    using namespace attribute_proto;
+    return attribute.has(kSparseTensor) ? file_.tensors.sparse(attribute.message(kSparseTensor))
+                                        : file_.tensors.dense(attribute.message(kT));
+  }
+
+  Values read_subgraph(const Message& graph, const Values& arguments) override {
+    Scope inner = nested(opsets_);
+    inner.parent_ = this;
+    inner.call_attributes_ = call_attributes_;
+    inner.declare(graph);
+    Messages inputs = graph.messages(graph_proto::kInput);
+    std::erase_if(inputs, [&](const Message& input) {
+      return inner.values_.contains(read_port(input).name);
+    });
+    require(inputs.size() == arguments.size(), "a subgraph with {} inputs is given {}",
+            inputs.size(), arguments.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const Port port = read_port(inputs[i]);
+      // A loop's counter and condition may be declared as vectors of one element.
+      const Type& given = arguments[i].type();
+      const bool raised =
+          given.is_ranked() && given.rank() == 0 && port.type == given.with_shape({1});
+      inner.define(port.name, raised ? unsqueeze(arguments[i], {0}) : arguments[i]);
+    }
+    inner.read_nodes(graph.messages(graph_proto::kNode));
+    Values results;
+    for (const Message& output : graph.messages(graph_proto::kOutput)) {
+      results.push_back(inner.find(output.string(value_info_proto::kName)));
+    }
+    return results;
+  }
+
+  bool only_cast_to_float(const std::string& name) override {
+    if (!read_otherwise_) {
+      std::vector<std::string> names = output_names_;
+      for (const Message& node : nodes_) {
+        const Messages attributes = node.messages(node_proto::kAttribute);
+        const bool to_float = node.string(node_proto::kOpType) == "Cast" &&
+                              attributes.size() == 1 &&
+                              is_float(dtype_from_code(attributes[0].integer(attribute_proto::kI)));
+        if (!to_float) collect_reads(node, names);
+      }
+      read_otherwise_.emplace(names.begin(), names.end());
+    }
+    return !read_otherwise_->contains(name);
+  }
+
+  void notice(const std::string& text) override {
+    std::vector<std::string>& notices = file_.model.model().notices;
+    if (!contains(notices, text)) notices.push_back(text);
+  }
+
+ private:
+  Scope nested(Opsets opsets) const {
+    refuse_unless(depth_ < kDeepestNesting, "subgraphs and functions are nested too deeply");
+    Scope inner(file_, std::move(opsets));
+    inner.depth_ = depth_ + 1;
+    inner.in_function_ = in_function_;
+    return inner;
+  }
+
+  /// Reads a graph's weights and the types that it declares.
+  void declare(const Message& graph) {
+    using namespace graph_proto;
+    const auto define_weight = [&](const std::string& name, const auto& read) {
+      define(name, builder().constant(in_context(fmt::format("initializer '{}'", name), read)));
+    };
+    for (const Message& tensor : graph.messages(kInitializer)) {
+      define_weight(tensor.string(tensor_proto::kName),
+                    [&] { return file_.tensors.dense(tensor); });
+    }
+    for (const Message& tensor : graph.messages(kSparseInitializer)) {
+      define_weight(tensor.message(sparse_tensor_proto::kValues).string(tensor_proto::kName),
+                    [&] { return file_.tensors.sparse(tensor); });
+    }
+    for (const Message& info : chain(graph.messages(kValueInfo), graph.messages(kOutput))) {
+      declared_[info.string(value_info_proto::kName)] = info.bytes(value_info_proto::kType);
+    }
+    for (const Message& output : graph.messages(kOutput)) {
+      output_names_.push_back(output.string(value_info_proto::kName));
+    }
+  }
+
+  void define(const std::string& name, Value value) {
+    values_[name] = value;
+    if (!in_function_) file_.model.name(value, name, /*in_region=*/depth_ > 0);
+  }
+
+  Value find(const std::string& name) const {
+    for (const Scope* scope = this; scope != nullptr; scope = scope->parent_) {
+      if (const auto found = scope->values_.find(name); found != scope->values_.end())
+        return found->second;
+    }
+    fail("nothing produces '{}'", name);
+  }
+
+  void read_nodes(Messages nodes) {
+    const std::shared_ptr<const Source> outer_source = builder().source();
+    nodes_ = in_running_order(std::move(nodes));
+    for (const Message& node : nodes_) read_node(node);
+    builder().set_source(outer_source);
+  }
+
+  /// In a function, an attribute may stand for one of the call's.
+  Attributes read_attributes(const Message& node) const {
+    Attributes attributes;
+    for (Message& attribute : node.messages(node_proto::kAttribute)) {
+      const std::string name = attribute.string(attribute_proto::kName);
+      const std::string reference = attribute.string(attribute_proto::kRefAttrName);
+      if (reference.empty()) {
+        attributes[name] = std::move(attribute);
+      } else if (const auto given = call_attributes_.find(reference);
+                 given != call_attributes_.end()) {
+        attributes[name] = given->second;
+      }
+    }
+    return attributes;
+  }
+
+  void read_node(const Message& node) {
+    using namespace node_proto;
+    const std::string domain = domain_name(node.string(kDomain));
+    const std::string op = qualified(domain, node.string(kOpType));
+    const std::vector<std::string> outputs = node.strings(kOutput);
+    std::string name = node.string(kName);
+    if (name.empty() && !outputs.empty()) name = outputs.front();
+    builder().set_source(std::make_shared<Source>(Source{op, name}));
+
+    Values inputs;
+    for (const std::string& input : node.strings(kInput)) {
+      try {
+        inputs.push_back(input.empty() ? Value() : find(input));
+      } catch (const Error& error) {
+        throw error.at(fmt::format("{} '{}'", op, name));
+      }
+    }
+    const int64_t opset = opsets_.contains(domain) ? opsets_[domain] : 1;
+    OnnxNode view(*this, opset, inputs, outputs, read_attributes(node));
+    const Importer* importer = find_importer(op, opset);
+    const auto function = file_.functions.find({op, node.string(kOverload)});
+
+    const auto import = [&] {
+      if (function != file_.functions.end())
+        return call(function->second, inputs, read_attributes(node));
+      refuse_unless(importer != nullptr, "the op is not known");
+      Values results = importer->import(view).values;
+      view.require_all_read();
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        refuse_unless(!view.wants(i) || (i < results.size() && results[i]),
+                      "output {} is not supported", i);
+      }
+      return results;
+    };
+    const auto stand_in = [&] {
+      Opaque opaque{domain, node.string(kOpType), std::string(as_text(node.raw())), {}};
+      if (importer == nullptr && function == file_.functions.end())
+        opaque.reason = "the op is not known";
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        const Type declared = read_type(Message(declared_[outputs[i]]));
+        opaque.results.push_back(declared == Type() ? known_result_type(op, view, i) : declared);
+      }
+      return opaque;
+    };
+    const Values results = import_or_opaque(builder(), inputs, import, stand_in);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (outputs[i].empty()) continue;
+      require(i < results.size() && results[i], "{} '{}' has too many outputs", op, name);
+      require(!values_.contains(outputs[i]), "'{}' is produced twice", outputs[i]);
+      define(outputs[i], results[i]);
+    }
+  }
+
+  Values call(const Message& function, const Values& arguments, Attributes attributes) {
+    using namespace function_proto;
+    Scope inner = nested(read_opsets(function.messages(kOpsetImport), opsets_));
+    inner.in_function_ = true;
+    for (const Message& fallback : function.messages(kAttributeProto)) {
+      attributes.emplace(fallback.string(attribute_proto::kName), fallback);
+    }
+    inner.call_attributes_ = std::move(attributes);
+    const std::vector<std::string> parameters = function.strings(kInput);
+    require(arguments.size() <= parameters.size(), "the function takes {} inputs",
+            parameters.size());
+    for (size_t i = 0; i < parameters.size(); ++i) {
+      inner.values_[parameters[i]] = i < arguments.size() ? arguments[i] : Value();
+    }
+    inner.output_names_ = function.strings(kOutput);
+    inner.read_nodes(function.messages(kNode));
+    Values results;
+    for (const std::string& name : inner.output_names_) results.push_back(inner.find(name));
+    return results;
+  }
+
+  File& file_;
+  Opsets opsets_;
+  const Scope* parent_ = nullptr;
+  int depth_ = 0;
+  bool in_function_ = false;
+  Attributes call_attributes_;
+  Messages nodes_;
+  std::vector<std::string> output_names_;
+  std::unordered_map<std::string, Value> values_;
+  std::unordered_map<std::string, Bytes> declared_;
+  std::optional<std::unordered_set<std::string>> read_otherwise_;
+};
+
+Metadata read_metadata(const Message& model) {
+  using namespace model_proto;
+  Metadata metadata{.description = model.string(kDocString)};
+  if (const int64_t version = model.integer(kModelVersion))
+    metadata.version = std::to_string(version);
+  for (const auto& [key, value] : model.string_map(kMetadataProps)) {
+    if (key == "model_author" || key == "author") {
+      metadata.author = value;
+    } else if (key == "model_license" || key == "license") {
+      metadata.license = value;
+    } else {
+      metadata.custom[key] = value;
+    }
+  }
+  return metadata;
+}
+
+}  // namespace
+
+Model read(const FileRef& file, const ReadOptions& options) {
+  using namespace model_proto;
+  const Message proto(file->bytes());
+  require(proto.has(kGraph), "the ONNX model has no graph");
+  const Message graph = proto.message(kGraph);
+  require(graph.has(graph_proto::kOutput), "the ONNX model has no outputs");
+  require(options.entry.empty(), "an ONNX model has no signatures to choose from");
+  // Opsets came with version 3 of the format. They follow the graph, so a cut file can lack them.
+  require(proto.has(kOpsetImport) || proto.integer(kIrVersion) < 3,
+          "the ONNX model names no opset; it may be cut short");
+  Opsets opsets = read_opsets(proto.messages(kOpsetImport), {{"", 1}});
+
+  File shared{ModelBuilder(options), TensorReader(file)};
+  for (const Message& function : proto.messages(kFunctions)) {
+    using namespace function_proto;
+    const std::string name = qualified(function.string(kDomain), function.string(kName));
+    shared.functions[{name, function.string(kOverload)}] = function;
+  }
+  Scope(shared, opsets).read_main_graph(graph);
+
+  Model& model = shared.model.model();
+  model.format = fmt::format("ONNX, opset {}", opsets[""]);
+  model.metadata = read_metadata(proto);
+  count_ops(graph.messages(graph_proto::kNode), model.op_counts);
+  if (opsets[""] > kNewestOpset) {
+    model.notices.push_back(fmt::format(
+        "opset {} is newer than Pippin knows; its ops are read as in opset {}, and any new "
+        "attribute, input or type is refused",
+        opsets[""], kNewestOpset));
+  }
+  // Parsing touched pages all over the file, and the system maps their neighbours too.
+  file->release(file->bytes());
+  return shared.model.finish();
+}
+
+}  // namespace pippin::onnx
