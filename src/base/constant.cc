@@ -1,6 +1,7 @@
 #include "base/constant.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/checked.h"
 
@@ -51,7 +52,9 @@ int Constant::depth() const { return source_->depth; }
 
 Constant Constant::reshaped(Shape shape) const {
   require(element_count(shape) == size(), "cannot reshape {} to {}", shape_, shape);
-  return {dtype_, std::move(shape), source_};
+  Constant result = *this;
+  result.shape_ = std::move(shape);
+  return result;
 }
 
 Constant Constant::cast(DType dtype) const {
@@ -62,18 +65,42 @@ Constant Constant::cast(DType dtype) const {
   return deferred(dtype_, shape_, load_rounded, depth() + 1).cast(dtype);
 }
 
+Constant Constant::narrowed(DType dtype) const {
+  Constant result = cast(dtype);
+  result.checks_range_ = dtype == DType::kFloat16;
+  return result;
+}
+
+void Constant::convert(const std::byte* source, std::byte* target, int64_t count) const {
+  convert_elements(source, source_->dtype, target, dtype_, count);
+  if (!checks_range_) return;
+  constexpr uint16_t kMagnitude = 0x7FFF;
+  constexpr uint16_t kInfinity = 0x7C00;
+  const auto* halves = reinterpret_cast<const uint16_t*>(target);
+  uint16_t largest = 0;
+  for (int64_t i = 0; i < count; ++i) largest = std::max<uint16_t>(largest, halves[i] & kMagnitude);
+  const int64_t width = byte_size(source_->dtype);
+  for (int64_t i = 0; largest >= kInfinity && i < count; ++i) {
+    if ((halves[i] & kMagnitude) != kInfinity) continue;
+    const double value =
+        Tensor::from_bytes(source_->dtype, {}, {source + i * width, size_t(width)}).item();
+    refuse_unless(std::isinf(value), "a weight of {:g} is too large for fp16; use --precision fp32",
+                  value);
+  }
+}
+
 Tensor Constant::load() const {
-  if (source_->owned) return source_->owned.reshaped(shape_).cast(dtype_);
-  if (source_->make) return source_->make().reshaped(shape_).cast(dtype_);
-  const Bytes bytes = source_->bytes;
+  const Tensor held = source_->make ? source_->make() : source_->owned;
+  if (held && held.dtype() == dtype_) return held.reshaped(shape_);
+  const Bytes bytes = held ? held.bytes() : source_->bytes;
   const bool aligned = reinterpret_cast<uintptr_t>(bytes.data()) % byte_size(dtype_) == 0;
   if (aligned && dtype_ == source_->dtype) {
     const auto release = [file = source_->file, bytes](std::byte*) { file->release(bytes); };
     return {dtype_, shape_, {const_cast<std::byte*>(bytes.data()), release}};
   }
   Tensor copy(dtype_, shape_);
-  convert_elements(bytes.data(), source_->dtype, copy.mutable_bytes().data(), dtype_, size());
-  source_->file->release(bytes);
+  convert(bytes.data(), copy.mutable_bytes().data(), size());
+  if (source_->file) source_->file->release(bytes);
   return copy;
 }
 
@@ -89,8 +116,7 @@ void Constant::stream(const std::function<void(Bytes)>& sink) const {
     if (dtype_ == source_->dtype) {
       sink(piece);
     } else {
-      convert_elements(piece.data(), source_->dtype, converted.mutable_bytes().data(), dtype_,
-                       count);
+      convert(piece.data(), converted.mutable_bytes().data(), count);
       sink(converted.bytes().first(count * byte_size(dtype_)));
     }
     if (source_->file) source_->file->release(piece);

@@ -29,6 +29,8 @@ class Constant {
   /// Both are free until the elements are needed.
   Constant reshaped(Shape shape) const;
   Constant cast(DType dtype) const;
+  /// A cast that refuses, once the elements are needed, a finite value that fp16 cannot hold.
+  Constant narrowed(DType dtype) const;
 
   Tensor load() const;
   /// Hands the bytes to `sink` in order, in pieces that fit in a cache.
@@ -42,6 +44,9 @@ class Constant {
   struct Source;
   Constant(DType dtype, Shape shape, std::shared_ptr<const Source> source);
 
+  void convert(const std::byte* source, std::byte* target, int64_t count) const;
+
+  bool checks_range_ = false;
   DType dtype_;  ///< Differs from the source's while a cast is pending.
   Shape shape_;
   std::shared_ptr<const Source> source_;

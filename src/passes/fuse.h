@@ -1,0 +1,17 @@
+#pragma once
+
+#include "ir/graph.h"
+
+namespace pippin {
+
+/// A Rule that merges a node with those before it into one op.
+Values fuse(const Node& node);
+
+/// Its two halves. Each gives null if the node ends none of its patterns.
+
+/// Pads, transposes and constant scales and shifts go into the layer beside them.
+Value fold_into_layer(const Node& node);
+/// Layer norm, GELU, SiLU, hard swish and the shuffles, as exporters spell them out.
+Value recognise_spelled_op(const Node& node);
+
+}  // namespace pippin

@@ -1,0 +1,24 @@
+#include "passes/optimise.h"
+
+#include "ir/rewriter.h"
+#include "passes/fuse.h"
+#include "passes/layout.h"
+#include "passes/simplify.h"
+#include "runtime/evaluate.h"
+
+namespace pippin {
+
+void optimise(Graph& graph) {
+  sink_transposes(graph);
+  // One round takes a whole chain, such as a convolution's batch norm and then its scale. A further
+  // one only finds what became single-use in the round before.
+  constexpr int kMostRounds = 4;
+  const auto improve = [](const Node& node) {
+    const Values fused = fuse(node);
+    return fused.empty() ? simplify(node) : fused;
+  };
+  for (int round = 0; round < kMostRounds && apply_rule(graph, folder(), improve); ++round) {
+  }
+}
+
+}  // namespace pippin
