@@ -1,0 +1,194 @@
+#include "formats/coreml/program/write/emitter.h"
+
+#include <algorithm>
+
+#include "base/lists.h"
+#include "formats/coreml/program/schema.h"
+#include "formats/coreml/program/write/encode.h"
+#include "formats/coreml/program/write/table.h"
+
+namespace pippin::coreml {
+namespace {
+
+using wire::Writer;
+
+/// For sizes and the bounds of slices, where saturating changes nothing.
+Tensor as_int32(Shape shape, Ints numbers) {
+  for (int64_t& number : numbers) number = std::clamp<int64_t>(number, INT32_MIN, INT32_MAX);
+  return Tensor::of(std::move(shape), numbers).cast(DType::kInt32);
+}
+
+Writer& add_binding(Writer& argument, const std::string& name) {
+  return argument.message(mil::argument::kArguments, Writer().string(mil::binding::kName, name));
+}
+
+}  // namespace
+
+Argument::Argument(std::string_view name, Value value)
+    : Argument(name, value ? Values{value} : Values{}) {}
+Argument::Argument(std::string_view name, Values values) : name(name), values(std::move(values)) {}
+Argument::Argument(std::string_view name, const Constant& value) : name(name), constant(value) {}
+Argument::Argument(std::string_view name, const Tensor& value) : name(name), constant(value) {}
+Argument::Argument(std::string_view name, bool flag)
+    : Argument(name, Tensor::scalar(flag ? 1 : 0, DType::kBool)) {}
+Argument::Argument(std::string_view name, const std::vector<bool>& flags)
+    : Argument(name, Tensor::vector(Ints(flags.begin(), flags.end())).cast(DType::kBool)) {}
+Argument::Argument(std::string_view name, int64_t number)
+    : Argument(name, as_int32({}, {number})) {}
+Argument::Argument(std::string_view name, const Ints& numbers)
+    : Argument(name, as_int32({std::ssize(numbers)}, numbers)) {}
+Argument::Argument(std::string_view name, const char* text)
+    : Argument(name, Tensor::from_strings({}, {text})) {}
+
+Writer Emitter::function(const Model& model, std::string_view opset) {
+  Writer function;
+  const Values parameters = model.graph.parameters();
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    const std::string& name = model.signature.inputs[i].name;
+    names_.claim(name);
+    value_names_[parameters[i]] = name;
+    function.message(mil::function::kInputs, encode_named_type(name, parameters[i].type()));
+  }
+  std::vector<std::string> output_names;
+  for (const Port& port : model.signature.outputs) {
+    names_.claim(port.name);
+    output_names.push_back(port.name);
+  }
+  function.string(mil::function::kOpset, opset);
+  return function.entry(mil::function::kBlockSpecializations, opset,
+                        block(model.graph, output_names));
+}
+
+Writer Emitter::block(const Graph& graph, const std::vector<std::string>& output_names) {
+  const bool is_region = output_names.empty();
+  Writer block;
+  for (const Value parameter : is_region ? graph.parameters() : Values()) {
+    block.message(mil::block::kInputs,
+                  encode_named_type(define(parameter, "loop_var"), parameter.type()));
+  }
+  // Each output comes from an op of its own in this block, or else from a copy.
+  std::vector<std::pair<Value, std::string>> copies;
+  for (size_t i = 0; i < graph.results.size(); ++i) {
+    const Value result = graph.results[i];
+    const std::string name = is_region ? names_.fresh("result") : output_names[i];
+    if (result.constant() != nullptr || !value_names_.try_emplace(result, name).second) {
+      copies.emplace_back(result, name);
+    }
+    block.string(mil::block::kOutputs, name);
+  }
+
+  blocks_.emplace_back();
+  for (const auto& node : graph.nodes) {
+    if (node->as<Const>() == nullptr) lowering_of(node->op)->write(*this, *node);
+  }
+  for (const auto& [value, name] : copies) copy(value, name);
+  for (const Value input : is_region ? Values() : graph.parameters()) {
+    if (!read_parameters_.contains(input))
+      copy(input, names_.fresh("unused"));  // Core ML needs a reader.
+  }
+  block.fields(blocks_.back().operations);
+  blocks_.pop_back();
+  return block;
+}
+
+void Emitter::emit(std::string_view type, const Arguments& arguments, const Node& node) {
+  Writer operation = start_operation(type, arguments);
+  for (const Graph& region : node.regions)
+    operation.message(mil::operation::kBlocks, block(region, {}));
+  finish_operation(operation, type, node.outputs());
+}
+
+void Emitter::emit(std::string_view type, const Arguments& arguments, Value result) {
+  Writer operation = start_operation(type, arguments);
+  finish_operation(operation, type, {result});
+}
+
+void Emitter::emit_with_attributes(std::string_view type, const Arguments& constants,
+                                   Value result) {
+  Writer operation = start_operation(type, {});
+  for (const Argument& argument : constants) {
+    operation.entry(mil::operation::kAttributes, argument.name,
+                    encode_value(*argument.constant, spec_, weights_));
+  }
+  finish_operation(operation, "weight", {result});
+}
+
+void Emitter::emit_with_inline_inputs(std::string_view type, const Arguments& constants,
+                                      Value result) {
+  Writer operation = start_operation(type, {});
+  for (const Argument& argument : constants) {
+    const Writer binding =
+        Writer().message(mil::binding::kValue, encode_value(*argument.constant, spec_, weights_));
+    operation.entry(mil::operation::kInputs, argument.name,
+                    Writer().message(mil::argument::kArguments, binding));
+  }
+  finish_operation(operation, "weight", {result});
+}
+
+Writer Emitter::start_operation(std::string_view type, const Arguments& arguments) {
+  Writer operation;
+  operation.string(mil::operation::kType, type);
+  for (const Argument& argument : arguments) {
+    Writer bindings;
+    if (argument.constant) add_binding(bindings, name_of(*argument.constant, argument.name));
+    for (const Value value : argument.values) add_binding(bindings, name_of(value));
+    if (bindings.size() > 0) operation.entry(mil::operation::kInputs, argument.name, bindings);
+  }
+  return operation;
+}
+
+void Emitter::finish_operation(Writer& operation, const std::string& name) {
+  operation.entry(mil::operation::kAttributes, "name", encode_text(name));
+  blocks_.back().operations.message(mil::block::kOperations, operation);
+}
+
+void Emitter::finish_operation(Writer& operation, std::string_view type, const Values& results) {
+  for (const Value result : results) {
+    refuse_unless(bit_width(result.dtype()) <= 32, "Core ML cannot compute {}", result.type());
+    operation.message(mil::operation::kOutputs,
+                      encode_named_type(define(result, type), result.type()));
+  }
+  finish_operation(operation, value_names_.at(results.front()));
+}
+
+void Emitter::copy(Value value, const std::string& name) {
+  Writer operation = start_operation("identity", {{"x", value}});
+  finish_operation(
+      operation.message(mil::operation::kOutputs, encode_named_type(name, value.type())), name);
+}
+
+std::string Emitter::name_of(Value value) {
+  if (value.producer() == nullptr) read_parameters_.insert(value);
+  const Constant* constant = value.constant();
+  if (constant == nullptr) return value_names_.at(value);
+  const std::string_view hint =
+      value.data().name.empty() ? "const" : std::string_view(value.data().name);
+  // What is still int64 after narrowing is a shape that a later rewrite has made.
+  if (constant->dtype() != DType::kInt64) return name_of(*constant, hint);
+  return name_of(as_int32(constant->shape(), constant->load().to_ints()), hint);
+}
+
+std::string Emitter::name_of(const Constant& value, std::string_view hint) {
+  const size_t hash = value.hash();
+  for (const Block& block : blocks_) {
+    for (auto [entry, end] = block.constants.equal_range(hash); entry != end; ++entry) {
+      if (entry->second.first == value) return entry->second.second;
+    }
+  }
+  std::string name = names_.fresh(hint);
+  Writer operation = start_operation("const", {});
+  operation.message(mil::operation::kOutputs,
+                    encode_named_type(name, Type(value.dtype(), to_dims(value.shape()))));
+  operation.entry(mil::operation::kAttributes, "val", encode_value(value, spec_, weights_));
+  finish_operation(operation, name);
+  blocks_.back().constants.emplace(hash, std::pair(value, name));
+  return name;
+}
+
+const std::string& Emitter::define(Value value, std::string_view fallback) {
+  std::string& name = value_names_[value];
+  if (name.empty()) name = names_.fresh(value.data().name.empty() ? fallback : value.data().name);
+  return name;
+}
+
+}  // namespace pippin::coreml

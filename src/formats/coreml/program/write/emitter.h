@@ -1,0 +1,74 @@
+#pragma once
+
+#include <span>
+#include <unordered_map>
+
+#include "formats/coreml/container/weights.h"
+#include "formats/coreml/program/write/names.h"
+#include "ir/model.h"
+#include "wire/writer.h"
+
+namespace pippin::coreml {
+
+/// What an op is given for one parameter. A null Value leaves the parameter out.
+struct Argument {
+  Argument(std::string_view name, Value value);
+  Argument(std::string_view name, Values values);
+  Argument(std::string_view name, const Constant& value);
+  Argument(std::string_view name, const Tensor& value);
+  Argument(std::string_view name, bool flag);
+  Argument(std::string_view name, const std::vector<bool>& flags);
+  Argument(std::string_view name, int64_t number);
+  Argument(std::string_view name, const Ints& numbers);
+  Argument(std::string_view name, const char* text);
+
+  std::string_view name;
+  Values values;
+  std::optional<Constant> constant;
+};
+
+using Arguments = std::vector<Argument>;
+
+/// A scalar in the float type of `like`.
+inline Tensor real(double number, Value like) { return Tensor::scalar(number, like.dtype()); }
+
+/// Turns a legal graph into a MIL function. A constant is written where it is first used.
+class Emitter {
+ public:
+  Emitter(int spec, WeightWriter& weights) : spec_(spec), weights_(weights) {}
+
+  wire::Writer function(const Model& model, std::string_view opset);
+
+  int spec() const { return spec_; }
+  /// An op with the node's results, and with its regions as blocks.
+  void emit(std::string_view type, const Arguments& arguments, const Node& node);
+  void emit(std::string_view type, const Arguments& arguments, Value result);
+  /// The constexpr ops take their constants in place: as attributes if they date from iOS 16.
+  void emit_with_attributes(std::string_view type, const Arguments& constants, Value result);
+  void emit_with_inline_inputs(std::string_view type, const Arguments& constants, Value result);
+
+ private:
+  struct Block {
+    wire::Writer operations;
+    std::unordered_multimap<size_t, std::pair<Constant, std::string>> constants;
+  };
+
+  /// `output_names` is empty for a region.
+  wire::Writer block(const Graph& graph, const std::vector<std::string>& output_names);
+  wire::Writer start_operation(std::string_view type, const Arguments& arguments);
+  void finish_operation(wire::Writer& operation, const std::string& name);
+  void finish_operation(wire::Writer& operation, std::string_view type, const Values& results);
+  void copy(Value value, const std::string& name);
+  std::string name_of(Value value);
+  std::string name_of(const Constant& value, std::string_view hint);
+  const std::string& define(Value value, std::string_view fallback);
+
+  int spec_;
+  WeightWriter& weights_;
+  Names names_;
+  std::unordered_map<Value, std::string> value_names_;
+  std::unordered_set<Value> read_parameters_;
+  std::vector<Block> blocks_;
+};
+
+}  // namespace pippin::coreml

@@ -1,0 +1,93 @@
+#include "formats/coreml/program/write/encode.h"
+
+#include "formats/coreml/container/versions.h"
+#include "formats/coreml/program/schema.h"
+
+namespace pippin::coreml {
+namespace {
+
+using wire::Writer;
+
+constexpr int64_t kSmallestBlob = 10;
+
+bool suits_weight_file(const Constant& value, int spec) {
+  const DType dtype = value.dtype();
+  if (!is_number(dtype) || value.size() < kSmallestBlob) return false;
+  return is_float(dtype) || bit_width(dtype) <= 8 || spec >= kIos18;
+}
+
+Writer encode_elements(const Constant& value) {
+  namespace field = mil::tensor_value;
+  Writer list;
+  switch (value.dtype()) {
+    case DType::kFloat32:
+      return Writer().message(field::kFloats, list.elements(mil::kRepeatedValues, value));
+    case DType::kBool:
+      return Writer().message(field::kBools, list.elements(mil::kRepeatedValues, value));
+    case DType::kInt16:
+    case DType::kUInt16:
+    case DType::kInt32:
+      list.integers(mil::kRepeatedValues, value.load().to_ints());
+      return Writer().message(field::kInts, list);
+    case DType::kString:
+      for (const std::string& text : value.load().to_strings())
+        list.string(mil::kRepeatedValues, text);
+      return Writer().message(field::kStrings, list);
+    default: break;
+  }
+  const int bits = bit_width(value.dtype());
+  if (bits >= 8) return Writer().message(field::kBytes, list.elements(mil::kRepeatedValues, value));
+  Tensor packed = Tensor::zeros(DType::kUInt8, {(value.size() * bits + 7) / 8});
+  pack_bits(value.load().bytes(), bits, packed.mutable_bytes());
+  return Writer().message(field::kBytes, list.elements(mil::kRepeatedValues, packed));
+}
+
+Writer immediate(const Type& type, const Writer& elements) {
+  return Writer()
+      .message(mil::value::kType, encode_type(type))
+      .message(mil::value::kImmediateValue,
+               Writer().message(mil::immediate_value::kTensor, elements));
+}
+
+}  // namespace
+
+Writer encode_type(const Type& type) {
+  Writer tensor;
+  tensor.integer(mil::tensor_type::kDataType, data_type_code(type.dtype()));
+  if (type.rank() > 0) tensor.integer(mil::tensor_type::kRank, type.rank());
+  for (const Dim& size : type.shape()) {
+    Writer dimension;
+    if (size.is_static()) {
+      dimension.message(mil::dimension::kConstant,
+                        Writer().integer(mil::constant_dimension::kSize, size.value()));
+    } else {
+      dimension.message(mil::dimension::kUnknown, {});
+    }
+    tensor.message(mil::tensor_type::kDimensions, dimension);
+  }
+  return Writer().message(mil::value_type::kTensorType, tensor);
+}
+
+Writer encode_named_type(const std::string& name, const Type& type) {
+  return Writer()
+      .string(mil::named_value_type::kName, name)
+      .message(mil::named_value_type::kType, encode_type(type));
+}
+
+Writer encode_text(std::string_view text) {
+  const Writer list = Writer().string(mil::kRepeatedValues, text);
+  return immediate(Type(DType::kString, {}), Writer().message(mil::tensor_value::kStrings, list));
+}
+
+Writer encode_value(const Constant& value, int spec, WeightWriter& weights) {
+  const Type type(value.dtype(), to_dims(value.shape()));
+  if (!suits_weight_file(value, spec)) return immediate(type, encode_elements(value));
+  const Writer blob = Writer()
+                          .string(mil::blob_file_value::kFileName, kWeightFileName)
+                          .integer(mil::blob_file_value::kOffset, weights.add(value));
+  return Writer()
+      .message(mil::value::kType, encode_type(type))
+      .message(mil::value::kBlobFileValue, blob);
+}
+
+}  // namespace pippin::coreml

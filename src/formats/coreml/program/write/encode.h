@@ -1,0 +1,17 @@
+// MIL's messages for types and constant values.
+#pragma once
+
+#include "formats/coreml/container/weights.h"
+#include "ir/type.h"
+#include "wire/writer.h"
+
+namespace pippin::coreml {
+
+/// A ValueType. A size that is not fixed is unknown.
+wire::Writer encode_type(const Type& type);
+wire::Writer encode_named_type(const std::string& name, const Type& type);
+wire::Writer encode_text(std::string_view text);
+/// A Value. All but the smallest go to the weight file, if `spec` lets their type.
+wire::Writer encode_value(const Constant& value, int spec, WeightWriter& weights);
+
+}  // namespace pippin::coreml

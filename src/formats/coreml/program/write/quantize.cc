@@ -1,0 +1,92 @@
+#include "ops/quantize.h"
+
+#include "base/lists.h"
+#include "formats/coreml/program/write/table.h"
+
+namespace pippin::coreml {
+namespace {
+
+bool is_byte(DType dtype) { return is_integer(dtype) && bit_width(dtype) == 8; }
+
+bool has_plain_parameters(const Node& node, DType levels) {
+  const Value zero = node.input(2);
+  if (node.input(1).constant() == nullptr) return false;
+  return !zero || (zero.constant() != nullptr && zero.dtype() == levels);
+}
+
+/// The one axis along which the scale varies from place to place: 0 if it is a single number.
+std::optional<int64_t> channel_axis(const Node& node) {
+  const Value scale = node.input(1);
+  for (int64_t axis = 0; axis < scale.rank(); ++axis) {
+    if (scale.dim(axis) == 1) continue;
+    const bool is_only =
+        scale.size() == scale.dim(axis) && scale.dim(axis) == node.input(0).dim(axis);
+    return is_only ? std::optional(axis) : std::nullopt;
+  }
+  return 0;
+}
+
+/// The scale and zero point as scalars or vectors.
+Arguments channel_parameters(const Node& node, DType levels) {
+  const Constant& scale = *node.input(1).constant();
+  const Shape shape = scale.size() == 1 ? Shape{} : Shape{scale.size()};
+  const Constant zero = node.input(2) ? *node.input(2).constant() : Tensor::zeros(levels, shape);
+  return {{"scale", scale.reshaped(shape)}, {"zero_point", zero.reshaped(shape)}};
+}
+
+Verdict check_activations(const Node& node, DType levels, int spec) {
+  return needs(
+      spec >= kIos17 && is_byte(levels) && has_plain_parameters(node, levels) && channel_axis(node),
+      "Core ML quantises activations from ios17, to bytes, with constant scales along one axis");
+}
+
+Arguments activation_arguments(const Node& node, DType levels) {
+  Arguments arguments = chain(channel_parameters(node, levels), {{"input", node.input(0)}});
+  if (node.input(1).size() != 1) arguments.emplace_back("axis", channel_axis(node).value());
+  return arguments;
+}
+
+Verdict check(const Quantize& op, const Node& node, int spec) {
+  return check_activations(node, op.to, spec);
+}
+
+void write(Emitter& out, const Quantize& op, const Node& node) {
+  const Argument type("output_dtype", op.to == DType::kInt8 ? "int8" : "uint8");
+  out.emit("quantize", chain(activation_arguments(node, op.to), {type}), node);
+}
+
+Verdict check(const Dequantize& /*op*/, const Node& node, int spec) {
+  const Value data = node.input(0);
+  if (data.constant() == nullptr) return check_activations(node, data.dtype(), spec);
+  const bool by_channel = spec >= kIos16 && is_byte(data.dtype()) && channel_axis(node);
+  const bool by_block = spec >= kIos18 && is_integer(data.dtype()) &&
+                        (is_byte(data.dtype()) || bit_width(data.dtype()) == 4);
+  return needs(
+      data.rank() > 0 && has_plain_parameters(node, data.dtype()) && (by_channel || by_block),
+      "Core ML cannot keep these weights quantised");
+}
+
+void write(Emitter& out, const Dequantize& /*op*/, const Node& node) {
+  const DType levels = node.input(0).dtype();
+  const Constant* data = node.input(0).constant();
+  if (data == nullptr) return out.emit("dequantize", activation_arguments(node, levels), node);
+  if (const std::optional<int64_t> axis = channel_axis(node); axis && is_byte(levels)) {
+    const Arguments arguments =
+        chain(channel_parameters(node, levels), {{"quantized_data", *data}, {"axis", *axis}});
+    return out.emit_with_attributes("constexpr_affine_dequantize", arguments, node.output());
+  }
+  Arguments arguments{{"data", *data}, {"scale", *node.input(1).constant()}};
+  if (node.input(2)) arguments.emplace_back("offset", *node.input(2).constant());
+  out.emit_with_inline_inputs("constexpr_blockwise_shift_scale", arguments, node.output());
+}
+
+}  // namespace
+
+Lowerings quantize_lowerings() {
+  return {
+      lowering<Quantize, check, write>(Takes::kFloats),
+      lowering<Dequantize, check, write>(Takes::kAnything),
+  };
+}
+
+}  // namespace pippin::coreml

@@ -1,0 +1,198 @@
+#include "ops/remedies.h"
+
+#include <cmath>
+
+#include "base/lists.h"
+#include "ops/elementwise.h"
+#include "ops/index.h"
+#include "ops/linear.h"
+#include "ops/random.h"
+#include "ops/recurrent.h"
+#include "ops/reduce.h"
+#include "ops/shape.h"
+#include "ops/sizes.h"
+
+namespace pippin {
+namespace {
+
+constexpr int64_t kInt32ValueBits = 31;
+
+Value power_of_two(Value exponent) {
+  Ints powers;
+  for (const int64_t bit : iota(0, kInt32ValueBits)) powers.push_back(int64_t{1} << bit);
+  return gather_in_range(cast(exponent.builder().ints(powers), exponent.dtype()), exponent, 0);
+}
+
+Value bit_and(Value x, Value y, DType source) {
+  const bool is_signed = !is_unsigned(source);
+  const int64_t bits = std::min<int64_t>(bit_width(source) - (is_signed ? 1 : 0), kInt32ValueBits);
+  const Value weights = power_of_two(arange(x.builder(), bits, x.dtype()));
+  const auto digits = [&](Value v) { return mod(floor_divide(unsqueeze(v, {-1}), weights), 2); };
+  const Value magnitude = reduce_sum(digits(x) * digits(y) * weights, {-1});
+  if (!is_signed) return magnitude;
+  return magnitude + cast(less(x, 0) & less(y, 0), x.dtype()) * -(int64_t{1} << bits);
+}
+
+Value shift(Binary::Kind kind, Value x, Value amount, int64_t bits) {
+  const int64_t most = std::min(bits, kInt32ValueBits - 1);
+  const Value steps = minimum(amount, most);
+  if (kind == Binary::Kind::kShiftRight) {
+    const Value shifted = floor_divide(x, power_of_two(steps));
+    return select(greater(amount, most), floor_divide(shifted, 2), shifted);
+  }
+  const Value kept = bits == most ? mod(x, power_of_two(bits - steps)) : x;
+  return kept * power_of_two(steps);
+}
+
+/// What a reduction of no elements gives.
+double identity_of(Reduce::Kind kind, DType dtype) {
+  switch (kind) {
+    case Reduce::Kind::kProd: return 1;
+    case Reduce::Kind::kMin: return is_float(dtype) ? INFINITY : highest_value(dtype);
+    case Reduce::Kind::kMax:
+    case Reduce::Kind::kLogSumExp: return is_float(dtype) ? -INFINITY : lowest_value(dtype);
+    case Reduce::Kind::kMean: return NAN;
+    default: return 0;
+  }
+}
+
+/// The sizes that a gather's or scatter's indices count along.
+Value indexed_sizes(const Node& node) {
+  Builder& b = node.builder();
+  const Value x = node.input(0);
+  if (const auto* op = node.as<Gather>()) return size_value(b, x.dim(op->axis));
+  if (const auto* op = node.as<GatherElements>()) return size_value(b, x.dim(op->axis));
+  if (const auto* op = node.as<ScatterElements>()) return size_value(b, x.dim(op->axis));
+  const int64_t first = node.as<GatherNd>() != nullptr ? node.as<GatherNd>()->batch_dims : 0;
+  return sizes(b, sublist(x.shape(), first, first + node.input(1).dim(-1).value()));
+}
+
+}  // namespace
+
+Values computed_in(DType dtype, const Node& node) {
+  const DType own = node.input(0).dtype();
+  Values inputs = node.inputs;
+  for (Value& input : inputs) {
+    if (input && input.dtype() == own) input = cast(input, dtype);
+  }
+  Values results = node.builder().add_node(node.op, inputs);
+  for (size_t i = 0; i < results.size(); ++i) results[i] = cast(results[i], node.output(i).dtype());
+  return results;
+}
+
+Values without_empty_inputs(const Node& node) {
+  Builder& b = node.builder();
+  const Value y = node.output();
+  if (node.as<ScatterElements>() != nullptr || node.as<ScatterNd>() != nullptr) {
+    return {node.input(0)};
+  }
+  if (const auto* op = node.as<Reduce>()) {
+    return {full(b, y.shape(), identity_of(op->kind, y.dtype()), y.dtype())};
+  }
+  if (node.as<Random>() != nullptr) return {squeeze(b.add(node.op, b.ints({1})), {0})};
+  if (node.as<MatMul>() != nullptr) return {full(b, y.shape(), 0, y.dtype())};
+  if (const auto* op = node.as<Pad>(); op != nullptr && op->mode == Pad::Mode::kConstant) {
+    return {expand(node.input(2) ? node.input(2) : b.scalar(0, y.dtype()), y.shape())};
+  }
+  return node.op.decompose(node);
+}
+
+Values bits_by_arithmetic(const Node& node) {
+  using enum Binary::Kind;
+  const DType dtype = node.output().dtype();
+  const DType wide = bit_width(dtype) < 32 ? DType::kInt32 : dtype;
+  const Value x = cast(node.input(0), wide);
+  const Value y = cast(node.input(1), wide);
+  const Binary::Kind kind = node.as<Binary>()->kind;
+  if (kind == kShiftLeft || kind == kShiftRight) {
+    return {cast(shift(kind, x, y, bit_width(dtype)), dtype)};
+  }
+  const Value both = bit_and(x, y, dtype);
+  if (kind == kBitAnd) return {cast(both, dtype)};
+  return {cast((x - both) + (kind == kBitOr ? y : y - both), dtype)};
+}
+
+bool may_wrap(const Node& node) {
+  for (const FieldRef& field : node.op.fields()) {
+    if (field.name == "wraps")
+      return *std::get<bool*>(field.target) && !is_nonnegative(node.input(1));
+  }
+  return false;
+}
+
+Values with_wrapped_indices(const Node& node) {
+  const Op in_range = node.op.edited([](const FieldRef& field) {
+    if (field.name == "wraps") *std::get<bool*>(field.target) = false;
+  });
+  Values inputs = node.inputs;
+  if (bit_width(inputs[1].dtype()) < 32) inputs[1] = cast(inputs[1], DType::kInt32);
+  inputs[1] = wrap_negative(inputs[1], indexed_sizes(node));
+  return node.builder().add_node(in_range, inputs);
+}
+
+Values with_vector_index(const Node& node) {
+  const Value taken = node.builder().add(node.op, node.input(0), unsqueeze(node.input(1), {0}));
+  return {squeeze(taken, {node.as<Gather>()->axis})};
+}
+
+Values scatter_of_rows(const Node& node) {
+  if (may_wrap(node)) return with_wrapped_indices(node);
+  Builder& b = node.builder();
+  const Value x = node.input(0);
+  const Value indices = cast(flatten_2d(node.input(1), node.input(1).rank() - 1), DType::kInt64);
+  const int64_t depth = indices.dim(1).value();
+  Dims strides;
+  for (int64_t i = 0; i < depth; ++i) strides.push_back(product(sublist(x.shape(), i + 1, depth)));
+  const Value rows = reduce_sum(indices * sizes(b, strides), {1}, kKeepDims);
+  const Value updates = flatten_2d(node.input(2), node.input(1).rank() - 1);
+  return {reshape(b.add(node.op, flatten_2d(x, depth), rows, updates), x.shape())};
+}
+
+Values slice_of_all_axes(const Node& node) {
+  Builder& b = node.builder();
+  const Slice& op = *node.as<Slice>();
+  const Value x = node.input(0);
+  Values starts(x.rank(), b.ints({0}));
+  Values ends(x.rank(), b.ints({Dim::kUnbounded}));
+  Ints steps(x.rank(), 1);
+  for (int64_t i = 0; i < std::ssize(op.axes); ++i) {
+    starts[op.axes[i]] = cast(slice(node.input(1), 0, i, i + 1), DType::kInt64);
+    ends[op.axes[i]] = cast(slice(node.input(2), 0, i, i + 1), DType::kInt64);
+    steps[op.axes[i]] = op.steps[i];
+  }
+  return {b.add(Slice{iota(0, x.rank()), steps}, x, concat(starts, 0), concat(ends, 0))};
+}
+
+Values crop_then_pad(const Node& node) {
+  Value x = node.input(0);
+  Ints amounts = node.input(1).ints("pads");
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    const int64_t after = amounts[x.rank() + axis];
+    x = slice(x, axis, std::max<int64_t>(-amounts[axis], 0), after < 0 ? after : x.dim(axis));
+  }
+  for (int64_t& amount : amounts) amount = std::max<int64_t>(amount, 0);
+  return {node.builder().add(node.op, x, node.builder().ints(amounts), node.input(2))};
+}
+
+Values sort_then_slice(const Node& node) {
+  Builder& b = node.builder();
+  const int64_t axis = node.as<TopK>()->axis;
+  const Value x = node.input(0);
+  const Value count = unsqueeze(cast(node.input(1), DType::kInt64), {0});
+  Values results = b.add_node(node.op, {x, size_value(b, x.dim(axis))});
+  for (Value& result : results) result = b.add(Slice{{axis}, {1}}, result, b.ints({0}), count);
+  return results;
+}
+
+Values with_initial_states(const Node& node) {
+  const Value state = node.output(1);
+  const Value zeros = full(node.builder(), state.shape(), 0, state.dtype());
+  Values inputs = node.inputs;
+  inputs.resize(std::max<size_t>(inputs.size(), Recurrent::kInitialC + 1));
+  if (!inputs[Recurrent::kInitialH]) inputs[Recurrent::kInitialH] = zeros;
+  const bool has_cell = node.as<Recurrent>()->kind == Recurrent::Kind::kLstm;
+  if (has_cell && !inputs[Recurrent::kInitialC]) inputs[Recurrent::kInitialC] = zeros;
+  return node.builder().add_node(node.op, inputs);
+}
+
+}  // namespace pippin
