@@ -12,3 +12,5 @@ endforeach()
 target_include_directories(pippin_formats_tflite_read SYSTEM PRIVATE
   ${FLATBUFFERS_INCLUDE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(pippin_formats_tflite_read PRIVATE PkgConfig::zip)
+# Otherwise the headers need FlatBuffers' library, only to parse numbers in text.
+target_compile_definitions(pippin_formats_tflite_read PRIVATE FLATBUFFERS_LOCALE_INDEPENDENT=0)

@@ -1,0 +1,126 @@
+#include "api/convert.h"
+
+#include <filesystem>
+
+#include "api/backend.h"
+#include "base/lists.h"
+#include "base/output.h"
+#include "passes/optimise.h"
+
+namespace pippin {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::unique_ptr<Backend> backend_for(const ConvertOptions& options) {
+  fs::path output = options.output;
+  if (!output.has_filename()) output = output.parent_path();
+  const std::string extension = output.extension();
+  if (extension == ".mlpackage") return program_backend(options);
+  refuse_unless(extension != ".mlmodel" && extension != ".onnx" && extension != ".caffe2",
+                "{} files cannot be written yet", extension);
+  fail("cannot tell the format from '{}'; end it in .mlpackage", options.output);
+}
+
+void rename_ports(Signature& signature, const std::map<std::string, std::string>& renames) {
+  std::vector<std::string> old_names;
+  std::map<std::string, std::string> old_by_new;
+  for (std::vector<Port>* ports : {&signature.inputs, &signature.outputs}) {
+    for (Port& port : *ports) {
+      old_names.push_back(port.name);
+      port.source_name = port.name;
+      if (const auto renamed = renames.find(port.name); renamed != renames.end())
+        port.name = renamed->second;
+      const std::string& holder = old_by_new.emplace(port.name, port.source_name).first->second;
+      require(holder == port.source_name, "--rename gives '{}' and '{}' the same name", holder,
+              port.source_name);
+    }
+  }
+  for (const auto& [name, replacement] : renames) {
+    require(contains(old_names, name), "--rename: there is no input or output '{}'; there are: {}",
+            name, join(old_names));
+  }
+}
+
+void set_metadata(Metadata& metadata, const ConvertOptions& options) {
+  for (const auto field :
+       {&Metadata::author, &Metadata::license, &Metadata::description, &Metadata::version}) {
+    if (!(options.metadata.*field).empty()) metadata.*field = options.metadata.*field;
+  }
+  for (const auto& [key, value] : options.metadata.custom) metadata.custom[key] = value;
+  metadata.custom["com.pippin.version"] = PIPPIN_VERSION;
+  for (const auto& [name, text] : options.selection.bindings) {
+    if (!text.ends_with(".npy")) metadata.custom[std::string(kBindingKeyPrefix) + name] = text;
+  }
+}
+
+std::vector<Obstacle> prepare(Model& model, Backend& backend, const ConvertOptions& options) {
+  rename_ports(model.signature, options.renames);
+  set_metadata(model.metadata, options);
+  model.values.clear();
+  tidy(model.graph);
+  if (options.progress) options.progress("optimising", 0);
+  optimise(model.graph);
+  return backend.prepare(model);
+}
+
+int64_t size_on_disk(const fs::path& path) {
+  if (!fs::is_directory(path)) return static_cast<int64_t>(fs::file_size(path));
+  int64_t total = 0;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path))
+    total += size_on_disk(entry);
+  return total;
+}
+
+/// `before_commit` sees the written file while it is still beside its place.
+Conversion write(Model model, const ConvertOptions& options,
+                 const std::function<void(const std::string&, Conversion&)>& before_commit) {
+  const std::unique_ptr<Backend> backend = backend_for(options);
+  std::error_code absent;
+  require(!fs::is_directory(options.output, absent) || fs::is_empty(options.output) ||
+              backend->may_replace_folder(options.output),
+          "{} is a folder that is not a model, so it is not replaced", options.output);
+  const std::vector<Obstacle> obstacles = prepare(model, *backend, options);
+  refuse_unless(obstacles.empty(), "cannot convert for {}:\n{}", backend->target(),
+                describe(obstacles));
+
+  StagedOutput staged(options.output);
+  backend->write(model, staged.path());
+  Conversion done{options.output,       backend->format(),           backend->target(),
+                  backend->precision(), size_on_disk(staged.path()), model.signature,
+                  model.notices};
+  model = {};  // Frees what folding made, before verification needs the memory.
+  if (before_commit) before_commit(staged.path(), done);
+  staged.commit();
+  return done;
+}
+
+}  // namespace
+
+Conversion convert(const ModelFile& source, const ConvertOptions& options) {
+  backend_for(options);  // Mistakes in the options come first.
+  std::error_code absent;
+  require(!fs::equivalent(source.path(), options.output, absent),
+          "the output would replace its own source");
+  const auto verify_written = [&](const std::string& path, Conversion& done) {
+    if (!options.verify) return;
+    VerifyOptions verification = options.verification;
+    verification.bindings = options.selection.bindings;
+    verification.entry = options.selection.entry;
+    verification.progress = options.progress;
+    done.verification = verify(source, ModelFile(path), verification);
+  };
+  return write(load(source, options.selection, FreeSizes::kSettle), options, verify_written);
+}
+
+Conversion convert(Model model, const ConvertOptions& options) {
+  return write(std::move(model), options, {});
+}
+
+Outlook try_conversion(Model model, const ConvertOptions& options) {
+  const std::unique_ptr<Backend> backend = backend_for(options);
+  std::vector<Obstacle> obstacles = prepare(model, *backend, options);
+  return {backend->target(), std::move(model), std::move(obstacles)};
+}
+
+}  // namespace pippin

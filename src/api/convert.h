@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+
+#include "api/selection.h"
+#include "api/verify.h"
+#include "base/progress.h"
+#include "ops/opaque.h"
+
+namespace pippin {
+
+enum class Precision { kFp32, kFp16, kAuto };
+
+struct ConvertOptions {
+  /// Its extension tells the format.
+  std::string output;
+  /// Empty for the oldest that holds the model well.
+  std::string target = {};
+  Precision precision = Precision::kFp16;
+  Selection selection = {};
+  std::map<std::string, std::string> renames = {};
+  /// What is not empty replaces the source's.
+  Metadata metadata = {};
+  bool reexport = false;
+  bool verify = false;
+  /// Its samples are those for the conversion too.
+  VerifyOptions verification = {};
+  Progress progress = {};
+};
+
+struct Conversion {
+  std::string output;
+  std::string format;
+  std::string target;
+  std::string precision;
+  int64_t bytes = 0;
+  Signature signature = {};
+  std::vector<std::string> notices = {};
+  std::optional<Verification> verification = {};
+};
+
+/// If it throws, what was at `options.output` is as it was. A failed verification is no error: the
+/// result tells of it.
+Conversion convert(const ModelFile& source, const ConvertOptions& options);
+
+/// For a model that is in no file. The selection and verification do not apply.
+Conversion convert(Model model, const ConvertOptions& options);
+
+/// What `convert` would do, short of writing.
+struct Outlook {
+  std::string target;
+  Model model;  ///< As it would be written, if there are no obstacles.
+  std::vector<Obstacle> obstacles;
+};
+Outlook try_conversion(Model model, const ConvertOptions& options);
+
+}  // namespace pippin

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+
+#include "api/arrays.h"
+#include "api/read.h"
+#include "runtime/executor.h"
+
+namespace pippin {
+
+struct EngineOptions {
+  /// "pippin" for Pippin's executor. Empty for that or, if set, $PIPPIN_ENGINE.
+  std::string name = {};
+  std::string entry = {};                 ///< A signature or function.
+  std::vector<std::string> outputs = {};  ///< Values to give in place of the model's outputs.
+  bool strict = false;                    ///< Refuse what the format's own runtime would.
+  RunHooks hooks = {};
+};
+
+/// Runs one model file.
+class Engine {
+ public:
+  virtual ~Engine() = default;
+  /// Inputs go by the model's names or its source's. Outputs come in the model's order.
+  virtual Arrays predict(const Arrays& inputs) = 0;
+  /// As a report names it: "checked by ...".
+  virtual std::string description() const = 0;
+};
+
+std::unique_ptr<Engine> open_engine(const ModelFile& file, const EngineOptions& options);
+
+}  // namespace pippin

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+
+#include "base/mapped_file.h"
+#include "ir/model.h"
+
+namespace pippin {
+
+enum class Format { kOnnx, kTflite, kCoreMl };
+
+/// A model that can be read any number of times, as for different input shapes.
+class ModelFile {
+ public:
+  /// Tells the format by the content. For anything else, fails and says what it looks like.
+  explicit ModelFile(const std::string& path);
+
+  Format format() const { return format_; }
+  const std::string& path() const { return path_; }
+  /// Null for a model that is a folder.
+  const FileRef& file() const { return file_; }
+  /// The options need no folder: the runtime's is used.
+  Model read(ReadOptions options) const;
+
+ private:
+  std::string path_;
+  FileRef file_;
+  Format format_;
+};
+
+}  // namespace pippin

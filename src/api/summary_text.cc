@@ -1,0 +1,131 @@
+#include <cmath>
+
+#include "api/summary.h"
+#include "base/lists.h"
+
+namespace pippin {
+namespace {
+
+constexpr size_t kShownElements = 8;
+constexpr size_t kShownCharacters = 200;
+
+/// A bounded size is shown as its range.
+std::string port_type(const Port& port, bool is_input) {
+  if (!port.shapes.empty())
+    return fmt::format("{}{}", port.type.dtype(), join(port.shapes, " or "));
+  if (!port.type.is_ranked() || !is_input) return to_string(port.type);
+  std::vector<std::string> sizes;
+  for (const Dim& size : port.type.shape()) {
+    const bool ranged = !size.is_static() && size.highest() < Dim::kUnbounded;
+    sizes.push_back(ranged ? fmt::format("{}..{}", size.lowest(), size.highest())
+                           : to_string(size));
+  }
+  return fmt::format("{}{}", port.type.dtype(), sizes);
+}
+
+std::string interface_text(const Signature& signature) {
+  std::string text;
+  for (const bool is_input : {true, false}) {
+    for (const Port& port : is_input ? signature.inputs : signature.outputs) {
+      const bool renamed = !port.source_name.empty() && port.source_name != port.name;
+      text += fmt::format("  {:<7} {}: {}{}\n", is_input ? "input" : "output", port.name,
+                          port_type(port, is_input),
+                          renamed ? fmt::format("  (was '{}')", port.source_name) : "");
+    }
+  }
+  return text;
+}
+
+std::string metadata_text(const Metadata& metadata) {
+  std::map<std::string, std::string> entries = metadata.custom;
+  entries.insert({{"author", metadata.author},
+                  {"license", metadata.license},
+                  {"description", metadata.description},
+                  {"version", metadata.version}});
+  std::string text;
+  for (auto [key, value] : entries) {
+    if (value.empty()) continue;
+    std::replace(value.begin(), value.end(), '\n', ' ');
+    if (value.size() > kShownCharacters) value = value.substr(0, kShownCharacters) + " ...";
+    text += fmt::format("  {}: {}\n", key, value);
+  }
+  return text.empty() ? text : "Metadata\n" + text;
+}
+
+std::string first_elements(const Tensor& tensor) {
+  std::vector<std::string> shown;
+  if (tensor.dtype() == DType::kString) {
+    shown = tensor.to_strings();
+  } else {
+    for (const double value : tensor.to_doubles()) {
+      shown.push_back(is_float(tensor.dtype()) ? fmt::format("{:.6g}", value)
+                                               : fmt::format("{:.0f}", value));
+      if (shown.size() > kShownElements) break;
+    }
+  }
+  if (shown.size() > kShownElements) shown = chain(sublist(shown, 0, kShownElements), {"..."});
+  return join(shown, " ");
+}
+
+}  // namespace
+
+std::string to_text(const Conversion& conversion) {
+  std::vector<std::string> facts{conversion.format, conversion.target, conversion.precision,
+                                 format_bytes(conversion.bytes)};
+  std::erase(facts, "");
+  const std::string text = fmt::format("Wrote {} ({})\n", conversion.output, join(facts)) +
+                           interface_text(conversion.signature);
+  return conversion.verification ? text + to_text(*conversion.verification) : text;
+}
+
+std::string to_text(const Verification& verification) {
+  std::string text;
+  for (const Trial& trial : verification.trials) {
+    text += fmt::format("On {} inputs {}\n", verification.seeded ? "seeded" : "the given",
+                        trial.inputs);
+    if (!trial.skipped.empty())
+      text += fmt::format("  skipped, as the source rejects them: {}\n", trial.skipped);
+    if (!trial.failure.empty()) text += fmt::format("  FAILED to run: {}\n", trial.failure);
+    for (const OutputCheck& output : trial.outputs) {
+      text += fmt::format("  {}: largest error {:.3g}, SNR {:.1f} dB{}\n", output.name,
+                          output.max_error, output.snr,
+                          output.problem.empty() ? "" : "  FAILED: " + output.problem);
+    }
+  }
+  return text + fmt::format("{} the source to {:g} dB, checked by {}\n",
+                            verification.passed() ? "Agrees with" : "Does NOT agree with",
+                            verification.min_snr, verification.engine);
+}
+
+std::string to_text(const Inspection& inspection) {
+  std::string text =
+      fmt::format("{}, {} of weights\n", inspection.format, format_bytes(inspection.weight_bytes));
+  text += interface_text(inspection.signature) + metadata_text(inspection.metadata) + "Ops\n";
+  for (const auto& [op, count] : inspection.op_counts)
+    text += fmt::format("  {:>6}  {}\n", count, op);
+  if (inspection.values) {
+    text += "Values\n";
+    for (const auto& [name, type] : *inspection.values)
+      text += fmt::format("  {}: {}\n", name, type);
+  }
+  text += inspection.text;
+  if (inspection.obstacles.empty()) {
+    return inspection.target.empty() ? text
+                                     : text + fmt::format("Converts for {}\n", inspection.target);
+  }
+  const std::string heading = inspection.target.empty()
+                                  ? "Nodes that could not be read at these shapes"
+                                  : "Does not convert for " + inspection.target;
+  return text + fmt::format("{}\n{}\n", heading, describe(inspection.obstacles));
+}
+
+std::string to_text(const Arrays& outputs) {
+  std::string text;
+  for (const auto& [name, tensor] : outputs) {
+    text +=
+        fmt::format("{}: {}{}  {}\n", name, tensor.dtype(), tensor.shape(), first_elements(tensor));
+  }
+  return text;
+}
+
+}  // namespace pippin

@@ -1,0 +1,314 @@
+#include "api/verify.h"
+
+#include <cmath>
+
+#include "api/engine.h"
+#include "api/samples.h"
+#include "api/selection.h"
+#include "base/lists.h"
+#include "ops/opaque.h"
+#include "ops/quantize.h"
+#include "ops/random.h"
+
+namespace pippin {
+namespace {
+
+constexpr double kFp32Snr = 60;
+constexpr double kFp16Snr = 30;
+/// A last-digit difference can move a value to the next level, in any two correct runtimes.
+constexpr double kQuantisedSnr = 20;
+
+const std::string& name_in_source(const Port& port) {
+  return port.source_name.empty() ? port.name : port.source_name;
+}
+
+bool any_node(const Graph& graph, const std::function<bool(const Node&)>& holds) {
+  bool found = false;
+  for_each_node(graph, [&](const Node& node) { found = found || holds(node); });
+  return found;
+}
+
+double default_min_snr(const Model& source, const Model& converted) {
+  const auto quantises = [](const Node& node) { return node.as<Quantize>() != nullptr; };
+  const auto is_half = [](const Node& node) {
+    const Type& type = node.output().type();
+    return type.is_tensor() && is_float(type.dtype()) && bit_width(type.dtype()) <= 16;
+  };
+  if (any_node(source.graph, quantises)) return kQuantisedSnr;
+  return any_node(source.graph, is_half) || any_node(converted.graph, is_half) ? kFp16Snr
+                                                                               : kFp32Snr;
+}
+
+Shape without_ones(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+bool all_finite(const Arrays& arrays) {
+  for (const Array& array : arrays) {
+    if (!is_float(array.tensor.dtype())) continue;
+    for (const double value : array.tensor.to_doubles()) {
+      if (!std::isfinite(value)) return false;
+    }
+  }
+  return true;
+}
+
+class Verifier {
+ public:
+  Verifier(const ModelFile& source, const ModelFile& converted, const VerifyOptions& options)
+      : options_(options) {
+    const Model written = converted.read({.strict = true});
+    signature_ = written.signature;
+    Model original = read_source(source, written.metadata);
+
+    EngineOptions for_source{.name = "pippin", .entry = options.entry, .hooks = {options.progress}};
+    for_source.outputs = cuts(original);
+    if (!for_source.outputs.empty()) cut_at(original, for_source.outputs);
+    tidy(original.graph);
+    source_ = open_engine(source, for_source);
+    converted_ = open_engine(converted,
+                             {.name = options.engine, .strict = true, .hooks = {options.progress}});
+    result_ = {converted_->description(),
+               options.min_snr.value_or(default_min_snr(original, written)),
+               options.samples.empty()};
+    draws_randomly_ =
+        any_node(original.graph, [](const Node& node) { return node.as<Random>() != nullptr; });
+    if (draws_randomly_)
+      result_.notices.emplace_back("the model draws random numbers, so only shapes are compared");
+    for (size_t i = 0; i < original.signature.inputs.size(); ++i) {
+      const Port& port = original.signature.inputs[i];
+      const Value input = original.graph.parameters()[i];
+      const bool whole = port.type.is_tensor() && !is_float(input.dtype());
+      source_inputs_[port.name] = {
+          port.type, whole ? suitable_range(original.graph, input, port.name) : IntegerRange{}};
+    }
+  }
+
+  Verification run() {
+    for (const Arrays& sample : options_.samples)
+      result_.trials.push_back(trial(by_source_names(sample)));
+    if (options_.samples.empty()) {
+      for (const std::vector<Shape>& shapes : trial_shapes(signature_.inputs)) {
+        result_.trials.push_back(seeded_trial(shapes));
+      }
+    }
+    const auto ran = [](const Trial& trial) { return trial.skipped.empty(); };
+    require(std::any_of(result_.trials.begin(), result_.trials.end(), ran),
+            "the source rejects the seeded inputs ({}); give real ones with --inputs",
+            result_.trials[0].skipped);
+    return result_;
+  }
+
+ private:
+  struct SourceInput {
+    Type type;
+    IntegerRange range;
+  };
+
+  /// At the converted model's shapes, with the inputs that it lacks made constant.
+  Model read_source(const ModelFile& source, const Metadata& converted) {
+    const auto configure = [&](const Port& port) -> InputSetting {
+      const auto recorded = converted.custom.find(std::string(kBindingKeyPrefix) + port.name);
+      Tensor value;
+      if (const auto given = options_.bindings.find(port.name); given != options_.bindings.end()) {
+        value = bound_value(port, given->second);
+      } else if (recorded != converted.custom.end()) {
+        value = bound_value(port, recorded->second);
+      }
+      if (value) bound_.push_back({port.name, value});
+      const Type& type =
+          port.type.kind() == Type::Kind::kOptional ? port.type.element() : port.type;
+      for (const Port& twin : signature_.inputs) {
+        const bool same_rank =
+            !type.is_ranked() || (twin.type.is_ranked() && twin.type.rank() == type.rank());
+        if (name_in_source(twin) == port.name && type.is_tensor() && same_rank) {
+          return {twin.type.with_dtype(type.dtype())};
+        }
+      }
+      return {type, value};
+    };
+    Model model = source.read({.configure = configure, .entry = options_.entry});
+    for (const Port& twin : signature_.inputs) {
+      const std::vector<Port>& ports = model.signature.inputs;
+      require(std::any_of(ports.begin(), ports.end(),
+                          [&](const Port& p) { return p.name == name_in_source(twin); }),
+              "the source has no input '{}', so the other model was not converted from it",
+              name_in_source(twin));
+    }
+    return model;
+  }
+
+  /// The source's values behind the converted outputs, unless those are the source's own outputs.
+  std::vector<std::string> cuts(const Model& source) const {
+    std::vector<std::string> names;
+    bool inner = false;
+    for (const Port& port : signature_.outputs) {
+      const std::string& name = names.emplace_back(name_in_source(port));
+      const auto gives = [&](const Port& output) {
+        return output.name == name ||
+               (!output.type.is_tensor() && name.starts_with(output.name + "."));
+      };
+      inner = inner ||
+              std::none_of(source.signature.outputs.begin(), source.signature.outputs.end(), gives);
+    }
+    return inner ? names : std::vector<std::string>();
+  }
+
+  Arrays by_source_names(Arrays sample) const {
+    for (Array& array : sample) {
+      if (source_inputs_.contains(array.name)) continue;
+      for (const Port& port : signature_.inputs) {
+        if (port.name == array.name) array.name = name_in_source(port);
+      }
+    }
+    std::erase_if(sample,
+                  [&](const Array& array) { return find_array(bound_, array.name) != nullptr; });
+    return sample;
+  }
+
+  Arrays seeded_inputs(const std::vector<Shape>& shapes, bool positive) const {
+    Arrays inputs;
+    for (size_t i = 0; i < shapes.size(); ++i) {
+      const std::string& name = name_in_source(signature_.inputs[i]);
+      const auto& [type, range] = source_inputs_.at(name);
+      const Shape shape = type.rank() == std::ssize(shapes[i]) ? shapes[i] : to_ints(type.shape());
+      inputs.push_back({name, seeded_tensor(type.dtype(), shape, range, positive, i)});
+    }
+    for (const auto& [name, input] : source_inputs_) {  // Those that were left out for being empty.
+      if (find_array(inputs, name) != nullptr || !input.type.is_ranked()) continue;
+      Shape shape;
+      for (const Dim& size : input.type.shape())
+        shape.push_back(size.is_static() ? size.value() : 0);
+      if (contains(shape, 0)) inputs.push_back({name, Tensor(input.type.dtype(), shape)});
+    }
+    return inputs;
+  }
+
+  Trial seeded_trial(const std::vector<Shape>& shapes) {
+    Arrays inputs = seeded_inputs(shapes, /*positive=*/false);
+    Arrays expected;
+    try {
+      expected = source_->predict(chain(inputs, bound_));
+      if (!all_finite(
+              expected)) {  // As from a logarithm. Outputs that are all NaN would prove little.
+        inputs = seeded_inputs(shapes, /*positive=*/true);
+        expected = source_->predict(chain(inputs, bound_));
+      }
+    } catch (const Error& error) {
+      if (error.kind() != Error::Kind::kBadInput) throw;
+      return {.inputs = summary(inputs), .skipped = error.what()};
+    }
+    return judge(inputs, expected);
+  }
+
+  Trial trial(const Arrays& inputs) {
+    return judge(inputs, source_->predict(chain(inputs, bound_)));
+  }
+
+  Trial judge(const Arrays& inputs, const Arrays& expected) {
+    Trial trial{summary(inputs)};
+    Arrays feeds;
+    for (const Port& port : signature_.inputs) {
+      if (const Tensor* given = find_array(inputs, name_in_source(port)))
+        feeds.push_back({port.name, *given});
+    }
+    Arrays results;
+    try {
+      results = converted_->predict(feeds);
+    } catch (const Error& error) {
+      if (error.kind() != Error::Kind::kBadInput) throw;
+      trial.failure = error.what();
+      return trial;
+    }
+    for (const Array& result : results) {
+      std::string name = result.name;
+      for (const Port& port : signature_.outputs) {
+        if (port.name == result.name) name = name_in_source(port);
+      }
+      const Tensor* want = find_array(expected, name);
+      require(want, "the source has no output '{}'", name);
+      OutputCheck check = compare(result.name, *want, result.tensor, result_.min_snr);
+      if (draws_randomly_ && want->size() == result.tensor.size()) check.problem.clear();
+      trial.outputs.push_back(check);
+    }
+    return trial;
+  }
+
+  static std::string summary(const Arrays& inputs) {
+    std::vector<std::string> parts;
+    for (const Array& input : inputs)
+      parts.push_back(fmt::format("{} {}", input.name, input.tensor.shape()));
+    return join(parts);
+  }
+
+  const VerifyOptions& options_;
+  Signature signature_;
+  std::map<std::string, SourceInput> source_inputs_;
+  Arrays bound_;
+  std::unique_ptr<Engine> source_;
+  std::unique_ptr<Engine> converted_;
+  bool draws_randomly_ = false;
+  Verification result_;
+};
+
+}  // namespace
+
+bool Verification::passed() const {
+  for (const Trial& trial : trials) {
+    if (!trial.failure.empty()) return false;
+    for (const OutputCheck& output : trial.outputs) {
+      if (!output.problem.empty()) return false;
+    }
+  }
+  return true;
+}
+
+OutputCheck compare(const std::string& name, const Tensor& want, const Tensor& got,
+                    double min_snr) {
+  const bool lined_up =
+      want.rank() != got.rank() && without_ones(want.shape()) == without_ones(got.shape());
+  if (want.shape() != got.shape() && !lined_up) {
+    return {name, INFINITY, -INFINITY,
+            fmt::format("shape {}, expected {}", got.shape(), want.shape())};
+  }
+  if (want.dtype() == DType::kString || got.dtype() == DType::kString) {
+    if (want == got.reshaped(want.shape())) return {name, 0, INFINITY};
+    return {name, INFINITY, -INFINITY, "the strings differ"};
+  }
+  const std::vector<double> expected = want.to_doubles();
+  const std::vector<double> actual = got.to_doubles();
+  OutputCheck check{name};
+  double signal = 0;
+  double noise = 0;
+  int64_t unequal = 0;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    if (std::isfinite(expected[i])) signal += expected[i] * expected[i];
+    if (expected[i] == actual[i] || (std::isnan(expected[i]) && std::isnan(actual[i]))) continue;
+    const double difference = std::abs(expected[i] - actual[i]);
+    const double error = std::isnan(difference) ? INFINITY : difference;
+    check.max_error = std::max(check.max_error, error);
+    noise += error * error;
+    ++unequal;
+  }
+  check.snr = noise == 0 ? INFINITY : 10 * std::log10(signal / noise);
+  // Bytes are most often quantised reals, which may land on the next level.
+  const bool exact =
+      !is_float(want.dtype()) &&
+      !(is_integer(want.dtype()) && bit_width(want.dtype()) == 8 && check.max_error <= 1);
+  if (std::isinf(check.max_error)) {
+    check.problem = "infinities or NaNs differ";
+  } else if (exact && unequal > 0) {
+    check.problem = fmt::format("{} of {} values differ", unequal, expected.size());
+  } else if (check.snr < min_snr) {
+    check.problem = fmt::format("below {:g} dB", min_snr);
+  }
+  return check;
+}
+
+Verification verify(const ModelFile& source, const ModelFile& converted,
+                    const VerifyOptions& options) {
+  return Verifier(source, converted, options).run();
+}
+
+}  // namespace pippin

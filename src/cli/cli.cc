@@ -1,0 +1,267 @@
+#include "cli/cli.h"
+
+#include <filesystem>
+
+#include "api/engine.h"
+#include "api/summary.h"
+#include "base/lists.h"
+#include "cli/flags.h"
+#include "cli/terminal.h"
+
+namespace pippin::cli {
+namespace {
+
+enum Status {
+  kDone = 0,
+  kNotVerified = 1,
+  kBadInput = 2,
+  kUnsupported = 3,
+  kBug = 70,
+  kSignalled = 128
+};
+
+/// What the commands have in common: the model, the form of the result, and sample inputs.
+class Command {
+ public:
+  virtual ~Command() = default;
+  virtual int run() = 0;
+  bool wants_json() const { return json_; }
+
+ protected:
+  void add_model(Flags& flags, const std::string& name, const std::string& help) {
+    flags.positional(name, model_, help);
+    flags.toggle("--json", json_, "Print the result as JSON");
+  }
+
+  void add_inputs(Flags& flags, const std::string& purpose) {
+    flags.text("--inputs", "X.npz", archive_, purpose + ", by name");
+    flags.pairs("--input", "NAME=FILE", files_, "One input, from an .npy file");
+  }
+
+  static void add_selection(Flags& flags, Selection& selection) {
+    flags.pairs(
+        "--shape", "NAME=SHAPE", selection.shapes,
+        "An input's shape: fixed (1x3x224x224), with ranges (1x1..256), or a list (1x64,1x128)");
+    flags.pairs("--dim", "NAME=SIZE", selection.dims,
+                "A named dimension, in every input: 8 or 1..256");
+    flags.pairs("--bind", "NAME=VALUE", selection.bindings,
+                "Make an input a constant: numbers, or an .npy file");
+    flags.list("--output", "NAME", selection.outputs,
+               "Cut the graph: give this value as an output");
+    flags.text("--signature", "NAME", selection.entry, "Which signature or function to take");
+  }
+
+  static void add_precision(Flags& flags, Precision& precision) {
+    const auto take = [&precision](const std::string& word) {
+      require(word == "fp32" || word == "fp16" || word == "auto",
+              "--precision is fp32, fp16 or auto, not '{}'", word);
+      precision = word == "fp32"   ? Precision::kFp32
+                  : word == "fp16" ? Precision::kFp16
+                                   : Precision::kAuto;
+    };
+    flags.each("--precision", "P", take, "fp16 (the default), fp32 or auto");
+  }
+
+  static void add_verification(Flags& flags, VerifyOptions& options) {
+    flags.number("--min-snr", "DB", options.min_snr, "The least signal-to-noise ratio that passes");
+    flags.text("--engine", "NAME", options.engine,
+               "What runs the converted model: pippin, or on a Mac coreml");
+  }
+
+  Arrays inputs() const {
+    Arrays arrays = archive_.empty() ? Arrays() : load_npz(archive_);
+    for (const auto& [name, path] : files_) {
+      std::erase_if(arrays, [&name = name](const Array& array) { return array.name == name; });
+      arrays.push_back({name, load_npy(path)});
+    }
+    return arrays;
+  }
+
+  std::vector<Arrays> samples() const {
+    return archive_.empty() && files_.empty() ? std::vector<Arrays>()
+                                              : std::vector<Arrays>{inputs()};
+  }
+
+  template <class Result>
+  void print(const Result& result, const std::vector<std::string>& notices) const {
+    for (const std::string& notice : notices) fmt::print(stderr, "note: {}\n", notice);
+    fmt::print("{}", json_ ? to_json(result) : to_text(result));
+  }
+
+  static int verdict(const Verification& verification) {
+    if (verification.passed()) return kDone;
+    std::fflush(stdout);
+    fmt::print(stderr, "pippin: verification failed\n");
+    return kNotVerified;
+  }
+
+  std::string model_;
+
+ private:
+  bool json_ = false;
+  std::string archive_;
+  std::map<std::string, std::string> files_;
+};
+
+class Convert : public Command {
+ public:
+  explicit Convert(Flags flags) {
+    add_model(flags, "MODEL", "The model to convert");
+    flags.text("-o", "OUT", options_.output,
+               "Where to write. By default MODEL's name with .mlpackage");
+    flags.text("--target", "T", options_.target,
+               "ios15, ios16, ios17, ios18, ios26 or a macOS name. By default the oldest from "
+               "ios16 that suits");
+    add_precision(flags, options_.precision);
+    add_selection(flags, options_.selection);
+    flags.pairs("--rename", "OLD=NEW", options_.renames, "Rename an input or output");
+    flags.toggle("--reexport", options_.reexport,
+                 "Send ONNX through the passes even where the output is ONNX");
+    flags.toggle("--verify", options_.verify, "Run the source and the result, and compare them");
+    add_inputs(flags, "Sample inputs");
+    add_verification(flags, options_.verification);
+    flags.text("--author", "TEXT", options_.metadata.author, "Metadata, in place of the source's");
+    flags.text("--license", "TEXT", options_.metadata.license, "Likewise");
+    flags.text("--description", "TEXT", options_.metadata.description, "Likewise");
+    flags.text("--model-version", "TEXT", options_.metadata.version, "Likewise");
+  }
+
+  int run() override {
+    const ModelFile source(model_);
+    if (options_.output.empty())
+      options_.output = std::filesystem::path(model_).stem().string() + ".mlpackage";
+    options_.verification.samples = samples();
+    ProgressBar bar;
+    options_.progress = bar.reporter();
+    const Conversion done = convert(source, options_);
+    bar.clear();
+    print(done, done.verification ? chain(done.notices, done.verification->notices) : done.notices);
+    return done.verification ? verdict(*done.verification) : kDone;
+  }
+
+ private:
+  ConvertOptions options_;
+};
+
+class Run : public Command {
+ public:
+  explicit Run(Flags flags) {
+    add_model(flags, "MODEL", "The model to run");
+    add_inputs(flags, "The inputs");
+    flags.text("-o", "Y.npz", output_, "Where to save the outputs");
+    flags.list("--output", "NAME", options_.outputs,
+               "Give this value in place of the model's outputs");
+    flags.text("--signature", "NAME", options_.entry, "Which signature or function to run");
+    flags.text("--engine", "NAME", options_.name, "pippin, or on a Mac coreml");
+  }
+
+  int run() override {
+    ProgressBar bar;
+    options_.hooks.progress = bar.reporter();
+    const Arrays outputs = open_engine(ModelFile(model_), options_)->predict(inputs());
+    bar.clear();
+    if (!output_.empty()) save_npz(output_, outputs);
+    print(outputs, {});
+    return kDone;
+  }
+
+ private:
+  EngineOptions options_;
+  std::string output_;
+};
+
+class Verify : public Command {
+ public:
+  explicit Verify(Flags flags) {
+    add_model(flags, "SOURCE", "The original model");
+    flags.positional("CONVERTED", converted_, "The model made from it");
+    add_inputs(flags, "Inputs in place of seeded ones");
+    add_verification(flags, options_);
+    flags.pairs("--bind", "NAME=VALUE", options_.bindings,
+                "An input that was made a constant from a file");
+    flags.text("--signature", "NAME", options_.entry,
+               "Which of the source's signatures was converted");
+  }
+
+  int run() override {
+    options_.samples = samples();
+    ProgressBar bar;
+    options_.progress = bar.reporter();
+    const Verification done = verify(ModelFile(model_), ModelFile(converted_), options_);
+    bar.clear();
+    print(done, done.notices);
+    return verdict(done);
+  }
+
+ private:
+  VerifyOptions options_;
+  std::string converted_;
+};
+
+class Inspect : public Command {
+ public:
+  explicit Inspect(Flags flags) {
+    add_model(flags, "MODEL", "The model to describe");
+    flags.text("--target", "T", options_.target,
+               "Tell what would stop a conversion for this target");
+    add_precision(flags, options_.precision);
+    add_selection(flags, options_.selection);
+    flags.toggle("--values", options_.values, "List the type of every value");
+    flags.text("--graph", "FILE", options_.drawing,
+               "Draw the graph, as .dot or (with Graphviz) .svg");
+    flags.toggle("--ir", options_.text, "Print the graph in Pippin's text form");
+    flags.toggle("--optimized", options_.optimised,
+                 "Draw or print the graph as it is after the passes");
+  }
+
+  int run() override {
+    const Inspection found = inspect(ModelFile(model_), options_);
+    print(found, found.notices);
+    return kDone;
+  }
+
+ private:
+  InspectOptions options_;
+};
+
+}  // namespace
+
+int main(int argc, const char* const* argv) {
+  CommandLine line("Converts models to Core ML, and checks the result on any machine.",
+                   "Exit status: 0 done; 1 verification failed; 2 bad usage or bad input; 3 valid, "
+                   "but not supported.");
+  std::map<std::string, std::unique_ptr<Command>> commands;
+  commands["convert"] = std::make_unique<Convert>(line.add_command(
+      "convert", "Convert a model", "pippin convert face.onnx -o Face.mlpackage --verify"));
+  commands["run"] = std::make_unique<Run>(
+      line.add_command("run", "Run a model", "pippin run Face.mlpackage --inputs x.npz -o y.npz"));
+  commands["verify"] = std::make_unique<Verify>(
+      line.add_command("verify", "Compare a converted model with its source",
+                       "pippin verify face.onnx Face.mlpackage"));
+  commands["inspect"] = std::make_unique<Inspect>(line.add_command(
+      "inspect", "Describe a model", "pippin inspect face.onnx --target ios16 --values"));
+
+  const auto report = [&](int status, const std::string& message) {
+    fmt::print(stderr, "pippin: {}\n", message);
+    for (const auto& [name, command] : commands) {
+      if (command->wants_json()) fmt::print("{}", error_json(status, message));
+    }
+    return status;
+  };
+  try {
+    const std::optional<std::string> name = line.parse(argc, argv);
+    return name ? commands.at(*name)->run() : kDone;
+  } catch (const Error& error) {
+    return report(error.kind() == Error::Kind::kBadInput ? kBadInput : kUnsupported, error.what());
+  } catch (const Interrupted& interruption) {
+    return report(kSignalled + interruption.signal, "interrupted");
+  } catch (const std::filesystem::filesystem_error& error) {
+    return report(kBadInput, error.what());
+  } catch (const std::bad_alloc&) {
+    return report(kUnsupported, "this machine does not have enough memory for the model");
+  } catch (const std::exception& error) {
+    return report(kBug, fmt::format("internal error, which is a bug in Pippin: {}", error.what()));
+  }
+}
+
+}  // namespace pippin::cli

@@ -1,0 +1,90 @@
+#include "cli/flags.h"
+
+#include <CLI/CLI.hpp>
+
+#include "base/error.h"
+
+namespace pippin::cli {
+
+void Flags::positional(const std::string& name, std::string& value, const std::string& help) {
+  command_->add_option(name, value, help)->required()->type_name("");
+}
+
+void Flags::toggle(const std::string& names, bool& value, const std::string& help) {
+  command_->add_flag(names, value, help);
+}
+
+void Flags::each(const std::string& names, const std::string& form,
+                 const std::function<void(const std::string&)>& take, const std::string& help) {
+  const auto take_all = [take](const CLI::results_t& words) {
+    for (const std::string& word : words) take(word);
+    return true;
+  };
+  command_->add_option(names, take_all, help)->take_all()->type_name(form);
+}
+
+void Flags::text(const std::string& names, const std::string& form, std::string& value,
+                 const std::string& help) {
+  each(
+      names, form, [&value](const std::string& word) { value = word; }, help);
+}
+
+void Flags::number(const std::string& names, const std::string& form, std::optional<double>& value,
+                   const std::string& help) {
+  const auto take = [&value, names](const std::string& word) {
+    char* end = nullptr;
+    value = std::strtod(word.c_str(), &end);
+    require(!word.empty() && *end == '\0' && !std::isnan(*value), "{} takes a number, not '{}'",
+            names, word);
+  };
+  each(names, form, take, help);
+}
+
+void Flags::list(const std::string& names, const std::string& form,
+                 std::vector<std::string>& values, const std::string& help) {
+  each(
+      names, form, [&values](const std::string& word) { values.push_back(word); }, help);
+}
+
+void Flags::pairs(const std::string& names, const std::string& form,
+                  std::map<std::string, std::string>& values, const std::string& help) {
+  const auto take = [&values, names, form](const std::string& word) {
+    const size_t sign = word.rfind('=');
+    require(sign != std::string::npos && sign > 0, "{} takes {}, not '{}'", names, form, word);
+    const auto [entry, is_new] = values.emplace(word.substr(0, sign), word.substr(sign + 1));
+    require(is_new || entry->second == word.substr(sign + 1), "{} gives '{}' two values", names,
+            entry->first);
+  };
+  each(names, form, take, help);
+}
+
+CommandLine::CommandLine(const std::string& description, const std::string& footer)
+    : app_(std::make_unique<CLI::App>(description, "pippin")) {
+  app_->set_version_flag("--version", "pippin " PIPPIN_VERSION);
+  app_->require_subcommand(0, 1);
+  app_->footer(footer);
+}
+
+CommandLine::~CommandLine() = default;
+
+Flags CommandLine::add_command(const std::string& name, const std::string& description,
+                               const std::string& example) {
+  return Flags(app_->add_subcommand(name, description)->footer("Example:\n  " + example));
+}
+
+std::optional<std::string> CommandLine::parse(int argc, const char* const* argv) {
+  try {
+    app_->parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app_->exit(request);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    const std::vector<CLI::App*> chosen = app_->get_subcommands();
+    fail("{}; see `pippin {}--help`", error.what(),
+         chosen.empty() ? "" : chosen[0]->get_name() + " ");
+  }
+  require(!app_->get_subcommands().empty(), "a command is needed\n\n{}", app_->help());
+  return app_->get_subcommands().front()->get_name();
+}
+
+}  // namespace pippin::cli
