@@ -101,8 +101,41 @@ std::optional<Values> unrolled(Builder& b, int64_t trips, Values state, const Bo
   return state;
 }
 
+Values rolled(Builder& b, Value trips, Value keep_going, const Values& state, const Body& body);
+
+/// For outputs whose sizes only the body knows. Each is gathered as a flat list, which starts with
+/// a spare element, beside the shape of the stack so far.
+Values rolled_flat(Builder& b, Value trips, Value keep_going, const Values& state, const Body& body,
+                   const Types& outputs) {
+  const int64_t own = std::ssize(state);
+  Values variables = state;
+  for (const Type& output : outputs) {
+    variables.push_back(b.constant(Tensor::zeros(output.dtype(), {1})));
+    variables.push_back(b.ints(chain({0}, Ints(output.rank(), 1))));
+  }
+  const auto append = [&](Value trip, const Values& now) {
+    const LoopStep step = body(trip, sublist(now, 0, own));
+    Values next = step.state;
+    for (const Value output : step.outputs) {
+      next.push_back(concat({now.at(next.size()), flatten(output)}, 0));
+      next.push_back(concat({unsqueeze(trip + 1, {0}), shape_of(output)}, 0));
+    }
+    return LoopStep{next, {}, step.keep_going};
+  };
+  const Values last = rolled(b, trips, keep_going, variables, append);
+  Values results = sublist(last, 0, own);
+  for (size_t i = own; i < last.size(); i += 2) {
+    results.push_back(b.add(Reshape{}, slice(last[i], 0, 1, last[i].dim(0)), last[i + 1]));
+  }
+  return results;
+}
+
 Values rolled(Builder& b, Value trips, Value keep_going, const Values& state, const Body& body) {
   const Survey found = survey(b, state, body);
+  for (const Type& output : found.outputs) {
+    if (!is_in_scope(b, product(output.shape())))
+      return rolled_flat(b, trips, keep_going, state, body, found.outputs);
+  }
   const bool counted = trips && always_true(keep_going) && !found.may_stop;
   // A counted loop fills its outputs in place. Any other appends to a first row that is dropped
   // later, since Core ML has no empty tensors.

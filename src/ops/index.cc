@@ -142,6 +142,26 @@ Types UniqueRows::infer(Value x) const {
   return {distinct, Type(DType::kInt64, {x.dim(0)}), distinct};
 }
 
+Values UniqueRows::decompose(Value x) const {
+  Builder& b = x.builder();
+  const Value places = arange(b, x.dim(0));
+  const Value own = unsqueeze(x, {1});
+  const Value other = unsqueeze(x, {0});
+  const Value differs = not_equal(own, other);
+  const Value first = arg_max(~reduce_max(differs, {2}), 1);
+  const Value is_first = equal(first, places);
+  const Value precedes =
+      sorted ? squeeze(gather_elements(less(other, own), arg_max(differs, 2, kKeepDims), 2), {2})
+             : less(places, unsqueeze(first, {1}));
+  const Value group = reduce_sum(cast(precedes & is_first, DType::kInt64), {1});
+  const Value zeros = flatten(b.add(NonZero{}, is_first)) * 0;
+  const auto by_group = [&](ScatterMode mode, Value updates) {
+    return b.add(ScatterElements{0, mode, false}, zeros, group, updates);
+  };
+  return {by_group(ScatterMode::kMax, first), group,
+          by_group(ScatterMode::kAdd, full(b, {x.dim(0)}, 1, DType::kInt64))};
+}
+
 Value gather(Value x, Value indices, int64_t axis) {
   return x.builder().add(Gather{resolve_axis(axis, x.rank())}, x, indices);
 }

@@ -105,6 +105,8 @@ struct UniqueRows {
   bool sorted = true;
   static auto fields() { return std::tuple{Field{"sorted", &UniqueRows::sorted}}; }
   Types infer(Value x) const;
+  /// Compares every row with every other, so its cost is quadratic.
+  Values decompose(Value x) const;
 };
 
 /// The axes may be negative in these.

@@ -97,6 +97,13 @@ Values without_empty_inputs(const Node& node) {
   return node.op.decompose(node);
 }
 
+Values with_choice_expanded(const Node& node) {
+  Values inputs = node.inputs;
+  Value& choice = inputs[inputs[1].scalar() ? 1 : 2];  // A number is the cheapest to repeat.
+  choice = expand(choice, node.output().shape());
+  return node.builder().add_node(node.op, inputs);
+}
+
 Values bits_by_arithmetic(const Node& node) {
   using enum Binary::Kind;
   const DType dtype = node.output().dtype();

@@ -16,6 +16,9 @@ Values with_lower_rank(const Node& node, int64_t rank);
 /// For a node with an input that has no elements.
 Values without_empty_inputs(const Node& node);
 
+/// A Select with one of its choices in the shape of the result.
+Values with_choice_expanded(const Node& node);
+
 /// A bitwise op or a shift as arithmetic. Types of 32 bits or more are taken to fit in int32.
 Values bits_by_arithmetic(const Node& node);
 

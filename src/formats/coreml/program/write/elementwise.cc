@@ -142,6 +142,12 @@ void write(Emitter& out, const Binary& op, const Node& node) {
   out.emit(name_of(op.kind), {{"x", node.input(0)}, {"y", node.input(1)}}, node);
 }
 
+Verdict check(const Select& /*op*/, const Node& node, int /*spec*/) {
+  const Dims shape = broadcast(node.input(1).shape(), node.input(2).shape());
+  return needs(shape == node.output().shape(),
+               "Core ML takes the result's shape from the choices alone", with_choice_expanded);
+}
+
 void write(Emitter& out, const Select& /*op*/, const Node& node) {
   out.emit("select", {{"cond", node.input(0)}, {"a", node.input(1)}, {"b", node.input(2)}}, node);
 }
@@ -172,7 +178,7 @@ Lowerings elementwise_lowerings() {
       lowering<Activation, check, write>(Takes::kFloats),
       lowering<PRelu, check, write>(Takes::kFloats),
       lowering<Binary, check, write>(Takes::kAnything),
-      lowering<Select, write>(Takes::kAnything),
+      lowering<Select, check, write>(Takes::kAnything),
       lowering<Cast, write>(Takes::kAnything),
       lowering<Random, write>(Takes::kAnything),
   };

@@ -65,6 +65,10 @@ struct Bounds {
     begin_mask[axis] = false;
     end_mask[axis] = is_fixed(stop) && (step > 0 ? stop->value() >= most : stop->value() < -most);
     if (end_mask[axis]) end[axis] = 0;
+    if (!size.is_static()) return;
+    // Apple's loader resolves a negative bound in place, and so spoils a constant that is shared.
+    if (begin[axis] < 0) begin[axis] += most;
+    if (end[axis] < 0) end[axis] += most;
   }
 
   Ints begin;

@@ -1,0 +1,37 @@
+#!/usr/bin/env bash
+# Installs the system packages that are missing: those for building and testing, or with the
+# argument "lint" those for tools/lint.sh.
+set -euo pipefail
+
+if [ "${1:-}" = lint ]; then
+  debian=(clang-format clang-tidy)
+  homebrew=(llvm)
+else
+  debian=(ccache cmake flatbuffers-compiler g++ graphviz libcli11-dev libdnnl-dev libeigen3-dev
+    libflatbuffers-dev libfmt-dev libgmock-dev libgtest-dev libhwy-dev libprotozero-dev libre2-dev
+    libstb-dev libzip-dev ninja-build nlohmann-json3-dev pkg-config python3-dev python3-venv)
+  homebrew=(ccache cli11 cmake eigen flatbuffers fmt googletest graphviz highway libzip ninja
+    nlohmann-json pkgconf protozero re2)
+fi
+
+missing=()
+if command -v apt-get >/dev/null; then
+  for package in "${debian[@]}"; do
+    dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || exit 0
+  echo "Installing with apt: ${missing[*]}"
+  as_root=(env DEBIAN_FRONTEND=noninteractive)
+  [ "$(id -u)" = 0 ] || as_root=(sudo "${as_root[@]}")
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+elif command -v brew >/dev/null; then
+  for package in "${homebrew[@]}"; do
+    brew list --versions "$package" >/dev/null || missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || exit 0
+  echo "Installing with Homebrew: ${missing[*]}"
+  brew install "${missing[@]}"
+else
+  echo "Found neither apt nor Homebrew. The build needs what Debian calls: ${debian[*]}" >&2
+fi
