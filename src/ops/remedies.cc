@@ -4,6 +4,7 @@
 
 #include "base/lists.h"
 #include "ops/elementwise.h"
+#include "ops/image.h"
 #include "ops/index.h"
 #include "ops/linear.h"
 #include "ops/random.h"
@@ -67,13 +68,24 @@ Value indexed_sizes(const Node& node) {
   return sizes(b, sublist(x.shape(), first, first + node.input(1).dim(-1).value()));
 }
 
+/// As opposed to an index, a size or a condition.
+bool is_data(const Node& node, size_t input) {
+  if (node.as<Select>() != nullptr) return input != 0;
+  const bool scatters = node.as<ScatterElements>() != nullptr || node.as<ScatterNd>() != nullptr;
+  if (scatters || node.as<Pad>() != nullptr) return input != 1;
+  const bool only_first =
+      node.op.has(kMovesFirstInput) || node.as<TopK>() != nullptr || node.as<Resize>() != nullptr;
+  return !only_first || input == 0;
+}
+
 }  // namespace
 
 Values computed_in(DType dtype, const Node& node) {
-  const DType own = node.input(0).dtype();
+  const DType own = node.input(is_data(node, 0) ? 0 : 1).dtype();
   Values inputs = node.inputs;
-  for (Value& input : inputs) {
-    if (input && input.dtype() == own) input = cast(input, dtype);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i] && is_data(node, i) && inputs[i].dtype() == own)
+      inputs[i] = cast(inputs[i], dtype);
   }
   Values results = node.builder().add_node(node.op, inputs);
   for (size_t i = 0; i < results.size(); ++i) results[i] = cast(results[i], node.output(i).dtype());

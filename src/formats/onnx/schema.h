@@ -91,6 +91,9 @@ enum class AttributeType {
 /// TensorProto's `data_location` for a tensor in another file.
 constexpr int kExternalLocation = 1;
 
+/// Pippin's own metadata key, followed by a port's name, for the name that it had in the source.
+constexpr std::string_view kSourceNamePrefix = "com.pippin.source_name.";
+
 /// The codes of element types.
 constexpr auto kDataTypes = std::to_array<std::pair<int, DType>>({
     {1, DType::kFloat32},       {2, DType::kUInt8},       {3, DType::kInt8},

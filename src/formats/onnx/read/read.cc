@@ -102,6 +102,7 @@ Port read_port(const Message& info) {
 struct File {
   ModelBuilder model;
   TensorReader tensors;
+  std::vector<std::pair<std::string, std::string>> metadata;
   std::map<std::pair<std::string, std::string>, Message> functions = {};  ///< By name and overload.
 };
 
@@ -113,14 +114,14 @@ class Scope : public Surroundings {
   void read_main_graph(const Message& graph) {
     declare(graph);
     for (const Message& input : graph.messages(graph_proto::kInput)) {
-      Port port = read_port(input);
+      Port port = with_source_name(read_port(input));
       const std::string name = port.name;
       // Old files list their weights as inputs too.
       if (!values_.contains(name)) values_[name] = file_.model.add_input(std::move(port));
     }
     read_nodes(graph.messages(graph_proto::kNode));
     for (const Message& output : graph.messages(graph_proto::kOutput)) {
-      const Port port = read_port(output);
+      const Port port = with_source_name(read_port(output));
       file_.model.add_output(port, in_context("an output", [&] { return find(port.name); }));
     }
   }
@@ -181,6 +182,14 @@ class Scope : public Surroundings {
   }
 
  private:
+  Port with_source_name(Port port) const {
+    const std::string wanted = std::string(kSourceNamePrefix) + port.name;
+    for (const auto& [key, value] : file_.metadata) {
+      if (key == wanted) port.source_name = value;
+    }
+    return port;
+  }
+
   Scope nested(Opsets opsets) const {
     refuse_unless(depth_ < kDeepestNesting, "subgraphs and functions are nested too deeply");
     Scope inner(file_, std::move(opsets));
@@ -344,7 +353,7 @@ Metadata read_metadata(const Message& model) {
       metadata.author = value;
     } else if (key == "model_license" || key == "license") {
       metadata.license = value;
-    } else {
+    } else if (!key.starts_with(kSourceNamePrefix)) {
       metadata.custom[key] = value;
     }
   }
@@ -365,7 +374,7 @@ Model read(const FileRef& file, const ReadOptions& options) {
           "the ONNX model names no opset; it may be cut short");
   Opsets opsets = read_opsets(proto.messages(kOpsetImport), {{"", 1}});
 
-  File shared{ModelBuilder(options), TensorReader(file)};
+  File shared{ModelBuilder(options), TensorReader(file), proto.string_map(kMetadataProps)};
   for (const Message& function : proto.messages(kFunctions)) {
     using namespace function_proto;
     const std::string name = qualified(function.string(kDomain), function.string(kName));
