@@ -1,0 +1,231 @@
+#include "steps/table.h"
+
+#include "ops/elementwise.h"
+#include "ops/index.h"
+#include "ops/norm.h"
+#include "ops/reduce.h"
+#include "ops/shape.h"
+
+namespace pippin::steps {
+namespace {
+
+namespace forward {
+
+Values identity(const Operands& a) { return a.values; }
+
+Values reverse_axis(const Operands& a) { return {reverse(a.x(), {a.integer("axis", -1)})}; }
+
+/// An uneven split leaves the last part short.
+Values split(const Operands& a) {
+  constexpr int64_t kMostParts = 1 << 12;
+  require(a.has("parts") != a.has("sizes"), "it takes either 'parts' or 'sizes'");
+  const int64_t axis = a.integer("axis", -1);
+  if (a.has("sizes")) {
+    require(sorted(a.integers("sizes")).front() > 0, "each of 'sizes' must be at least 1");
+    return pippin::split(a.x(), axis, to_dims(a.integers("sizes")));
+  }
+  const int64_t parts = a.count("parts");
+  const Dim& total = a.x().dim(axis);
+  require(parts <= kMostParts, "'parts' is more than {}", kMostParts);
+  Dims lengths(parts, ceil_div(total, parts));
+  lengths.back() = total - lengths.front() * (parts - 1);
+  require(lengths.back().highest() > 0, "{} parts of {} leave none for the last", parts,
+          lengths.front());
+  return pippin::split(a.x(), axis, lengths);
+}
+
+Values squeeze(const Operands& a) {
+  if (a.has("axes")) return {pippin::squeeze(a.x(), a.integers("axes"))};
+  require(a.x().type().is_static(), "it cannot tell whether a free size is 1; give 'axes'");
+  Ints axes = iota(0, a.x().rank());
+  std::erase_if(axes, [&](int64_t axis) { return a.x().dim(axis) != 1; });
+  return {pippin::squeeze(a.x(), axes)};
+}
+
+Values unsqueeze(const Operands& a) { return {pippin::unsqueeze(a.x(), a.integers("axes"))}; }
+
+Values transpose(const Operands& a) { return {pippin::transpose(a.x(), a.integers("perm"))}; }
+
+Values softmax(const Operands& a) { return {pippin::softmax(a.x(), a.integer("axis", -1))}; }
+
+Values sigmoid(const Operands& a) { return {pippin::sigmoid(a.x())}; }
+
+Values argmax(const Operands& a) {
+  return {arg_max(a.x(), a.integer("axis", -1), a.flag("keepdims", false))};
+}
+
+Values topk(const Operands& a) {
+  return top_k(a.x(), a.count("k"), a.integer("axis", -1), a.flag("largest", true));
+}
+
+Values cast(const Operands& a) {
+  if (a.has("from")) require(a.x().dtype() == a.dtype("from"), "expects {}", a.dtype("from"));
+  return {pippin::cast(a.x(), a.dtype("to"))};
+}
+
+Values resize(const Operands& a) {
+  const ResizePolicy usual =
+      a.numbers("size").size() == 1 ? ResizePolicy::kCover : ResizePolicy::kStretch;
+  return {steps::resize(a.x(), a.size("size"), a.choice<ResizePolicy>("policy", usual),
+                        a.choice<Resize::Mode>("filter", Resize::Mode::kLinear),
+                        a.flag("antialias", false))};
+}
+
+Values center_crop(const Operands& a) { return {steps::center_crop(a.x(), a.size("size"))}; }
+
+Values letter_box(const Operands& a) {
+  return {steps::letter_box(a.x(), a.size("size"), a.number("fill", 0))};
+}
+
+Values normalize(const Operands& a) {
+  return {steps::normalize(a.x(), a.numbers("mean"), a.numbers("std"))};
+}
+
+Values rgb_to_ycbcr(const Operands& a) { return steps::rgb_to_ycbcr(a.x()); }
+
+Values ycbcr_to_rgb(const Operands& a) {
+  return {steps::ycbcr_to_rgb(a.values[0], a.values[1], a.values[2])};
+}
+
+Values split_boxes(const Operands& a) {
+  return steps::split_boxes(a.x(), a.flag("objectness", false));
+}
+
+Values convert_boxes(const Operands& a) {
+  return {steps::convert_boxes(a.x(), a.choice<BoxFormat>("from"),
+                               a.choice<BoxFormat>("to", BoxFormat::kXyxy))};
+}
+
+Values nms(const Operands& a) {
+  constexpr int64_t kMostBoxes = 1 << 16;
+  Suppression settings{a.number("iou", 0.45), a.number("score", 0.25), a.count("max_boxes", 100)};
+  require(settings.max_boxes <= kMostBoxes, "'max_boxes' is more than {}", kMostBoxes);
+  if (a.has("background")) settings.background = a.integer("background");
+  return steps::nms(a.values[0], a.values[1], settings);
+}
+
+Values scale_boxes(const Operands& a) {
+  return {steps::scale_boxes(a.x(), a.history, a.flag("normalized", false))};
+}
+
+/// For a step without parameters.
+template <Value (*kStep)(Value)>
+Values plain(const Operands& a) {
+  return {kStep(a.x())};
+}
+
+}  // namespace forward
+
+namespace backward {
+
+using Name = std::string;
+
+Dims picture_shape(const Type& type) {
+  require(type.rank() >= 3, "it gives a picture, but {} is needed", type);
+  return type.shape();
+}
+
+Type same(const Arguments& /*a*/, const Type& result, const Name& /*input*/) { return result; }
+
+template <DType kDType>
+Type of_dtype(const Arguments& /*a*/, const Type& result, const Name& /*input*/) {
+  return result.with_dtype(kDType);
+}
+
+Type cast(const Arguments& a, const Type& result, const Name& /*input*/) {
+  return result.with_dtype(a.dtype("from"));
+}
+
+Type unsqueeze(const Arguments& a, const Type& result, const Name& /*input*/) {
+  const Ints added = resolve_axes(a.integers("axes"), result.rank());
+  return result.with_shape(pick(result.shape(), other_axes(added, result.rank())));
+}
+
+Type transpose(const Arguments& a, const Type& result, const Name& /*input*/) {
+  const Ints perm = resolve_axes(a.integers("perm"), result.rank());
+  require(sorted(perm) == iota(0, result.rank()), "{} does not permute the axes of {}", perm,
+          result);
+  return result.with_shape(pick(result.shape(), inverse_permutation(perm)));
+}
+
+Type any_size(const Arguments& /*a*/, const Type& result, const Name& input) {
+  const Dims leading = sublist(picture_shape(result), 0, result.rank() - 2);
+  return result.with_shape(
+      chain(leading, {Dim::symbol(input + "_height"), Dim::symbol(input + "_width")}));
+}
+
+/// Moves the last three axes `kPlaces` to the left, in a circle.
+template <int kPlaces>
+Type rotated(const Arguments& /*a*/, const Type& result, const Name& /*input*/) {
+  Dims shape = picture_shape(result);
+  std::rotate(shape.end() - 3, shape.end() - 3 + kPlaces, shape.end());
+  return result.with_shape(shape);
+}
+
+Type in_colour(const Arguments& /*a*/, const Type& result, const Name& /*input*/) {
+  Dims shape = picture_shape(result);
+  shape[shape.size() - 3] = 3;
+  return result.with_shape(shape);
+}
+
+}  // namespace backward
+
+const std::vector<Kind>& kinds() {
+  using enum Reframing::Kind;
+  using forward::plain;
+  static const std::vector<Kind> table = {
+      {"identity", {}, forward::identity, backward::same, {}, Kind::kAnyNumber},
+      {"reverse_axis", {"axis"}, forward::reverse_axis, backward::same},
+      {"split", {"parts", "axis", "sizes"}, forward::split},
+      {"squeeze", {"axes"}, forward::squeeze},
+      {"unsqueeze", {"axes"}, forward::unsqueeze, backward::unsqueeze},
+      {"transpose", {"perm"}, forward::transpose, backward::transpose},
+      {"softmax", {"axis"}, forward::softmax, backward::same, {"probabilities"}},
+      {"sigmoid", {}, forward::sigmoid, backward::same, {"probabilities"}},
+      {"argmax", {"axis", "keepdims"}, forward::argmax, nullptr, {"index"}},
+      {"topk", {"k", "axis", "largest"}, forward::topk, nullptr, {"values", "indices"}},
+      {"cast", {"to", "from"}, forward::cast, backward::cast},
+
+      {"resize",
+       {"size", "policy", "filter", "antialias"},
+       forward::resize,
+       backward::any_size,
+       {},
+       1,
+       kResize},
+      {"center_crop", {"size"}, forward::center_crop, backward::any_size, {}, 1, kCenterCrop},
+      {"letter_box", {"size", "fill"}, forward::letter_box, backward::any_size, {}, 1, kLetterBox},
+      {"bytes_to_float", {}, plain<bytes_to_float>, backward::of_dtype<DType::kUInt8>},
+      {"float_to_bytes", {}, plain<float_to_bytes>, backward::of_dtype<DType::kFloat32>},
+      {"normalize", {"mean", "std"}, forward::normalize, backward::same},
+      {"to_channels_first", {}, plain<to_channels_first>, backward::rotated<1>},
+      {"to_channels_last", {}, plain<to_channels_last>, backward::rotated<2>},
+      {"grayscale", {}, plain<grayscale>, backward::in_colour},
+      {"rgb_to_ycbcr", {}, forward::rgb_to_ycbcr, nullptr, {"y", "cb", "cr"}},
+      {"ycbcr_to_rgb", {}, forward::ycbcr_to_rgb, nullptr, {"picture"}, 3},
+
+      {"split_boxes", {"objectness"}, forward::split_boxes, nullptr, {"boxes", "scores"}},
+      {"convert_boxes", {"from", "to"}, forward::convert_boxes, backward::same, {"boxes"}},
+      {"nms",
+       {"iou", "score", "max_boxes", "background"},
+       forward::nms,
+       nullptr,
+       {"boxes", "scores", "classes", "count"},
+       2},
+      {"scale_boxes", {"normalized"}, forward::scale_boxes, nullptr, {"boxes"}},
+  };
+  return table;
+}
+
+}  // namespace
+
+const Kind& kind_named(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const Kind& kind : kinds()) {
+    if (kind.name == name) return kind;
+    names.push_back(kind.name);
+  }
+  fail("there is no such step; the steps are {}", join(names));
+}
+
+}  // namespace pippin::steps
