@@ -1,8 +1,11 @@
 #include "api/convert.h"
 
 #include <filesystem>
+#include <utility>
 
 #include "api/backend.h"
+#include "api/onnx_backend.h"
+#include "api/with_steps.h"
 #include "base/lists.h"
 #include "base/output.h"
 #include "passes/optimise.h"
@@ -16,9 +19,11 @@ std::unique_ptr<Backend> backend_for(const ConvertOptions& options) {
   fs::path output = options.output;
   if (!output.has_filename()) output = output.parent_path();
   const std::string extension = output.extension();
+  if (extension == ".onnx") return onnx_backend(options);
+  require(!options.opset, "--opset is for an output that ends in .onnx");
   if (extension == ".mlpackage") return program_backend(options);
-  refuse_unless(extension != ".mlmodel" && extension != ".onnx" && extension != ".caffe2",
-                "{} files cannot be written yet", extension);
+  refuse_unless(extension != ".mlmodel" && extension != ".caffe2", "{} files cannot be written yet",
+                extension);
   fail("cannot tell the format from '{}'; end it in .mlpackage", options.output);
 }
 
@@ -73,9 +78,9 @@ int64_t size_on_disk(const fs::path& path) {
 }
 
 /// `before_commit` sees the written file while it is still beside its place.
-Conversion write(Model model, const ConvertOptions& options,
+Conversion write(Model model, const std::unique_ptr<Backend>& backend,
+                 const ConvertOptions& options,
                  const std::function<void(const std::string&, Conversion&)>& before_commit) {
-  const std::unique_ptr<Backend> backend = backend_for(options);
   std::error_code absent;
   require(!fs::is_directory(options.output, absent) || fs::is_empty(options.output) ||
               backend->may_replace_folder(options.output),
@@ -98,23 +103,34 @@ Conversion write(Model model, const ConvertOptions& options,
 }  // namespace
 
 Conversion convert(const ModelFile& source, const ConvertOptions& options) {
-  backend_for(options);  // Mistakes in the options come first.
+  const std::unique_ptr<Backend> backend =
+      backend_for(options);  // Mistakes in the options come first.
   std::error_code absent;
   require(!fs::equivalent(source.path(), options.output, absent),
           "the output would replace its own source");
+  Selection selection = options.selection;
+  const ModelFile whole =
+      options.pipeline.empty()
+          ? source
+          : with_steps(source, options.pipeline, std::exchange(selection.outputs, {}));
   const auto verify_written = [&](const std::string& path, Conversion& done) {
     if (!options.verify) return;
     VerifyOptions verification = options.verification;
     verification.bindings = options.selection.bindings;
     verification.entry = options.selection.entry;
     verification.progress = options.progress;
-    done.verification = verify(source, ModelFile(path), verification);
+    done.verification = verify(whole, ModelFile(path), verification);
   };
-  return write(load(source, options.selection, FreeSizes::kSettle), options, verify_written);
+  Splice splice = plan_splice(source, options);
+  if (splice.backend)
+    return write(std::move(splice.model), splice.backend, options, verify_written);
+  Model model = load(whole, selection, FreeSizes::kSettle);
+  model.notices = chain(splice.notices, model.notices);
+  return write(std::move(model), backend, options, verify_written);
 }
 
 Conversion convert(Model model, const ConvertOptions& options) {
-  return write(std::move(model), options, {});
+  return write(std::move(model), backend_for(options), options, {});
 }
 
 Outlook try_conversion(Model model, const ConvertOptions& options) {

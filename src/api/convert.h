@@ -6,6 +6,7 @@
 #include "api/verify.h"
 #include "base/progress.h"
 #include "ops/opaque.h"
+#include "steps/pipeline.h"
 
 namespace pippin {
 
@@ -21,6 +22,9 @@ struct ConvertOptions {
   std::map<std::string, std::string> renames = {};
   /// What is not empty replaces the source's.
   Metadata metadata = {};
+  steps::Pipeline pipeline = {};
+  /// For ONNX. By default the source's own where its nodes are kept, or else 18 or what it takes.
+  std::optional<int64_t> opset = {};
   bool reexport = false;
   bool verify = false;
   /// Its samples are those for the conversion too.
@@ -43,7 +47,7 @@ struct Conversion {
 /// result tells of it.
 Conversion convert(const ModelFile& source, const ConvertOptions& options);
 
-/// For a model that is in no file. The selection and verification do not apply.
+/// For a model that is in no file. The selection, steps and verification do not apply.
 Conversion convert(Model model, const ConvertOptions& options);
 
 /// What `convert` would do, short of writing.

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "api/core_ml_engine.h"
 #include "api/feeds.h"
 #include "api/selection.h"
 #include "ops/opaque.h"
@@ -77,7 +78,9 @@ std::unique_ptr<Engine> open_engine(const ModelFile& file, const EngineOptions& 
   const std::string name = !options.name.empty()  ? options.name
                            : preferred != nullptr ? preferred
                                                   : "pippin";
-  require(name == "pippin", "there is no engine '{}'", name);
+  require(name == "pippin" || name == "coreml", "the engine is pippin or coreml, not '{}'", name);
+  if (name == "coreml" && file.format() == Format::kCoreMl) return core_ml_engine(file, options);
+  require(options.name != "coreml", "the coreml engine runs only Core ML models");
   return std::make_unique<OwnEngine>(file, options);
 }
 

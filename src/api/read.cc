@@ -69,8 +69,15 @@ ModelFile::ModelFile(const std::string& path) : path_(path) {
       path, [&] { return file_ ? format_of_file(file_->bytes()) : format_of_folder(path); });
 }
 
+ModelFile ModelFile::read_through(Reader reader) const {
+  ModelFile changed = *this;
+  changed.reader_ = std::move(reader);
+  return changed;
+}
+
 Model ModelFile::read(ReadOptions options) const {
   options.folder = folder();
+  if (reader_) return reader_(options);
   return in_context(path_, [&] {
     switch (format_) {
       case Format::kTflite: return tflite::read(file_, options);

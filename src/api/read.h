@@ -22,10 +22,15 @@ class ModelFile {
   /// The options need no folder: the runtime's is used.
   Model read(ReadOptions options) const;
 
+  using Reader = std::function<Model(const ReadOptions& options)>;
+  /// The same file, as the model that `reader` makes of it.
+  ModelFile read_through(Reader reader) const;
+
  private:
   std::string path_;
   FileRef file_;
   Format format_;
+  Reader reader_;
 };
 
 }  // namespace pippin

@@ -6,6 +6,7 @@
 #include "api/summary.h"
 #include "base/lists.h"
 #include "cli/flags.h"
+#include "cli/step_flags.h"
 #include "cli/terminal.h"
 
 namespace pippin::cli {
@@ -115,6 +116,7 @@ class Convert : public Command {
     add_precision(flags, options_.precision);
     add_selection(flags, options_.selection);
     flags.pairs("--rename", "OLD=NEW", options_.renames, "Rename an input or output");
+    add_step_flags(flags, options_);
     flags.toggle("--reexport", options_.reexport,
                  "Send ONNX through the passes even where the output is ONNX");
     flags.toggle("--verify", options_.verify, "Run the source and the result, and compare them");
