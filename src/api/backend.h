@@ -19,6 +19,9 @@ class Backend {
   /// Rewrites an optimised model until the format can hold it, or says what stands in the way.
   virtual std::vector<Obstacle> prepare(Model& model) = 0;
   virtual void write(const Model& model, const std::string& path) const = 0;
+  /// What was left in fp32, if the rest computes in fp16.
+  virtual std::optional<PrecisionReport> precision_report() const { return {}; }
+  virtual bool compresses() const { return false; }
   /// Whether a folder at `path` is an earlier output of this kind, which may be replaced.
   virtual bool may_replace_folder(const std::string& /*path*/) const { return false; }
 };

@@ -54,12 +54,14 @@ void set_metadata(Metadata& metadata, const ConvertOptions& options) {
   }
   for (const auto& [key, value] : options.metadata.custom) metadata.custom[key] = value;
   metadata.custom["com.pippin.version"] = PIPPIN_VERSION;
+  if (!options.weights.empty()) metadata.custom[std::string(kWeightsKey)] = options.weights;
   for (const auto& [name, text] : options.selection.bindings) {
     if (!text.ends_with(".npy")) metadata.custom[std::string(kBindingKeyPrefix) + name] = text;
   }
 }
 
 std::vector<Obstacle> prepare(Model& model, Backend& backend, const ConvertOptions& options) {
+  require(options.weights.empty() || backend.compresses(), "--weights is for Core ML outputs");
   rename_ports(model.signature, options.renames);
   set_metadata(model.metadata, options);
   model.values.clear();
@@ -94,6 +96,7 @@ Conversion write(Model model, const std::unique_ptr<Backend>& backend,
   Conversion done{options.output,       backend->format(),           backend->target(),
                   backend->precision(), size_on_disk(staged.path()), model.signature,
                   model.notices};
+  done.precision_report = backend->precision_report();
   model = {};  // Frees what folding made, before verification needs the memory.
   if (before_commit) before_commit(staged.path(), done);
   staged.commit();

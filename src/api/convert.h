@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "api/auto_precision.h"
 #include "api/selection.h"
 #include "api/verify.h"
 #include "base/progress.h"
@@ -17,7 +18,7 @@ struct ConvertOptions {
   std::string output;
   /// Empty for the oldest that holds the model well.
   std::string target = {};
-  Precision precision = Precision::kFp16;
+  Precision precision = Precision::kAuto;
   Selection selection = {};
   std::map<std::string, std::string> renames = {};
   /// What is not empty replaces the source's.
@@ -25,6 +26,8 @@ struct ConvertOptions {
   steps::Pipeline pipeline = {};
   /// For ONNX. By default the source's own where its nodes are kept, or else 18 or what it takes.
   std::optional<int64_t> opset = {};
+  /// How to compress the weights, as `compression_named` takes it. Empty for not at all.
+  std::string weights = {};
   bool reexport = false;
   bool verify = false;
   /// Its samples are those for the conversion too.
@@ -41,6 +44,7 @@ struct Conversion {
   Signature signature = {};
   std::vector<std::string> notices = {};
   std::optional<Verification> verification = {};
+  std::optional<PrecisionReport> precision_report = {};
 };
 
 /// If it throws, what was at `options.output` is as it was. A failed verification is no error: the

@@ -96,4 +96,19 @@ Tensor seeded_tensor(DType dtype, const Shape& shape, IntegerRange range, bool p
   return values.cast(dtype);
 }
 
+Arrays seeded_sample(const Model& model, bool positive) {
+  const std::vector<std::vector<Shape>> trials = trial_shapes(model.signature.inputs);
+  Arrays sample;
+  for (const Value input : model.graph.parameters()) {
+    const size_t i = sample.size();
+    const Port& port = model.signature.inputs[i];
+    const IntegerRange range =
+        is_float(input.dtype()) ? IntegerRange{} : suitable_range(model.graph, input, port.name);
+    const std::string& name = port.source_name.empty() ? port.name : port.source_name;
+    sample.push_back({name, seeded_tensor(input.dtype(), trials[(trials.size() - 1) / 2][i], range,
+                                          positive, i)});
+  }
+  return sample;
+}
+
 }  // namespace pippin

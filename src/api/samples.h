@@ -22,4 +22,7 @@ IntegerRange suitable_range(const Graph& graph, Value input, const std::string& 
 Tensor seeded_tensor(DType dtype, const Shape& shape, IntegerRange range, bool positive,
                      uint64_t seed);
 
+/// One input for each of the model's, at the middle one of its trial shapes.
+Arrays seeded_sample(const Model& model, bool positive);
+
 }  // namespace pippin

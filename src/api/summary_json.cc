@@ -63,6 +63,20 @@ Json ports_json(const std::vector<Port>& ports, bool with_ranges) {
 
 Json text_or_null(const std::string& text) { return text.empty() ? Json(nullptr) : Json(text); }
 
+Json obstacles_json(const std::vector<Obstacle>& obstacles) {
+  Json list = Json::array();
+  for (const Obstacle& obstacle : obstacles)
+    list.push_back({{"node", obstacle.node}, {"reason", obstacle.reason}});
+  return list;
+}
+
+Json precision_json(const PrecisionReport& report) {
+  return {{"kept_in_fp32", obstacles_json(report.kept)},
+          {"share", report.fp16_share},
+          {"snr_db", number(report.snr.value_or(NAN))},
+          {"runs", report.runs}};
+}
+
 Json verification_json(const Verification& verification) {
   Json trials = Json::array();
   for (const Trial& trial : verification.trials) {
@@ -97,6 +111,8 @@ std::string to_json(const Conversion& conversion) {
                {"format", conversion.format},
                {"target", text_or_null(conversion.target)},
                {"precision", text_or_null(conversion.precision)},
+               {"fp16", conversion.precision_report ? precision_json(*conversion.precision_report)
+                                                    : Json()},
                {"bytes", conversion.bytes},
                {"inputs", ports_json(conversion.signature.inputs, true)},
                {"outputs", ports_json(conversion.signature.outputs, false)},
@@ -119,10 +135,7 @@ std::string to_json(const Inspection& inspection) {
             {"ops", inspection.op_counts},
             {"weight_bytes", inspection.weight_bytes},
             {"notices", inspection.notices},
-            {"obstacles", Json::array()}};
-  for (const Obstacle& obstacle : inspection.obstacles) {
-    json["obstacles"].push_back({{"node", obstacle.node}, {"reason", obstacle.reason}});
-  }
+            {"obstacles", obstacles_json(inspection.obstacles)}};
   if (!inspection.target.empty()) {
     json["target"] = inspection.target;
     json["converts"] = inspection.obstacles.empty();

@@ -7,6 +7,7 @@ namespace pippin {
 namespace {
 
 constexpr size_t kShownElements = 8;
+constexpr size_t kShownNodes = 3;
 constexpr size_t kShownCharacters = 200;
 
 /// A bounded size is shown as its range.
@@ -52,6 +53,29 @@ std::string metadata_text(const Metadata& metadata) {
   return text.empty() ? text : "Metadata\n" + text;
 }
 
+/// The first few nodes for each reason, and a count of the others.
+std::vector<Obstacle> abridged(const std::vector<Obstacle>& all) {
+  std::vector<Obstacle> shown;
+  std::map<std::string, size_t> counts;
+  for (const Obstacle& entry : all) {
+    if (++counts[entry.reason] <= kShownNodes) shown.push_back(entry);
+  }
+  for (const auto& [reason, count] : counts) {
+    if (count > kShownNodes)
+      shown.push_back({fmt::format("and {} more", count - kShownNodes), reason});
+  }
+  return shown;
+}
+
+std::string precision_text(const PrecisionReport& report) {
+  std::string text;
+  if (report.snr)
+    text = fmt::format("Against fp32 the worst output has an SNR of {:.1f} dB\n", *report.snr);
+  if (report.kept.empty()) return text;
+  return text + fmt::format("{:.1f}% of the multiply-adds are in fp16. Kept in fp32:\n{}\n",
+                            100 * report.fp16_share, describe(abridged(report.kept)));
+}
+
 std::string first_elements(const Tensor& tensor) {
   std::vector<std::string> shown;
   if (tensor.dtype() == DType::kString) {
@@ -73,8 +97,9 @@ std::string to_text(const Conversion& conversion) {
   std::vector<std::string> facts{conversion.format, conversion.target, conversion.precision,
                                  format_bytes(conversion.bytes)};
   std::erase(facts, "");
-  const std::string text = fmt::format("Wrote {} ({})\n", conversion.output, join(facts)) +
-                           interface_text(conversion.signature);
+  std::string text = fmt::format("Wrote {} ({})\n", conversion.output, join(facts)) +
+                     interface_text(conversion.signature);
+  if (conversion.precision_report) text += precision_text(*conversion.precision_report);
   return conversion.verification ? text + to_text(*conversion.verification) : text;
 }
 

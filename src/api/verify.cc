@@ -17,6 +17,8 @@ constexpr double kFp32Snr = 60;
 constexpr double kFp16Snr = 30;
 /// A last-digit difference can move a value to the next level, in any two correct runtimes.
 constexpr double kQuantisedSnr = 20;
+/// Compression was asked for, and has a cost. Below this, though, little of the signal is left.
+constexpr double kCompressedSnr = 10;
 
 const std::string& name_in_source(const Port& port) {
   return port.source_name.empty() ? port.name : port.source_name;
@@ -34,6 +36,7 @@ double default_min_snr(const Model& source, const Model& converted) {
     const Type& type = node.output().type();
     return type.is_tensor() && is_float(type.dtype()) && bit_width(type.dtype()) <= 16;
   };
+  if (converted.metadata.custom.contains(std::string(kWeightsKey))) return kCompressedSnr;
   if (any_node(source.graph, quantises)) return kQuantisedSnr;
   return any_node(source.graph, is_half) || any_node(converted.graph, is_half) ? kFp16Snr
                                                                                : kFp32Snr;
@@ -45,13 +48,8 @@ Shape without_ones(Shape shape) {
 }
 
 bool all_finite(const Arrays& arrays) {
-  for (const Array& array : arrays) {
-    if (!is_float(array.tensor.dtype())) continue;
-    for (const double value : array.tensor.to_doubles()) {
-      if (!std::isfinite(value)) return false;
-    }
-  }
-  return true;
+  return std::all_of(arrays.begin(), arrays.end(),
+                     [](const Array& array) { return is_finite(array.tensor); });
 }
 
 class Verifier {
@@ -190,8 +188,8 @@ class Verifier {
     Arrays expected;
     try {
       expected = source_->predict(chain(inputs, bound_));
-      if (!all_finite(
-              expected)) {  // As from a logarithm. Outputs that are all NaN would prove little.
+      // As from a logarithm. Outputs that are all NaN would prove little.
+      if (!all_finite(expected)) {
         inputs = seeded_inputs(shapes, /*positive=*/true);
         expected = source_->predict(chain(inputs, bound_));
       }
@@ -262,6 +260,13 @@ bool Verification::passed() const {
     }
   }
   return true;
+}
+
+bool is_finite(const Tensor& tensor) {
+  if (!is_float(tensor.dtype())) return true;
+  const std::vector<double> values = tensor.to_doubles();
+  return std::all_of(values.begin(), values.end(),
+                     [](double value) { return std::isfinite(value); });
 }
 
 OutputCheck compare(const std::string& name, const Tensor& want, const Tensor& got,

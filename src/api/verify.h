@@ -12,10 +12,14 @@ namespace pippin {
 /// A converted model's metadata has an entry under this prefix for each input that became constant.
 inline constexpr std::string_view kBindingKeyPrefix = "com.pippin.bound.";
 
+/// This entry tells how its weights were compressed, if they were.
+inline constexpr std::string_view kWeightsKey = "com.pippin.weights";
+
 struct VerifyOptions {
   /// If there are none, seeded ones are made at the converted model's shapes.
   std::vector<Arrays> samples = {};
-  /// By default 60 dB; 30 where either model computes in fp16; 20 where activations are quantised.
+  /// By default 60 dB; 30 where either model computes in fp16; 20 where activations are quantised;
+  /// 10 where weights were compressed.
   std::optional<double> min_snr = {};
   /// As in a Selection, beyond those that the converted model records.
   std::map<std::string, std::string> bindings = {};
@@ -48,6 +52,9 @@ struct Verification {
 
   bool passed() const;
 };
+
+/// Whether no element is infinite or NaN.
+bool is_finite(const Tensor& tensor);
 
 /// Compares what `got` holds with `want`. Integers, bools and strings must be equal.
 OutputCheck compare(const std::string& name, const Tensor& want, const Tensor& got, double min_snr);

@@ -60,11 +60,13 @@ class Command {
                   : word == "fp16" ? Precision::kFp16
                                    : Precision::kAuto;
     };
-    flags.each("--precision", "P", take, "fp16 (the default), fp32 or auto");
+    flags.each("--precision", "P", take,
+               "auto (the default): fp16 but where a run shows harm; fp16: without a run; or fp32");
   }
 
   static void add_verification(Flags& flags, VerifyOptions& options) {
-    flags.number("--min-snr", "DB", options.min_snr, "The least signal-to-noise ratio that passes");
+    flags.number("--min-snr", "DB", options.min_snr,
+                 "The least signal-to-noise ratio that passes, and that auto precision aims at");
     flags.text("--engine", "NAME", options.engine,
                "What runs the converted model: pippin, or on a Mac coreml");
   }
@@ -116,6 +118,8 @@ class Convert : public Command {
     add_precision(flags, options_.precision);
     add_selection(flags, options_.selection);
     flags.pairs("--rename", "OLD=NEW", options_.renames, "Rename an input or output");
+    flags.text("--weights", "FORM", options_.weights,
+               "Compress the weights: int8, int4, or palette2, 4, 6 or 8");
     add_step_flags(flags, options_);
     flags.toggle("--reexport", options_.reexport,
                  "Send ONNX through the passes even where the output is ONNX");

@@ -44,6 +44,8 @@ std::optional<Tensor> as_tensor(const Contents& contents, const Type& type) {
 struct Builder::Scope {
   Graph graph;
   std::unordered_multimap<size_t, const Node*> nodes_by_hash;
+  /// Nodes that became constants. Folding one again would give a second copy of large weights.
+  std::unordered_map<const Node*, std::pair<std::unique_ptr<Node>, Values>> folded;
   std::map<std::pair<int64_t, std::string>, Origin> origins;
 };
 
@@ -69,14 +71,25 @@ Values Builder::add_node(const Op& op, Values inputs, std::vector<Graph> regions
   auto node = std::make_unique<Node>(Node{op, std::move(inputs), std::move(regions), source_});
   const bool reusable = folder_ != nullptr && node->regions.empty() && !op.has(kImpure);
   const size_t hash = reusable ? hash_of(*node) : 0;
-  if (const Node* equal = reusable ? find_equal(*node, hash) : nullptr) return equal->outputs();
+  if (const Node* equal = reusable ? find_equal(*node, hash) : nullptr) {
+    for (const auto& scope : scopes_) {
+      if (scope->folded.contains(equal)) return scope->folded.at(equal).second;
+    }
+    return equal->outputs();
+  }
+  Scope& scope = *scopes_.back();
 
   for (const Type& type : op.infer(*node)) {
     node->results.push_back({with_simple_sizes(type), this, node.get()});
   }
   require(!node->results.empty(), "has no outputs");
   if (folder_ != nullptr && !node->inputs.empty()) {
-    if (Values folded = fold(*node, *folder_); !folded.empty()) return folded;
+    if (Values folded = fold(*node, *folder_); !folded.empty()) {
+      const Node* key = node.get();
+      scope.nodes_by_hash.emplace(hash, key);
+      scope.folded.emplace(key, std::pair(std::move(node), folded));
+      return folded;
+    }
     ValueData& result = node->results.front();
     result.contents = derive_contents(*node, *folder_);
     if (const auto known = as_tensor(result.contents, result.type)) return {constant(*known)};
@@ -84,7 +97,6 @@ Values Builder::add_node(const Op& op, Values inputs, std::vector<Graph> regions
 
   Values outputs = node->outputs();
   for (const Value output : outputs) note_symbols(output);
-  Scope& scope = *scopes_.back();
   if (reusable) scope.nodes_by_hash.emplace(hash, node.get());
   scope.graph.nodes.push_back(std::move(node));
   return outputs;

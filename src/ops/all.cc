@@ -11,6 +11,7 @@
 #include "ops/linear.h"
 #include "ops/norm.h"
 #include "ops/opaque.h"
+#include "ops/palette.h"
 #include "ops/quantize.h"
 #include "ops/random.h"
 #include "ops/recurrent.h"
@@ -19,6 +20,7 @@
 #include "ops/shape.h"
 #include "ops/sizes.h"
 #include "ops/text.h"
+#include "ops/transformer.h"
 
 namespace pippin {
 namespace {
@@ -40,7 +42,9 @@ std::span<const OpInfo* const> all_ops() {
                 MatMul, Linear,                                                  // linear
                 Softmax, LayerNorm, InstanceNorm, BatchNorm, Lrn,                // norm
                 Quantize, Dequantize,                                            // quantize
+                Palette,                                                         // palette
                 Random,                                                          // random
+                RmsNorm, Attention, SliceUpdate,                                 // transformer
                 Recurrent,                                                       // recurrent
                 Reduce, ArgReduce, CumSum,                                       // reduce
                 MakeSequence, SequenceOp, OptionalOp,                            // sequence

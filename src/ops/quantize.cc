@@ -81,7 +81,8 @@ Value spread_blocks(Value parameter, Value data) {
 }
 
 bool is_weight(Value x) {
-  if (x.produced_by<Dequantize>() == nullptr) return x.constant() != nullptr;
+  if (x.producer() == nullptr || !x.producer()->op.has(kNeverFolded))
+    return x.constant() != nullptr;
   const Values& inputs = x.producer()->inputs;
   return std::all_of(inputs.begin(), inputs.end(), [](Value v) { return v.constant() != nullptr; });
 }

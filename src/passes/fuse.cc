@@ -149,14 +149,6 @@ Value fold_pad(Pool op, Value x) {
   return x.builder().add(op, x.operand(0));
 }
 
-/// Quantised weights stay quantised.
-Value transposed_weight(Value weight) {
-  if (is_constant(weight)) return transpose(weight, {1, 0});
-  Values parts;
-  for (const Value part : weight.producer()->inputs) parts.push_back(transpose(part, {1, 0}));
-  return weight.builder().add_node(Dequantize{}, parts).front();
-}
-
 bool swaps_last_axes(Value x) {
   const auto* op = x.produced_by<Transpose>();
   return op != nullptr && op->perm == chain(iota(0, x.rank() - 2), {x.rank() - 1, x.rank() - 2});
@@ -168,7 +160,7 @@ Value fold_matmul(const MatMul& op, Value a, Value b) {
     return builder.add(MatMul{op.transpose_a, !op.transpose_b}, a, b.operand(0));
   if (b.rank() == 2 && is_weight(b) && is_float(b.dtype())) {
     return linear(op.transpose_a ? swap_axes(a, -1, -2) : a,
-                  op.transpose_b ? b : transposed_weight(b));
+                  op.transpose_b ? b : transpose_weight(b, {1, 0}));
   }
   if (swaps_last_axes(a))
     return builder.add(MatMul{!op.transpose_a, op.transpose_b}, a.operand(0), b);

@@ -1,6 +1,7 @@
 #include "passes/optimise.h"
 
 #include "ir/rewriter.h"
+#include "passes/compress.h"
 #include "passes/fuse.h"
 #include "passes/layout.h"
 #include "passes/simplify.h"
@@ -19,6 +20,7 @@ void optimise(Graph& graph) {
   };
   for (int round = 0; round < kMostRounds && apply_rule(graph, folder(), improve); ++round) {
   }
+  tie_weights(graph);
 }
 
 }  // namespace pippin

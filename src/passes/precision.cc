@@ -1,12 +1,18 @@
 #include "passes/precision.h"
 
 #include <cmath>
+#include <unordered_set>
 
+#include "base/lists.h"
 #include "ir/rewriter.h"
+#include "ops/conv.h"
 #include "ops/elementwise.h"
 #include "ops/image.h"
+#include "ops/linear.h"
 #include "ops/norm.h"
 #include "ops/quantize.h"
+#include "ops/recurrent.h"
+#include "ops/reduce.h"
 #include "ops/shape.h"
 #include "ops/sizes.h"
 #include "passes/simplify.h"
@@ -31,6 +37,21 @@ bool has_dtype(Value x, DType dtype) { return x && x.type().is_tensor() && x.dty
 bool is_pointwise(const Node& node) {
   return node.op.has(kElementwise) || node.op.has(kMovesFirstInput) ||
          node.op.has(kMovesAllInputs) || node.as<Pad>() != nullptr;
+}
+
+bool is_square(Value x) {
+  const auto* op = x.produced_by<Binary>();
+  if (op == nullptr) return false;
+  return op->kind == Binary::Kind::kPow
+             ? x.operand(1).scalar() == 2.0
+             : op->kind == Binary::Kind::kMul && x.operand(0) == x.operand(1);
+}
+
+bool sums_squares(const Node& node) {
+  const auto* op = node.as<Reduce>();
+  if (op == nullptr) return false;
+  const bool adds = op->kind == Reduce::Kind::kSum || op->kind == Reduce::Kind::kMean;
+  return adds ? is_square(node.input(0)) : op->kind == Reduce::Kind::kSumSquare;
 }
 
 /// Changes the float type in which nodes compute, with casts wherever two types meet.
@@ -88,14 +109,17 @@ class Widener : public FloatRewriter {
 /// Finds the nodes that must stay in fp32.
 class Guards {
  public:
-  explicit Guards(const Graph& graph) {
+  /// Without `thorough` only the logits are found, and no constant is read.
+  Guards(const Graph& graph, bool thorough) {
     std::vector<const Node*> nodes;
     for_each_node(graph, [&](const Node& node) { nodes.push_back(&node); });
     for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) look_back(**node);
+    if (!thorough) return;
     for (const Node* node : nodes) look_ahead(*node);
   }
 
   bool keeps(const Node& node) const { return kept_.contains(&node); }
+  const KeptNodes& kept() const { return kept_; }
   /// Whether the node's result is added to, or is, the input of a softmax.
   bool makes_logits(const Node& node) const { return logits_.contains(&node); }
 
@@ -113,8 +137,9 @@ class Guards {
       if (!has_dtype(input, kSingle) || input.producer() == nullptr) continue;
       if (node.as<Softmax>() != nullptr || makes_logits(node)) logits_.insert(input.producer());
       const bool is_grid = node.as<GridSample>() != nullptr && input == node.input(1);
-      if (to_integer || is_grid || (keeps(node) && is_pointwise(node)))
-        kept_.insert(input.producer());
+      if (to_integer || is_grid || (keeps(node) && is_pointwise(node))) {
+        kept_.try_emplace(input.producer(), "it leads to an integer or a position");
+      }
     }
   }
 
@@ -138,7 +163,13 @@ class Guards {
     }
     if (!reads_data) from_sizes_.insert(&node);
     // What is kept exact stays so through pointwise ops, until it meets other data.
-    if (needs_range || !reads_data || (is_pointwise(node) && !reads_halves)) kept_.insert(&node);
+    if (is_pointwise(node) && !reads_halves && reads_data)
+      kept_.try_emplace(&node, "it goes on from what is kept");
+    if (!reads_data) kept_[&node] = "it computes on sizes";
+    if (needs_range) kept_[&node] = "fp16 cannot hold one of its constants or positions";
+    if (sums_squares(node)) kept_[&node] = "squares overflow fp16 from 256 on";
+    if (sums_squares(node) && is_square(node.input(0)))
+      kept_[node.input(0).producer()] = kept_[&node];
   }
 
   bool fits(const Constant& constant, const Node& user) const {
@@ -156,18 +187,18 @@ class Guards {
     return largest <= highest_value(kHalf) && !is_tiny;
   }
 
-  NodeSet kept_;
+  KeptNodes kept_;
   NodeSet logits_;
   NodeSet from_sizes_;
 };
 
 class Halver : public FloatRewriter {
  public:
-  Halver(const Graph& graph, const NodeSet& kept)
-      : FloatRewriter(graph, kSingle, kHalf), guards_(graph), kept_(kept) {}
+  Halver(const Graph& graph, const KeptNodes& kept)
+      : FloatRewriter(graph, kSingle, kHalf), guards_(graph, /*thorough=*/false), kept_(kept) {}
 
  private:
-  bool keeps(const Node& old) const override { return guards_.keeps(old) || kept_.contains(&old); }
+  bool keeps(const Node& old) const override { return kept_.contains(&old); }
 
   Value prepare_input(const Node& old, Value input) override {
     if (!guards_.makes_logits(old) || input.constant() == nullptr) return input;
@@ -176,7 +207,7 @@ class Halver : public FloatRewriter {
   }
 
   Guards guards_;
-  const NodeSet& kept_;
+  const KeptNodes& kept_;
 };
 
 bool has_any(const Graph& graph, DType dtype) {
@@ -193,8 +224,31 @@ void compute_in_fp32(Graph& graph) {
   if (has_any(graph, kHalf)) graph = Widener(graph).run();
 }
 
-void compute_in_fp16(Graph& graph, const NodeSet& kept) {
-  if (has_any(graph, kSingle)) graph = Halver(graph, kept).run();
+KeptNodes fp32_guards(const Graph& graph) { return Guards(graph, /*thorough=*/true).kept(); }
+
+Graph in_fp16(const Graph& graph, const KeptNodes& kept) { return Halver(graph, kept).run(); }
+
+double multiply_adds(const Node& node) {
+  const auto count = [](const Dims& shape) {
+    constexpr int64_t kUsualSize = 128;
+    double elements = 1;
+    for (const Dim& size : shape)
+      elements *=
+          static_cast<double>(std::min(std::max(kUsualSize, size.lowest()), size.highest()));
+    return elements;
+  };
+  const Value x = node.input(0);
+  const Value weight = node.input(1);
+  if (node.as<Conv>() != nullptr || node.as<Linear>() != nullptr)
+    return count(chain(node.output().shape(), sublist(weight.shape(), 1)));
+  if (node.as<ConvTranspose>() != nullptr)
+    return count(chain(x.shape(), sublist(weight.shape(), 1)));
+  if (const auto* op = node.as<MatMul>())
+    return count(chain(node.output().shape(), {x.dim(op->transpose_a ? -2 : -1)}));
+  if (node.as<Recurrent>() != nullptr)
+    return count({x.dim(0), x.dim(1)}) *
+           (count(weight.shape()) + count(node.input(Recurrent::kRecurrence).shape()));
+  return 0;
 }
 
 }  // namespace pippin

@@ -7,6 +7,7 @@
 #include "ops/norm.h"
 #include "ops/reduce.h"
 #include "ops/shape.h"
+#include "ops/transformer.h"
 #include "passes/fuse.h"
 
 namespace pippin {
@@ -132,28 +133,26 @@ Value under_inverse_root(Value x) {
   return is(root, U::kSqrt) ? root.operand(0) : Value();
 }
 
-/// (x - mean) / sqrt(`radicand`), if that is the variance plus a constant.
-Value as_layer_norm(Value centred, Value radicand) {
-  if (!is(centred, B::kSub) || !is(radicand, B::kAdd)) return {};
-  const Value x = centred.operand(0);
-  const Value mean = centred.operand(1);
+/// x / sqrt(`radicand`), if that is the mean of x's squares plus a constant.
+Value as_norm(Value x, Value radicand) {
+  if (!is(radicand, B::kAdd) || radicand.rank() != x.rank()) return {};
   const int side = radicand.operand(0).scalar() ? 1 : 0;
-  const Value variance = radicand.operand(side);
+  const Value power = radicand.operand(side);
   const std::optional<double> epsilon = radicand.operand(1 - side).scalar();
-  const std::optional<int64_t> axis = trailing_mean(mean);
-  if (!epsilon || !axis || mean.operand(0) != x || trailing_mean(variance) != axis) return {};
-  if (!Product(variance.operand(0), centred).is_power(1, centred, 2) || radicand.rank() != x.rank())
-    return {};
-  return layer_norm(x, *axis, *epsilon);
+  const std::optional<int64_t> axis = trailing_mean(power);
+  if (!epsilon || !axis || !Product(power.operand(0), x).is_power(1, x, 2)) return {};
+  const bool is_centred = is(x, B::kSub) && trailing_mean(x.operand(1)) == axis &&
+                          x.operand(1).operand(0) == x.operand(0);
+  if (is_centred) return layer_norm(x.operand(0), *axis, *epsilon);
+  return *axis == x.rank() - 1 ? x.builder().add(RmsNorm{*epsilon}, x) : Value();
 }
 
-Value recognise_layer_norm(Value y) {
+Value recognise_norm(Value y) {
   if (is(y, B::kDiv)) {
-    return is(y.operand(1), U::kSqrt) ? as_layer_norm(y.operand(0), y.operand(1).operand(0))
-                                      : Value();
+    return is(y.operand(1), U::kSqrt) ? as_norm(y.operand(0), y.operand(1).operand(0)) : Value();
   }
-  const Value norm = as_layer_norm(y.operand(0), under_inverse_root(y.operand(1)));
-  return norm ? norm : as_layer_norm(y.operand(1), under_inverse_root(y.operand(0)));
+  const Value norm = as_norm(y.operand(0), under_inverse_root(y.operand(1)));
+  return norm ? norm : as_norm(y.operand(1), under_inverse_root(y.operand(0)));
 }
 
 /// A reshape of a transpose of a reshape.
@@ -195,7 +194,7 @@ Value recognise_spelled_op(const Node& node) {
   const Value y = node.output();
   if (node.as<Reshape>() != nullptr) return recognise_shuffle(y);
   if (!(is(y, B::kMul) || is(y, B::kDiv)) || !is_float(y.dtype())) return {};
-  const Value norm = recognise_layer_norm(y);
+  const Value norm = recognise_norm(y);
   return norm ? norm : recognise_gated(y);
 }
 

@@ -72,8 +72,7 @@ int64_t packed_length(int64_t count, int bits) {
   return checked_add(checked_mul(count, bits), 7) / 8;
 }
 
-Record record_for(const Constant& value, int64_t offset) {
-  const int bits = bit_width(value.dtype());
+Record record_for(const Constant& value, int bits, int64_t offset) {
   const int64_t length = packed_length(value.size(), bits);
   return {.sentinel = kSentinel,
           .type = type_code(value.dtype(), bits),
@@ -94,10 +93,9 @@ T read_at(const MappedFile& file, uint64_t offset) {
   return part;
 }
 
-void write_blob(const OutputFile& file, const Constant& value, int64_t offset) {
-  file.write_at(offset, bytes_of(record_for(value, offset)));
+void write_blob(const OutputFile& file, const Constant& value, int bits, int64_t offset) {
+  file.write_at(offset, bytes_of(record_for(value, bits, offset)));
   int64_t position = offset + kAlignment;
-  const int bits = bit_width(value.dtype());
   std::vector<std::byte> packed;
   value.stream([&](Bytes piece) {
     if (bits < 8) {  // Every piece but the last fills whole bytes.
@@ -112,16 +110,16 @@ void write_blob(const OutputFile& file, const Constant& value, int64_t offset) {
 
 }  // namespace
 
-int64_t WeightWriter::add(const Constant& value) {
+int64_t WeightWriter::add(const Constant& value, int bits) {
   const size_t hash = value.hash();
   for (auto [entry, end] = blobs_by_hash_.equal_range(hash); entry != end; ++entry) {
     if (blobs_[entry->second].value == value) return blobs_[entry->second].offset;
   }
   const int64_t offset = std::max(kAlignment, (end_ + kAlignment - 1) / kAlignment * kAlignment);
-  const Record record = record_for(value, offset);
+  const Record record = record_for(value, bits, offset);
   end_ = static_cast<int64_t>(record.offset + record.length);
   blobs_by_hash_.emplace(hash, blobs_.size());
-  blobs_.push_back({value, offset});
+  blobs_.push_back({value, bits, offset});
   return offset;
 }
 
@@ -137,7 +135,7 @@ void WeightWriter::save(const std::string& path, const Progress& progress) const
   for (const Blob& blob : blobs_) total += blob.value.size();
   const auto write_remaining = [&](int64_t /*first*/, int64_t /*last*/) {
     for (size_t i = next++; i < blobs_.size(); i = next++) {
-      write_blob(file, blobs_[i].value, blobs_[i].offset);
+      write_blob(file, blobs_[i].value, blobs_[i].bits, blobs_[i].offset);
       const std::scoped_lock lock(reporting);
       done += blobs_[i].value.size();
       if (progress && total > 0) progress("writing weights", static_cast<double>(done) / total);

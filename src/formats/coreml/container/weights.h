@@ -17,14 +17,15 @@ inline constexpr std::string_view kWeightFileName = "@model_path/weights/weight.
 /// Lays out the file. No element is read before `save`.
 class WeightWriter {
  public:
-  /// The offset of the blob's record. Equal constants are stored once.
-  int64_t add(const Constant& value);
+  /// The offset of the blob's record. Each element takes `bits`. Equal constants are stored once.
+  int64_t add(const Constant& value, int bits);
   bool empty() const { return blobs_.empty(); }
   void save(const std::string& path, const Progress& progress) const;
 
  private:
   struct Blob {
     Constant value;
+    int bits;
     int64_t offset;
   };
 

@@ -37,11 +37,11 @@ bool is_name_character(char c) {
 
 }  // namespace
 
-int data_type_code(DType dtype) {
+int data_type_code(StoredType stored) {
   for (const DataType& type : kDataTypes) {
-    if (type.dtype == dtype && type.bits == bit_width(dtype)) return type.code;
+    if (type.dtype == stored.dtype && type.bits == stored.bits) return type.code;
   }
-  refuse("an ML Program has no element type {}", dtype);
+  refuse("an ML Program has no element type {}", stored.dtype);
 }
 
 StoredType stored_type(int64_t code) {

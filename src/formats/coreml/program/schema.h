@@ -132,14 +132,13 @@ constexpr int kRepeatedValues = 1;
 
 }  // namespace mil
 
-/// MIL's code for an element type. Refuses one that MIL lacks.
-int data_type_code(DType dtype);
-
 /// An element type as a file has it. Those of 1, 3 and 6 bits are held in the next wider DType.
 struct StoredType {
   DType dtype;
   int bits;
 };
+/// MIL's code for an element type. Refuses one that MIL lacks.
+int data_type_code(StoredType stored);
 /// Fails on an unknown code.
 StoredType stored_type(int64_t code);
 

@@ -117,8 +117,8 @@ void Emitter::emit_with_inline_inputs(std::string_view type, const Arguments& co
                                       Value result) {
   Writer operation = start_operation(type, {});
   for (const Argument& argument : constants) {
-    const Writer binding =
-        Writer().message(mil::binding::kValue, encode_value(*argument.constant, spec_, weights_));
+    const Writer binding = Writer().message(
+        mil::binding::kValue, encode_value(*argument.constant, spec_, weights_, argument.bits));
     operation.entry(mil::operation::kInputs, argument.name,
                     Writer().message(mil::argument::kArguments, binding));
   }

@@ -25,6 +25,7 @@ struct Argument {
   std::string_view name;
   Values values;
   std::optional<Constant> constant;
+  int bits = 0;  ///< If set, an inline constant of bytes is stored in this many bits an element.
 };
 
 using Arguments = std::vector<Argument>;

@@ -10,6 +10,11 @@ using wire::Writer;
 
 constexpr int64_t kSmallestBlob = 10;
 
+StoredType stored_as(DType dtype, int bits) {
+  if (bits == 0) return {dtype, dtype == DType::kBool ? 8 : bit_width(dtype)};
+  return {bits <= 2 ? DType::kUInt2 : bits <= 4 ? DType::kUInt4 : DType::kUInt8, bits};
+}
+
 bool suits_weight_file(const Constant& value, int spec) {
   const DType dtype = value.dtype();
   if (!is_number(dtype) || value.size() < kSmallestBlob) return false;
@@ -51,9 +56,9 @@ Writer immediate(const Type& type, const Writer& elements) {
 
 }  // namespace
 
-Writer encode_type(const Type& type) {
+Writer encode_type(const Type& type, int bits) {
   Writer tensor;
-  tensor.integer(mil::tensor_type::kDataType, data_type_code(type.dtype()));
+  tensor.integer(mil::tensor_type::kDataType, data_type_code(stored_as(type.dtype(), bits)));
   if (type.rank() > 0) tensor.integer(mil::tensor_type::kRank, type.rank());
   for (const Dim& size : type.shape()) {
     Writer dimension;
@@ -79,14 +84,16 @@ Writer encode_text(std::string_view text) {
   return immediate(Type(DType::kString, {}), Writer().message(mil::tensor_value::kStrings, list));
 }
 
-Writer encode_value(const Constant& value, int spec, WeightWriter& weights) {
+Writer encode_value(const Constant& value, int spec, WeightWriter& weights, int bits) {
   const Type type(value.dtype(), to_dims(value.shape()));
-  if (!suits_weight_file(value, spec)) return immediate(type, encode_elements(value));
+  if (bits == 0 && !suits_weight_file(value, spec)) return immediate(type, encode_elements(value));
+  const StoredType stored = stored_as(value.dtype(), bits);
   const Writer blob = Writer()
                           .string(mil::blob_file_value::kFileName, kWeightFileName)
-                          .integer(mil::blob_file_value::kOffset, weights.add(value));
+                          .integer(mil::blob_file_value::kOffset,
+                                   weights.add(value.cast(stored.dtype), stored.bits));
   return Writer()
-      .message(mil::value::kType, encode_type(type))
+      .message(mil::value::kType, encode_type(type, bits))
       .message(mil::value::kBlobFileValue, blob);
 }
 

@@ -7,11 +7,11 @@
 
 namespace pippin::coreml {
 
-/// A ValueType. A size that is not fixed is unknown.
-wire::Writer encode_type(const Type& type);
+/// A ValueType. A size that is not fixed is unknown. `bits`, if set, narrows an unsigned type.
+wire::Writer encode_type(const Type& type, int bits = 0);
 wire::Writer encode_named_type(const std::string& name, const Type& type);
 wire::Writer encode_text(std::string_view text);
 /// A Value. All but the smallest go to the weight file, if `spec` lets their type.
-wire::Writer encode_value(const Constant& value, int spec, WeightWriter& weights);
+wire::Writer encode_value(const Constant& value, int spec, WeightWriter& weights, int bits = 0);
 
 }  // namespace pippin::coreml

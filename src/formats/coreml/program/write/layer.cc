@@ -10,6 +10,7 @@
 #include "ops/quantize.h"
 #include "ops/recurrent.h"
 #include "ops/remedies.h"
+#include "ops/transformer.h"
 
 namespace pippin::coreml {
 namespace {
@@ -169,6 +170,42 @@ void write(Emitter& out, const Lrn& op, const Node& node) {
            node);
 }
 
+Verdict check_rms_norm(const Node& /*node*/, int /*spec*/) {
+  const auto by_layer_norm = [](const Node& node) {
+    return Values{node.as<RmsNorm>()->by_layer_norm(node.input(0))};
+  };
+  return Objection{"Core ML has no RMS norm", by_layer_norm};
+}
+
+template <class T>
+Verdict needs_ios18(const T& /*op*/, const Node& /*node*/, int spec) {
+  return needs(spec >= kIos18, "the op needs ios18");
+}
+
+void write(Emitter& out, const Attention& /*op*/, const Node& node) {
+  out.emit("scaled_dot_product_attention",
+           {{"query", node.input(0)},
+            {"key", node.input(1)},
+            {"value", node.input(2)},
+            {"attn_mask", node.input(3)}},
+           node);
+}
+
+void write(Emitter& out, const SliceUpdate& /*op*/, const Node& node) {
+  const int64_t rank = node.input(0).rank();
+  const std::vector<bool> none(rank, false);
+  out.emit("slice_update",
+           {{"x", node.input(0)},
+            {"update", node.input(1)},
+            {"begin", node.input(2)},
+            {"end", node.input(3)},
+            {"stride", Ints(rank, 1)},
+            {"begin_mask", none},
+            {"end_mask", none},
+            {"squeeze_mask", none}},
+           node);
+}
+
 constexpr std::array kGateFunctions = {"sigmoid", "tanh", "relu"};
 
 Verdict check(const Recurrent& op, const Node& node, int spec) {
@@ -236,6 +273,9 @@ Lowerings layer_lowerings() {
       lowering<InstanceNorm, check_channel_norm, write>(Takes::kFloats),
       lowering<BatchNorm, check_channel_norm, write>(Takes::kFloats),
       lowering<Lrn, check, write>(Takes::kFloats),
+      {&kOpInfo<RmsNorm>, Takes::kFloats, check_rms_norm, nullptr},
+      lowering<Attention, needs_ios18, write>(Takes::kFloats),
+      lowering<SliceUpdate, needs_ios18, write>(Takes::kAnything),
       lowering<Recurrent, check, write>(Takes::kFloats),
   };
 }

@@ -2,6 +2,7 @@
 
 #include "base/lists.h"
 #include "formats/coreml/program/write/table.h"
+#include "ops/palette.h"
 
 namespace pippin::coreml {
 namespace {
@@ -80,12 +81,44 @@ void write(Emitter& out, const Dequantize& /*op*/, const Node& node) {
   out.emit_with_inline_inputs("constexpr_blockwise_shift_scale", arguments, node.output());
 }
 
+Verdict check(const Palette& /*op*/, const Node& node, int spec) {
+  return needs(spec >= kIos16 && is_weight(node.output()),
+               "a palette needs ios16, and constant weights");
+}
+
+Constant packed(const Constant& indices, int bits) {
+  const Shape shape{(indices.size() * bits + 7) / 8};
+  return Constant::deferred(DType::kUInt8, shape, [=] {
+    Tensor bytes = Tensor::zeros(DType::kUInt8, shape);
+    pack_bits(indices.load().bytes(), bits, bytes.mutable_bytes());
+    return bytes;
+  });
+}
+
+void write(Emitter& out, const Palette& /*op*/, const Node& node) {
+  const Constant& indices = *node.input(0).constant();
+  const Constant& table = *node.input(1).constant();
+  const int bits = Palette::bits(node.input(1));
+  if (out.spec() < kIos18) {
+    const Arguments arguments{{"indices", packed(indices, bits)},
+                              {"lut", table},
+                              {"shape", Tensor::vector(indices.shape()).cast(DType::kUInt32)}};
+    return out.emit_with_attributes("constexpr_lut_to_dense", arguments, node.output());
+  }
+  Argument narrow("indices", indices);
+  narrow.bits = bits;
+  const Shape shared = chain(Shape(indices.shape().size(), 1), {table.size(), 1});
+  out.emit_with_inline_inputs("constexpr_lut_to_dense", {narrow, {"lut", table.reshaped(shared)}},
+                              node.output());
+}
+
 }  // namespace
 
 Lowerings quantize_lowerings() {
   return {
       lowering<Quantize, check, write>(Takes::kFloats),
       lowering<Dequantize, check, write>(Takes::kAnything),
+      lowering<Palette, check, write>(Takes::kAnything),
   };
 }
 

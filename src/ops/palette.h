@@ -1,0 +1,18 @@
+#pragma once
+
+#include "ir/builder.h"
+
+namespace pippin {
+
+/// table[indices], for weights that take few values. The indices are bytes, and the table has 4,
+/// 16, 64 or 256 floats. Weights stay small, as it is never folded.
+struct Palette {
+  static constexpr std::string_view kName = "palette";
+  static constexpr unsigned kTraits = kNeverFolded;
+  Type infer(Value indices, Value table) const;
+  Value decompose(Value indices, Value table) const;
+  /// How many bits an index into `table` takes.
+  static int bits(Value table);
+};
+
+}  // namespace pippin

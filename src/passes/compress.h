@@ -1,0 +1,28 @@
+#pragma once
+
+#include "ir/graph.h"
+
+namespace pippin {
+
+struct Compression {
+  enum class Kind : uint8_t {
+    kNone,
+    kInt8,     ///< One scale an output channel.
+    kInt4,     ///< One scale for each block of 32 input channels, where they divide so.
+    kPalette,  ///< One table a tensor, found by k-means.
+  };
+  Kind kind = Kind::kNone;
+  int bits = 0;
+};
+
+/// From "int8", "int4", or "palette" and 2, 4, 6 or 8.
+Compression compression_named(std::string_view name);
+
+/// Compresses the large float weights of convolutions, products and embeddings. No weight is read
+/// until it is written, but for finding a small palette.
+void compress_weights(Graph& graph, Compression how);
+
+/// Makes one constant of an embedding table and a product's weights that hold the same numbers.
+void tie_weights(Graph& graph);
+
+}  // namespace pippin
