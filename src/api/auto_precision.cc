@@ -1,6 +1,6 @@
 // Rounding errors of different nodes are nearly independent, so their powers add. The search
 // measures the noise of groups of nodes, halves the costliest group that does not fit the budget,
-// and at the end checks its choice with a real run.
+// and at the end checks its choice with real runs.
 #include "api/auto_precision.h"
 
 #include <cmath>
@@ -90,15 +90,7 @@ class Search {
     groups_ = {measured(candidates_)};
     while (runs_ + 2 + kFinalRuns <= most_runs_ && split_costliest()) {
     }
-    size_t released = within_budget();
-    for (int attempt = 0;; ++attempt) {
-      KeptNodes kept = kept_beyond(released);
-      noise_ = noise_with(kept);
-      if (noise_ <= budget_ || released == 0) return kept;
-      released = attempt + 2 < kFinalRuns
-                     ? within_budget(predicted(released) * budget_ / noise_ * 0.9, released - 1)
-                     : 0;
-    }
+    return kept_beyond(most_that_pass(within_budget()));
   }
 
   bool expects_finite() const {
@@ -190,21 +182,29 @@ class Search {
     return {std::move(nodes), cost, noise_with(others)};
   }
 
-  /// Orders the groups by what they save for their noise, and counts those that fit in `budget`.
-  size_t within_budget(double budget, size_t most) {
+  /// Orders the groups by what they save for their noise, and counts those that should fit.
+  size_t within_budget() {
     std::stable_sort(groups_.begin(), groups_.end(), [](const Group& a, const Group& b) {
       return a.noise / a.cost < b.noise / b.cost;
     });
     size_t count = 0;
-    while (count < most && predicted(count + 1) <= budget) ++count;
+    double noise = 0;
+    while (count < groups_.size() && (noise += groups_[count].noise) <= budget_) ++count;
     return count;
   }
-  size_t within_budget() { return within_budget(budget_, groups_.size()); }
 
-  double predicted(size_t released) const {
-    double noise = 0;
-    for (size_t i = 0; i < released; ++i) noise += groups_[i].noise;
-    return noise;
+  /// How many of the first groups can be in fp16 together, by real runs, starting with `guess`.
+  size_t most_that_pass(size_t guess) {
+    size_t passing = 0;
+    size_t failing = guess + 1;
+    noise_ = 0;
+    for (int attempt = 0; attempt < kFinalRuns && guess > passing; ++attempt) {
+      const double noise = noise_with(kept_beyond(guess));
+      if (noise <= budget_) noise_ = noise;
+      (noise <= budget_ ? passing : failing) = guess;
+      guess = (passing + failing) / 2;
+    }
+    return passing;
   }
 
   bool split_costliest() {
@@ -223,13 +223,11 @@ class Search {
   KeptNodes kept_beyond(size_t released) const {
     KeptNodes kept = guards_;
     for (const Group& group : sublist(groups_, static_cast<int64_t>(released))) {
-      const std::string harm =
-          std::isfinite(group.noise)
-              ? fmt::format("leaves an output at {:.0f} dB", to_snr(group.noise))
-              : "ruins an output";
-      for (const Node* node : group.nodes)
-        kept[node] =
-            fmt::format("fp16 {} {}", group.nodes.size() == 1 ? "here" : "in this stretch", harm);
+      const char* reason = !std::isfinite(group.noise) ? "fp16 here ruins an output"
+                           : group.noise > budget_
+                               ? "fp16 here alone takes an output below the SNR asked for"
+                               : "fp16 here too would take an output below the SNR asked for";
+      for (const Node* node : group.nodes) kept[node] = reason;
     }
     return kept;
   }

@@ -54,6 +54,15 @@ bool sums_squares(const Node& node) {
   return adds ? is_square(node.input(0)) : op->kind == Reduce::Kind::kSumSquare;
 }
 
+/// With its numbers rounded as a file will hold them. Those out of fp16's range are the writer's.
+Op with_half_attributes(const Op& op) {
+  return op.edited([](const FieldRef& field) {
+    double* const* number = std::get_if<double*>(&field.target);
+    const double rounded = number != nullptr ? Tensor::scalar(**number, kHalf).item() : 0;
+    if (std::isnormal(rounded)) **number = rounded;
+  });
+}
+
 /// Changes the float type in which nodes compute, with casts wherever two types meet.
 class FloatRewriter : public Rewriter {
  public:
@@ -83,7 +92,8 @@ class FloatRewriter : public Rewriter {
       inputs[i] = changes && constant != nullptr ? builder().constant(constant->narrowed(to_))
                                                  : cast(inputs[i], changes ? to_ : from_);
     }
-    return copy(old, inputs);
+    const bool rounds = changes && to_ == kHalf && has_dtype(old.input(0), from_);
+    return rounds ? builder().add_node(with_half_attributes(old.op), inputs) : copy(old, inputs);
   }
 
   Value visit_result(size_t index, Value value) override {
