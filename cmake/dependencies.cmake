@@ -11,6 +11,15 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 add_library(protozero INTERFACE)
 target_include_directories(protozero SYSTEM INTERFACE ${PROTOZERO_INCLUDE_DIR})
 
+find_package(Iconv REQUIRED)
+
+# Without stb, which Homebrew lacks, images are arrays only.
+find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb)
+add_library(stb INTERFACE)
+if(STB_INCLUDE_DIR)
+  target_include_directories(stb SYSTEM INTERFACE ${STB_INCLUDE_DIR})
+endif()
+
 # Without OpenMP the executor uses one core.
 find_package(OpenMP COMPONENTS CXX)
 add_library(threads INTERFACE)

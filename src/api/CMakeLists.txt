@@ -1,1 +1,1 @@
-pippin_room(USES apple formats passes steps LIBRARIES nlohmann_json::nlohmann_json PkgConfig::zip)
+pippin_room(USES apple formats passes steps LIBRARIES nlohmann_json::nlohmann_json PkgConfig::zip Iconv::Iconv stb)

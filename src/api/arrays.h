@@ -11,6 +11,7 @@ namespace pippin {
 struct Array {
   std::string name;
   Tensor tensor;
+  bool is_picture = false;  ///< From a file, and yet to be fitted to an image input.
 };
 
 /// A sequence's items are named "name.0", "name.1" and so on. An empty optional has no array.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "api/backend.h"
+#include "api/network_backend.h"
 #include "api/onnx_backend.h"
 #include "api/with_steps.h"
 #include "base/lists.h"
@@ -19,11 +20,16 @@ std::unique_ptr<Backend> backend_for(const ConvertOptions& options) {
   fs::path output = options.output;
   if (!output.has_filename()) output = output.parent_path();
   const std::string extension = output.extension();
+  require(extension == ".mlmodel" || (!options.app.custom_layers && options.app.axes.empty()),
+          "--custom-layers and --axes are for an output that ends in .mlmodel");
+  require(extension == ".mlmodel" || extension == ".mlpackage" ||
+              (options.app.images.empty() && options.app.labels.empty()),
+          "--image and --labels are for Core ML; for other formats there are --pre and --post");
   if (extension == ".onnx") return onnx_backend(options);
   require(!options.opset, "--opset is for an output that ends in .onnx");
   if (extension == ".mlpackage") return program_backend(options);
-  refuse_unless(extension != ".mlmodel" && extension != ".caffe2", "{} files cannot be written yet",
-                extension);
+  if (extension == ".mlmodel") return network_backend(options);
+  refuse_unless(extension != ".caffe2", "{} files cannot be written yet", extension);
   fail("cannot tell the format from '{}'; end it in .mlpackage", options.output);
 }
 
@@ -61,7 +67,8 @@ void set_metadata(Metadata& metadata, const ConvertOptions& options) {
 }
 
 std::vector<Obstacle> prepare(Model& model, Backend& backend, const ConvertOptions& options) {
-  require(options.weights.empty() || backend.compresses(), "--weights is for Core ML outputs");
+  require(options.weights.empty() || backend.compresses(), "--weights is for an output that ends in .mlpackage");
+  add_app_interface(model, options.app);
   rename_ports(model.signature, options.renames);
   set_metadata(model.metadata, options);
   model.values.clear();

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "api/auto_precision.h"
+#include "api/app.h"
 #include "api/selection.h"
 #include "api/verify.h"
 #include "base/progress.h"
@@ -24,6 +25,7 @@ struct ConvertOptions {
   /// What is not empty replaces the source's.
   Metadata metadata = {};
   steps::Pipeline pipeline = {};
+  AppOptions app = {};
   /// For ONNX. By default the source's own where its nodes are kept, or else 18 or what it takes.
   std::optional<int64_t> opset = {};
   /// How to compress the weights, as `compression_named` takes it. Empty for not at all.

@@ -1,5 +1,6 @@
 #include "api/feeds.h"
 
+#include "api/pictures.h"
 #include "base/lists.h"
 
 namespace pippin {
@@ -47,6 +48,8 @@ std::optional<Datum> find_datum(const Port& port, const Arrays& arrays, bool loo
   if (port.type.is_tensor() || port.type.kind() == Type::Kind::kUnknown) {
     const Tensor* given = find_array(arrays, port.name);
     if (given == nullptr) return std::nullopt;
+    if (std::ranges::find(arrays, port.name, &Array::name)->is_picture)
+      return fit_to_port(fit_picture(*given, port), port, loose_rank);
     return fit_to_port(*given, port, loose_rank);
   }
   refuse_unless(port.type.kind() != Type::Kind::kMap, "maps cannot be given as arrays");

@@ -42,10 +42,15 @@ class ProgramBackend : public Backend {
   bool compresses() const override { return true; }
 
   std::vector<Obstacle> prepare(Model& model) override {
-    if (version_ == nullptr) {
+    hand_roles_to_core_ml(model, options_.app);
+    if (options_.app.regressor) {
+      model.notices.emplace_back("an ML Program has no form for regressors, and needs none");
+    }
+if (version_ == nullptr) {
       version_ =
           &coreml::version_of_spec(std::max(coreml::oldest_good_version(model).spec, oldest_spec_));
     }
+    
     const coreml::ProgramTarget target(*version_);
     make_samples(model);
     std::vector<Obstacle> obstacles =

@@ -12,6 +12,14 @@ constexpr size_t kShownCharacters = 200;
 
 /// A bounded size is shown as its range.
 std::string port_type(const Port& port, bool is_input) {
+  if (port.role == Port::Role::kLabel) return "the best label";
+  if (port.role == Port::Role::kScores) return "a score for each label";
+  if (port.is_image()) {
+    const std::string array = port_type({.type = port.type, .shapes = port.shapes}, is_input);
+    const std::string& role = enum_name(port.role);
+    return fmt::format("{} image {}", role.substr(0, role.find('_')),
+                       array.substr(array.find('[')));
+  }
   if (!port.shapes.empty())
     return fmt::format("{}{}", port.type.dtype(), join(port.shapes, " or "));
   if (!port.type.is_ranked() || !is_input) return to_string(port.type);
@@ -146,7 +154,7 @@ std::string to_text(const Inspection& inspection) {
 
 std::string to_text(const Arrays& outputs) {
   std::string text;
-  for (const auto& [name, tensor] : outputs) {
+  for (const auto& [name, tensor, is_picture] : outputs) {
     text +=
         fmt::format("{}: {}{}  {}\n", name, tensor.dtype(), tensor.shape(), first_elements(tensor));
   }

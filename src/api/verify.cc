@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "api/app.h"
 #include "api/engine.h"
 #include "api/samples.h"
 #include "api/selection.h"
@@ -47,6 +48,20 @@ Shape without_ones(Shape shape) {
   return shape;
 }
 
+/// For a format that adds or drops axes of size 1: the free sizes are those that `given` has left.
+Shape with_sizes_of(const Dims& declared, const Shape& given) {
+  Shape left = without_ones(given);
+  Shape shape(declared.size(), 1);
+  for (int64_t axis = std::ssize(declared) - 1; axis >= 0; --axis) {
+    if (declared[axis] == 1) continue;
+    shape[axis] = declared[axis].is_static() ? declared[axis].value()
+                  : left.empty()             ? 1
+                                             : left.back();
+    if (!left.empty()) left.pop_back();
+  }
+  return shape;
+}
+
 bool all_finite(const Arrays& arrays) {
   return std::all_of(arrays.begin(), arrays.end(),
                      [](const Array& array) { return is_finite(array.tensor); });
@@ -54,10 +69,11 @@ bool all_finite(const Arrays& arrays) {
 
 class Verifier {
  public:
-  Verifier(const ModelFile& source, const ModelFile& converted, const VerifyOptions& options)
+  Verifier(const ModelFile& plain_source, const ModelFile& converted, const VerifyOptions& options)
       : options_(options) {
     const Model written = converted.read({.strict = true});
     signature_ = written.signature;
+    const ModelFile source = with_interface_of(plain_source, written);
     Model original = read_source(source, written.metadata);
 
     EngineOptions for_source{.name = "pippin", .entry = options.entry, .hooks = {options.progress}};
@@ -170,7 +186,8 @@ class Verifier {
     for (size_t i = 0; i < shapes.size(); ++i) {
       const std::string& name = name_in_source(signature_.inputs[i]);
       const auto& [type, range] = source_inputs_.at(name);
-      const Shape shape = type.rank() == std::ssize(shapes[i]) ? shapes[i] : to_ints(type.shape());
+      const Shape shape =
+          type.rank() == std::ssize(shapes[i]) ? shapes[i] : with_sizes_of(type.shape(), shapes[i]);
       inputs.push_back({name, seeded_tensor(type.dtype(), shape, range, positive, i)});
     }
     for (const auto& [name, input] : source_inputs_) {  // Those that were left out for being empty.
@@ -208,8 +225,8 @@ class Verifier {
     Trial trial{summary(inputs)};
     Arrays feeds;
     for (const Port& port : signature_.inputs) {
-      if (const Tensor* given = find_array(inputs, name_in_source(port)))
-        feeds.push_back({port.name, *given});
+      const auto given = std::ranges::find(inputs, name_in_source(port), &Array::name);
+      if (given != inputs.end()) feeds.push_back({port.name, given->tensor, given->is_picture});
     }
     Arrays results;
     try {

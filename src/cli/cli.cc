@@ -5,6 +5,7 @@
 #include "api/engine.h"
 #include "api/summary.h"
 #include "base/lists.h"
+#include "cli/app_flags.h"
 #include "cli/flags.h"
 #include "cli/step_flags.h"
 #include "cli/terminal.h"
@@ -36,7 +37,7 @@ class Command {
 
   void add_inputs(Flags& flags, const std::string& purpose) {
     flags.text("--inputs", "X.npz", archive_, purpose + ", by name");
-    flags.pairs("--input", "NAME=FILE", files_, "One input, from an .npy file");
+    flags.pairs("--input", "NAME=FILE", files_, "One input, from an .npy file or a picture");
   }
 
   static void add_selection(Flags& flags, Selection& selection) {
@@ -75,7 +76,7 @@ class Command {
     Arrays arrays = archive_.empty() ? Arrays() : load_npz(archive_);
     for (const auto& [name, path] : files_) {
       std::erase_if(arrays, [&name = name](const Array& array) { return array.name == name; });
-      arrays.push_back({name, load_npy(path)});
+      arrays.push_back(load_input(name, path));
     }
     return arrays;
   }
@@ -113,14 +114,15 @@ class Convert : public Command {
     flags.text("-o", "OUT", options_.output,
                "Where to write. By default MODEL's name with .mlpackage");
     flags.text("--target", "T", options_.target,
-               "ios15, ios16, ios17, ios18, ios26 or a macOS name. By default the oldest from "
-               "ios16 that suits");
+               "ios11.2, ios12 ... ios18, ios26 or a macOS name. By default the oldest that suits, "
+               "from ios16 for a package and from ios13 for a .mlmodel");
     add_precision(flags, options_.precision);
     add_selection(flags, options_.selection);
     flags.pairs("--rename", "OLD=NEW", options_.renames, "Rename an input or output");
     flags.text("--weights", "FORM", options_.weights,
                "Compress the weights: int8, int4, or palette2, 4, 6 or 8");
     add_step_flags(flags, options_);
+    add_app_flags(flags, options_.app);
     flags.toggle("--reexport", options_.reexport,
                  "Send ONNX through the passes even where the output is ONNX");
     flags.toggle("--verify", options_.verify, "Run the source and the result, and compare them");
@@ -154,7 +156,7 @@ class Run : public Command {
   explicit Run(Flags flags) {
     add_model(flags, "MODEL", "The model to run");
     add_inputs(flags, "The inputs");
-    flags.text("-o", "Y.npz", output_, "Where to save the outputs");
+    flags.text("-o", "Y.npz", output_, "Where to save the outputs, or a .png for an image");
     flags.list("--output", "NAME", options_.outputs,
                "Give this value in place of the model's outputs");
     flags.text("--signature", "NAME", options_.entry, "Which signature or function to run");
@@ -164,10 +166,12 @@ class Run : public Command {
   int run() override {
     ProgressBar bar;
     options_.hooks.progress = bar.reporter();
-    const Arrays outputs = open_engine(ModelFile(model_), options_)->predict(inputs());
+    const ModelFile model(model_);
+    const Arrays outputs = open_engine(model, options_)->predict(inputs());
     bar.clear();
-    if (!output_.empty()) save_npz(output_, outputs);
+    const std::string told = present_outputs(model, outputs, output_);
     print(outputs, {});
+    if (!wants_json()) fmt::print("{}", told);
     return kDone;
   }
 

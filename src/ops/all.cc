@@ -4,6 +4,7 @@
 
 #include "ops/control.h"
 #include "ops/conv.h"
+#include "ops/custom.h"
 #include "ops/detection.h"
 #include "ops/elementwise.h"
 #include "ops/image.h"
@@ -31,7 +32,7 @@ constexpr std::array<const OpInfo*, sizeof...(Ops)> kInfos{&kOpInfo<Ops>...};
 }  // namespace
 
 std::span<const OpInfo* const> all_ops() {
-  return kInfos<Const, Opaque,                                                   // any
+  return kInfos<Const, Opaque, CustomLayer,                                      // any
                 If, While, Assume,                                               // control
                 Conv, ConvTranspose, Pool,                                       // conv
                 NonMaxSuppression,                                               // detection

@@ -120,6 +120,16 @@ Values Recurrent::decompose(const Node& node) const {
   return chain({y}, sublist(results, 0, std::ssize(initial)));
 }
 
+Values run_forwards(const Node& node) {
+  Recurrent op = *node.as<Recurrent>();
+  op.reverse = false;
+  Values inputs = node.inputs;
+  inputs[Recurrent::kX] = reverse(inputs[Recurrent::kX], {0});
+  Values results = node.builder().add_node(op, inputs);
+  results[0] = reverse(results[0], {0});
+  return results;
+}
+
 Value reorder_gates(Value stacked, const Ints& order) {
   if (!stacked || order == iota(0, std::ssize(order))) return stacked;
   const Dim hidden = floor_div(stacked.dim(0), std::ssize(order));

@@ -70,6 +70,9 @@ struct Recurrent {
   Values decompose(const Node& node) const;
 };
 
+/// A reversed Recurrent without lengths, as a forward one on the reversed steps.
+Values run_forwards(const Node& node);
+
 /// Reorders the equal blocks along the first axis: block i of the result is block order[i].
 /// Null stays null.
 Value reorder_gates(Value stacked, const Ints& order);

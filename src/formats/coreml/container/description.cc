@@ -94,7 +94,7 @@ Writer write_array(const Port& port, bool is_input) {
 Writer write_image(const Port& port) {
   const Dims& sizes = port.type.shape();
   const auto* space = std::find_if(kColorSpaces.begin(), kColorSpaces.end(), [&](const auto& s) {
-    return s.role == port.role && s.dtype == port.type.dtype();
+    return s.role == port.role;  // A writer's graph has floats for the 8-bit pixels.
   });
   refuse_unless(space != kColorSpaces.end() && sizes.size() == 4 && sizes[0] == 1 &&
                     sizes[1] == space->channels,
@@ -418,6 +418,25 @@ Description read_description(const Message& description, const std::string& func
   require(!result.signature.outputs.empty(), "the model has no outputs");
   read_metadata(description.message(fields::kMetadata), result);
   return result;
+}
+
+Tensor read_labels(const Message& model, int strings_field, int integers_field) {
+  if (model.has(integers_field))
+    return Tensor::vector(model.message(integers_field).integers(int64_vector::kVector));
+  if (!model.has(strings_field)) return {};
+  const std::vector<std::string> names =
+      model.message(strings_field).strings(string_vector::kVector);
+  return Tensor::from_strings({std::ssize(names)}, names);
+}
+
+void write_labels(Writer& model, const Tensor& labels, int strings_field, int integers_field) {
+  if (labels.dtype() != DType::kString) {
+    model.message(integers_field, Writer().integers(int64_vector::kVector, labels.to_ints()));
+    return;
+  }
+  Writer names;
+  for (const std::string& name : labels.to_strings()) names.string(string_vector::kVector, name);
+  model.message(strings_field, names);
 }
 
 void check_description(const Description& description, int spec) {

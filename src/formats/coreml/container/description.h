@@ -27,6 +27,10 @@ struct Description {
 /// `function` picks one of several functions, and is empty for the default.
 Description read_description(const wire::Message& description, const std::string& function = {});
 
+/// A classifier's classes, which `model` holds in one of two fields. Absent if in neither.
+Tensor read_labels(const wire::Message& model, int strings_field, int integers_field);
+void write_labels(wire::Writer& model, const Tensor& labels, int strings_field, int integers_field);
+
 /// Fails unless the interface is one that specification version `spec` allows.
 void check_description(const Description& description, int spec);
 

@@ -184,6 +184,11 @@ Value l2_normalise(Value x, double epsilon) {
   return x / sqrt(reduce_sum(square(x), {-3, -2, -1}, kKeepDims) + epsilon);
 }
 
+Value local_response(Value x, const Lrn& how) {
+  const Ints mirrored = how.size % 2 == 0 ? Ints{1} : Ints{};
+  return reverse(x.builder().add(how, reverse(x, mirrored)), mirrored);
+}
+
 Value resize_linear(Value x, Value size, Sampling sampling) {
   Resize op{.axes = resized_axes(x, size), .mode = Resize::Mode::kLinear};
   const Dims lengths = held_sizes(size);

@@ -4,6 +4,7 @@
 
 #include "ir/model.h"
 #include "ops/index.h"
+#include "ops/norm.h"
 #include "ops/shape.h"
 
 namespace pippin::coreml {
@@ -54,6 +55,8 @@ Value thresholded_relu(Value x, double alpha);
 Value sigmoid_gelu(Value x);
 /// Over the last three axes.
 Value l2_normalise(Value x, double epsilon);
+/// A window of even size has more channels before its own than after.
+Value local_response(Value x, const Lrn& how);
 
 // Pictures. They lie in the last two axes.
 

@@ -6,6 +6,7 @@
 #include "formats/coreml/container/schema.h"
 #include "formats/coreml/container/versions.h"
 #include "formats/coreml/formulas/formulas.h"
+#include "formats/coreml/network/read/read.h"
 #include "formats/coreml/program/read/read.h"
 #include "ops/elementwise.h"
 #include "ops/opaque.h"
@@ -53,6 +54,12 @@ int type_field(const Message& model) {
   return 0;
 }
 
+bool is_network(const Message& model) {
+  const int type = type_field(model);
+  return type == field::kNeuralNetwork || type == field::kNeuralNetworkClassifier ||
+         type == field::kNeuralNetworkRegressor;
+}
+
 std::string type_name(const Message& model) {
   const int number = type_field(model);
   for (const ModelType& type : kModelTypes) {
@@ -75,59 +82,76 @@ size_t position_of(const std::vector<Port>& ports, const std::string& name) {
 /// Reads a model, and those that a pipeline nests in it, into one graph.
 class ModelReader {
  public:
-  ModelReader(FileRef file, ModelBuilder& model, bool strict) : file_(std::move(file)), model_(model), strict_(strict) {}
+  ModelReader(FileRef file, ModelBuilder& model, bool strict)
+      : file_(std::move(file)), model_(model), strict_(strict) {}
 
   /// `inputs` and the results follow the description's ports.
-  Values read(const Message& message, const Description& description, const Values& inputs, int depth = 0) {
+  Values read(const Message& message, const Description& description, const Values& inputs,
+              int depth = 0) {
     const int spec = spec_of(message);
     if (strict_) check_description(description, spec);
     Values results = read_body(message, description, spec, inputs, depth);
-    for (size_t i = 0; i < results.size(); ++i) results[i] = as_declared(results[i], description.signature.outputs[i]);
+    for (size_t i = 0; i < results.size(); ++i)
+      results[i] = as_declared(results[i], description.signature.outputs[i]);
     return results;
   }
 
  private:
-  Values read_body(const Message& message, const Description& description, int spec, const Values& inputs, int depth) {
+  Values read_body(const Message& message, const Description& description, int spec,
+                   const Values& inputs, int depth) {
     const int type = type_field(message);
     require(type != 0, "the file holds a description but no model");
     const Message body = message.message(type);
     switch (type) {
-      case field::kMlProgram: return read_program(body, file_, description, spec, inputs, model_, strict_);
+      case field::kMlProgram:
+        return read_program(body, file_, description, spec, inputs, model_, strict_);
+      case field::kNeuralNetwork:
+      case field::kNeuralNetworkClassifier:
+      case field::kNeuralNetworkRegressor:
+        return read_network(body, file_, description, spec, inputs, model_, strict_);
       case field::kPipeline: return read_pipeline(body, description, inputs, depth);
       case field::kPipelineClassifier:
       case field::kPipelineRegressor:
-        return read_pipeline(body.message(proto::pipeline_classifier::kPipeline), description, inputs, depth);
+        return read_pipeline(body.message(proto::pipeline_classifier::kPipeline), description,
+                             inputs, depth);
       case field::kNonMaximumSuppression: return read_suppression(body, description, inputs);
       default: return read_unsupported(type_name(message), description, inputs);
     }
   }
 
-  Values read_pipeline(const Message& pipeline, const Description& description, const Values& inputs, int depth) {
-    refuse_unless(depth < kDeepestPipeline, "pipelines are nested more than {} deep", kDeepestPipeline);
+  Values read_pipeline(const Message& pipeline, const Description& description,
+                       const Values& inputs, int depth) {
+    refuse_unless(depth < kDeepestPipeline, "pipelines are nested more than {} deep",
+                  kDeepestPipeline);
     std::map<std::string, Value> features;
-    for (size_t i = 0; i < inputs.size(); ++i) features[description.signature.inputs[i].name] = inputs[i];
+    for (size_t i = 0; i < inputs.size(); ++i)
+      features[description.signature.inputs[i].name] = inputs[i];
     for (const Message& stage : pipeline.messages(proto::pipeline::kModels)) {
       const Description inner = read_description(stage.message(field::kDescription));
       Values given;
       for (const Port& port : inner.signature.inputs) {
         const auto found = features.find(port.name);
         refuse_unless(found != features.end() || !contains(inner.optional_inputs, port.name),
-                      "leaving out the optional input '{}' of a pipeline's stage is not supported", port.name);
+                      "leaving out the optional input '{}' of a pipeline's stage is not supported",
+                      port.name);
         require(found != features.end(), "nothing in the pipeline gives the input '{}'", port.name);
         given.push_back(found->second);
       }
       const Values results = read(stage, inner, given, depth + 1);
-      for (size_t i = 0; i < results.size(); ++i) features[inner.signature.outputs[i].name] = results[i];
+      for (size_t i = 0; i < results.size(); ++i)
+        features[inner.signature.outputs[i].name] = results[i];
     }
     Values results;
     for (const Port& port : description.signature.outputs) {
-      require(features.contains(port.name), "nothing in the pipeline gives the output '{}'", port.name);
+      require(features.contains(port.name), "nothing in the pipeline gives the output '{}'",
+              port.name);
       results.push_back(features[port.name]);
     }
     return results;
   }
 
-  Values read_suppression(const Message& body, const Description& description, const Values& inputs) {
+  Values read_suppression(const Message& body, const Description& description,
+                          const Values& inputs) {
     namespace nms = proto::non_maximum_suppression;
     Builder& b = model_.builder();
     b.set_source(std::make_shared<Source>(Source{"nonMaximumSuppression", ""}));
@@ -143,14 +167,17 @@ class ModelReader {
     const Value boxes = input(nms::kCoordinatesInputFeatureName);
     const Value scores = input(nms::kConfidenceInputFeatureName);
     require(boxes && scores, "the boxes or their confidences are not among the inputs");
-    const Suppression how{threshold(nms::kIouThresholdInputFeatureName, nms::kIouThreshold),
-                          threshold(nms::kConfidenceThresholdInputFeatureName, nms::kConfidenceThreshold), boxes.dim(-2),
-                          body.message(nms::kPickTop).boolean(proto::pick_top::kPerClass), /*keeps_one=*/false};
+    const Suppression how{
+        threshold(nms::kIouThresholdInputFeatureName, nms::kIouThreshold),
+        threshold(nms::kConfidenceThresholdInputFeatureName, nms::kConfidenceThreshold),
+        boxes.dim(-2), body.message(nms::kPickTop).boolean(proto::pick_top::kPerClass),
+        /*keeps_one=*/false};
     const Values kept = suppress_boxes(with_rank(boxes, 3), with_rank(scores, 3), how);
     Values results;
     for (const Port& port : description.signature.outputs) {
       const bool is_boxes = port.name == body.string(nms::kCoordinatesOutputFeatureName);
-      require(is_boxes || port.name == body.string(nms::kConfidenceOutputFeatureName), "nothing gives the output '{}'", port.name);
+      require(is_boxes || port.name == body.string(nms::kConfidenceOutputFeatureName),
+              "nothing gives the output '{}'", port.name);
       const Value rows = take(kept[is_boxes ? 0 : 1], 0, 0);
       if (port.type.is_static()) {  // A fixed number of rows is filled up with zeros.
         const Dim& wanted = port.type.shape().front();
@@ -162,8 +189,10 @@ class ModelReader {
     return results;
   }
 
-  Values read_unsupported(const std::string& name, const Description& description, const Values& inputs) {
-    Opaque op{.domain = "coreml", .name = name, .reason = "this type of Core ML model is not supported"};
+  Values read_unsupported(const std::string& name, const Description& description,
+                          const Values& inputs) {
+    Opaque op{
+        .domain = "coreml", .name = name, .reason = "this type of Core ML model is not supported"};
     for (const Port& port : description.signature.outputs) op.results.push_back(port.type);
     ++model_.model().op_counts[name];
     model_.builder().set_source(std::make_shared<Source>(Source{name, ""}));
@@ -182,20 +211,34 @@ Model read(const std::string& path, const ReadOptions& options) {
   const Message message(file->bytes());
   require(is_model(message), "the file is not a Core ML model");
   const Version& version = version_of_spec(spec_of(message));
-  const Description description = read_description(message.message(field::kDescription), options.entry);
+  Description description = read_description(message.message(field::kDescription), options.entry);
+  if (is_network(message)) add_leading_axes(message.message(type_field(message)), description);
 
   ModelBuilder model(options);
   model.model().format = fmt::format("Core ML {}, {}", type_name(message), version.ios);
   model.model().metadata = description.metadata;
   Values inputs;
   for (const Port& port : description.signature.inputs) inputs.push_back(model.add_input(port));
-  const Values results = ModelReader(file, model, options.strict).read(message, description, inputs);
-  for (size_t i = 0; i < results.size(); ++i) model.add_output(description.signature.outputs[i], results[i]);
+  const Values results =
+      ModelReader(file, model, options.strict).read(message, description, inputs);
+  for (size_t i = 0; i < results.size(); ++i)
+    model.add_output(description.signature.outputs[i], results[i]);
   return model.finish();
 }
 
+Signature read_signature(const std::string& path, const Folder* folder) {
+  const FileRef file = MappedFile::open(model_file(path));
+  Signature signature =
+      read_description(Message(file->bytes()).message(field::kDescription)).signature;
+  const auto gives_scores = [](const Port& port) { return port.role == Port::Role::kScores; };
+  if (std::ranges::any_of(signature.outputs, gives_scores))
+    signature.labels = read(path, {.folder = folder}).signature.labels;
+  return signature;
+}
+
 bool is_model(const Message& message) {
-  return message.has(field::kSpecificationVersion) && message.has(field::kDescription) && type_field(message) != 0;
+  return message.has(field::kSpecificationVersion) && message.has(field::kDescription) &&
+         type_field(message) != 0;
 }
 
 }  // namespace pippin::coreml

@@ -9,6 +9,9 @@ namespace pippin::coreml {
 /// `path` is a package folder or a .mlmodel file.
 Model read(const std::string& path, const ReadOptions& options);
 
+/// The model's ports, and its labels if it gives scores. Reads no more than that needs.
+Signature read_signature(const std::string& path, const Folder* folder);
+
 /// Whether the message looks like a Core ML model and not, say, an ONNX one.
 bool is_model(const wire::Message& message);
 

@@ -59,7 +59,7 @@ Value read_resize(const Operation& op) {
   }
   refuse_unless(grid == Sampling::kDefault || grid == Sampling::kUnalignCorners,
                 "nearest-neighbour resizing is not supported with {}", op.text("sampling_mode", "DEFAULT"));
-  return resize_nearest(x, size, grid == Sampling::kUnalignCorners);
+  return resize_nearest(x, size, /*from_centres=*/true);
 }
 
 /// `points` is [B,h,w,2], with x before y.

@@ -138,6 +138,7 @@ Value read_scaled_dot_product_attention(const Operation& op) {
   if (const Value mask = op.optional_wide("attn_mask")) {
     scores = mask.dtype() == DType::kBool ? select(mask, scores, -INFINITY) : scores + mask;
   }
+  op.log.widened = op.input("query").dtype() == DType::kFloat16;  // The mask has a type of its own.
   return matmul(softmax(scores, -1), op.wide("value"));
 }
 
@@ -177,7 +178,7 @@ Value read_l2_norm(const Operation& op) { return l2_normalise(op.wide("x"), op.n
 
 Value read_local_response_norm(const Operation& op) {
   const Lrn how{op.integer("size"), op.number("alpha", 1e-4), op.number("beta", 0.75), op.number("k", 1)};
-  return op.b.add(how, op.wide("x"));
+  return local_response(op.wide("x"), how);
 }
 
 /// Sets function `slot` of the layer (gate, candidate, output) from the argument `name`.
@@ -213,6 +214,8 @@ Values recurrent_inputs(const Operation& op, const Ints& order, const std::strin
 
 Values run_layer(const Operation& op, const Recurrent& layer, const Values& inputs) {
   Values results = op.b.add_node(layer, inputs);
+  // One direction alone gives its steps in the order in which it takes them.
+  if (op.text("direction", "forward") == "reverse") results[0] = reverse(results[0], {0});
   if (!op.flag("output_sequence")) results[0] = unsqueeze(results[1], {0});
   return results;
 }
@@ -223,15 +226,15 @@ Values read_rnn(const Operation& op) {
   return run_layer(op, layer, recurrent_inputs(op, {0}));
 }
 
-/// The reset gate always applies to the recurrence's product. `reset_after` puts `bias` under it too.
+/// With `reset_after`, the reset gate applies to the recurrence's product and to `bias`.
 Values read_gru(const Operation& op) {
   const Ints order{0, 2, 1};
-  Recurrent layer{.kind = Recurrent::Kind::kGru, .reverse = is_reversed(op), .reset_after = true};
+  Recurrent layer{.kind = Recurrent::Kind::kGru, .reverse = is_reversed(op), .reset_after = op.flag("reset_after")};
   set_function(layer, 0, op, "recurrent_activation", "sigmoid");
   set_function(layer, 1, op, "activation", "tanh");
   Values inputs = recurrent_inputs(op, order);
   Value& bias = inputs[Recurrent::kBias];
-  if (op.flag("reset_after") && bias) {
+  if (layer.reset_after && bias) {
     const Values gates = split_evenly(bias, 0, 3);
     inputs[Recurrent::kResetBias] = gates[2];
     bias = pad_axis(concat({gates[0], gates[1]}, 0), 0, 0, gates[2].dim(0));

@@ -49,18 +49,14 @@ Writer Emitter::function(const Model& model, std::string_view opset) {
     value_names_[parameters[i]] = name;
     function.message(mil::function::kInputs, encode_named_type(name, parameters[i].type()));
   }
-  std::vector<std::string> output_names;
-  for (const Port& port : model.signature.outputs) {
-    names_.claim(port.name);
-    output_names.push_back(port.name);
-  }
+  for (const Port& port : model.signature.outputs) names_.claim(port.name);
   function.string(mil::function::kOpset, opset);
   return function.entry(mil::function::kBlockSpecializations, opset,
-                        block(model.graph, output_names));
+                        block(model.graph, model.signature));
 }
 
-Writer Emitter::block(const Graph& graph, const std::vector<std::string>& output_names) {
-  const bool is_region = output_names.empty();
+Writer Emitter::block(const Graph& graph, const Signature& signature) {
+  const bool is_region = signature.outputs.empty();
   Writer block;
   for (const Value parameter : is_region ? graph.parameters() : Values()) {
     block.message(mil::block::kInputs,
@@ -70,11 +66,12 @@ Writer Emitter::block(const Graph& graph, const std::vector<std::string>& output
   std::vector<std::pair<Value, std::string>> copies;
   for (size_t i = 0; i < graph.results.size(); ++i) {
     const Value result = graph.results[i];
-    const std::string name = is_region ? names_.fresh("result") : output_names[i];
+    const std::string name = is_region ? names_.fresh("result") : signature.outputs[i].name;
+    block.string(mil::block::kOutputs, name);
+    if (!is_region && signature.outputs[i].role >= Port::Role::kLabel) continue;
     if (result.constant() != nullptr || !value_names_.try_emplace(result, name).second) {
       copies.emplace_back(result, name);
     }
-    block.string(mil::block::kOutputs, name);
   }
 
   blocks_.emplace_back();
@@ -82,6 +79,7 @@ Writer Emitter::block(const Graph& graph, const std::vector<std::string>& output
     if (node->as<Const>() == nullptr) lowering_of(node->op)->write(*this, *node);
   }
   for (const auto& [value, name] : copies) copy(value, name);
+  if (signature.labels) classify(graph, signature);
   for (const Value input : is_region ? Values() : graph.parameters()) {
     if (!read_parameters_.contains(input))
       copy(input, names_.fresh("unused"));  // Core ML needs a reader.
@@ -89,6 +87,23 @@ Writer Emitter::block(const Graph& graph, const std::vector<std::string>& output
   block.fields(blocks_.back().operations);
   blocks_.pop_back();
   return block;
+}
+
+void Emitter::classify(const Graph& graph, const Signature& signature) {
+  const auto label = std::ranges::find(signature.outputs, Port::Role::kLabel, &Port::role);
+  const auto scores = std::ranges::find(signature.outputs, Port::Role::kScores, &Port::role);
+  const DType dtype = signature.labels.dtype();
+  Writer operation = start_operation(
+      "classify", {{"probabilities", graph.results[scores - signature.outputs.begin()]}});
+  const Writer classes = Writer().message(mil::binding::kValue, encode_classes(signature.labels));
+  operation.entry(mil::operation::kInputs, "classes",
+                  Writer().message(mil::argument::kArguments, classes));
+  operation.message(mil::operation::kOutputs, encode_named_type(label->name, Type(dtype, {})));
+  operation.message(mil::operation::kOutputs,
+                    Writer()
+                        .string(mil::named_value_type::kName, scores->name)
+                        .message(mil::named_value_type::kType, encode_scores_type(dtype)));
+  finish_operation(operation, label->name);
 }
 
 void Emitter::emit(std::string_view type, const Arguments& arguments, const Node& node) {

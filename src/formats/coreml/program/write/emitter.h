@@ -54,8 +54,9 @@ class Emitter {
     std::unordered_multimap<size_t, std::pair<Constant, std::string>> constants;
   };
 
-  /// `output_names` is empty for a region.
-  wire::Writer block(const Graph& graph, const std::vector<std::string>& output_names);
+  /// A region's signature is empty.
+  wire::Writer block(const Graph& graph, const Signature& signature);
+  void classify(const Graph& graph, const Signature& signature);
   wire::Writer start_operation(std::string_view type, const Arguments& arguments);
   void finish_operation(wire::Writer& operation, const std::string& name);
   void finish_operation(wire::Writer& operation, std::string_view type, const Values& results);

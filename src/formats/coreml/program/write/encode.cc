@@ -34,6 +34,9 @@ Writer encode_elements(const Constant& value) {
     case DType::kInt32:
       list.integers(mil::kRepeatedValues, value.load().to_ints());
       return Writer().message(field::kInts, list);
+    case DType::kInt64:
+      return Writer().message(field::kLongInts,
+                              list.integers(mil::kRepeatedValues, value.load().to_ints()));
     case DType::kString:
       for (const std::string& text : value.load().to_strings())
         list.string(mil::kRepeatedValues, text);
@@ -82,6 +85,33 @@ Writer encode_named_type(const std::string& name, const Type& type) {
 Writer encode_text(std::string_view text) {
   const Writer list = Writer().string(mil::kRepeatedValues, text);
   return immediate(Type(DType::kString, {}), Writer().message(mil::tensor_value::kStrings, list));
+}
+
+
+Writer encode_classes(const Tensor& labels) {
+  const Type item(labels.dtype(), {});
+  const int64_t width = byte_size(labels.dtype());
+  Writer items;
+  for (int64_t i = 0; i < labels.size(); ++i) {
+    const Tensor label =
+        Tensor::from_bytes(labels.dtype(), {}, labels.bytes().subspan(i * width, width));
+    items.message(mil::list_value::kValues, immediate(item, encode_elements(label)));
+  }
+  const Writer length = Writer().message(
+      mil::dimension::kConstant, Writer().integer(mil::constant_dimension::kSize, labels.size()));
+  const Writer list = Writer()
+                          .message(mil::list_type::kType, encode_type(item))
+                          .message(mil::list_type::kLength, length);
+  return Writer()
+      .message(mil::value::kType, Writer().message(mil::value_type::kListType, list))
+      .message(mil::value::kImmediateValue, Writer().message(mil::immediate_value::kList, items));
+}
+
+Writer encode_scores_type(DType label) {
+  Writer map;
+  map.message(mil::dictionary_type::kKeyType, encode_type(Type(label, {})));
+  map.message(mil::dictionary_type::kValueType, encode_type(Type(DType::kFloat64, {})));
+  return Writer().message(mil::value_type::kDictionaryType, map);
 }
 
 Writer encode_value(const Constant& value, int spec, WeightWriter& weights, int bits) {

@@ -221,6 +221,7 @@ Verdict check(const Recurrent& op, const Node& node, int spec) {
       !is_constant(kPeephole)) {
     return Objection{"Core ML needs these weights to be constant"};
   }
+  if (op.reverse) return Objection{"a reversed LSTM gives its steps in reverse too", run_forwards};
   if (!node.input(kInitialH) || !node.input(kInitialC))
     return Objection{"Core ML needs the initial state", with_initial_states};
   return needs(spec >= kIos17 || node.input(kX).dtype() != DType::kFloat16,
@@ -249,7 +250,7 @@ void write(Emitter& out, const Recurrent& op, const Node& node) {
                       {"weight_ih", with_last_gates_swapped(*node.input(kWeights).constant())},
                       {"weight_hh", with_last_gates_swapped(*node.input(kRecurrence).constant())},
                       {"peephole", node.input(kPeephole)},
-                      {"direction", op.reverse ? "reverse" : "forward"},
+                      {"direction", "forward"},
                       {"output_sequence", true},
                       {"recurrent_activation", name_of(op.gate)},
                       {"cell_activation", name_of(op.candidate)},

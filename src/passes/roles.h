@@ -1,0 +1,19 @@
+// Core ML itself turns pixels into floats and back, and picks a classifier's label.
+#pragma once
+
+#include "ir/model.h"
+
+namespace pippin {
+
+/// What Core ML's own tools call a predicted label.
+inline constexpr const char* kPredictedName = "classLabel";
+
+/// Takes that work out of the graph: images become fp32, and the results for a classifier's two
+/// ports are both the scores of one example. Refuses a label that is not that of the best score.
+void leave_roles_to_core_ml(Model& model);
+
+/// Sets the inputs' batch size, which is that of the first result, to 1. Refuses a model that has
+/// its batch size built in.
+void take_one_example(Model& model);
+
+}  // namespace pippin
