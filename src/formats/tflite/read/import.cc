@@ -27,12 +27,20 @@ const Importers& importers(bool custom) {
   return custom ? customs : builtins;
 }
 
+/// Empty if the operator has an importer.
+std::string why_unknown(const OperatorView& op) {
+  if (importers(op.is_custom).contains(op.name)) return {};
+  if (!op.is_custom) return fmt::format("the operator {} is not supported", op.name);
+  if (op.name.starts_with("Flex"))
+    return fmt::format("the Flex operator {} needs TensorFlow itself", op.name);
+  return fmt::format("the custom operator {} is not supported", op.name);
+}
+
 const Importer& importer_for(const OperatorView& op) {
   const Importers& table = importers(op.is_custom);
-  if (const auto found = table.find(op.name); found != table.end()) return found->second;
-  if (!op.is_custom) refuse("the operator {} is not supported", op.name);
-  if (op.name.starts_with("Flex")) refuse("the Flex operator {} needs TensorFlow itself", op.name);
-  refuse("the custom operator {} is not supported", op.name);
+  const auto found = table.find(op.name);
+  if (found == table.end()) refuse("{}", why_unknown(op));
+  return found->second;
 }
 
 const TensorView& tensor_at(const SubgraphView& subgraph, int64_t index) {
@@ -205,7 +213,8 @@ class ModelImporter final : Environment {
     return import_or_opaque(builder_, inputs, convert, [&] {
       calls_.resize(depth);
       in_region_ = was_in_region;
-      Opaque stand_in{"tflite", op.name, std::string(as_text(op.custom_options)), {}};
+      Opaque stand_in{
+          "tflite", op.name, std::string(as_text(op.custom_options)), {}, why_unknown(op)};
       for (const int64_t output : op.outputs) {
         const TensorView& tensor = subgraph.tensors[output];
         // An empty shape is a scalar's, or one that the converter did not know.
