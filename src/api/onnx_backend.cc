@@ -19,7 +19,7 @@ class OnnxBackend : public Backend {
   std::vector<Obstacle> prepare(Model& model) override {
     if (!opset_) opset_ = onnx::default_opset(model.graph);
     std::vector<Obstacle> obstacles = legalise(model.graph, onnx::OnnxTarget(opset()));
-    onnx::make_names_distinct(model);
+    make_port_names_distinct(model);
     return obstacles;
   }
 

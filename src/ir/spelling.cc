@@ -20,7 +20,10 @@ Terms Spelling::call_for(size_t result_count, std::string op, Terms inputs, Attr
 
 Spelled spell_by(std::span<const Speller> table, Spelling& s, const Node& node) {
   for (const Speller& row : table) {
-    if (row.op == &node.op.info()) return row.spell(s, node);
+    if (row.op != &node.op.info()) continue;
+    Spelled spelled = row.spell(s, node);
+    if (spelled.verdict || !s.calls().empty()) return spelled;
+    return Objection{"it changes nothing", [](const Node& idle) { return Values{idle.input(0)}; }};
   }
   return Objection{fmt::format("there is no op for {}", node.op.name())};
 }
@@ -31,6 +34,53 @@ std::string Names::fresh(const std::string& wish) {
   std::string name = wish;
   while (name.empty() || !take(name)) name = fmt::format("{}_{}", wish, ++last_numbers_[wish]);
   return name;
+}
+
+std::vector<NamedCall> name_calls(const Spelling& spelling, const Terms& results,
+                                  const std::vector<std::string>& result_names, Names& names,
+                                  const std::function<std::string(const Term&)>& name_term) {
+  std::vector<NamedCall> calls;
+  for (const Call& call : spelling.calls())
+    calls.push_back({call.op, {}, std::vector<std::string>(call.result_count), call.attributes});
+  for (size_t i = 0; i < result_names.size(); ++i) {
+    const auto& place = std::get<Term::Result>(results.at(i).held);
+    calls[place.call].outputs[place.index] = result_names[i];
+  }
+  for (size_t i = 0; i < calls.size(); ++i) {
+    for (const Term& term : spelling.calls()[i].inputs) {
+      if (const auto* place = term.as<Term::Result>()) {
+        calls[i].inputs.push_back(calls[place->call].outputs[place->index]);
+      } else {
+        calls[i].inputs.push_back(term.is_left_out() ? "" : name_term(term));
+      }
+    }
+    for (std::string& name : calls[i].outputs) {
+      if (name.empty()) name = names.fresh(calls[i].op);
+    }
+  }
+  return calls;
+}
+
+void make_port_names_distinct(Model& model) {
+  Names names;
+  std::unordered_map<Value, std::string> given;
+  const auto settle = [&](std::vector<Port>& ports, const Values& values) {
+    for (size_t i = 0; i < ports.size(); ++i) {
+      // An input may be handed back under its own name, once.
+      const auto input = given.extract(values[i]);
+      if (input && input.mapped() == ports[i].name) continue;
+      const std::string name = names.fresh(ports[i].name);
+      if (name != ports[i].name)
+        model.notices.push_back(
+            fmt::format("'{}' is taken, so one becomes '{}'", ports[i].name, name));
+      ports[i].name = name;
+    }
+  };
+  const Values parameters = model.graph.parameters();
+  settle(model.signature.inputs, parameters);
+  for (size_t i = 0; i < parameters.size(); ++i)
+    given[parameters[i]] = model.signature.inputs[i].name;
+  settle(model.signature.outputs, model.graph.results);
 }
 
 }  // namespace pippin

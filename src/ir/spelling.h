@@ -7,6 +7,7 @@
 #include <unordered_set>
 #include <variant>
 
+#include "ir/model.h"
 #include "ir/target.h"
 
 namespace pippin {
@@ -110,5 +111,22 @@ class Names {
   std::unordered_set<std::string> taken_;
   std::unordered_map<std::string, int64_t> last_numbers_;
 };
+
+/// A call whose inputs and results have their names. An input that is left out has an empty one.
+struct NamedCall {
+  std::string op;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  Attributes attributes;
+};
+
+/// The spelling's calls, with `results` under `result_names` and all others under fresh ones.
+/// `name_term` names the graph's values and the constants.
+std::vector<NamedCall> name_calls(const Spelling& spelling, const Terms& results,
+                                  const std::vector<std::string>& result_names, Names& names,
+                                  const std::function<std::string(const Term&)>& name_term);
+
+/// For a format with one name for each value. A port that gets another name gets a notice.
+void make_port_names_distinct(Model& model);
 
 }  // namespace pippin

@@ -1,6 +1,7 @@
 #include "ops/elementwise.h"
 
 #include "formats/onnx/write/spellers.h"
+#include "ops/remedies_arithmetic.h"
 
 namespace pippin::onnx {
 namespace {
@@ -70,6 +71,8 @@ const char* name_of(Binary::Kind kind) {
 }
 
 Spelled spell(Spelling& s, const Unary& op, const Node& n) {
+  if (op.kind == Unary::Kind::kRound && s.version() < 11)
+    return needs_opset(11, "Round", round_from_floor);
   if (op.kind == Unary::Kind::kGeluTanh)
     return s.call("Gelu", {n.input(0)}, {{"approximate", "tanh"}});
   const char* name = name_of(op.kind);
@@ -96,14 +99,6 @@ Spelled spell(Spelling& s, const Activation& op, const Node& n) {
 Spelled spell(Spelling& s, const PRelu& /*op*/, const Node& n) {
   if (n.output().shape() != n.input(0).shape()) return Objection{"PRelu broadcasts only its slope"};
   return s.call("PRelu", operands_of(n));
-}
-
-Values floor_from_truncation(const Node& n) {
-  const Value x = n.input(0);
-  const Value y = n.input(1);
-  const Value quotient = x / y;
-  const Value rounded_up = not_equal(quotient * y, x) & not_equal(less(x, 0), less(y, 0));
-  return {quotient - cast(rounded_up, x.dtype())};
 }
 
 /// For types of up to 32 bits.
@@ -138,6 +133,9 @@ Spelled spell(Spelling& s, const Binary& op, const Node& n) {
   if (op.kind == kFloorDiv && whole) {
     if (unsigned_values()) return s.call("Div", operands_of(n));
     return Objection{"Div rounds toward zero", floor_from_truncation};
+  }
+  if ((op.kind == kMin || op.kind == kMax) && s.version() < (whole ? 12 : 8)) {
+    return needs_opset(whole ? 12 : 8, "this form of Min and Max", by_selection);
   }
   if (op.kind == kMod && whole) return s.call("Mod", operands_of(n));
   if (!whole && (op.kind == kRem || (op.kind == kMod && unsigned_values()))) {

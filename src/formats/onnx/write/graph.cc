@@ -46,26 +46,17 @@ void GraphWriter::write_nodes(const Graph& graph, Writer& out) {
 void GraphWriter::write_calls(const Node& node, Writer& out) {
   Spelling spelling(opset_);
   const Terms results = spell(spelling, node).results;
-  std::vector<Strings> made;
-  for (const Call& call : spelling.calls()) made.emplace_back(call.result_count);
-  for (size_t i = 0; i < node.results.size(); ++i) {
-    const auto& place = std::get<Term::Result>(results.at(i).held);
-    made[place.call][place.index] = define(node.output(i));
-  }
-  const auto operand = [&](const Term& term) -> std::string {
-    if (const auto* value = term.as<Value>()) return name_of(*value);
-    if (const auto* constant = term.as<Constant>()) return add_initializer(*constant, "const");
-    const auto* place = term.as<Term::Result>();
-    return place != nullptr ? made[place->call][place->index] : "";
+  const auto name_term = [this](const Term& term) {
+    const Value* value = term.as<Value>();
+    return value != nullptr ? name_of(*value)
+                            : add_initializer(std::get<Constant>(term.held), "const");
   };
-  for (size_t i = 0; i < made.size(); ++i) {
-    const Call& call = spelling.calls()[i];
-    Strings inputs;
-    for (const Term& term : call.inputs) inputs.push_back(operand(term));
-    for (std::string& name : made[i]) name = name.empty() ? names_.fresh(call.op) : name;
+  for (const NamedCall& call :
+       name_calls(spelling, results, define_results(node), names_, name_term)) {
     std::vector<Writer> attributes;
+    attributes.reserve(call.attributes.size());
     for (const Attribute& given : call.attributes) attributes.push_back(attribute(given));
-    add_node(out, call.op, inputs, made[i], attributes);
+    add_node(out, call.op, call.inputs, call.outputs, attributes);
   }
 }
 
@@ -137,7 +128,7 @@ void GraphWriter::add_node(Writer& out, const std::string& op, const Strings& in
   Writer node;
   for (const std::string& name : inputs) node.string(kInput, name);
   for (const std::string& name : outputs) node.string(kOutput, name);
-  node.string(kOpType, op);
+  node.string(kName, outputs.front()).string(kOpType, op);
   for (const Writer& given : attributes) node.message(kAttribute, given);
   out.message(graph_proto::kNode, node);
 }

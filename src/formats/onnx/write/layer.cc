@@ -1,5 +1,6 @@
 // Products, normalisations, quantisation and recurrent layers.
 #include "formats/onnx/write/spellers.h"
+#include "ops/elementwise.h"
 #include "ops/linear.h"
 #include "ops/norm.h"
 #include "ops/quantize.h"
@@ -125,7 +126,22 @@ Spelled spell(Spelling& s, const Quantize& op, const Node& n) {
   return spell_quantisation(s, "QuantizeLinear", op.to, n);
 }
 
+/// The same weights, 128 levels higher.
+Values with_unsigned_weights(const Node& n) {
+  const auto raised = [](Value levels) {
+    return cast(cast(levels, DType::kInt16) + 128, DType::kUInt8);
+  };
+  const Value zero =
+      n.input(2) ? n.input(2) : full(n.builder(), n.input(1).shape(), 0, DType::kInt8);
+  return {n.builder().add(n.op, raised(n.input(0)), n.input(1), raised(zero))};
+}
+
 Spelled spell(Spelling& s, const Dequantize& /*op*/, const Node& n) {
+  const auto is_int8 = [](Value x) { return !x || x.dtype() == DType::kInt8; };
+  if (is_weight(n.output()) && is_int8(n.input(0)) && is_int8(n.input(2))) {
+    return Objection{"onnxruntime's sums with int8 weights saturate on x86 processors without VNNI",
+                     with_unsigned_weights};
+  }
   return spell_quantisation(s, "DequantizeLinear", n.input(0).dtype(), n);
 }
 

@@ -52,7 +52,7 @@ constexpr Availability kAvailability[] = {
     {"ThresholdedRelu", 10, kFloats},
     {"NonMaxSuppression", 10, {kFloat32}},
     {"BitShift", 11, {kUInt8, kUInt32, kUInt64}},
-    {"CumSum Equal Pad TopK", 11, kNumbers},
+    {"CumSum Pad TopK", 11, kNumbers},
     {"Equal", 11, kNumbers | DTypeSet{kBool}},
     {"GatherElements GatherND ScatterElements ScatterND SplitToSequence", 11, kAny},
     {"Range", 11, {kInt32, kInt64, kFloat32, kFloat64}},

@@ -51,28 +51,6 @@ void add_metadata(const Model& model, Writer& out) {
 
 }  // namespace
 
-void make_names_distinct(Model& model) {
-  Names names;
-  std::unordered_map<Value, std::string> given;
-  const auto settle = [&](std::vector<Port>& ports, const Values& values) {
-    for (size_t i = 0; i < ports.size(); ++i) {
-      // An input may be handed back under its own name, once.
-      const auto input = given.extract(values[i]);
-      if (input && input.mapped() == ports[i].name) continue;
-      const std::string name = names.fresh(ports[i].name);
-      if (name != ports[i].name)
-        model.notices.push_back(
-            fmt::format("'{}' is taken, so one becomes '{}'", ports[i].name, name));
-      ports[i].name = name;
-    }
-  };
-  const Values parameters = model.graph.parameters();
-  settle(model.signature.inputs, parameters);
-  for (size_t i = 0; i < parameters.size(); ++i)
-    given[parameters[i]] = model.signature.inputs[i].name;
-  settle(model.signature.outputs, model.graph.results);
-}
-
 void write(const Model& model, int64_t opset, const std::string& path, int64_t most_inline_bytes) {
   TensorWriter tensors(constant_bytes(model.graph) > most_inline_bytes ? path + ".data" : "");
   GraphWriter::Parts parts = GraphWriter(opset, {}, tensors).write(model);

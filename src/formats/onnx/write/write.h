@@ -8,11 +8,8 @@ namespace pippin::onnx {
 /// Protobuf's limit, less room for the nodes.
 inline constexpr int64_t kMostInlineBytes = 2'000'000'000;
 
-/// Makes the ports' names distinct, as ONNX has one name for each value. Gives a notice for each.
-void make_names_distinct(Model& model);
-
-/// The graph is legal for the opset. If its constants exceed `most_inline_bytes`, they go to a file
-/// beside the model, named as it is with ".data" added.
+/// The graph is legal for the opset, and the ports' names are distinct. If its constants exceed
+/// `most_inline_bytes`, they go to a file beside the model, named as it is with ".data" added.
 void write(const Model& model, int64_t opset, const std::string& path,
            int64_t most_inline_bytes = kMostInlineBytes);
 
