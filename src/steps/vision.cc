@@ -33,9 +33,11 @@ Dims with_size(Value picture, const Dim& height, const Dim& width) {
   return chain(sublist(picture.shape(), 0, picture.rank() - 2), {height, width});
 }
 
-/// length * numerator / denominator, with halves rounded up.
+/// length * numerator / denominator, with halves rounded to the even neighbour.
 Dim in_proportion(const Dim& length, int64_t numerator, const Dim& denominator) {
-  return floor_div(2 * length * numerator + denominator, 2 * denominator);
+  const Dim twice = 2 * length * numerator;
+  return floor_div(twice + denominator, 4 * denominator) +
+         ceil_div(twice - denominator, 4 * denominator);
 }
 
 Values colours_of(Value picture) {
