@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "api/backend.h"
+#include "api/caffe2_backend.h"
 #include "api/network_backend.h"
 #include "api/onnx_backend.h"
 #include "api/with_steps.h"
@@ -29,8 +30,9 @@ std::unique_ptr<Backend> backend_for(const ConvertOptions& options) {
   require(!options.opset, "--opset is for an output that ends in .onnx");
   if (extension == ".mlpackage") return program_backend(options);
   if (extension == ".mlmodel") return network_backend(options);
-  refuse_unless(extension != ".caffe2", "{} files cannot be written yet", extension);
-  fail("cannot tell the format from '{}'; end it in .mlpackage", options.output);
+  if (extension == ".caffe2") return caffe2_backend(options);
+  fail("cannot tell the format from '{}'; end it in .mlpackage, .mlmodel, .onnx or .caffe2",
+       options.output);
 }
 
 void rename_ports(Signature& signature, const std::map<std::string, std::string>& renames) {
@@ -67,7 +69,8 @@ void set_metadata(Metadata& metadata, const ConvertOptions& options) {
 }
 
 std::vector<Obstacle> prepare(Model& model, Backend& backend, const ConvertOptions& options) {
-  require(options.weights.empty() || backend.compresses(), "--weights is for an output that ends in .mlpackage");
+  require(options.weights.empty() || backend.compresses(),
+          "--weights is for an output that ends in .mlpackage");
   add_app_interface(model, options.app);
   rename_ports(model.signature, options.renames);
   set_metadata(model.metadata, options);

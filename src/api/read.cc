@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "formats/caffe2/read/read.h"
 #include "formats/coreml/container/package.h"
 #include "formats/coreml/read/read.h"
 #include "formats/onnx/read/read.h"
@@ -53,11 +54,12 @@ Format format_of_file(Bytes bytes) {
 
 Format format_of_folder(const fs::path& folder) {
   if (coreml::is_package(folder)) return Format::kCoreMl;
+  if (caffe2::is_model(folder)) return Format::kCaffe2;
   require(!fs::exists(folder / "coremldata.bin"),
           "it is a compiled Core ML model; use the .mlpackage or .mlmodel from which it was made");
   require(!fs::exists(folder / "saved_model.pb"),
           "it is a TensorFlow SavedModel; export it to TFLite or ONNX first");
-  fail("it is a folder, but not a Core ML package: it has no Manifest.json");
+  fail("it is a folder, but has neither a package's Manifest.json nor Caffe2's predict_net.pb");
 }
 
 }  // namespace
@@ -81,6 +83,7 @@ Model ModelFile::read(ReadOptions options) const {
   return in_context(path_, [&] {
     switch (format_) {
       case Format::kTflite: return tflite::read(file_, options);
+      case Format::kCaffe2: return caffe2::read(path_, options);
       case Format::kCoreMl: return coreml::read(path_, options);
       default: return onnx::read(file_, options);
     }

@@ -7,7 +7,7 @@
 
 namespace pippin {
 
-enum class Format { kOnnx, kTflite, kCoreMl };
+enum class Format { kOnnx, kTflite, kCoreMl, kCaffe2 };
 
 /// A model that can be read any number of times, as for different input shapes.
 class ModelFile {
