@@ -12,6 +12,7 @@
 #include "ops/quantize.h"
 #include "ops/reduce.h"
 #include "ops/shape.h"
+#include "passes/classifiers.h"
 #include "passes/roles.h"
 #include "runtime/evaluate.h"
 
@@ -240,6 +241,7 @@ void add_app_interface(Model& model, const AppOptions& options) {
 
 void hand_roles_to_core_ml(Model& model, const AppOptions& options) {
   suggest_image_input(model);
+  recognise_classifier(model, /*has_classical_forms=*/false);
   leave_roles_to_core_ml(model);
   name_prediction(model.signature, options.predicted_name);
 }

@@ -4,6 +4,7 @@
 
 #include "api/core_ml_engine.h"
 #include "api/feeds.h"
+#include "api/row_engine.h"
 #include "api/selection.h"
 #include "ops/opaque.h"
 
@@ -79,9 +80,10 @@ std::unique_ptr<Engine> open_engine(const ModelFile& file, const EngineOptions& 
                            : preferred != nullptr ? preferred
                                                   : "pippin";
   require(name == "pippin" || name == "coreml", "the engine is pippin or coreml, not '{}'", name);
-  if (name == "coreml" && file.format() == Format::kCoreMl) return core_ml_engine(file, options);
+  if (name == "coreml" && file.format() == Format::kCoreMl)
+    return with_batches(core_ml_engine(file, options), file);
   require(options.name != "coreml", "the coreml engine runs only Core ML models");
-  return std::make_unique<OwnEngine>(file, options);
+  return with_batches(std::make_unique<OwnEngine>(file, options), file);
 }
 
 }  // namespace pippin

@@ -43,6 +43,18 @@ std::string item_name(const std::string& name, size_t index) {
   return fmt::format("{}.{}", name, index);
 }
 
+Datum find_map(const Port& port, const Arrays& arrays) {
+  const Tensor* keys = find_array(arrays, port.name + ".keys");
+  const Tensor* values = find_array(arrays, port.name + ".values");
+  require(
+      keys != nullptr && values != nullptr && keys->rank() == 1 && keys->shape() == values->shape(),
+      "a map is given as two vectors of one length, '{0}.keys' and '{0}.values'", port.name);
+  const auto as = [](const Tensor& given, DType dtype) {
+    return fit_to_port(given, {"", Type::unranked(dtype)}, false);
+  };
+  return Datum(Data{as(*keys, port.type.dtype()), as(*values, port.type.element().dtype())});
+}
+
 /// Nothing if no array belongs to it.
 std::optional<Datum> find_datum(const Port& port, const Arrays& arrays, bool loose_rank) {
   if (port.type.is_tensor() || port.type.kind() == Type::Kind::kUnknown) {
@@ -52,7 +64,7 @@ std::optional<Datum> find_datum(const Port& port, const Arrays& arrays, bool loo
       return fit_to_port(fit_picture(*given, port), port, loose_rank);
     return fit_to_port(*given, port, loose_rank);
   }
-  refuse_unless(port.type.kind() != Type::Kind::kMap, "maps cannot be given as arrays");
+  if (port.type.kind() == Type::Kind::kMap) return find_map(port, arrays);
   Data items;
   if (port.type.kind() == Type::Kind::kOptional) {
     const auto held = find_datum({port.name, port.type.element()}, arrays, loose_rank);
@@ -130,7 +142,7 @@ void require_all_used(const std::vector<Port>& inputs, const Arrays& arrays) {
 
 Type type_of(const Datum& datum, const Type& declared) {
   if (datum.tensor) return {datum.tensor.dtype(), to_dims(datum.tensor.shape())};
-  if (datum.items.empty()) return declared;
+  if (datum.items.empty() || declared.kind() == Type::Kind::kMap) return declared;
   Type common = type_of(datum.items[0], declared.element());
   for (const Datum& item : datum.items) common = either(common, type_of(item, declared.element()));
   return declared.kind() == Type::Kind::kOptional ? Type::optional(common) : Type::sequence(common);

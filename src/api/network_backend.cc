@@ -1,9 +1,12 @@
 #include "api/network_backend.h"
 
+#include "api/classical_backend.h"
 #include "api/custom_layers.h"
 #include "base/lists.h"
 #include "formats/coreml/program/write/write.h"
 #include "ir/rewriter.h"
+#include "ops/classical.h"
+#include "passes/classifiers.h"
 #include "passes/crops.h"
 #include "passes/interface.h"
 #include "passes/legalise.h"
@@ -87,6 +90,8 @@ class NetworkBackend : public Backend {
   std::vector<Obstacle> prepare(Model& model) override {
     precision_ = settings_.half_weights ? "fp16 weights" : "fp32 weights";
     require_ports_for_axes(model.signature);
+    recognise_classifier(model, /*has_classical_forms=*/true);
+    if (is_classical(model.graph)) return prepare_classical(model);
     hand_roles_to_core_ml(model, options_.app);
     if (delay_crops(model.graph)) optimise(model.graph);
     if (version_ == nullptr) version_ = &oldest_good_version(model);
@@ -117,6 +122,22 @@ class NetworkBackend : public Backend {
     const std::vector<Obstacle> obstacles = legalise_network(model, version);
     return obstacles.empty() ? coreml::write_network(model, version, settings)
                              : coreml::Network{.obstacles = obstacles};
+  }
+
+  std::vector<Obstacle> prepare_classical(Model& model) {
+    if (version_ == nullptr) version_ = &version_of_spec(coreml::kIos13);
+    if (!opaque_nodes(model.graph).empty()) return opaque_nodes(model.graph);
+    try {
+      coreml::ClassicalModel written = as_classical_model(model, *version_, options_.app);
+      message_ = std::move(written.model);
+      model.signature = written.signature;
+      format_ = written.format;
+      precision_.clear();
+      return {};
+    } catch (const Error& error) {
+      if (error.kind() != Error::Kind::kUnsupported) throw;
+      return {{"the model", error.what()}};
+    }
   }
 
   void require_ports_for_axes(const Signature& signature) const {

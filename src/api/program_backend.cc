@@ -3,6 +3,7 @@
 #include "base/lists.h"
 #include "formats/coreml/container/package.h"
 #include "formats/coreml/program/write/write.h"
+#include "ops/classical.h"
 #include "passes/attention.h"
 #include "passes/compress.h"
 #include "passes/interface.h"
@@ -42,17 +43,24 @@ class ProgramBackend : public Backend {
   bool compresses() const override { return true; }
 
   std::vector<Obstacle> prepare(Model& model) override {
+    make_samples(model);  // While an image is still pixels.
     hand_roles_to_core_ml(model, options_.app);
+    if (is_classical(model.graph) && options_.precision != Precision::kFp32) {
+      options_.precision = Precision::kFp32;
+      model.notices.emplace_back(
+          "a classical model's thresholds and features need fp32, so it is kept; a .mlmodel has "
+          "Core ML's own forms for it");
+    }
     if (options_.app.regressor) {
       model.notices.emplace_back("an ML Program has no form for regressors, and needs none");
     }
-if (version_ == nullptr) {
+    if (version_ == nullptr) {
       version_ =
           &coreml::version_of_spec(std::max(coreml::oldest_good_version(model).spec, oldest_spec_));
     }
-    
+
     const coreml::ProgramTarget target(*version_);
-    make_samples(model);
+
     std::vector<Obstacle> obstacles =
         fit_interface(model, {.has_fp16 = version_->spec >= coreml::kIos16});
     obstacles = chain(obstacles, coreml::check_interface(model.signature, *version_));
@@ -100,7 +108,7 @@ if (version_ == nullptr) {
     }
   }
 
-  const ConvertOptions& options_;
+  ConvertOptions options_;
   Compression compression_;
   int oldest_spec_ = coreml::kIos15;
   std::vector<Arrays> samples_;

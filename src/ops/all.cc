@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "ops/classical.h"
 #include "ops/control.h"
 #include "ops/conv.h"
 #include "ops/custom.h"
@@ -33,6 +34,8 @@ constexpr std::array<const OpInfo*, sizeof...(Ops)> kInfos{&kOpInfo<Ops>...};
 
 std::span<const OpInfo* const> all_ops() {
   return kInfos<Const, Opaque, CustomLayer,                                      // any
+                TreeEnsemble, LinearModel, Svm, CouplePairs, Lookup,             // classical
+                OneHotEncode, Impute, Normalise, MapColumn, Vectorise, ZipMap,   // classical
                 If, While, Assume,                                               // control
                 Conv, ConvTranspose, Pool,                                       // conv
                 NonMaxSuppression,                                               // detection

@@ -27,7 +27,9 @@ class Retyper : public Rewriter {
 Value without_rounding(Value pixels) {
   Value x = pixels.produced_by<Cast>() != nullptr ? pixels.operand(0) : pixels;
   const auto* bounds = x.produced_by<Activation>();
-  if (bounds != nullptr && bounds->kind == Activation::Kind::kClip && bounds->alpha == 0 && bounds->beta == 255) x = x.operand(0);
+  if (bounds != nullptr && bounds->kind == Activation::Kind::kClip && bounds->alpha == 0 &&
+      bounds->beta == 255)
+    x = x.operand(0);
   const auto* rounding = x.produced_by<Unary>();
   return rounding != nullptr && rounding->kind == Unary::Kind::kRound ? x.operand(0) : x;
 }
@@ -45,7 +47,9 @@ class RoleRewriter : public Retyper {
 
   /// An image's floats are whole already.
   Values visit(const Node& old, const Values& inputs) override {
-    if (old.as<Cast>() == nullptr || !contains(pixels_, inputs[0]) || inputs[0].producer() == nullptr) return copy(old, inputs);
+    if (old.as<Cast>() == nullptr || !contains(pixels_, inputs[0]) ||
+        inputs[0].producer() == nullptr)
+      return copy(old, inputs);
     return {cast(inputs[0].operand(0), old.output().dtype())};
   }
 
@@ -59,11 +63,14 @@ class RoleRewriter : public Retyper {
 };
 
 void update_output_types(Model& model) {
-  for (size_t i = 0; i < model.graph.results.size(); ++i) model.signature.outputs[i].type = model.graph.results[i].type();
+  for (size_t i = 0; i < model.graph.results.size(); ++i)
+    model.signature.outputs[i].type = model.graph.results[i].type();
 }
 
 size_t find_role(const std::vector<Port>& ports, Role role) {
-  return std::find_if(ports.begin(), ports.end(), [&](const Port& port) { return port.role == role; }) - ports.begin();
+  return std::find_if(ports.begin(), ports.end(),
+                      [&](const Port& port) { return port.role == role; }) -
+         ports.begin();
 }
 
 }  // namespace
@@ -74,29 +81,39 @@ void leave_roles_to_core_ml(Model& model) {
   if (std::ranges::none_of(chain(signature.inputs, signature.outputs), has_role)) return;
   if (signature.labels) {
     const size_t scores = find_role(signature.outputs, Role::kScores);
-    refuse_unless(scores < signature.outputs.size(), "a classifier needs its scores among the outputs");
-    if (find_role(signature.outputs, Role::kLabel) == signature.outputs.size()) {
-      signature.outputs.push_back({.name = kPredictedName, .role = Role::kLabel});
-      model.graph.results.emplace_back();
-    }
+    refuse_unless(scores < signature.outputs.size(),
+                  "a classifier needs its scores among the outputs");
+    add_missing_label(model);
     model.graph.results[find_role(signature.outputs, Role::kLabel)] = model.graph.results[scores];
     tidy(model.graph);
     if (model.graph.results[scores].dim(0) != 1) take_one_example(model);
   }
   for (Port& port : signature.inputs) {
     if (!port.is_image()) continue;
-    refuse_unless(port.type.dtype() == DType::kUInt8, "images of {} cannot be written", port.type.dtype());
+    refuse_unless(port.type.dtype() == DType::kUInt8, "images of {} cannot be written",
+                  port.type.dtype());
     port.type = port.type.with_dtype(DType::kFloat32);
   }
   for (const Port& port : signature.outputs) {
-    refuse_unless(!port.is_image() || port.type.dtype() == DType::kUInt8, "images of floats cannot be written");
+    refuse_unless(!port.is_image() || port.type.dtype() == DType::kUInt8,
+                  "images of floats cannot be written");
   }
   model.graph = RoleRewriter(signature).run(model.graph);
   update_output_types(model);
 }
 
+void add_missing_label(Model& model) {
+  std::vector<Port>& ports = model.signature.outputs;
+  if (!model.signature.labels || find_role(ports, Role::kLabel) < ports.size()) return;
+  model.graph.results.push_back(model.graph.results.at(find_role(ports, Role::kScores)));
+  ports.push_back(
+      {.name = kPredictedName, .type = model.graph.results.back().type(), .role = Role::kLabel});
+}
+
 void take_one_example(Model& model) {
-  constexpr const char* kBuiltIn = "this kind of Core ML model takes one example, but the batch size {} is built into the graph; set it to 1 with --shape";
+  constexpr const char* kBuiltIn =
+      "this kind of Core ML model takes one example, but the batch size {} is built into the "
+      "graph; set it to 1 with --shape";
   const Dim batch = model.graph.results.front().dim(0);
   for (Port& port : model.signature.inputs) {
     if (!port.type.is_ranked() || port.type.rank() == 0 || port.type.shape()[0] != batch) continue;
@@ -108,9 +125,12 @@ void take_one_example(Model& model) {
   } catch (const Error&) {
     refuse(kBuiltIn, batch);
   }
-  for (const Value result : model.graph.results) refuse_unless(result.rank() > 0 && result.dim(0) == 1, kBuiltIn, batch);
+  for (const Value result : model.graph.results)
+    refuse_unless(result.rank() > 0 && result.dim(0) == 1, kBuiltIn, batch);
   update_output_types(model);
-  model.notices.push_back(fmt::format("this kind of Core ML model takes one example at a time, so the batch size {} becomes 1", batch));
+  model.notices.push_back(fmt::format(
+      "this kind of Core ML model takes one example at a time, so the batch size {} becomes 1",
+      batch));
 }
 
 }  // namespace pippin

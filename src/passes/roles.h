@@ -12,6 +12,9 @@ inline constexpr const char* kPredictedName = "classLabel";
 /// ports are both the scores of one example. Refuses a label that is not that of the best score.
 void leave_roles_to_core_ml(Model& model);
 
+/// Gives a classifier that has only scores a port for its label. Its result is those scores.
+void add_missing_label(Model& model);
+
 /// Sets the inputs' batch size, which is that of the first result, to 1. Refuses a model that has
 /// its batch size built in.
 void take_one_example(Model& model);

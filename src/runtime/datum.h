@@ -7,7 +7,8 @@
 
 namespace pippin {
 
-/// What a value holds while a graph runs: a tensor, or else items. An optional has one or none.
+/// What a value holds while a graph runs: a tensor, or else items. An optional has one or none, and
+/// a map has its keys and its values.
 struct Datum {
   Datum() = default;
   Datum(Tensor tensor) : tensor(std::move(tensor)) {}  // NOLINT(google-explicit-constructor)

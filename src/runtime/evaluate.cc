@@ -10,6 +10,7 @@ namespace {
 const KernelTable& kernels() {
   static const KernelTable table = [] {
     KernelTable all;
+    add_classical_kernels(all);
     add_conv_kernels(all);
     add_detection_kernels(all);
     add_elementwise_kernels(all);

@@ -49,6 +49,7 @@ class KernelTable {
   std::unordered_map<const OpInfo*, Kernel> kernels_;
 };
 
+void add_classical_kernels(KernelTable& table);
 void add_conv_kernels(KernelTable& table);
 void add_detection_kernels(KernelTable& table);
 void add_elementwise_kernels(KernelTable& table);

@@ -1,6 +1,7 @@
 #include "ops/sequence.h"
 
 #include "base/lists.h"
+#include "ops/classical.h"
 #include "ops/shape.h"
 #include "runtime/datum.h"
 #include "runtime/evaluate.h"
@@ -69,11 +70,12 @@ Datum run_optional_op(const OptionalOp& op, const Data& inputs) {
 }  // namespace
 
 bool is_container_op(const Op& op) {
-  return op.as<MakeSequence>() != nullptr || op.as<SequenceOp>() != nullptr ||
-         op.as<OptionalOp>() != nullptr;
+  return op.as<MapColumn>() != nullptr || op.as<MakeSequence>() != nullptr ||
+         op.as<SequenceOp>() != nullptr || op.as<OptionalOp>() != nullptr;
 }
 
 Datum run_container_op(const Op& op, const Data& inputs) {
+  if (const auto* column = op.as<MapColumn>()) return inputs[0].items.at(column->is_values ? 1 : 0);
   if (const auto* on_sequence = op.as<SequenceOp>()) return run_sequence_op(*on_sequence, inputs);
   if (const auto* on_optional = op.as<OptionalOp>()) return run_optional_op(*on_optional, inputs);
   return Datum(inputs);

@@ -120,6 +120,12 @@ Writer write_image(const Port& port) {
   return image.message(image_feature_type::kEnumeratedSizes, choices);
 }
 
+Writer dictionary_of(bool has_string_keys) {
+  return Writer().message(has_string_keys ? dictionary_feature_type::kStringKeyType
+                                          : dictionary_feature_type::kInt64KeyType,
+                          {});
+}
+
 Writer write_feature(const Port& port, bool is_input, const Tensor& labels) {
   const bool named_classes = labels && labels.dtype() == DType::kString;
   Writer type;
@@ -129,9 +135,16 @@ Writer write_feature(const Port& port, bool is_input, const Tensor& labels) {
     } else if (port.role == Role::kLabel) {
       type.message(named_classes ? feature_type::kStringType : feature_type::kInt64Type, {});
     } else if (port.role == Role::kScores) {
-      const int key = named_classes ? dictionary_feature_type::kStringKeyType
-                                    : dictionary_feature_type::kInt64KeyType;
-      type.message(feature_type::kDictionaryType, Writer().message(key, {}));
+      type.message(feature_type::kDictionaryType, dictionary_of(named_classes));
+    } else if (port.type.kind() == Type::Kind::kMap) {
+      type.message(feature_type::kDictionaryType,
+                   dictionary_of(port.type.dtype() == DType::kString));
+    } else if (port.type.rank() == 0) {
+      const DType dtype = port.type.dtype();
+      type.message(dtype == DType::kString ? feature_type::kStringType
+                   : is_float(dtype)       ? feature_type::kDoubleType
+                                           : feature_type::kInt64Type,
+                   {});
     } else {
       type.message(feature_type::kMultiArrayType, write_array(port, is_input));
     }
@@ -274,8 +287,10 @@ Port read_feature(const Message& feature) {
     } else if (type.has(feature_type::kImageType)) {
       read_image(type.message(feature_type::kImageType), port);
     } else if (type.has(feature_type::kDictionaryType)) {
-      port.role = Role::kScores;
-      port.type = Type::unranked(DType::kFloat32);
+      const bool has_string_keys =
+          type.message(feature_type::kDictionaryType).has(dictionary_feature_type::kStringKeyType);
+      port.type =
+          Type::map(has_string_keys ? DType::kString : DType::kInt64, Type(DType::kFloat64, {}));
     } else if (type.has(feature_type::kStringType)) {
       port.type = Type(DType::kString, {1});
     } else if (type.has(feature_type::kInt64Type)) {
@@ -348,6 +363,10 @@ Description read_interface(const Message& message, const InterfaceFields& fields
     }
   }
   for (Port& port : result.signature.outputs) {
+    if (port.type.kind() == Type::Kind::kMap) {
+      port.role = Role::kScores;
+      port.type = Type::unranked(DType::kFloat32);
+    }
     const bool can_name_a_class =
         port.type.dtype() == DType::kString || port.type.dtype() == DType::kInt64;
     if (can_name_a_class && port.name == message.string(fields.predicted)) port.role = Role::kLabel;
@@ -446,6 +465,7 @@ void check_description(const Description& description, int spec) {
           "state and several functions need ios18");
   for (const Port& port : chain(signature.inputs, signature.outputs)) check_port(port, spec);
   for (const Port& port : signature.inputs) {
+    if (!port.type.is_tensor()) continue;
     require(port.type.is_ranked(), "rule 3: input '{}' declares no shape", port.name);
     require(port.type.rank() <= 5, "rule 2: input '{}' has rank {}", port.name, port.type.rank());
     require(!contains(port.type.shape(), Dim(0)), "rule 4: input '{}' is empty", port.name);

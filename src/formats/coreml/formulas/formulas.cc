@@ -61,7 +61,8 @@ Value sample_positions(Sampling sampling, Value first, Value last, const Dim& co
 Value interpolate_axis(Value x, int64_t axis, const Dim& count, Sampling sampling) {
   Builder& b = x.builder();
   const Value last = size_value(b, x.dim(axis) - 1, kReal);
-  const Value position = minimum(relu(sample_positions(sampling, b.scalar(0, kReal), last, count)), last);
+  const Value position =
+      minimum(relu(sample_positions(sampling, b.scalar(0, kReal), last, count)), last);
   const Value below = gather_in_range(x, cast(floor(position), kIndex), axis);
   const Value above = gather_in_range(x, cast(ceil(position), kIndex), axis);
   return below + (above - below) * along(position - floor(position), axis, x.rank());
@@ -95,7 +96,9 @@ Value strided_slice(Value x, const StridedSlice& how) {
   const Ints begin_mask = or_default(how.begin_mask, rank, 0);
   const Ints end_mask = or_default(how.end_mask, rank, 0);
   const Ints squeeze_mask = or_default(how.squeeze_mask, rank, 0);
-  const auto bound = [](Value list, int64_t axis) { return cast(slice(list, 0, axis, axis + 1), kIndex); };
+  const auto bound = [](Value list, int64_t axis) {
+    return cast(slice(list, 0, axis, axis + 1), kIndex);
+  };
   Slice op;
   Values starts;
   Values ends;
@@ -103,11 +106,13 @@ Value strided_slice(Value x, const StridedSlice& how) {
   for (int64_t axis = 0; axis < rank; ++axis) {
     const int64_t step = strides[axis];
     if (squeeze_mask[axis] != 0) squeezed.push_back(axis);
-    if (squeeze_mask[axis] != 0 || (begin_mask[axis] != 0 && end_mask[axis] != 0 && step == 1)) continue;
+    if (squeeze_mask[axis] != 0 || (begin_mask[axis] != 0 && end_mask[axis] != 0 && step == 1))
+      continue;
     op.axes.push_back(axis);
     op.steps.push_back(step);
     starts.push_back(begin_mask[axis] != 0 ? b.ints({step > 0 ? 0 : -1}) : bound(how.begin, axis));
-    ends.push_back(end_mask[axis] != 0 ? b.ints({step > 0 ? kMaxInt : -kMaxInt}) : bound(how.end, axis));
+    ends.push_back(end_mask[axis] != 0 ? b.ints({step > 0 ? kMaxInt : -kMaxInt})
+                                       : bound(how.end, axis));
   }
   Value y = op.axes.empty() ? x : b.add(op, x, concat(starts, 0), concat(ends, 0));
   for (auto axis = squeezed.rbegin(); axis != squeezed.rend(); ++axis) {
@@ -192,7 +197,8 @@ Value local_response(Value x, const Lrn& how) {
 Value resize_linear(Value x, Value size, Sampling sampling) {
   Resize op{.axes = resized_axes(x, size), .mode = Resize::Mode::kLinear};
   const Dims lengths = held_sizes(size);
-  const bool may_be_one = std::any_of(lengths.begin(), lengths.end(), [](const Dim& n) { return may_equal(n, 1); });
+  const bool may_be_one =
+      std::any_of(lengths.begin(), lengths.end(), [](const Dim& n) { return may_equal(n, 1); });
   if (sampling == Sampling::kOffsetCorners || (sampling == Sampling::kAlignCorners && may_be_one)) {
     // Resizing first puts sizes that are known only at run time into scope.
     const Dims shape = resize_nearest(x, size).shape();
@@ -206,9 +212,10 @@ Value resize_linear(Value x, Value size, Sampling sampling) {
 }
 
 Value resize_nearest(Value x, Value size, bool from_centres) {
-  const Resize op{.axes = resized_axes(x, size),
-                  .grid = from_centres ? Resize::Grid::kHalfPixelUnshifted : Resize::Grid::kAsymmetric,
-                  .rounding = Resize::Rounding::kFloor};
+  const Resize op{
+      .axes = resized_axes(x, size),
+      .grid = from_centres ? Resize::Grid::kHalfPixelUnshifted : Resize::Grid::kAsymmetric,
+      .rounding = Resize::Rounding::kFloor};
   return x.builder().add(op, x, cast(size, kIndex));
 }
 
@@ -227,17 +234,21 @@ Value sample(Value x, Value rows, Value columns, const Sampler& sampler) {
   const auto pixel = [&](Value whole_row, Value whole_column) {
     const Value row = cast(whole_row, kIndex);
     const Value column = cast(whole_column, kIndex);
-    const Value place = padded_source(row, height, mode) * width + padded_source(column, width, mode);
+    const Value place =
+        padded_source(row, height, mode) * width + padded_source(column, width, mode);
     const Value found = b.add(Gather{2, 1, false}, pixels, place);
     if (!fills) return found;
-    return select(unsqueeze(is_inside(row, height) & is_inside(column, width), {1}), found, sampler.fill);
+    return select(unsqueeze(is_inside(row, height) & is_inside(column, width), {1}), found,
+                  sampler.fill);
   };
   if (sampler.nearest) return pixel(round(rows), round(columns));
   const Value top = floor(rows);
   const Value left = floor(columns);
   const Value down = unsqueeze(rows - top, {1});
   const Value across = unsqueeze(columns - left, {1});
-  const auto line = [&](Value row) { return pixel(row, left) * (1 - across) + pixel(row, left + 1) * across; };
+  const auto line = [&](Value row) {
+    return pixel(row, left) * (1 - across) + pixel(row, left + 1) * across;
+  };
   return line(top) * (1 - down) + line(top + 1) * down;
 }
 
@@ -246,20 +257,25 @@ Value crop_resize(Value x, Value boxes, const CropResize& how) {
   require_rank(x, 4, "an image");
   require_shape(boxes, {x.dim(0), 4}, "boxes");
   const Values parts = split_evenly(cast(boxes, kReal) * how.scale, 1, 4);
-  const bool width_first = how.format == BoxFormat::kCornersWidthFirst || how.format == BoxFormat::kCentreWidthFirst;
+  const bool width_first =
+      how.format == BoxFormat::kCornersWidthFirst || how.format == BoxFormat::kCentreWidthFirst;
   const auto positions = [&](int64_t part, const Dim& length, int64_t count) {
     const Value unit = size_value(b, how.normalised ? length - 1 : Dim(1), kReal);
     const Value first = parts[part] * unit;
     const Value second = parts[part + 2] * unit;
-    if (how.format < BoxFormat::kCentreHeightFirst) return sample_positions(how.sampling, first, second, count);
+    if (how.format < BoxFormat::kCentreHeightFirst)
+      return sample_positions(how.sampling, first, second, count);
     return sample_positions(how.sampling, first - second / 2, first + second / 2, count);
   };
   const Dims shape{x.dim(0), how.height, how.width};
-  const Value rows = expand(unsqueeze(positions(width_first ? 1 : 0, x.dim(2), how.height), {2}), shape);
-  const Value columns = expand(unsqueeze(positions(width_first ? 0 : 1, x.dim(3), how.width), {1}), shape);
+  const Value rows =
+      expand(unsqueeze(positions(width_first ? 1 : 0, x.dim(2), how.height), {2}), shape);
+  const Value columns =
+      expand(unsqueeze(positions(width_first ? 0 : 1, x.dim(3), how.width), {1}), shape);
   const Value crops = sample(x, rows, columns, {.padding = Pad::Mode::kEdge});
   if (how.sampling > Sampling::kAlignCorners && how.fill == 0) return crops;
-  const Value inside = is_inside(rows, size_value(b, x.dim(2), kReal)) & is_inside(columns, size_value(b, x.dim(3), kReal));
+  const Value inside = is_inside(rows, size_value(b, x.dim(2), kReal)) &
+                       is_inside(columns, size_value(b, x.dim(3), kReal));
   return select(unsqueeze(inside, {1}), crops, how.fill);
 }
 
@@ -271,7 +287,8 @@ Value crop_resize_regions(Value x, Value regions, const CropResize& how) {
     return unsqueeze(crop_resize(images, slice(rows, 1, 1, 5), how), {1});
   }
   const Value images = tile(x, {rows.dim(0), 1, 1, 1});
-  return split_axis(crop_resize(images, repeat_each(rows, 0, x.dim(0)), how), 0, {rows.dim(0), x.dim(0)});
+  return split_axis(crop_resize(images, repeat_each(rows, 0, x.dim(0)), how), 0,
+                    {rows.dim(0), x.dim(0)});
 }
 
 Values suppress_boxes(Value boxes, Value scores, const Suppression& how) {
@@ -284,10 +301,12 @@ Values suppress_boxes(Value boxes, Value scores, const Suppression& how) {
   const Value best = reduce_max(scores, {2});
   Value contests = unsqueeze(best, {1});
   if (how.per_class) {
-    contests = select(one_hot(arg_max(scores, 2), size_value(b, scores.dim(2)), 1), contests, -INFINITY);
+    contests =
+        select(one_hot(arg_max(scores, 2), size_value(b, scores.dim(2)), 1), contests, -INFINITY);
   }
   const Dim most = min(how.limit, boxes.dim(1));
-  const Value chosen = merge_axes(best_boxes(corners, contests, size_value(b, most), how.overlap, how.floor), 1, 3);
+  const Value chosen =
+      merge_axes(best_boxes(corners, contests, size_value(b, most), how.overlap, how.floor), 1, 3);
   const Value count = size_value(b, boxes.dim(1));
   Value kept = reduce_max(one_hot(chosen, count, 2), {1});
   if (how.keeps_one) kept = kept | one_hot(arg_max(best, 1), count, 1);
@@ -298,7 +317,8 @@ Values suppress_boxes(Value boxes, Value scores, const Suppression& how) {
     return pad_axis(select(unsqueeze(valid, {2}), rows, 0), 1, 0, how.limit - most);
   };
   const Value positions = cast(select(valid, ranked[1], -1), DType::kInt32);
-  return {rows_of(boxes), rows_of(scores), pad_axis(positions, 1, 0, how.limit - most, b.scalar(-1, DType::kInt32)),
+  return {rows_of(boxes), rows_of(scores),
+          pad_axis(positions, 1, 0, how.limit - most, b.scalar(-1, DType::kInt32)),
           reduce_sum(cast(valid, DType::kInt32), {1})};
 }
 

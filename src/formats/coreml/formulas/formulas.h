@@ -61,7 +61,13 @@ Value local_response(Value x, const Lrn& how);
 // Pictures. They lie in the last two axes.
 
 /// Where the samples lie between a first and a last pixel.
-enum class Sampling : uint8_t { kStrictAlignCorners, kAlignCorners, kDefault, kOffsetCorners, kUnalignCorners };
+enum class Sampling : uint8_t {
+  kStrictAlignCorners,
+  kAlignCorners,
+  kDefault,
+  kOffsetCorners,
+  kUnalignCorners
+};
 /// `size` is an integer vector: the result's last sizes.
 Value resize_linear(Value x, Value size, Sampling sampling);
 Value resize_nearest(Value x, Value size, bool from_centres = false);
@@ -76,7 +82,12 @@ struct Sampler {
 /// Reads x [B,C,H,W] at the pixel positions `rows` and `columns` [B,h,w], giving [B,C,h,w].
 Value sample(Value x, Value rows, Value columns, const Sampler& sampler);
 
-enum class BoxFormat : uint8_t { kCornersHeightFirst, kCornersWidthFirst, kCentreHeightFirst, kCentreWidthFirst };
+enum class BoxFormat : uint8_t {
+  kCornersHeightFirst,
+  kCornersWidthFirst,
+  kCentreHeightFirst,
+  kCentreWidthFirst
+};
 struct CropResize {
   int64_t height;
   int64_t width;

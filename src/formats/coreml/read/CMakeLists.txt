@@ -1,1 +1,1 @@
-pippin_room(USES formats/coreml/network/read formats/coreml/program/read)
+pippin_room(USES formats/coreml/classical/read formats/coreml/network/read formats/coreml/program/read)

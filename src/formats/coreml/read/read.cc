@@ -1,6 +1,7 @@
 #include "formats/coreml/read/read.h"
 
 #include "base/lists.h"
+#include "formats/coreml/classical/read/read.h"
 #include "formats/coreml/container/description.h"
 #include "formats/coreml/container/package.h"
 #include "formats/coreml/container/schema.h"
@@ -43,6 +44,12 @@ constexpr auto kModelTypes = std::to_array<ModelType>({
     {field::kKNearestNeighborsClassifier, "nearest neighbours classifier"},
     {field::kDictVectorizer, "dictionary vectoriser"},
     {field::kFeatureVectorizer, "feature vectoriser"},
+    {field::kArrayFeatureExtractor, "feature extractor"},
+    {field::kCategoricalMapping, "categorical mapping"},
+    {field::kImputer, "imputer"},
+    {field::kNormalizer, "normaliser"},
+    {field::kOneHotEncoder, "one-hot encoder"},
+    {field::kScaler, "scaler"},
     {field::kIdentity, "identity"},
 });
 
@@ -115,8 +122,14 @@ class ModelReader {
         return read_pipeline(body.message(proto::pipeline_classifier::kPipeline), description,
                              inputs, depth);
       case field::kNonMaximumSuppression: return read_suppression(body, description, inputs);
-      default: return read_unsupported(type_name(message), description, inputs);
+      case field::kIdentity:
+        return inputs.size() == description.signature.outputs.size()
+                   ? inputs
+                   : read_unsupported(type_name(message), description, inputs);
+      default: break;
     }
+    if (is_classical_type(type)) return read_classical(type, body, description, inputs, model_);
+    return read_unsupported(type_name(message), description, inputs);
   }
 
   Values read_pipeline(const Message& pipeline, const Description& description,
@@ -234,6 +247,18 @@ Signature read_signature(const std::string& path, const Folder* folder) {
   if (std::ranges::any_of(signature.outputs, gives_scores))
     signature.labels = read(path, {.folder = folder}).signature.labels;
   return signature;
+}
+
+std::vector<Port> inputs_of_one_example(const std::string& path) {
+  const FileRef file = MappedFile::open(model_file(path));
+  const Message message(file->bytes());
+  const Signature signature = read_description(message.message(field::kDescription)).signature;
+  const bool is_classifier =
+      std::ranges::count(signature.outputs, Port::Role::kLabel, &Port::role) > 0;
+  const int type = type_field(message);
+  const bool is_classical =
+      is_classical_type(type) || type == field::kPipelineRegressor || type == field::kPipeline;
+  return is_classifier || is_classical ? signature.inputs : std::vector<Port>();
 }
 
 bool is_model(const Message& message) {

@@ -12,6 +12,9 @@ Model read(const std::string& path, const ReadOptions& options);
 /// The model's ports, and its labels if it gives scores. Reads no more than that needs.
 Signature read_signature(const std::string& path, const Folder* folder);
 
+/// The inputs of a model that takes one example at a time. Empty for one that may take a batch.
+std::vector<Port> inputs_of_one_example(const std::string& path);
+
 /// Whether the message looks like a Core ML model and not, say, an ONNX one.
 bool is_model(const wire::Message& message);
 

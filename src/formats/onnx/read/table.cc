@@ -13,9 +13,9 @@ Table make_table() {
   Table table;
   for (const auto family :
        {attention_importers, control_importers, conv_importers, detection_importers,
-        elementwise_importers, image_importers, index_importers, linear_importers, norm_importers,
-        quantize_importers, recurrent_importers, reduce_importers, sequence_importers,
-        shape_importers, signal_importers, source_importers, text_importers}) {
+        elementwise_importers, image_importers, index_importers, linear_importers, ml_importers,
+        norm_importers, quantize_importers, recurrent_importers, reduce_importers,
+        sequence_importers, shape_importers, signal_importers, source_importers, text_importers}) {
     for (const Importer& row : family()) table[row.op].push_back(row);
   }
   return table;

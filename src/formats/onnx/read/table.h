@@ -26,6 +26,7 @@ Importers elementwise_importers();
 Importers image_importers();
 Importers index_importers();
 Importers linear_importers();
+Importers ml_importers();
 Importers norm_importers();
 Importers quantize_importers();
 Importers recurrent_importers();

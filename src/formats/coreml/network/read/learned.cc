@@ -31,7 +31,8 @@ Value read_batched_matmul(const Layer& l) {
   if (l.has_input(1)) {
     require(!l.boolean(f::kHasBias), "cannot add a bias to the product of two inputs");
     const Value right = l.input(1).rank() == 1 ? unsqueeze(l.input(1), {1}) : l.input(1);
-    return l.b.add(MatMul{l.boolean(f::kTransposeA), l.boolean(f::kTransposeB)}, with_rank(l.input(0), 2), right);
+    return l.b.add(MatMul{l.boolean(f::kTransposeA), l.boolean(f::kTransposeB)},
+                   with_rank(l.input(0), 2), right);
   }
   const int64_t outputs = l.integer(f::kWeightMatrixSecondDimension);
   const Value weight = l.weights(f::kWeights, {outputs, l.integer(f::kWeightMatrixFirstDimension)});
@@ -67,7 +68,8 @@ Value read_batchnorm(const Layer& l) {
   const Value beta = l.weights(f::kBeta, channels);
   return on_images(l.ranked_input(3), [&](Value x) {
     if (!l.boolean(f::kComputeMeanVar)) {
-      return l.b.add(BatchNorm{epsilon}, x, l.weights(f::kMean, channels), l.weights(f::kVariance, channels), gamma, beta);
+      return l.b.add(BatchNorm{epsilon}, x, l.weights(f::kMean, channels),
+                     l.weights(f::kVariance, channels), gamma, beta);
     }
     if (l.boolean(f::kInstanceNormalization)) return l.b.add(InstanceNorm{epsilon}, x, gamma, beta);
     return standardise(x, {0, 2, 3}, epsilon) * along(gamma, 1, 4) + along(beta, 1, 4);
@@ -82,10 +84,13 @@ Value read_mvn(const Layer& l) {
   return standardise(x, axes, l.number_or(f::kEpsilon, 1e-6));
 }
 
-Value read_l2_normalize(const Layer& l) { return l2_normalise(l.ranked_input(3), l.number_or(pb::l2_normalize::kEpsilon, 1e-6)); }
+Value read_l2_normalize(const Layer& l) {
+  return l2_normalise(l.ranked_input(3), l.number_or(pb::l2_normalize::kEpsilon, 1e-6));
+}
 
 Value read_lrn(const Layer& l) {
-  const Lrn op{l.integer(pb::lrn::kLocalSize), l.float32(pb::lrn::kAlpha), l.float32(pb::lrn::kBeta), l.number_or(pb::lrn::kK, 1)};
+  const Lrn op{l.integer(pb::lrn::kLocalSize), l.float32(pb::lrn::kAlpha),
+               l.float32(pb::lrn::kBeta), l.number_or(pb::lrn::kK, 1)};
   return on_images(l.ranked_input(3), [&](Value x) { return local_response(x, op); });
 }
 
@@ -94,7 +99,8 @@ Value read_layer_normalization(const Layer& l) {
   const Shape shape = l.integers(f::kNormalizedShape);
   require(!shape.empty(), "the normalised shape is not set");
   const Value x = l.ranked_input(std::ssize(shape));
-  return l.b.add(LayerNorm{x.rank() - std::ssize(shape), l.float32(f::kEps)}, x, l.weights(f::kGamma, shape), l.weights(f::kBeta, shape));
+  return l.b.add(LayerNorm{x.rank() - std::ssize(shape), l.float32(f::kEps)}, x,
+                 l.weights(f::kGamma, shape), l.weights(f::kBeta, shape));
 }
 
 /// The operand of a scale or bias layer: [C] or [C,H,W], where a size may be 1.
@@ -104,11 +110,16 @@ Value plane_weights(const Layer& l, int shape_field, int field) {
   return shape.size() == 1 ? along(l.weights(field, shape), 0, 3) : l.weights(field, shape);
 }
 
-Value read_bias(const Layer& l) { return l.ranked_input(3) + plane_weights(l, pb::bias::kShape, pb::bias::kBias); }
+Value read_bias(const Layer& l) {
+  return l.ranked_input(3) + plane_weights(l, pb::bias::kShape, pb::bias::kBias);
+}
 
 Value read_scale(const Layer& l) {
-  const Value scaled = l.ranked_input(3) * plane_weights(l, pb::scale::kShapeScale, pb::scale::kScale);
-  return l.boolean(pb::scale::kHasBias) ? scaled + plane_weights(l, pb::scale::kShapeBias, pb::scale::kBias) : scaled;
+  const Value scaled =
+      l.ranked_input(3) * plane_weights(l, pb::scale::kShapeScale, pb::scale::kScale);
+  return l.boolean(pb::scale::kHasBias)
+             ? scaled + plane_weights(l, pb::scale::kShapeBias, pb::scale::kBias)
+             : scaled;
 }
 
 // Recurrent layers. They all number their two sizes alike.
@@ -121,10 +132,12 @@ void set_function(Recurrent& op, size_t slot, const Message& given) {
     double alpha = 0;  ///< Where the file leaves them out.
     double beta = 0;
   };
-  static const std::vector<Choice> choices{
-      {pb::activation::kLinear, kAffine, 1, 0}, {pb::activation::kReLU, kRelu}, {pb::activation::kTanh, kTanh},
-      {pb::activation::kScaledTanh, kScaledTanh, 1.7159, 2.0 / 3}, {pb::activation::kSigmoid, kSigmoid},
-      {pb::activation::kSigmoidHard, kHardSigmoid, 0.2, 0.5}};
+  static const std::vector<Choice> choices{{pb::activation::kLinear, kAffine, 1, 0},
+                                           {pb::activation::kReLU, kRelu},
+                                           {pb::activation::kTanh, kTanh},
+                                           {pb::activation::kScaledTanh, kScaledTanh, 1, 1},
+                                           {pb::activation::kSigmoid, kSigmoid},
+                                           {pb::activation::kSigmoidHard, kHardSigmoid, 0.2, 0.5}};
   for (const auto& [field, function, alpha, beta] : choices) {
     if (!given.has(field)) continue;
     (slot == 0 ? op.gate : slot == 1 ? op.candidate : op.output) = function;
@@ -139,11 +152,15 @@ void set_function(Recurrent& op, size_t slot, const Message& given) {
 
 Recurrent recurrent(Recurrent::Kind kind, bool reverse, const std::vector<Message>& functions) {
   Recurrent op{.kind = kind, .reverse = reverse};
-  const size_t expected = kind == Recurrent::Kind::kLstm ? 3 : kind == Recurrent::Kind::kGru ? 2 : 1;
+  const size_t expected = kind == Recurrent::Kind::kLstm  ? 3
+                          : kind == Recurrent::Kind::kGru ? 2
+                                                          : 1;
   require(functions.size() == expected, "expects {} functions, got {}", expected, functions.size());
-  for (size_t i = 0; i < expected; ++i) set_function(op, kind == Recurrent::Kind::kRnn ? 1 : i, functions[i]);
+  for (size_t i = 0; i < expected; ++i)
+    set_function(op, kind == Recurrent::Kind::kRnn ? 1 : i, functions[i]);
   // These two have all but reached their limits at the bound.
-  const bool saturates = op.gate <= Recurrent::Function::kTanh && op.candidate <= Recurrent::Function::kTanh;
+  const bool saturates =
+      op.gate <= Recurrent::Function::kTanh && op.candidate <= Recurrent::Function::kTanh;
   op.clip = saturates ? 0 : kRecurrentBound;
   return op;
 }
@@ -151,7 +168,8 @@ Recurrent recurrent(Recurrent::Kind kind, bool reverse, const std::vector<Messag
 /// One direction of a recurrent layer.
 class Direction {
  public:
-  Direction(const Layer& l, const Message& weights) : l_(l), weights_(weights), hidden_(l.integer(pb::gru::kOutputVectorSize)) {
+  Direction(const Layer& l, const Message& weights)
+      : l_(l), weights_(weights), hidden_(l.integer(pb::gru::kOutputVectorSize)) {
     inputs_[Recurrent::kX] = merge_axes(l.input_5d(), 2, 5);
   }
 
@@ -170,7 +188,8 @@ class Direction {
     inputs_[Recurrent::kBias] = add_if_given(ones, inputs_[Recurrent::kBias]);
   }
 
-  /// The output and the last states, as blobs. The initial states are the inputs from `first_state`.
+  /// The output and the last states, as blobs. The initial states are the inputs from
+  /// `first_state`.
   Values run(const Recurrent& op, size_t first_state, bool whole_sequence) {
     for (const size_t i : {0, 1}) {
       if (!l_.has_input(first_state + i)) continue;
@@ -199,19 +218,24 @@ Values read_simple_recurrent(const Layer& l) {
   layer.load(Recurrent::kWeights, {f::kWeightMatrix});
   layer.load(Recurrent::kRecurrence, {f::kRecursionMatrix});
   if (l.boolean(f::kHasBiasVector)) layer.load(Recurrent::kBias, {f::kBiasVector});
-  const Recurrent op = recurrent(Recurrent::Kind::kRnn, l.boolean(f::kReverseInput), l.messages(f::kActivation));
+  const Recurrent op =
+      recurrent(Recurrent::Kind::kRnn, l.boolean(f::kReverseInput), l.messages(f::kActivation));
   return layer.run(op, 1, l.boolean(f::kSequenceOutput));
 }
 
 Values read_gru(const Layer& l) {
   namespace f = pb::gru;
   Direction layer(l, l);
-  layer.load(Recurrent::kWeights, {f::kResetGateWeightMatrix, f::kUpdateGateWeightMatrix, f::kOutputGateWeightMatrix});
-  layer.load(Recurrent::kRecurrence, {f::kResetGateRecursionMatrix, f::kUpdateGateRecursionMatrix, f::kOutputGateRecursionMatrix});
+  layer.load(Recurrent::kWeights,
+             {f::kResetGateWeightMatrix, f::kUpdateGateWeightMatrix, f::kOutputGateWeightMatrix});
+  layer.load(Recurrent::kRecurrence, {f::kResetGateRecursionMatrix, f::kUpdateGateRecursionMatrix,
+                                      f::kOutputGateRecursionMatrix});
   if (l.boolean(f::kHasBiasVectors)) {
-    layer.load(Recurrent::kBias, {f::kResetGateBiasVector, f::kUpdateGateBiasVector, f::kOutputGateBiasVector});
+    layer.load(Recurrent::kBias,
+               {f::kResetGateBiasVector, f::kUpdateGateBiasVector, f::kOutputGateBiasVector});
   }
-  const Recurrent op = recurrent(Recurrent::Kind::kGru, l.boolean(f::kReverseInput), l.messages(f::kActivations));
+  const Recurrent op =
+      recurrent(Recurrent::Kind::kGru, l.boolean(f::kReverseInput), l.messages(f::kActivations));
   return layer.run(op, 1, l.boolean(f::kSequenceOutput));
 }
 
@@ -219,14 +243,19 @@ Values lstm_direction(const Layer& l, Recurrent op, const Message& weights, size
   namespace f = pb::lstm_weight;
   const Message settings = l.message(pb::uni_directional_lstm::kParams);
   Direction layer(l, weights);
-  layer.load(Recurrent::kWeights, {f::kInputGateWeightMatrix, f::kForgetGateWeightMatrix, f::kBlockInputWeightMatrix, f::kOutputGateWeightMatrix});
-  layer.load(Recurrent::kRecurrence, {f::kInputGateRecursionMatrix, f::kForgetGateRecursionMatrix, f::kBlockInputRecursionMatrix, f::kOutputGateRecursionMatrix});
+  layer.load(Recurrent::kWeights, {f::kInputGateWeightMatrix, f::kForgetGateWeightMatrix,
+                                   f::kBlockInputWeightMatrix, f::kOutputGateWeightMatrix});
+  layer.load(Recurrent::kRecurrence,
+             {f::kInputGateRecursionMatrix, f::kForgetGateRecursionMatrix,
+              f::kBlockInputRecursionMatrix, f::kOutputGateRecursionMatrix});
   if (settings.boolean(pb::lstm::kHasBiasVectors)) {
-    layer.load(Recurrent::kBias, {f::kInputGateBiasVector, f::kForgetGateBiasVector, f::kBlockInputBiasVector, f::kOutputGateBiasVector});
+    layer.load(Recurrent::kBias, {f::kInputGateBiasVector, f::kForgetGateBiasVector,
+                                  f::kBlockInputBiasVector, f::kOutputGateBiasVector});
   }
   if (settings.boolean(pb::lstm::kForgetBias)) layer.raise_forget_bias();
   if (settings.boolean(pb::lstm::kHasPeepholeVectors)) {
-    layer.load(Recurrent::kPeephole, {f::kInputGatePeepholeVector, f::kForgetGatePeepholeVector, f::kOutputGatePeepholeVector});
+    layer.load(Recurrent::kPeephole, {f::kInputGatePeepholeVector, f::kForgetGatePeepholeVector,
+                                      f::kOutputGatePeepholeVector});
   }
   op.couple_forget = settings.boolean(pb::lstm::kCoupledInputAndForgetGate);
   op.cell_clip = settings.float32(pb::lstm::kCellClipThreshold);
@@ -236,7 +265,8 @@ Values lstm_direction(const Layer& l, Recurrent op, const Message& weights, size
 
 Values read_lstm(const Layer& l) {
   namespace f = pb::uni_directional_lstm;
-  const Recurrent op = recurrent(Recurrent::Kind::kLstm, l.boolean(f::kReverseInput), l.messages(f::kActivations));
+  const Recurrent op =
+      recurrent(Recurrent::Kind::kLstm, l.boolean(f::kReverseInput), l.messages(f::kActivations));
   return lstm_direction(l, op, l.message(f::kWeightParams), 1);
 }
 
@@ -244,7 +274,9 @@ Values read_bidirectional_lstm(const Layer& l) {
   namespace f = pb::bi_directional_lstm;
   const std::vector<Message> weights = l.messages(f::kWeightParams);
   require(weights.size() == 2, "expects weights for 2 directions, got {}", weights.size());
-  const auto op = [&](bool reverse, int functions) { return recurrent(Recurrent::Kind::kLstm, reverse, l.messages(functions)); };
+  const auto op = [&](bool reverse, int functions) {
+    return recurrent(Recurrent::Kind::kLstm, reverse, l.messages(functions));
+  };
   const Values forward = lstm_direction(l, op(false, f::kActivationsForwardLSTM), weights[0], 1);
   const Values backward = lstm_direction(l, op(true, f::kActivationsBackwardLSTM), weights[1], 3);
   return {concat({forward[0], backward[0]}, 2), forward[1], forward[2], backward[1], backward[2]};

@@ -177,6 +177,8 @@ Value read_layer_norm(const Operation& op) {
 Value read_l2_norm(const Operation& op) { return l2_normalise(op.wide("x"), op.number("epsilon", 1e-6)); }
 
 Value read_local_response_norm(const Operation& op) {
+  // Apple's documentation puts the channels on axis 1, and the values in its test on axis 0.
+  refuse_unless(op.input("x").rank() != 3, "it is not known which axis of rank 3 Core ML takes for the channels");
   const Lrn how{op.integer("size"), op.number("alpha", 1e-4), op.number("beta", 0.75), op.number("k", 1)};
   return local_response(op.wide("x"), how);
 }

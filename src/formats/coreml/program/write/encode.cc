@@ -90,12 +90,11 @@ Writer encode_text(std::string_view text) {
 
 Writer encode_classes(const Tensor& labels) {
   const Type item(labels.dtype(), {});
-  const int64_t width = byte_size(labels.dtype());
   Writer items;
-  for (int64_t i = 0; i < labels.size(); ++i) {
-    const Tensor label =
-        Tensor::from_bytes(labels.dtype(), {}, labels.bytes().subspan(i * width, width));
-    items.message(mil::list_value::kValues, immediate(item, encode_elements(label)));
+  if (labels.dtype() == DType::kString) {
+    for (const std::string& name : labels.to_strings()) items.message(mil::list_value::kValues, encode_text(name));
+  } else {
+    for (const int64_t number : labels.to_ints()) items.message(mil::list_value::kValues, immediate(item, encode_elements(Tensor::of<int64_t>({}, {number}))));
   }
   const Writer length = Writer().message(
       mil::dimension::kConstant, Writer().integer(mil::constant_dimension::kSize, labels.size()));
