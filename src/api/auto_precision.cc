@@ -1,5 +1,5 @@
 // Rounding errors of different nodes are nearly independent, so their powers add. The search
-// measures the noise of groups of nodes, halves the costliest group that does not fit the budget,
+// measures the noise of groups of nodes, halves those that may hide a better choice,
 // and at the end checks its choice with real runs.
 #include "api/auto_precision.h"
 
@@ -88,7 +88,7 @@ class Search {
     if (noise_ <= budget_) return guards_;
     keep_what_overflows();
     groups_ = {measured(candidates_)};
-    while (runs_ + 2 + kFinalRuns <= most_runs_ && split_costliest()) {
+    while (runs_ + 2 + kFinalRuns <= most_runs_ && split_one()) {
     }
     return kept_beyond(most_that_pass(within_budget()));
   }
@@ -207,15 +207,22 @@ class Search {
     return passing;
   }
 
-  bool split_costliest() {
-    const auto first_kept = groups_.begin() + static_cast<ptrdiff_t>(within_budget());
-    const auto gain = [](const Group& group) { return group.nodes.size() > 1 ? group.cost : 0; };
-    const auto costliest =
-        std::max_element(first_kept, groups_.end(),
-                         [&](const Group& a, const Group& b) { return gain(a) < gain(b); });
-    if (costliest == groups_.end() || gain(*costliest) == 0) return false;
-    const Nodes nodes = costliest->nodes;
-    *costliest = measured(sublist(nodes, 0, std::ssize(nodes) / 2));
+  /// A group that is kept may hold harmless nodes, and one that is not may hold the few that use up
+  /// the budget. Halves the one where most is to be gained.
+  bool split_one() {
+    const size_t released = within_budget();
+    double kept_cost = 0;
+    for (size_t i = released; i < groups_.size(); ++i) kept_cost += groups_[i].cost;
+    std::vector<double> gains;
+    for (const Group& group : groups_) {
+      const double gain = gains.size() < released ? kept_cost * group.noise / budget_ : group.cost;
+      gains.push_back(group.nodes.size() > 1 ? gain : 0);
+    }
+    const auto best = std::max_element(gains.begin(), gains.end());
+    if (*best < kept_cost / 100 || *best == 0) return false;
+    Group& chosen = groups_[best - gains.begin()];
+    const Nodes nodes = chosen.nodes;
+    chosen = measured(sublist(nodes, 0, std::ssize(nodes) / 2));
     groups_.push_back(measured(sublist(nodes, std::ssize(nodes) / 2)));
     return true;
   }
