@@ -24,7 +24,7 @@ constexpr double kLargestRun = 3e11;
 constexpr double kWorkBudget = 1e12;
 constexpr double kFewestRuns = 16;
 constexpr double kMostRuns = 128;
-constexpr int kFinalRuns = 6;
+constexpr int kFinalRuns = 7;
 /// Roughly how many multiply-adds take as long as making one element.
 constexpr double kWorkOfElement = 50;
 /// Magnitudes from here on leave other inputs too little room below fp16's largest number.
@@ -196,7 +196,8 @@ class Search {
   /// How many of the first groups can be in fp16 together, by real runs, starting with `guess`.
   size_t most_that_pass(size_t guess) {
     size_t passing = 0;
-    size_t failing = guess + 1;
+    size_t failing = groups_.size() + 1;
+    guess = std::max<size_t>(guess, 1);
     noise_ = 0;
     for (int attempt = 0; attempt < kFinalRuns && guess > passing; ++attempt) {
       const double noise = noise_with(kept_beyond(guess));

@@ -20,7 +20,11 @@ class OwnEngine : public Engine {
   std::string description() const override { return "Pippin's executor"; }
 
   Arrays predict(const Arrays& inputs) override {
-    if (!executor_ || specialised_on_values_ || types_for(inputs) != types_) prepare(inputs);
+    if (!executor_ || specialised_on_values_ || types_for(inputs) != types_) {
+      prepare(inputs);
+    } else {
+      executor_->keep_weights();  // A model that runs twice is likely to run again.
+    }
     Data data;
     for (const Port& port : signature_.inputs) data.push_back(feed(port, inputs));
     return to_arrays(signature_.outputs, executor_->run(data, options_.hooks));

@@ -4,12 +4,18 @@
 #include <cmath>
 
 #include "base/checked.h"
+#include "base/transpose.h"
 
 namespace pippin {
 namespace {
 
 constexpr int64_t kSmallElements = 64;
 constexpr int64_t kPieceElements = 1 << 17;
+/// A transpose is made in parts of this size, each in one pass over the source.
+constexpr int64_t kTransposedBytes = 32 << 20;
+/// It takes so many source rows at a time: enough to fill cache lines, and few enough to stay
+/// there.
+constexpr int64_t kBandRows = 64;
 
 }  // namespace
 
@@ -60,9 +66,44 @@ Constant Constant::reshaped(Shape shape) const {
 Constant Constant::cast(DType dtype) const {
   if (dtype == dtype_) return *this;
   if (size() <= kSmallElements) return load().cast(dtype);
-  if (holds_all_of(dtype_, source_->dtype)) return {dtype, shape_, source_};
+  if (holds_all_of(dtype_, source_->dtype)) {
+    Constant result(dtype, shape_, source_);
+    result.source_rows_ = source_rows_;
+    return result;
+  }
   const auto load_rounded = [*this] { return load(); };
   return deferred(dtype_, shape_, load_rounded, depth() + 1).cast(dtype);
+}
+
+Constant Constant::transposed() const {
+  if (source_rows_ != 0 && source_rows_ != shape_.at(1)) {
+    return deferred(
+               dtype_, shape_, [*this] { return load(); }, depth() + 1)
+        .transposed();
+  }
+  Constant result = reshaped({shape_.at(1), shape_.at(0)});
+  if (size() == 0) return result;
+  result.source_rows_ = source_rows_ != 0 ? 0 : shape_[0];
+  return size() <= kSmallElements ? Constant(result.load()) : result;
+}
+
+Tensor Constant::transposed_rows(Bytes bytes, int64_t first, int64_t last) const {
+  const int64_t width = byte_size(dtype_);
+  const int64_t pitch = std::ssize(bytes) / source_rows_;
+  const int64_t skipped = first * byte_size(source_->dtype);
+  Tensor result(dtype_, {last - first, source_rows_});
+  Tensor band(dtype_, {std::min(kBandRows, source_rows_), last - first});
+  for (int64_t top = 0; top < source_rows_; top += kBandRows) {
+    const int64_t rows = std::min(kBandRows, source_rows_ - top);
+    for (int64_t row = 0; row < rows; ++row) {
+      convert(&bytes[(top + row) * pitch + skipped],
+              &band.mutable_bytes()[row * (last - first) * width], last - first);
+    }
+    transpose_elements(band.bytes().data(), rows, last - first, width,
+                       &result.mutable_bytes()[top * width], source_rows_);
+    if (source_->file) source_->file->release(bytes.subspan(top * pitch, rows * pitch));
+  }
+  return result;
 }
 
 Constant Constant::narrowed(DType dtype) const {
@@ -91,8 +132,9 @@ void Constant::convert(const std::byte* source, std::byte* target, int64_t count
 
 Tensor Constant::load() const {
   const Tensor held = source_->make ? source_->make() : source_->owned;
-  if (held && held.dtype() == dtype_) return held.reshaped(shape_);
   const Bytes bytes = held ? held.bytes() : source_->bytes;
+  if (source_rows_ != 0) return transposed_rows(bytes, 0, size() / source_rows_).reshaped(shape_);
+  if (held && held.dtype() == dtype_) return held.reshaped(shape_);
   const bool aligned = reinterpret_cast<uintptr_t>(bytes.data()) % byte_size(dtype_) == 0;
   if (aligned && dtype_ == source_->dtype) {
     const auto release = [file = source_->file, bytes](std::byte*) { file->release(bytes); };
@@ -108,6 +150,15 @@ void Constant::stream(const std::function<void(Bytes)>& sink) const {
   const Tensor held = source_->make ? source_->make() : source_->owned;
   const Bytes bytes = held ? held.bytes() : source_->bytes;
   const int64_t total = size();
+  if (source_rows_ != 0) {
+    // Whole multiples of 8 rows, so that packed elements fill whole bytes.
+    const int64_t step =
+        std::max<int64_t>(kTransposedBytes / (source_rows_ * byte_size(dtype_) * 8), 1) * 8;
+    for (int64_t first = 0; first < total / source_rows_; first += step) {
+      sink(transposed_rows(bytes, first, std::min(first + step, total / source_rows_)).bytes());
+    }
+    return;
+  }
   const int64_t width = byte_size(source_->dtype);
   Tensor converted(dtype_, {dtype_ == source_->dtype ? 0 : std::min(total, kPieceElements)});
   for (int64_t first = 0; first < total; first += kPieceElements) {
@@ -124,7 +175,8 @@ void Constant::stream(const std::function<void(Bytes)>& sink) const {
 }
 
 bool Constant::operator==(const Constant& other) const {
-  if (dtype_ != other.dtype_ || shape_ != other.shape_) return false;
+  if (dtype_ != other.dtype_ || shape_ != other.shape_ || source_rows_ != other.source_rows_)
+    return false;
   return source_ == other.source_ || (size() <= kSmallElements && load() == other.load());
 }
 

@@ -26,14 +26,16 @@ class Constant {
   int64_t byte_count() const { return size() * byte_size(dtype_); }
   int depth() const;
 
-  /// Both are free until the elements are needed.
+  /// These are free until the elements are needed.
   Constant reshaped(Shape shape) const;
   Constant cast(DType dtype) const;
+  /// Of a matrix.
+  Constant transposed() const;
   /// A cast that refuses, once the elements are needed, a finite value that fp16 cannot hold.
   Constant narrowed(DType dtype) const;
 
   Tensor load() const;
-  /// Hands the bytes to `sink` in order, in pieces that fit in a cache.
+  /// Hands the bytes to `sink` in order, in pieces of bounded size.
   void stream(const std::function<void(Bytes)>& sink) const;
 
   /// Small constants are equal if their bits are; large ones only if they share their source.
@@ -46,6 +48,10 @@ class Constant {
 
   void convert(const std::byte* source, std::byte* target, int64_t count) const;
 
+  /// Rows `first` up to `last` of the transpose of `bytes`, which hold the source.
+  Tensor transposed_rows(Bytes bytes, int64_t first, int64_t last) const;
+
+  int64_t source_rows_ = 0;  ///< If set, the source is a matrix of so many rows, to be transposed.
   bool checks_range_ = false;
   DType dtype_;  ///< Differs from the source's while a cast is pending.
   Shape shape_;

@@ -7,6 +7,7 @@
 #include "base/lists.h"
 #include "cli/app_flags.h"
 #include "cli/flags.h"
+#include "cli/profile.h"
 #include "cli/step_flags.h"
 #include "cli/terminal.h"
 
@@ -161,14 +162,20 @@ class Run : public Command {
                "Give this value in place of the model's outputs");
     flags.text("--signature", "NAME", options_.entry, "Which signature or function to run");
     flags.text("--engine", "NAME", options_.name, "pippin, or on a Mac coreml");
+    profile_.add_flags(flags);
   }
 
   int run() override {
     ProgressBar bar;
     options_.hooks.progress = bar.reporter();
+    profile_.watch(options_.hooks);
     const ModelFile model(model_);
-    const Arrays outputs = open_engine(model, options_)->predict(inputs());
+    const std::unique_ptr<Engine> engine = open_engine(model, options_);
+    const Arrays given = inputs();
+    const Arrays outputs = engine->predict(given);
+    const std::string timings = profile_.measure(*engine, given);
     bar.clear();
+    fmt::print(stderr, "{}", timings);
     const std::string told = present_outputs(model, outputs, output_);
     print(outputs, {});
     if (!wants_json()) fmt::print("{}", told);
@@ -177,6 +184,7 @@ class Run : public Command {
 
  private:
   EngineOptions options_;
+  Profile profile_;
   std::string output_;
 };
 

@@ -1,7 +1,7 @@
 #include "ir/graph.h"
 
-#include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "base/lists.h"
 
@@ -11,14 +11,11 @@ namespace {
 constexpr int64_t kMostContents = 1 << 16;
 
 void schedule(Graph& graph) {
-  std::unordered_map<const Node*, std::unique_ptr<Node>> waiting;
-  waiting.reserve(graph.nodes.size());
-  for (std::unique_ptr<Node>& node : graph.nodes) {
-    for (Graph& region : node->regions) schedule(region);
-    const Node* key = node.get();
-    waiting.emplace(key, std::move(node));
+  std::vector<std::unique_ptr<Node>> waiting = std::exchange(graph.nodes, {});
+  for (size_t i = 0; i < waiting.size(); ++i) {
+    for (Graph& region : waiting[i]->regions) schedule(region);
+    waiting[i]->position = i;
   }
-  graph.nodes.clear();
 
   // A stack of our own, since graphs can be deeper than the call stack.
   struct Visit {
@@ -35,10 +32,10 @@ void schedule(Graph& graph) {
       path.pop_back();
       continue;
     }
-    const auto found = waiting.find(top.needs[top.next++].producer());
-    if (found == waiting.end() || !found->second) continue;
-    Values needs = dependencies(*found->second);
-    path.push_back({std::move(found->second), std::move(needs)});
+    const Node* next = top.needs[top.next++].producer();
+    const bool waits =
+        next != nullptr && next->position < waiting.size() && waiting[next->position].get() == next;
+    if (waits) path.push_back({std::move(waiting[next->position]), dependencies(*next)});
   }
 }
 

@@ -31,6 +31,7 @@ struct Node {
   std::vector<Graph> regions = {};
   std::shared_ptr<const Source> source = {};
   mutable std::vector<ValueData> results = {};
+  size_t position = 0;  ///< Scratch space for `tidy`.
 
   template <class T>
   const T* as() const {

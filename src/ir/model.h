@@ -19,6 +19,9 @@ struct Port {
     kBgrImage,
     kLabel,   ///< [N]: the best of the signature's labels.
     kScores,  ///< [N, labels]: a map from each label to its score.
+    /// Kept from one run to the next, and zeros at first. The nth such output is the next value of
+    /// the nth such input. These come after the other ports.
+    kState,
   };
 
   std::string name;

@@ -243,6 +243,8 @@ Value unsqueeze(Value x, const Ints& axes) {
 
 Value transpose(Value x, const Ints& perm) {
   const Ints resolved = resolve_axes(perm, x.rank());
+  if (resolved == Ints{1, 0} && x.rank() == 2 && x.constant() != nullptr)
+    return x.builder().constant(x.constant()->transposed());
   return resolved == iota(0, x.rank()) ? x : x.builder().add(Transpose{resolved}, x);
 }
 

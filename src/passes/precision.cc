@@ -54,6 +54,12 @@ bool sums_squares(const Node& node) {
   return adds ? is_square(node.input(0)) : op->kind == Reduce::Kind::kSumSquare;
 }
 
+/// Without casts that undo each other.
+Value simplified(Value x) {
+  const Values simpler = x.produced_by<Cast>() != nullptr ? simplify(*x.producer()) : Values();
+  return simpler.empty() ? x : simpler.front();
+}
+
 /// With its numbers rounded as a file will hold them. Those out of fp16's range are the writer's.
 Op with_half_attributes(const Op& op) {
   return op.edited([](const FieldRef& field) {
@@ -69,11 +75,7 @@ class FloatRewriter : public Rewriter {
   FloatRewriter(const Graph& graph, DType from, DType to)
       : Rewriter(folder()), graph_(graph), from_(from), to_(to) {}
 
-  Graph run() {
-    Graph result = Rewriter::run(graph_);
-    apply_rule(result, folder(), simplify);
-    return result;
-  }
+  Graph run() { return Rewriter::run(graph_); }
 
  protected:
   virtual bool keeps(const Node& old) const = 0;
@@ -89,9 +91,11 @@ class FloatRewriter : public Rewriter {
       // These two take either type as it comes.
       if (old.as<ShapeOf>() != nullptr || old.as<Cast>() != nullptr) continue;
       const Constant* constant = inputs[i].constant();
-      inputs[i] = changes && constant != nullptr ? builder().constant(constant->narrowed(to_))
-                                                 : cast(inputs[i], changes ? to_ : from_);
+      inputs[i] = changes && constant != nullptr
+                      ? builder().constant(constant->narrowed(to_))
+                      : simplified(cast(inputs[i], changes ? to_ : from_));
     }
+    if (old.as<Cast>() != nullptr) return {simplified(copy(old, inputs).front())};
     const bool rounds = changes && to_ == kHalf && has_dtype(old.input(0), from_);
     return rounds ? builder().add_node(with_half_attributes(old.op), inputs) : copy(old, inputs);
   }
@@ -100,7 +104,7 @@ class FloatRewriter : public Rewriter {
     return visit_region_result(graph_.results[index], value);
   }
   Value visit_region_result(Value old, Value value) override {
-    return has_dtype(old, from_) ? cast(value, from_) : value;
+    return has_dtype(old, from_) ? simplified(cast(value, from_)) : value;
   }
 
   const Graph& graph_;

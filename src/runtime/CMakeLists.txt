@@ -1,1 +1,1 @@
-pippin_room(NUMERIC USES ops LIBRARIES blas PkgConfig::re2)
+pippin_room(NUMERIC USES ops LIBRARIES blas PkgConfig::hwy PkgConfig::re2)

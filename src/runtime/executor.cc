@@ -1,5 +1,7 @@
 #include "runtime/executor.h"
 
+#include <chrono>
+
 #include "ir/rewriter.h"
 #include "ops/control.h"
 #include "ops/elementwise.h"
@@ -99,7 +101,10 @@ class Executor::Session {
 
   void step(const Node& node) {
     try {
+      const auto start = std::chrono::steady_clock::now();
       const Data results = compute(node, load(node.inputs));
+      const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+      if (hooks_.timed && node.regions.empty()) hooks_.timed(node, taken.count());
       for (size_t i = 0; i < results.size(); ++i) {
         store(node.output(i), results[i]);
         if (hooks_.observe && results[i].tensor) hooks_.observe(node.output(i), results[i].tensor);
@@ -111,7 +116,10 @@ class Executor::Session {
 
   Data compute(const Node& node, Data inputs) {
     const auto holds = [](const Datum& condition) { return condition.tensor.item() != 0; };
-    if (const auto* constant = node.as<Const>()) return {constant->value.load()};
+    if (const auto* constant = node.as<Const>()) {
+      const auto kept = executor_.weights_.find(&node);
+      return {kept != executor_.weights_.end() ? kept->second : constant->value.load()};
+    }
     if (node.as<If>() != nullptr) return run(node.regions[holds(inputs[0]) ? 0 : 1], {});
     if (node.as<While>() != nullptr) {
       while (holds(run(node.regions[0], inputs).front())) inputs = run(node.regions[1], inputs);
@@ -159,6 +167,14 @@ Executor::Executor(const Graph& graph) {
     apply_rule(graph_, folder(), lower);
   }
   find_last_uses(graph_, last_uses_);
+}
+
+void Executor::keep_weights() {
+  for_each_node(graph_, [&](const Node& node) {
+    const auto* constant = node.as<Const>();
+    if (constant != nullptr && !weights_.contains(&node))
+      weights_.emplace(&node, constant->value.load());
+  });
 }
 
 Data Executor::run(const Data& inputs, const RunHooks& hooks) const {

@@ -12,6 +12,8 @@ struct RunHooks {
   Progress progress = {};
   /// Sees each computed tensor, with the value that holds it. Values keep their source's names.
   std::function<void(Value, const Tensor&)> observe = {};
+  /// Hears how long each node without regions took.
+  std::function<void(const Node&, double seconds)> timed = {};
 };
 
 /// Runs a graph. Each op computes in at least fp32 and rounds its result to the type that the graph
@@ -20,6 +22,9 @@ class Executor {
  public:
   /// Refuses a graph with nodes that cannot run, naming them all. `graph` is tidy.
   explicit Executor(const Graph& graph);
+
+  /// Loads the weights for good, which makes runs faster and takes their memory.
+  void keep_weights();
 
   /// Threads may call it at once.
   Data run(const Data& inputs, const RunHooks& hooks = {}) const;
@@ -30,6 +35,7 @@ class Executor {
   Graph graph_;
   /// The values that each node is the last to need.
   std::unordered_map<const Node*, Values> last_uses_;
+  std::unordered_map<const Node*, Tensor> weights_;
 };
 
 }  // namespace pippin

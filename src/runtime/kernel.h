@@ -20,6 +20,9 @@ struct Call {
 
   /// Absent if the input is left out.
   const Tensor& operator[](size_t index) const;
+  bool may_use_vectors() const {
+    return !portable && is_float(dtype()) && dtype() != DType::kFloat64;
+  }
   Shape shape(size_t result = 0) const { return to_ints(types[result].shape()); }
   DType dtype(size_t result = 0) const { return types[result].dtype(); }
 };

@@ -1,5 +1,6 @@
 #include "ops/reduce.h"
 
+#include <array>
 #include <cmath>
 
 #include "runtime/arithmetic.h"
@@ -27,6 +28,20 @@ Total<T> fold_line(const T* x, const Around& shape, Total<T> total, Step step) {
   return total;
 }
 
+/// Four sums side by side, since one alone would wait for each addition in turn.
+template <class T>
+Total<T> sum_line(const T* x, const Around& shape) {
+  std::array<Total<T>, 4> sums{};
+  int64_t i = 0;
+  for (; i + 4 <= shape.length; i += 4) {
+    for (int64_t j = 0; j < 4; ++j)
+      sums[j] = scalar::kAdd(sums[j], static_cast<Total<T>>(x[(i + j) * shape.inner]));
+  }
+  for (; i < shape.length; ++i)
+    sums[0] = scalar::kAdd(sums[0], static_cast<Total<T>>(x[i * shape.inner]));
+  return scalar::kAdd(scalar::kAdd(sums[0], sums[1]), scalar::kAdd(sums[2], sums[3]));
+}
+
 template <class T>
 Total<T> reduce_line(Reduce::Kind kind, const T* x, const Around& shape, T lowest, T highest) {
   using enum Reduce::Kind;
@@ -35,13 +50,13 @@ Total<T> reduce_line(Reduce::Kind kind, const T* x, const Around& shape, T lowes
     return scalar::kAdd(sum, scalar::kMul(value, value));
   };
   switch (kind) {
-    case kSum: return fold_line(x, shape, 0, scalar::kAdd);
+    case kSum: return sum_line(x, shape);
     case kProd: return fold_line(x, shape, 1, scalar::kMul);
     case kMin: return fold_line(x, shape, highest, scalar::kMin);
     case kMax: return fold_line(x, shape, lowest, scalar::kMax);
     case kMean:
       if (std::is_integral_v<T> && shape.length == 0) return 0;
-      return fold_line(x, shape, 0, scalar::kAdd) / static_cast<S>(shape.length);
+      return sum_line(x, shape) / static_cast<S>(shape.length);
     case kL1:
       return fold_line(x, shape, 0,
                        [](S sum, S value) { return scalar::kAdd(sum, scalar::kAbs(value)); });
