@@ -43,11 +43,16 @@ class Partitioner {
   Partitioner(c::Context& context, const HostGraph& graph, const Settings& settings,
               bool follows_sizes)
       : context_(context), graph_(graph), settings_(settings), follows_sizes_(follows_sizes) {
-    Ints supported;
+    std::set<int64_t> supported;
     for (const int64_t node : graph.plan()) {
-      if (!graph.makes_weights(node) && is_supported(node)) supported.push_back(node);
+      if (!graph.makes_weights(node) && is_supported(node)) supported.insert(node);
     }
-    partitions_ = preview(supported);
+    // Left outside, the nodes that make weights would cut off those that need none.
+    partitions_ = preview(with_weight_nodes(supported));
+    for (Partition& partition : partitions_) {
+      std::erase_if(partition.nodes, [&](int64_t node) { return graph.makes_weights(node); });
+      std::erase_if(partition.outputs, [&](int64_t tensor) { return graph.is_weight(tensor); });
+    }
     keep_the_largest();
   }
 
@@ -70,10 +75,9 @@ class Partitioner {
     std::set<int64_t> chosen;
     for (const Partition& partition : partitions_)
       chosen.insert(partition.nodes.begin(), partition.nodes.end());
-    const Ints computing(chosen.begin(), chosen.end());
-    const Ints all = sorted(chain(computing, weight_nodes_within(chosen)));
+    const Ints all = with_weight_nodes(chosen);
     // Nodes that make weights are not worth a partition of their own.
-    return preview(all).size() <= partitions_.size() ? all : computing;
+    return preview(all).size() <= partitions_.size() ? all : Ints(chosen.begin(), chosen.end());
   }
 
   const std::vector<std::string>& refusals() const { return refusals_; }
@@ -129,7 +133,7 @@ class Partitioner {
 
   void keep_the_largest() {
     std::erase_if(partitions_, [&](const Partition& partition) {
-      return std::ssize(partition.nodes) < settings_.min_nodes_per_partition;
+      return std::ssize(partition.nodes) < std::max<int64_t>(settings_.min_nodes_per_partition, 1);
     });
     std::stable_sort(
         partitions_.begin(), partitions_.end(),
@@ -138,11 +142,11 @@ class Partitioner {
     if (most > 0 && std::ssize(partitions_) > most) partitions_.resize(most);
   }
 
-  /// The nodes that make weights for the chosen nodes and for no other.
-  Ints weight_nodes_within(const std::set<int64_t>& chosen) const {
+  /// The chosen nodes, and those that make weights for them and for no other.
+  Ints with_weight_nodes(const std::set<int64_t>& chosen) const {
     std::set<int64_t> read_inside;
     std::set<int64_t> read_outside;
-    Ints nodes;
+    Ints nodes(chosen.begin(), chosen.end());
     for (auto node = graph_.plan().rbegin(); node != graph_.plan().rend(); ++node) {
       const tflite::OperatorView& op = graph_.node(*node);
       const bool joins = graph_.makes_weights(*node) && read_inside.contains(op.outputs[0]) &&
@@ -151,7 +155,7 @@ class Partitioner {
       (joins || chosen.contains(*node) ? read_inside : read_outside)
           .insert(op.inputs.begin(), op.inputs.end());
     }
-    return nodes;
+    return sorted(nodes);
   }
 
   c::Context& context_;

@@ -6,9 +6,10 @@ import coremltools
 import numpy as np
 import pytest
 from ai_edge_litert.interpreter import load_delegate
-from cli import BUILD, assert_close
 from tflite_cases import CASES, assert_matches, floats, place
 from tflite_models import I32, SAME, Graph, interpreter, invoke, table
+
+from cli import BUILD, assert_close
 
 LIBRARY = BUILD / f"libpippin_delegate.{'dylib' if sys.platform == 'darwin' else 'so'}"
 
@@ -18,6 +19,8 @@ CALL_SUBGRAPHS = "IF WHILE STABLEHLO_COMPOSITE"
 SIZED_BY_DATA = "WHERE UNIQUE RANGE SLICE-1 STRIDED_SLICE-3"
 OTHER_TYPES = "RFFT2D"
 LEFT = f"{KEEP_STATE} {CALL_SUBGRAPHS} {SIZED_BY_DATA} {OTHER_TYPES}".split()
+USUAL = """AVERAGE_POOL_2D CONCATENATION CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED HARD_SWISH
+    LOGISTIC MAX_POOL_2D MEAN MIRROR_PAD PAD RELU6 RESHAPE RESIZE_BILINEAR SOFTMAX TRANSPOSE_CONV"""
 
 
 def delegated(path, **options):
@@ -91,6 +94,14 @@ def test_partitions(split_model, options, partitions, left):
     assert remaining(loaded) == (partitions, left)
 
 
+def test_weights_cut_off_no_node(tmp_path):
+    graph = Graph()
+    x = graph.op("TANH", [graph.input(floats(1, 4, 4, 2))])
+    halves = graph.constant(floats(2, 3, 3, 2).astype(np.float16))
+    y = convolve(graph, x, graph.op("DEQUANTIZE", [halves], shape=[2, 3, 3, 2]))
+    assert remaining(delegated(graph.returning(y).save(tmp_path))) == (1, [])
+
+
 def test_models_are_kept(split_model, tmp_path):
     path, feeds = split_model
     invoke(delegated(path, model_folder=tmp_path / "kept"), feeds)
@@ -99,6 +110,37 @@ def test_models_are_kept(split_model, tmp_path):
     for package in kept:
         spec = coremltools.utils.load_spec(str(package))
         assert (spec.WhichOneof("Type"), len(spec.description.input)) == ("mlProgram", 1)
+
+
+# Before iOS 13 no layer changes the batch size.
+@pytest.mark.parametrize(("version", "spec", "left"), [(2, 3, ["RESHAPE", "RNN"]), (3, 4, ["RNN"])])
+def test_neural_network_versions(split_model, version, spec, left, tmp_path):
+    path, feeds = split_model
+    loaded = delegated(path, coreml_version=version, model_folder=tmp_path / "kept")
+    assert_same(path, loaded, feeds)
+    assert remaining(loaded) == (2, left)
+    kept = sorted((tmp_path / "kept").iterdir())
+    assert len(kept) == 2
+    for model in map(coremltools.utils.load_spec, map(str, kept)):
+        assert (model.WhichOneof("Type"), model.specificationVersion) == ("neuralNetwork", spec)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_operators_in_neural_networks(version, tmp_path):
+    """Whatever a version claims, the results stay the same."""
+    claimed = set()
+    for name, graph in CASES.items():
+        path = graph.save(tmp_path)
+        loaded = delegated(path, coreml_version=version, min_nodes_per_partition=1)
+        try:
+            assert_matches(
+                graph, invoke(loaded, graph.feeds), invoke(interpreter(path), graph.feeds)
+            )
+        except (AssertionError, RuntimeError) as error:
+            pytest.fail(f"{name}: {error}")
+        if not remaining(loaded)[1]:
+            claimed.add(name.rpartition("-")[0])
+    assert claimed >= set(USUAL.split())
 
 
 def test_resized_inputs(tmp_path):

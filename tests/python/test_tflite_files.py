@@ -8,9 +8,10 @@ import zipfile
 import flatbuffers
 import numpy as np
 import pytest
-from cli import BAD_INPUT, UNSUPPORTED, Refused, assert_close, pippin, run
 from tflite_cases import CASES, floats, integers, place
 from tflite_models import F32, I32, SAME, Graph, interpreter, invoke, quantization, schema, table
+
+from cli import BAD_INPUT, UNSUPPORTED, Refused, assert_close, pippin, run
 
 
 def outputs(graph, folder, *flags):

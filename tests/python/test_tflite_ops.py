@@ -1,9 +1,10 @@
 """Each TFLite operator against LiteRT, run directly and as a Core ML package."""
 
 import pytest
-from cli import UNSUPPORTED, Refused, pippin, run
 from tflite_cases import CASES, assert_matches
 from tflite_models import interpreter, invoke
+
+from cli import UNSUPPORTED, Refused, pippin, run
 
 # What an ML Program cannot hold, with the reason.
 NOT_CONVERTED = {}

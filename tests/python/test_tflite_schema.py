@@ -5,8 +5,9 @@ import re
 
 import pytest
 from ai_edge_litert import schema_py_generated as schema
-from cli import ROOT
 from tflite_cases import CASES
+
+from cli import ROOT
 
 READER = ROOT / "src/formats/tflite/read"
 SLOT_TYPES = {

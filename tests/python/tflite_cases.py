@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from cli import assert_close
 from flatbuffers import flexbuffers
 from tflite_models import (
     F32,
@@ -20,6 +19,8 @@ from tflite_models import (
     schema,
     table,
 )
+
+from cli import assert_close
 
 CASES = {}
 random = np.random.default_rng(0)
