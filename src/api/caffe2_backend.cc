@@ -12,7 +12,7 @@ class Caffe2Backend : public Backend {
  public:
   std::string format() const override { return "Caffe2"; }
   std::string target() const override { return "Caffe2"; }
-  std::string precision() const override { return "as in the source"; }
+  std::string precision() const override { return {}; }
   bool may_replace_folder(const std::string& path) const override { return caffe2::is_model(path); }
 
   std::vector<Obstacle> prepare(Model& model) override {

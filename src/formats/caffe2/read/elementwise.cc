@@ -64,6 +64,8 @@ Value modulo(Operator& op) {
 
 Value scale(Operator& op) { return op[0] * op.real("scale", 1); }
 
+Value is_nan(Operator& op) { return cast(unary(Unary::Kind::kIsNan, op[0]), DType::kUInt8); }
+
 Value sqr(Operator& op) { return square(op[0]); }
 
 Value bounded(Operator& op) {
@@ -154,7 +156,7 @@ Importers elementwise_importers() {
       {"Erf", function(U::kErf)},
       {"Exp", function(U::kExp)},
       {"Floor", function(U::kFloor)},
-      {"IsNaN", function(U::kIsNan)},
+      {"IsNaN", single(is_nan)},
       {"Log", function(U::kLog)},
       {"Negative", function(U::kNeg)},
       {"Not", function(U::kNot)},

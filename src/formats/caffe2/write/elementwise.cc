@@ -11,7 +11,8 @@
 namespace pippin::caffe2 {
 namespace {
 
-/// Null for a function that Caffe2 lacks. Its Softplus overflows, so that counts as lacking.
+/// Null for a function that Caffe2 lacks. That includes its Softplus, which overflows, and its
+/// IsNaN, which gives bytes.
 const char* name_of(Unary::Kind kind) {
   using enum Unary::Kind;
   switch (kind) {
@@ -20,7 +21,6 @@ const char* name_of(Unary::Kind kind) {
     case kSign: return "Sign";
     case kRelu: return "Relu";
     case kNot: return "Not";
-    case kIsNan: return "IsNaN";
     case kCeil: return "Ceil";
     case kFloor: return "Floor";
     case kSqrt: return "Sqrt";

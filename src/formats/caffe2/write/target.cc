@@ -28,7 +28,7 @@ const Kernels& kernels_of(const std::string& op) {
       {{"Where"}, kNumbers | DTypeSet{kBool}, 1},
       {{"And", "BooleanMask", "Not", "Or", "Xor"}, {kBool}},
       {{"BitwiseAnd", "BitwiseOr", "BitwiseXor", "GaussianFill", "UniformFill"}, {kInt32, kInt64}},
-      {{"IsNaN", "Sqrt"}, {kFloat32, kFloat64}},
+      {{"Sqrt"}, {kFloat32, kFloat64}},
       {{"Cast", "Concat", "ExpandDims", "Gather", "HalfToFloat", "Reshape", "Shape", "Slice",
         "Split", "Squeeze"},
        kNumbers | DTypeSet{kBool, kInt8, kUInt8, kInt16, kUInt16, kFloat16}},
