@@ -14,7 +14,7 @@ class OnnxBackend : public Backend {
 
   std::string format() const override { return "ONNX"; }
   std::string target() const override { return onnx::OnnxTarget(opset()).name(); }
-  std::string precision() const override { return "as in the source"; }
+  std::string precision() const override { return {}; }
 
   std::vector<Obstacle> prepare(Model& model) override {
     if (!opset_) opset_ = onnx::default_opset(model.graph);

@@ -11,6 +11,9 @@ namespace {
 
 using wire::Writer;
 
+/// Protobuf's limit, less room for the nodes.
+constexpr int64_t kMostInlineBytes = 2'000'000'000;
+
 /// The oldest that has the opset and its element types, so that old runtimes load the file.
 int64_t ir_version_for(int64_t opset) {
   constexpr std::pair<int64_t, int64_t> kFirstOpsets[] = {
@@ -51,8 +54,8 @@ void add_metadata(const Model& model, Writer& out) {
 
 }  // namespace
 
-void write(const Model& model, int64_t opset, const std::string& path, int64_t most_inline_bytes) {
-  TensorWriter tensors(constant_bytes(model.graph) > most_inline_bytes ? path + ".data" : "");
+void write(const Model& model, int64_t opset, const std::string& path) {
+  TensorWriter tensors(constant_bytes(model.graph) > kMostInlineBytes ? path + ".data" : "");
   GraphWriter::Parts parts = GraphWriter(opset, {}, tensors).write(model);
   tensors.finish();
 
