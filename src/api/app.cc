@@ -233,7 +233,7 @@ void name_prediction(Signature& signature, const std::string& name) {
 void add_app_interface(Model& model, const AppOptions& options) {
   AppInterface app;
   choose_images(model, options, app);
-  if (!options.labels.empty()) choose_labels(model, options, app);
+  if (!options.labels.empty() && options.detector.empty()) choose_labels(model, options, app);
   if (!app.images.empty() || app.labels) apply(app, model);
   require(!options.regressor || options.labels.empty(),
           "--regressor and --labels exclude each other");

@@ -23,6 +23,8 @@ struct AppOptions {
   std::string labels = {};  ///< A file with one a line.
   std::string predicted_name = {};
   bool regressor = false;
+  /// The form of a detector's boxes, such as "cxcywh,pixels". The labels are then the detector's.
+  std::string detector = {};
 
   // For a NeuralNetwork alone.
   bool custom_layers = false;

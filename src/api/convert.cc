@@ -5,6 +5,7 @@
 
 #include "api/backend.h"
 #include "api/caffe2_backend.h"
+#include "api/detector.h"
 #include "api/network_backend.h"
 #include "api/onnx_backend.h"
 #include "api/with_steps.h"
@@ -17,7 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::unique_ptr<Backend> backend_for(const ConvertOptions& options) {
+std::unique_ptr<Backend> format_backend(const ConvertOptions& options) {
   fs::path output = options.output;
   if (!output.has_filename()) output = output.parent_path();
   const std::string extension = output.extension();
@@ -33,6 +34,11 @@ std::unique_ptr<Backend> backend_for(const ConvertOptions& options) {
   if (extension == ".caffe2") return caffe2_backend(options);
   fail("cannot tell the format from '{}'; end it in .mlpackage, .mlmodel, .onnx or .caffe2",
        options.output);
+}
+
+std::unique_ptr<Backend> backend_for(const ConvertOptions& options) {
+  if (options.app.detector.empty()) return format_backend(options);
+  return detector_backend(format_backend(options), options);
 }
 
 void rename_ports(Signature& signature, const std::map<std::string, std::string>& renames) {

@@ -24,10 +24,14 @@ class CoreMlEngine : public Engine {
   Arrays predict(const Arrays& inputs) override {
     require_all_used(signature_.inputs, inputs);
     Tensors tensors;
-    for (const Port& port : signature_.inputs)
-      tensors.push_back(feed_for(port, inputs, /*loose_rank=*/true).tensor);
-    const Tensors results =
-        model_.predict(names_of(signature_.inputs), tensors, names_of(signature_.outputs));
+    std::vector<std::string> names;
+    for (const Port& port : signature_.inputs) {
+      const Datum given = feed_for(port, inputs, /*loose_rank=*/true);
+      if (!given.tensor && given.items.empty()) continue;  // An optional one that is left out.
+      names.push_back(port.name);
+      tensors.push_back(given.tensor ? given.tensor : given.items.front().tensor);
+    }
+    const Tensors results = model_.predict(names, tensors, names_of(signature_.outputs));
     return to_arrays(signature_.outputs, Data(results.begin(), results.end()));
   }
 

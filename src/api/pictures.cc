@@ -54,8 +54,12 @@ Tensor load_picture(const std::string& path) {
 }
 
 Tensor fit_picture(const Tensor& picture, const Port& port) {
-  require(port.is_image(), "it takes an array, not a picture; convert the model with --image {}",
-          port.name);
+  // In a format without images, steps take a picture as such an array.
+  const bool takes_rgb_bytes = port.type.is_ranked() && port.type.dtype() == DType::kUInt8 &&
+                               port.type.rank() == 4 && port.type.shape()[1] == 3 &&
+                               port.type.shape()[3] != 3;
+  require(port.is_image() || takes_rgb_bytes,
+          "it takes an array, not a picture; convert the model with --image {}", port.name);
   const Ints size = nearest_size(picture, port);
   return computed(picture, [&](Value rgb) {
     Value x = cast(rgb, DType::kFloat32);

@@ -17,8 +17,8 @@ class CoreMlModel {
   CoreMlModel(const std::string& path, Units units);
   ~CoreMlModel();
 
-  /// Inputs are multi-arrays, and are cast to the types that the model declares. An output may also
-  /// be a number or a string, which comes back as a vector of one element.
+  /// Inputs are multi-arrays or doubles, and are cast to the types that the model declares. An
+  /// output may also be a number or a string, which comes back as a vector of one element.
   Tensors predict(const std::vector<std::string>& input_names, const Tensors& inputs,
                   const std::vector<std::string>& output_names) const;
 

@@ -148,6 +148,10 @@ Tensors CoreMlModel::predict(const std::vector<std::string>& input_names, const 
       NSString* name = to_ns(input_names[i]);
       MLFeatureDescription* declared = model.modelDescription.inputDescriptionsByName[name];
       require(declared != nil, "the model has no input '{}'", input_names[i]);
+      if (declared.type == MLFeatureTypeDouble) {
+        features[name] = [MLFeatureValue featureValueWithDouble:inputs.at(i).item()];
+        continue;
+      }
       refuse_unless(declared.type == MLFeatureTypeMultiArray,
                     "the Core ML engine cannot feed '{}', which is not an array", input_names[i]);
       MLMultiArray* array = to_array(inputs.at(i), declared.multiArrayConstraint.dataType);

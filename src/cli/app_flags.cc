@@ -66,6 +66,8 @@ void add_app_flags(Flags& flags, AppOptions& options) {
               "In place of --bias, as the training code has it: 0.485,0.456,0.406");
   add_setting(flags, "--std", "D", options.deviation, "Likewise: 0.229,0.224,0.225");
   flags.text("--labels", "FILE", options.labels, "Make a classifier, with one label a line");
+  flags.text("--detector", "BOXES", options.detector,
+             "With --labels, make a detector for Vision, from boxes such as 'cxcywh,pixels'");
   flags.text("--predicted-name", "NAME", options.predicted_name,
              "The output for the best label. By default classLabel");
   flags.toggle("--regressor", options.regressor,

@@ -16,6 +16,35 @@ namespace {
 /// The last axis holds the two sides.
 Value area(Value sides) { return reduce(Reduce::Kind::kProd, sides, {-1}); }
 
+/// The corners of [batch, n, 4] boxes, in order.
+struct Corners {
+  explicit Corners(Value boxes) {
+    const Values halves = split_evenly(boxes, 2, 2);
+    low = minimum(halves[0], halves[1]);
+    high = maximum(halves[0], halves[1]);
+  }
+
+  /// [batch, k, n]: which boxes a `chosen` one [batch, k, 1] rules out, itself included.
+  Value ruled_out_by(Value chosen, Value overlap) const {
+    Builder& b = chosen.builder();
+    const Value all_low = unsqueeze(low, {1});
+    const Value all_high = unsqueeze(high, {1});
+    const Value its_low = b.add(Gather{1, 1, false}, low, chosen);
+    const Value its_high = b.add(Gather{1, 1, false}, high, chosen);
+    const Value shared = area(relu(minimum(all_high, its_high) - maximum(all_low, its_low)));
+    const Value united = area(all_high - all_low) + area(its_high - its_low) - shared;
+    return (greater(shared, 0) & greater(shared / united, overlap)) |
+           equal(arange(b, low.dim(1)), chosen);
+  }
+
+  Value low;
+  Value high;
+};
+
+Value above(Value floor, Value scores) {
+  return floor ? select(greater(scores, floor), scores, -INFINITY) : scores;
+}
+
 }  // namespace
 
 Type NonMaxSuppression::infer(Value boxes, Value scores, Value limit, Value overlap,
@@ -41,28 +70,39 @@ Value NonMaxSuppression::decompose(Value boxes, Value scores, Value limit, Value
 }
 
 Value best_boxes(Value boxes, Value scores, Value limit, Value overlap, Value floor) {
-  Builder& b = boxes.builder();
-  const Values corners = split_evenly(boxes, 2, 2);
-  const Value low = minimum(corners[0], corners[1]);
-  const Value high = maximum(corners[0], corners[1]);
-  const Value all_low = unsqueeze(low, {1});
-  const Value all_high = unsqueeze(high, {1});
-  const Value numbers = arange(b, boxes.dim(1));
-  const Value eligible = floor ? select(greater(scores, floor), scores, -INFINITY) : scores;
-
+  const Corners corners(boxes);
   const auto choose_one = [&](Value /*trip*/, const Values& state) {
     const Value left = state[0];
     const Value best = arg_max(left, 2, kKeepDims);
-    const Value best_low = b.add(Gather{1, 1, false}, low, best);
-    const Value best_high = b.add(Gather{1, 1, false}, high, best);
-    const Value shared = area(relu(minimum(all_high, best_high) - maximum(all_low, best_low)));
-    const Value united = area(all_high - all_low) + area(best_high - best_low) - shared;
-    const Value too_close = greater(shared, 0) & greater(shared / united, overlap);
     const Value found = greater(reduce_max(left, {2}), -INFINITY);
-    return LoopStep{{select(too_close | equal(numbers, best), -INFINITY, left)},
+    return LoopStep{{select(corners.ruled_out_by(best, overlap), -INFINITY, left)},
                     {select(found, squeeze(best, {2}), -1)}};
   };
-  return move_axis(loop(b, limit, {}, {eligible}, choose_one).back(), 0, 2);
+  return move_axis(loop(boxes.builder(), limit, {}, {above(floor, scores)}, choose_one).back(), 0,
+                   2);
+}
+
+Value surviving_scores(Value boxes, Value scores, Value limit, Value overlap, Value floor) {
+  Builder& b = boxes.builder();
+  const Corners corners(boxes);
+  const Value count = size_value(b, boxes.dim(1));
+  const Value classes = along(arange(b, scores.dim(1)), 1, 3);
+  const Value eligible = above(floor, scores);
+  const auto goes_on = [&](const Values& state) {
+    return less(state[2], limit) & greater(reduce_max(state[0], {0, 1, 2}), -INFINITY);
+  };
+  const auto keep_one = [&](const Values& state) {
+    const Value left = state[0];
+    const Value place = unsqueeze(arg_max(merge_axes(left, 1, 3), 1), {1, 2});
+    const Value label = floor_divide(place, count);
+    const Value box = place - label * count;
+    const Value in_class = equal(classes, label);
+    const Value is_best = in_class & equal(arange(b, boxes.dim(1)), box);
+    return Values{select(in_class & corners.ruled_out_by(box, overlap), -INFINITY, left),
+                  select(is_best, maximum(left, state[1]), state[1]), state[2] + 1};
+  };
+  const Value none = full(b, scores.shape(), -INFINITY, scores.dtype());
+  return while_loop({eligible, none, b.scalar(0, limit.dtype())}, goes_on, keep_one)[1];
 }
 
 }  // namespace pippin

@@ -21,4 +21,8 @@ struct NonMaxSuppression {
 /// are no more. `floor` may be null.
 Value best_boxes(Value boxes, Value scores, Value limit, Value overlap, Value floor);
 
+/// `scores` with minus infinity for all but the boxes that are kept: here the best `limit` of all
+/// the classes together. Its loop ends as soon as no candidate is left.
+Value surviving_scores(Value boxes, Value scores, Value limit, Value overlap, Value floor);
+
 }  // namespace pippin

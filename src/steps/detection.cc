@@ -70,16 +70,19 @@ Values nms(Value boxes, Value scores, const Suppression& settings) {
             "class {} cannot be the background", *settings.background);
   }
   const Value by_class = gather(swap_axes(scores, 1, 2), classes, 1);
-  const Value chosen = best_boxes(at_unit_scale(boxes), by_class, b.scalar(limit, DType::kInt64),
-                                  b.scalar(settings.iou, real), b.scalar(settings.score, real));
-  const Value chosen_scores = b.add(GatherElements{2, false}, by_class, maximum(chosen, 0));
-  const Values best =
-      top_k(merge_axes(select(less(chosen, 0), -INFINITY, chosen_scores), 1, 3), limit, 1);
+  const Value kept =
+      surviving_scores(at_unit_scale(boxes), by_class, b.scalar(limit, DType::kInt64),
+                       b.scalar(settings.iou, real), b.scalar(settings.score, real));
+  const Value pairs = merge_axes(kept, 1, 3);
+  const int64_t missing = std::max<int64_t>(limit - pairs.dim(1).lowest(), 0);
+  const Values best = top_k(pad_axis(pairs, 1, 0, missing, b.scalar(-INFINITY, real)), limit, 1);
 
-  const Value box = b.add(GatherElements{1, false}, merge_axes(chosen, 1, 3), best[1]);
-  const Value found = greater_equal(box, 0);
-  const Value label = gather_in_range(repeat_each(b.ints(classes), 0, limit), best[1], 0);
-  return {select(unsqueeze(found, {2}), b.add(Gather{1, 1, false}, boxes, maximum(box, 0)), 0),
+  const Value found = greater(best[0], -INFINITY);
+  const Value place = select(found, best[1], 0);
+  const Value count = size_value(b, boxes.dim(1));
+  const Value row = floor_divide(place, count);
+  const Value label = gather_in_range(b.ints(classes), row, 0);
+  return {select(unsqueeze(found, {2}), b.add(Gather{1, 1, false}, boxes, place - row * count), 0),
           select(found, best[0], 0), cast(select(found, label, -1), DType::kInt32),
           reduce_sum(cast(found, DType::kInt32), {1})};
 }

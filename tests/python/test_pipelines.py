@@ -7,11 +7,13 @@ import shlex
 import numpy as np
 import pytest
 import step_references as reference
-from apple import load_program
-from cli import BAD_INPUT, ROOT, UNSUPPORTED, Refused, assert_close, pippin, run
 from PIL import Image
 from small_onnx import checked_run, ort_run, save_model
-from step_references import as_bytes, from_image
+from step_references import as_bytes, from_image, to_image
+from tflite_models import Graph
+
+from apple import load_program
+from cli import BAD_INPUT, ROOT, UNSUPPORTED, Refused, assert_close, pippin, run
 
 random = np.random.default_rng(0)
 OUTPUTS = ["package", 13, 17, 18]
@@ -104,7 +106,8 @@ def test_super_resolution(example):
 
 @pytest.fixture
 def model(tmp_path):
-    graph = """(float[1,3,8,8] input, float[1,4] box) => (float[1,4] scaled, float[1,3,8,8] features)
+    graph = """(float[1,3,8,8] input, float[1,4] box)
+        => (float[1,4] scaled, float[1,3,8,8] features)
         { inner = Neg(input) features = Relu(inner) scaled = Identity(box) }"""
     return save_model(tmp_path / "model.onnx", graph)
 
@@ -135,6 +138,23 @@ def test_wiring(model, tmp_path):
         got = run(tmp_path / name, {"input": x, "box": box}, tmp_path).values()
         for ours, want in zip(got, [np.maximum(-x, 0).argmax(1), box[:, ::-1], box], strict=True):
             assert_close(ours, want)
+
+
+def test_a_picture_file_at_its_own_size(tmp_path):
+    """For a channels-last TFLite model."""
+    graph = Graph()
+    source = graph.returning(graph.op("SQRT", [graph.input(floats(1, 6, 8, 3))])).save(tmp_path)
+    picture = photo(12, 19)
+    to_image(picture).save(tmp_path / "photo.bmp")
+    want = np.sqrt(picture[..., 3:9, 5:13].transpose(0, 2, 3, 1) / 255)
+    steps = "--pre=center_crop([6,8]),bytes_to_float,to_channels_last"
+    for name, flags in (("out.onnx", []), ("out.mlpackage", ["--image=t0_0", "--precision=fp32"])):
+        out = tmp_path / name
+        pippin(
+            "convert", source, "-o", out, steps, "--shape=t0_0=1x3x6..99x8..99", "--verify", *flags
+        )
+        (got,) = run(out, {}, tmp_path, f"--input=t0_0={tmp_path / 'photo.bmp'}").values()
+        assert_close(got, want)
 
 
 def test_steps_after_a_cut(model, tmp_path):

@@ -4,12 +4,13 @@ import numpy as np
 import onnx
 import pytest
 import step_references as reference
-from apple import load_program
-from cli import assert_close, pippin, run
 from onnxruntime_extensions.tools import pre_post_processing as theirs
 from PIL import Image
 from small_onnx import checked_run, ort_run, save_model
 from step_references import as_bytes, from_image, to_image
+
+from apple import load_program
+from cli import assert_close, pippin, run
 
 random = np.random.default_rng(0)
 X = random.normal(size=(2, 1, 7)).astype(np.float32)

@@ -305,10 +305,10 @@ Values suppress_boxes(Value boxes, Value scores, const Suppression& how) {
         select(one_hot(arg_max(scores, 2), size_value(b, scores.dim(2)), 1), contests, -INFINITY);
   }
   const Dim most = min(how.limit, boxes.dim(1));
-  const Value chosen =
-      merge_axes(best_boxes(corners, contests, size_value(b, most), how.overlap, how.floor), 1, 3);
+  const Value survivors =
+      surviving_scores(corners, contests, size_value(b, most), how.overlap, how.floor);
   const Value count = size_value(b, boxes.dim(1));
-  Value kept = reduce_max(one_hot(chosen, count, 2), {1});
+  Value kept = greater(reduce_max(survivors, {1}), -INFINITY);
   if (how.keeps_one) kept = kept | one_hot(arg_max(best, 1), count, 1);
   const Values ranked = top_k(select(kept, best, -INFINITY), most, 1);
   const Value valid = greater(ranked[0], -INFINITY);

@@ -9,8 +9,10 @@
 #include "formats/coreml/formulas/formulas.h"
 #include "formats/coreml/network/read/read.h"
 #include "formats/coreml/program/read/read.h"
+#include "ops/control.h"
 #include "ops/elementwise.h"
 #include "ops/opaque.h"
+#include "ops/sequence.h"
 #include "ops/sizes.h"
 
 namespace pippin::coreml {
@@ -84,6 +86,25 @@ size_t position_of(const std::vector<Port>& ports, const std::string& name) {
     if (ports[i].name == name) return i;
   }
   return ports.size();
+}
+
+/// Whether a model reads the input only as a suppression's threshold, for which it has a default.
+bool is_threshold(const Message& model, const std::string& input, bool in_pipeline = false) {
+  namespace nms = proto::non_maximum_suppression;
+  const Message suppression = model.message(field::kNonMaximumSuppression);
+  if (input == suppression.string(nms::kIouThresholdInputFeatureName) ||
+      input == suppression.string(nms::kConfidenceThresholdInputFeatureName)) {
+    return true;
+  }
+  if (in_pipeline) {
+    const std::vector<Port> inputs =
+        read_description(model.message(field::kDescription)).signature.inputs;
+    return position_of(inputs, input) == inputs.size();
+  }
+  const auto agrees = [&](const Message& stage) { return is_threshold(stage, input, true); };
+  return model.has(field::kPipeline) &&
+         std::ranges::all_of(model.message(field::kPipeline).messages(proto::pipeline::kModels),
+                             agrees);
 }
 
 /// Reads a model, and those that a pipeline nests in it, into one graph.
@@ -171,11 +192,16 @@ class ModelReader {
     ++model_.model().op_counts["nonMaximumSuppression"];
     const auto input = [&](int name_field) {
       const size_t i = position_of(description.signature.inputs, body.string(name_field));
-      return i < inputs.size() ? cast(inputs[i], DType::kFloat32) : Value();
+      return i < inputs.size() ? inputs[i] : Value();
     };
     const auto threshold = [&](int name_field, int value_field) {
       const Value given = input(name_field);
-      return given ? reshape(given, {}) : b.scalar(body.float64(value_field), DType::kFloat32);
+      const Value stored = b.scalar(body.float64(value_field), DType::kFloat32);
+      const auto take_given = [&] {
+        return Values{reshape(cast(optional_get(given), DType::kFloat32), {})};
+      };
+      return given ? branch(optional_has(given), take_given, [&] { return Values{stored}; }).front()
+                   : stored;
     };
     const Value boxes = input(nms::kCoordinatesInputFeatureName);
     const Value scores = input(nms::kConfidenceInputFeatureName);
@@ -185,7 +211,8 @@ class ModelReader {
         threshold(nms::kConfidenceThresholdInputFeatureName, nms::kConfidenceThreshold),
         boxes.dim(-2), body.message(nms::kPickTop).boolean(proto::pick_top::kPerClass),
         /*keeps_one=*/false};
-    const Values kept = suppress_boxes(with_rank(boxes, 3), with_rank(scores, 3), how);
+    const Values kept = suppress_boxes(with_rank(cast(boxes, DType::kFloat32), 3),
+                                       with_rank(cast(scores, DType::kFloat32), 3), how);
     Values results;
     for (const Port& port : description.signature.outputs) {
       const bool is_boxes = port.name == body.string(nms::kCoordinatesOutputFeatureName);
@@ -231,7 +258,11 @@ Model read(const std::string& path, const ReadOptions& options) {
   model.model().format = fmt::format("Core ML {}, {}", type_name(message), version.ios);
   model.model().metadata = description.metadata;
   Values inputs;
-  for (const Port& port : description.signature.inputs) inputs.push_back(model.add_input(port));
+  for (Port port : description.signature.inputs) {
+    if (contains(description.optional_inputs, port.name) && is_threshold(message, port.name))
+      port.type = Type::optional(port.type);
+    inputs.push_back(model.add_input(port));
+  }
   const Values results =
       ModelReader(file, model, options.strict).read(message, description, inputs);
   for (size_t i = 0; i < results.size(); ++i)
