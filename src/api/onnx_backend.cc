@@ -92,8 +92,8 @@ Splice plan_splice(const ModelFile& source, const ConvertOptions& options) {
   tidy(model.graph);
   auto backend = std::make_unique<SpliceBackend>(splicer, options.output);
   const bool written = onnx::kOldestWrittenOpset <= opset && opset <= onnx::kNewestWrittenOpset;
-  if (!written && model.graph.nodes.size() > 1)
-    return declined(fmt::format("steps cannot be written in opset {}", opset));
+  if (!written && (model.graph.nodes.size() > 1 || !options.renames.empty()))
+    return declined(fmt::format("no node can be added in opset {}", opset));
   const std::vector<Obstacle> obstacles = backend->legalise_steps(model.graph);
   if (obstacles.empty()) return {std::move(backend), std::move(model)};
   return declined(fmt::format("they are in opset {}, and in {}, {}", opset, obstacles[0].node,

@@ -214,4 +214,10 @@ Values with_initial_states(const Node& node) {
   return node.builder().add_node(node.op, inputs);
 }
 
+Values failing_by_index(const Node& node) {
+  const Value x = node.input(1);
+  if (!x.type().is_tensor()) return {};
+  return {gather_in_range(unsqueeze(x, {0}), cast(~node.input(0), DType::kInt64), 0)};
+}
+
 }  // namespace pippin

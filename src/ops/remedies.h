@@ -39,4 +39,8 @@ Values sort_then_slice(const Node& node);
 /// A Recurrent with zeros for the initial states that it lacks.
 Values with_initial_states(const Node& node);
 
+/// An Assume as a Gather whose index is out of range where the assumption fails. For runtimes that
+/// check their indices.
+Values failing_by_index(const Node& node);
+
 }  // namespace pippin

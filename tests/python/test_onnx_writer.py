@@ -76,6 +76,18 @@ def test_control_flow_and_recurrence(tmp_path):
             assert_close(got, want)
 
 
+def test_a_branch_that_cannot_be_built_still_fails(tmp_path):
+    graph = """(float[6] x, bool c) => (float[?,?] y) { y = If(c) <
+        then_branch = a () => (t) { t = Reshape(x, good) },
+        else_branch = b () => (e) { e = Reshape(x, bad) }> }"""
+    source = save_model(tmp_path / "m.onnx", graph, good=np.int64([2, 3]), bad=np.int64([2, 4]))
+    pippin("convert", source, "-o", tmp_path / "out.onnx", "--reexport")
+    x = floats(6)
+    assert_close(checked_run(tmp_path / "out.onnx", x, np.array(True))[0], x.reshape(2, 3))
+    with pytest.raises(Exception, match="out of data bounds"):
+        ort_run(tmp_path / "out.onnx", x, np.array(False))
+
+
 def test_an_opset_that_lacks_the_op(tmp_path):
     source = save_model(tmp_path / "m.onnx", "(int32[2] x) => (int32[2] y) { y = BitwiseOr(x, x) }")
     with pytest.raises(Refused, match="BitwiseOr needs opset 18") as refusal:

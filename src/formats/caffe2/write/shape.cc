@@ -2,6 +2,7 @@
 #include "ops/shape.h"
 
 #include "formats/caffe2/write/spellers.h"
+#include "ops/control.h"
 #include "ops/elementwise.h"
 #include "ops/index.h"
 #include "ops/random.h"
@@ -246,6 +247,10 @@ Spelled spell(Spelling& s, const Random& op, const Node& n) {
   return converted(s, drawn, DType::kFloat32, op.dtype);
 }
 
+Spelled spell(Spelling& /*s*/, const Assume& op, const Node& /*n*/) {
+  return Objection{op.message, failing_by_index};
+}
+
 }  // namespace
 
 Spellers shape_spellers() {
@@ -254,7 +259,7 @@ Spellers shape_spellers() {
           speller<Slice, spell>(),     speller<Expand, spell>(),  speller<Tile, spell>(),
           speller<Pad, spell>(),       speller<Gather, spell>(),  speller<ScatterNd, spell>(),
           speller<TopK, spell>(),      speller<NonZero, spell>(), speller<ShapeOf, spell>(),
-          speller<Range, spell>(),     speller<Random, spell>()};
+          speller<Range, spell>(),     speller<Random, spell>(),  speller<Assume, spell>()};
 }
 
 }  // namespace pippin::caffe2

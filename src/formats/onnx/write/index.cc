@@ -2,6 +2,7 @@
 #include "ops/index.h"
 
 #include "formats/onnx/write/spellers.h"
+#include "ops/control.h"
 #include "ops/detection.h"
 #include "ops/reduce.h"
 #include "ops/remedies.h"
@@ -123,6 +124,10 @@ Spelled spell(Spelling& s, const CumSum& op, const Node& n) {
                 {{"exclusive", int64_t{op.exclusive}}, {"reverse", int64_t{op.reverse}}});
 }
 
+Spelled spell(Spelling& /*s*/, const Assume& op, const Node& /*n*/) {
+  return Objection{op.message, failing_by_index};
+}
+
 }  // namespace
 
 Spellers index_spellers() {
@@ -137,7 +142,8 @@ Spellers index_spellers() {
           speller<NonMaxSuppression, spell>(),
           speller<Reduce, spell>(),
           speller<ArgReduce, spell>(),
-          speller<CumSum, spell>()};
+          speller<CumSum, spell>(),
+          speller<Assume, spell>()};
 }
 
 }  // namespace pippin::onnx

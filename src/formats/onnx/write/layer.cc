@@ -122,7 +122,27 @@ Spelled spell_quantisation(Spelling& s, const std::string& name, DType stored, c
   return s.call(name, {data, scale.constant()->load().reshaped(shape), zeros}, attributes);
 }
 
+/// Whether a Quantize's input is clipped to bounds at which it would saturate anyway.
+bool follows_idle_clip(const Quantize& op, const Node& n) {
+  const auto* bounds = n.input(0).produced_by<Activation>();
+  const double scale = n.input(1).scalar().value_or(0);
+  const std::optional<double> zero = n.input(2) ? n.input(2).scalar() : 0;
+  if (bounds == nullptr || bounds->kind != Activation::Kind::kClip || scale <= 0 || !zero)
+    return false;
+  constexpr double kSurelyRounded = 0.25;
+  return bounds->alpha / scale + *zero <= lowest_value(op.to) + kSurelyRounded &&
+         bounds->beta / scale + *zero >= highest_value(op.to) - kSurelyRounded;
+}
+
+Values without_clip(const Node& n) {
+  return {n.builder().add(n.op, n.input(0).operand(0), n.input(1), n.input(2))};
+}
+
 Spelled spell(Spelling& s, const Quantize& op, const Node& n) {
+  if (is_integer(op.to) && follows_idle_clip(op, n)) {
+    return Objection{"onnxruntime 1.26 cannot load a quantised layer with such a Clip",
+                     without_clip};
+  }
   return spell_quantisation(s, "QuantizeLinear", op.to, n);
 }
 

@@ -79,8 +79,12 @@ Splicer::Splicer(FileRef source)
   std::set<std::string> weights;
   for (const Message& tensor : graph_.messages(graph_proto::kInitializer))
     weights.insert(tensor.string(tensor_proto::kName));
+  for (const Message& tensor : graph_.messages(graph_proto::kSparseInitializer)) {
+    weights.insert(tensor.message(sparse_tensor_proto::kValues).string(tensor_proto::kName));
+  }
   for (const Message& input : graph_.messages(graph_proto::kInput)) {
-    if (!weights.contains(name_in(input))) inputs_.push_back(name_in(input));
+    if (!weights.contains(name_in(input)) && !contains(inputs_, name_in(input)))
+      inputs_.push_back(name_in(input));
   }
   for (const Message& output : graph_.messages(graph_proto::kOutput))
     outputs_.push_back(name_in(output));
