@@ -107,8 +107,8 @@ Step read_step(const Json& item) {
     } else if (value.is_array()) {
       step.arguments.push_back({name, list_field(item, name, read_number)});
     } else {
-      step.arguments.push_back(
-          {name, std::vector{in_context(name, [&] { return read_number(value); })}});
+      require(value.is_number(), "\"{}\" cannot be {}", name, value.dump());
+      step.arguments.push_back({name, std::vector{read_number(value)}});
     }
   }
   return step;

@@ -12,9 +12,17 @@ std::string label(std::string_view stage, const std::vector<Step>& steps, size_t
   return fmt::format("{} step {} ({})", stage, index + 1, steps[index].name);
 }
 
+/// For messages. A size that is computed from free ones shows as "?".
+Type shown(Value value) {
+  if (!value.type().is_ranked()) return value.type();
+  Dims shape = value.shape();
+  for (Dim& size : shape) size = size.complexity() > 1 ? Dim::fresh() : size;
+  return value.type().with_shape(shape);
+}
+
 std::string types_of(const Values& values) {
   Types types;
-  for (const Value value : values) types.push_back(value.type());
+  for (const Value value : values) types.push_back(shown(value));
   return join(types, " and ");
 }
 
@@ -79,7 +87,7 @@ class Flow {
     for (size_t i = 0; i < taken.size(); ++i) {
       require(suits(taken[i]->value.type(), declared[i].type),
               "{} gives {}, but the model's input '{}' is {}", taken[i]->maker,
-              taken[i]->value.type(), declared[i].name, declared[i].type);
+              shown(taken[i]->value), declared[i].name, declared[i].type);
       if (history_.empty()) history_ = taken[i]->history;
     }
     const auto [results, ports] = call(values_of(taken));
@@ -124,7 +132,7 @@ class Flow {
   Wires find(const std::vector<std::string>& names) const {
     std::vector<std::string> known;
     for (const auto& [name, wire] : named_)
-      known.push_back(fmt::format("{} ({})", name, wire->value.type()));
+      known.push_back(fmt::format("{} ({})", name, shown(wire->value)));
     Wires found;
     for (const std::string& name : names) {
       require(named_.contains(name), "no earlier value is named '{}'; there are {}", name,

@@ -120,6 +120,20 @@ def test_boxes_go_back_to_a_picture_of_any_size(model, tmp_path):
         assert_close(got[0], np.float32([want]))
 
 
+@pytest.mark.parametrize("output", ["out.onnx", "out.mlpackage"])
+def test_letter_box_at_any_size(model, output, tmp_path):
+    steps = "--pre=resize(8,fit),letter_box(8,-1)", "--post=scale_boxes", "--precision=fp32"
+    ranges = ["--shape=input=1x3x2..99x2..99"] * (output != "out.onnx")
+    pippin("convert", model, "-o", tmp_path / output, *steps, *ranges)
+    for size, small, box in (((20, 32), (5, 8), [0, 1, 8, 6]), ((6, 3), (8, 4), [2, 0, 6, 8])):
+        x = floats(1, 3, *size)
+        got = run(tmp_path / output, {"input": x, "box": np.float32([box])}, tmp_path)
+        margins = [(0, 0), (0, 0), (box[1], 8 - box[3]), (box[0], 8 - box[2])]
+        boxed = np.pad(reference.sampled(x, *small), margins, constant_values=-1)
+        assert_close(got["features"], np.maximum(-boxed, 0))
+        assert_close(got["boxes"], np.float32([[0, 0, size[1], size[0]]]))
+
+
 def test_wiring(model, tmp_path):
     pipeline = {
         "version": 1,
