@@ -1,7 +1,6 @@
 #include "api/detector.h"
 
 #include "api/labels.h"
-#include "formats/coreml/container/versions.h"
 #include "formats/coreml/detector/write.h"
 #include "ir/rewriter.h"
 #include "ops/elementwise.h"
@@ -81,7 +80,11 @@ class DetectorBackend : public Backend {
   }
 
   std::string format() const override { return stage_->format() + ", in a detector's pipeline"; }
-  std::string target() const override { return stage_->target(); }
+  std::string target() const override {
+    const int spec =
+        std::max(coreml::version_named(stage_->target()).spec, coreml::kOldestDetector);
+    return std::string(coreml::version_of_spec(spec).ios);
+  }
   std::string precision() const override { return stage_->precision(); }
   std::optional<PrecisionReport> precision_report() const override {
     return stage_->precision_report();
@@ -149,9 +152,9 @@ std::unique_ptr<Backend> detector_backend(std::unique_ptr<Backend> stage,
   require(
       !options.verify,
       "a detector's pipeline gives other outputs than its source; use --verify without --detector");
-  refuse_unless(
-      options.target.empty() || coreml::version_named(options.target).spec >= coreml::kIos13,
-      "--detector needs ios13 or later");
+  refuse_unless(options.target.empty() ||
+                    coreml::version_named(options.target).spec >= coreml::kOldestDetector,
+                "--detector needs ios14 or later");
   return std::make_unique<DetectorBackend>(std::move(stage), options);
 }
 

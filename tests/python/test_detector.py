@@ -55,6 +55,8 @@ def assert_detections(got, want):
 @pytest.mark.parametrize("output", ["Detector.mlpackage", "Detector.mlmodel"])
 def test_results(command, output, tmp_path):
     pippin(*command, "-o", output)
+    suppression = coremltools.utils.load_spec(output).pipeline.models[1]
+    assert suppression.specificationVersion >= 5  # Apple's validator takes no f32 before.
     assert_detections(run(output, {"input": PICTURE}, tmp_path), expected(0.45, 0.25))
     for iou, score in ((0.2, 0.9), (0.5, 2.0)):
         feeds = {"input": PICTURE, "iouThreshold": iou, "confidenceThreshold": score}

@@ -123,9 +123,11 @@ void wrap_as_detector(const std::string& path, const Detector& detector) {
   const Message stage(bytes->bytes());
   const Message description = stage.message(model::kDescription);
   const std::vector<Message> raw = description.messages(model_description::kOutput);
+  const int64_t spec =
+      std::max<int64_t>(stage.integer(model::kSpecificationVersion), kOldestDetector);
   const auto headed = [&](const Writer& interface) {
     return Writer()
-        .integer(model::kSpecificationVersion, stage.integer(model::kSpecificationVersion))
+        .integer(model::kSpecificationVersion, spec)
         .message(model::kDescription, interface);
   };
 

@@ -1,9 +1,13 @@
 // The pipeline that Vision takes for an object detector: a model, then Core ML's own suppression.
 #pragma once
 
+#include "formats/coreml/container/versions.h"
 #include "ir/model.h"
 
 namespace pippin::coreml {
+
+/// Before it, Core ML's suppression takes only doubles.
+inline constexpr int kOldestDetector = kIos14;
 
 struct Detector {
   Tensor labels;
