@@ -8,9 +8,12 @@
 #include "api/detector.h"
 #include "api/network_backend.h"
 #include "api/onnx_backend.h"
+#include "api/report.h"
+#include "api/state.h"
 #include "api/with_steps.h"
 #include "base/lists.h"
 #include "base/output.h"
+#include "formats/coreml/container/package.h"
 #include "passes/optimise.h"
 
 namespace pippin {
@@ -27,6 +30,9 @@ std::unique_ptr<Backend> format_backend(const ConvertOptions& options) {
   require(extension == ".mlmodel" || extension == ".mlpackage" ||
               (options.app.images.empty() && options.app.labels.empty()),
           "--image and --labels are for Core ML; for other formats there are --pre and --post");
+  require(extension == ".mlpackage" || !options.state,
+          "--state is for an output that ends in .mlpackage");
+
   if (extension == ".onnx") return onnx_backend(options);
   require(!options.opset, "--opset is for an output that ends in .onnx");
   if (extension == ".mlpackage") return program_backend(options);
@@ -75,8 +81,7 @@ void set_metadata(Metadata& metadata, const ConvertOptions& options) {
 }
 
 std::vector<Obstacle> prepare(Model& model, Backend& backend, const ConvertOptions& options) {
-  require(options.weights.empty() || backend.compresses(),
-          "--weights is for an output that ends in .mlpackage");
+  require(options.weights.empty() || backend.compresses(), "--weights is for Core ML outputs");
   add_app_interface(model, options.app);
   rename_ports(model.signature, options.renames);
   set_metadata(model.metadata, options);
@@ -113,8 +118,11 @@ Conversion write(Model model, const std::unique_ptr<Backend>& backend,
                   backend->precision(), size_on_disk(staged.path()), model.signature,
                   model.notices};
   done.precision_report = backend->precision_report();
+  const GraphFacts facts =
+      options.report.empty() ? GraphFacts() : facts_of(model, coreml::is_package(staged.path()));
   model = {};  // Frees what folding made, before verification needs the memory.
   if (before_commit) before_commit(staged.path(), done);
+  if (!options.report.empty()) write_report(options.report, done, facts);
   staged.commit();
   return done;
 }
@@ -133,17 +141,19 @@ Conversion convert(const ModelFile& source, const ConvertOptions& options) {
           ? source
           : with_steps(source, options.pipeline, std::exchange(selection.outputs, {}));
   const auto verify_written = [&](const std::string& path, Conversion& done) {
-    if (!options.verify) return;
+    if (!options.verify && options.report.empty()) return;
     VerifyOptions verification = options.verification;
     verification.bindings = options.selection.bindings;
     verification.entry = options.selection.entry;
     verification.progress = options.progress;
+    verification.by_layer = !options.report.empty();
     done.verification = verify(whole, ModelFile(path), verification);
   };
   Splice splice = plan_splice(source, options);
   if (splice.backend)
     return write(std::move(splice.model), splice.backend, options, verify_written);
-  Model model = load(whole, selection, FreeSizes::kSettle);
+  Model model = options.state ? load_with_state(whole, selection, *options.state)
+                              : load(whole, selection, FreeSizes::kSettle);
   model.notices = chain(splice.notices, model.notices);
   return write(std::move(model), backend, options, verify_written);
 }

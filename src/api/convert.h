@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "api/auto_precision.h"
 #include "api/app.h"
+#include "api/auto_precision.h"
 #include "api/selection.h"
 #include "api/verify.h"
 #include "base/progress.h"
@@ -30,6 +30,10 @@ struct ConvertOptions {
   std::optional<int64_t> opset = {};
   /// How to compress the weights, as `compression_named` takes it. Empty for not at all.
   std::string weights = {};
+  /// If set, a key-value cache becomes state that holds so many positions.
+  std::optional<int64_t> state = {};
+  /// An HTML file to write beside the model. It implies `verify`.
+  std::string report = {};
   bool reexport = false;
   bool verify = false;
   /// Its samples are those for the conversion too.

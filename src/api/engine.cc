@@ -6,6 +6,7 @@
 #include "api/feeds.h"
 #include "api/row_engine.h"
 #include "api/selection.h"
+#include "base/lists.h"
 #include "ops/opaque.h"
 
 namespace pippin {
@@ -19,7 +20,8 @@ class OwnEngine : public Engine {
 
   std::string description() const override { return "Pippin's executor"; }
 
-  Arrays predict(const Arrays& inputs) override {
+  Arrays predict(const Arrays& given) override {
+    const Arrays inputs = chain(given, state_);
     if (!executor_ || specialised_on_values_ || types_for(inputs) != types_) {
       prepare(inputs);
     } else {
@@ -27,10 +29,22 @@ class OwnEngine : public Engine {
     }
     Data data;
     for (const Port& port : signature_.inputs) data.push_back(feed(port, inputs));
-    return to_arrays(signature_.outputs, executor_->run(data, options_.hooks));
+    return keep_state(to_arrays(signature_.outputs, executor_->run(data, options_.hooks)), given);
   }
 
  private:
+  /// Takes the next state out of the outputs, but for that which the caller passes as arrays.
+  Arrays keep_state(Arrays outputs, const Arrays& given) {
+    state_.clear();
+    for (const Port& port : signature_.outputs) {
+      if (port.role != Port::Role::kState || find_array(given, port.source_name) != nullptr)
+        continue;
+      state_.push_back({port.source_name, *find_array(outputs, port.name)});
+      std::erase_if(outputs, [&](const Array& array) { return array.name == port.name; });
+    }
+    return outputs;
+  }
+
   Datum feed(const Port& port, const Arrays& inputs) const {
     return feed_for(port, inputs, /*loose_rank=*/file_.format() == Format::kCoreMl);
   }
@@ -71,6 +85,7 @@ class OwnEngine : public Engine {
   EngineOptions options_;
   std::vector<Port> declared_;
   Types types_;
+  Arrays state_;
   bool specialised_on_values_ = false;
   Signature signature_;
   std::unique_ptr<Executor> executor_;

@@ -21,7 +21,8 @@ struct EngineOptions {
 class Engine {
  public:
   virtual ~Engine() = default;
-  /// Inputs go by the model's names or its source's. Outputs come in the model's order.
+  /// Inputs go by the model's names or its source's. Outputs come in the model's order. A
+  /// model's state lasts from one call to the next.
   virtual Arrays predict(const Arrays& inputs) = 0;
   /// As a report names it: "checked by ...".
   virtual std::string description() const = 0;

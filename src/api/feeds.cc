@@ -118,6 +118,8 @@ Datum feed_for(const Port& port, const Arrays& arrays, bool loose_rank) {
   const std::optional<Datum> datum = in_context(fmt::format("input '{}'", sought.name), [&] {
     return find_datum(sought, arrays, loose_rank);
   });
+  if (!datum && port.role == Port::Role::kState)
+    return Tensor::zeros(port.type.dtype(), to_ints(port.type.shape()));
   require(datum || !arrays.empty(), "input '{}' ({}) is missing; give it with --inputs or --input",
           port.name, port.type);
   require(datum, "input '{}' ({}) is missing; the arrays given are: {}", port.name, port.type,

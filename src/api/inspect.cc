@@ -1,6 +1,7 @@
 #include "api/inspect.h"
 
 #include "api/drawing.h"
+#include "api/placement.h"
 #include "base/lists.h"
 #include "formats/coreml/container/versions.h"
 #include "ir/text.h"
@@ -45,6 +46,8 @@ Inspection inspect(const ModelFile& file, const InspectOptions& options) {
     Outlook outlook = outlook_for(file, options);
     found.target = outlook.target;
     found.obstacles = outlook.obstacles;
+    if (found.obstacles.empty() && coreml::version_named(options.target).spec >= coreml::kIos15)
+      found.off_neural_engine = likely_off_neural_engine(outlook.model);
     for (const std::string& notice : outlook.model.notices) {
       if (!contains(found.notices, notice)) found.notices.push_back(notice);
     }

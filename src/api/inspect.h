@@ -27,6 +27,8 @@ struct Inspection {
   std::string target = {};
   /// What stops a conversion for the target, or without one, the nodes that could not be read.
   std::vector<Obstacle> obstacles = {};
+  /// An estimate, for a target that takes ML Programs.
+  std::vector<Obstacle> off_neural_engine = {};
 };
 
 Inspection inspect(const ModelFile& file, const InspectOptions& options);

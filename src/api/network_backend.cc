@@ -7,6 +7,7 @@
 #include "ir/rewriter.h"
 #include "ops/classical.h"
 #include "passes/classifiers.h"
+#include "passes/compress.h"
 #include "passes/crops.h"
 #include "passes/interface.h"
 #include "passes/legalise.h"
@@ -86,18 +87,25 @@ class NetworkBackend : public Backend {
   std::string format() const override { return format_; }
   std::string target() const override { return std::string(version_->ios); }
   std::string precision() const override { return precision_; }
+  bool compresses() const override { return true; }
 
   std::vector<Obstacle> prepare(Model& model) override {
     precision_ = settings_.half_weights ? "fp16 weights" : "fp32 weights";
     require_ports_for_axes(model.signature);
     recognise_classifier(model, /*has_classical_forms=*/true);
     if (is_classical(model.graph)) return prepare_classical(model);
+    Compression compression;
+    if (!options_.weights.empty()) {
+      compression = compression_named(options_.weights);
+      compression.for_network = true;
+      precision_ = options_.weights + " weights";
+    }
     hand_roles_to_core_ml(model, options_.app);
     if (delay_crops(model.graph)) optimise(model.graph);
     if (version_ == nullptr) version_ = &oldest_good_version(model);
     if (options_.app.custom_layers) add_custom_layers(model);
     const Model untouched = copy_of(model);
-    coreml::Network network = build(model, *version_, settings_);
+    coreml::Network network = build(model, *version_, settings_, compression);
     if (!network.obstacles.empty()) return chain(network.obstacles, way_out(untouched));
     message_ = std::move(network.model);
     model.signature = network.signature;
@@ -118,13 +126,16 @@ class NetworkBackend : public Backend {
 
  private:
   static coreml::Network build(Model& model, const Version& version,
-                               const coreml::NetworkOptions& settings) {
+                               const coreml::NetworkOptions& settings,
+                               Compression compression = {}) {
     const std::vector<Obstacle> obstacles = legalise_network(model, version);
+    if (obstacles.empty()) compress_weights(model.graph, compression);
     return obstacles.empty() ? coreml::write_network(model, version, settings)
                              : coreml::Network{.obstacles = obstacles};
   }
 
   std::vector<Obstacle> prepare_classical(Model& model) {
+    require(options_.weights.empty(), "--weights is for neural networks");
     if (version_ == nullptr) version_ = &version_of_spec(coreml::kIos13);
     if (!opaque_nodes(model.graph).empty()) return opaque_nodes(model.graph);
     try {

@@ -1,5 +1,6 @@
 #include "api/backend.h"
 #include "api/samples.h"
+#include "api/state.h"
 #include "base/lists.h"
 #include "formats/coreml/container/package.h"
 #include "formats/coreml/program/write/write.h"
@@ -88,6 +89,9 @@ class ProgramBackend : public Backend {
   /// Seeded ones follow the source's types, so they are made before the interface changes.
   void make_samples(const Model& model) {
     samples_ = options_.verification.samples;
+    if (options_.state && !samples_.empty()) samples_.resize(1);  // The others are later steps.
+    if (options_.state && samples_.empty())
+      samples_ = {seeded_step(model, 0, std::min<int64_t>(*options_.state, 8))};
     if (options_.precision != Precision::kAuto || !samples_.empty()) return;
     try {
       samples_ = {seeded_sample(model, /*positive=*/false)};

@@ -1,5 +1,7 @@
-// Seeded inputs for a model.
+// Sample inputs for a model: seeded, or from files.
 #pragma once
+
+#include <functional>
 
 #include "api/arrays.h"
 #include "ir/model.h"
@@ -24,5 +26,10 @@ Tensor seeded_tensor(DType dtype, const Shape& shape, IntegerRange range, bool p
 
 /// One input for each of the model's, at the middle one of its trial shapes.
 Arrays seeded_sample(const Model& model, bool positive);
+
+/// An .npz file, or a folder of them or of pictures, in the order of their names. A picture is for
+/// the input called `picture_input`.
+std::vector<Arrays> load_samples(const std::string& path,
+                                 const std::function<std::string()>& picture_input);
 
 }  // namespace pippin

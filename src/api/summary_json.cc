@@ -48,6 +48,7 @@ Json ports_json(const std::vector<Port>& ports, bool with_ranges) {
     Json entry{{"name", port.name},
                {"source_name", port.source_name.empty() ? port.name : port.source_name},
                {"type", type_json(port.type)}};
+    if (port.role == Port::Role::kState) entry["state"] = true;
     if (!port.shapes.empty()) entry["shapes"] = port.shapes;
     if (with_ranges && port.shapes.empty() && port.type.is_ranked() && !port.type.is_static()) {
       for (const Dim& size : port.type.shape()) {
@@ -93,7 +94,19 @@ Json verification_json(const Verification& verification) {
                       {"failure", text_or_null(trial.failure)},
                       {"outputs", outputs}});
   }
+  Json parting;
+  if (const LayerCheck* first = verification.first_parting()) {
+    const auto span = [](ValueRange range) {
+      return Json::array({number(range.lowest), number(range.highest)});
+    };
+    parting = {{"node", first->node},
+               {"value", first->value},
+               {"snr_db", number(first->snr)},
+               {"source_range", span(first->source)},
+               {"converted_range", span(first->converted)}};
+  }
   return {{"passed", verification.passed()},
+          {"first_parting", parting},
           {"engine", verification.engine},
           {"min_snr_db", verification.min_snr},
           {"trials", trials},
@@ -139,6 +152,7 @@ std::string to_json(const Inspection& inspection) {
   if (!inspection.target.empty()) {
     json["target"] = inspection.target;
     json["converts"] = inspection.obstacles.empty();
+    json["likely_off_neural_engine"] = obstacles_json(inspection.off_neural_engine);
   }
   if (inspection.values) {
     Json& values = json["values"] = Json::array();

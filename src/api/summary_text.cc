@@ -36,9 +36,14 @@ std::string interface_text(const Signature& signature) {
   std::string text;
   for (const bool is_input : {true, false}) {
     for (const Port& port : is_input ? signature.inputs : signature.outputs) {
+      const bool is_state = port.role == Port::Role::kState;
+      if (is_state && !is_input) continue;
       const bool renamed = !port.source_name.empty() && port.source_name != port.name;
-      text += fmt::format("  {:<7} {}: {}{}\n", is_input ? "input" : "output", port.name,
-                          port_type(port, is_input),
+      text += fmt::format("  {:<7} {}: {}{}\n",
+                          is_state   ? "state"
+                          : is_input ? "input"
+                                     : "output",
+                          port.name, port_type(port, is_input),
                           renamed ? fmt::format("  (was '{}')", port.source_name) : "");
     }
   }
@@ -125,6 +130,8 @@ std::string to_text(const Verification& verification) {
                           output.problem.empty() ? "" : "  FAILED: " + output.problem);
     }
   }
+  if (const LayerCheck* first = verification.first_parting())
+    text += "The models first part at " + to_string(*first) + "\n";
   return text + fmt::format("{} the source to {:g} dB, checked by {}\n",
                             verification.passed() ? "Agrees with" : "Does NOT agree with",
                             verification.min_snr, verification.engine);
@@ -142,6 +149,11 @@ std::string to_text(const Inspection& inspection) {
       text += fmt::format("  {}: {}\n", name, type);
   }
   text += inspection.text;
+  if (!inspection.off_neural_engine.empty()) {
+    text +=
+        fmt::format("Likely to leave the Neural Engine (an estimate: only a device decides)\n{}\n",
+                    describe(abridged(inspection.off_neural_engine)));
+  }
   if (inspection.obstacles.empty()) {
     return inspection.target.empty() ? text
                                      : text + fmt::format("Converts for {}\n", inspection.target);

@@ -1,11 +1,14 @@
 #include "api/verify.h"
 
 #include <cmath>
+#include <utility>
 
 #include "api/app.h"
 #include "api/engine.h"
+#include "api/layers.h"
 #include "api/samples.h"
 #include "api/selection.h"
+#include "api/state.h"
 #include "base/lists.h"
 #include "ops/opaque.h"
 #include "ops/quantize.h"
@@ -24,6 +27,8 @@ constexpr double kCompressedSnr = 10;
 const std::string& name_in_source(const Port& port) {
   return port.source_name.empty() ? port.name : port.source_name;
 }
+
+bool is_state(const Port& port) { return port.role == Port::Role::kState; }
 
 bool any_node(const Graph& graph, const std::function<bool(const Node&)>& holds) {
   bool found = false;
@@ -67,22 +72,47 @@ bool all_finite(const Arrays& arrays) {
                      [](const Array& array) { return is_finite(array.tensor); });
 }
 
+bool passes(const Trial& trial) {
+  return trial.failure.empty() &&
+         std::ranges::all_of(trial.outputs, &std::string::empty, &OutputCheck::problem);
+}
+
+/// A short prompt, and then two single positions.
+std::vector<Arrays> seeded_steps(const Model& stateful) {
+  std::vector<Arrays> steps;
+  int64_t past = 0;
+  for (const int64_t count : {4, 1, 1})
+    steps.push_back(seeded_step(stateful, std::exchange(past, past + count), count));
+  return steps;
+}
+
 class Verifier {
  public:
   Verifier(const ModelFile& plain_source, const ModelFile& converted, const VerifyOptions& options)
       : options_(options) {
     const Model written = converted.read({.strict = true});
     signature_ = written.signature;
+    std::erase_if(signature_.inputs, is_state);
+    std::erase_if(signature_.outputs, is_state);
+    is_stateful_ = keeps_state(written.signature);
+    gained_state_ = is_stateful_ && plain_source.format() != Format::kCoreMl;
     const ModelFile source = with_interface_of(plain_source, written);
     Model original = read_source(source, written.metadata);
 
-    EngineOptions for_source{.name = "pippin", .entry = options.entry, .hooks = {options.progress}};
+    EngineOptions for_source{.name = "pippin",
+                             .entry = options.entry,
+                             .hooks = {options.progress, layers_.source_hook()}};
     for_source.outputs = cuts(original);
     if (!for_source.outputs.empty()) cut_at(original, for_source.outputs);
     tidy(original.graph);
     source_ = open_engine(source, for_source);
-    converted_ = open_engine(converted,
-                             {.name = options.engine, .strict = true, .hooks = {options.progress}});
+    if (gained_state_) {
+      source_ = stepping(original, std::move(source_));
+      if (options.samples.empty()) steps_ = seeded_steps(written);
+    }
+    converted_ = open_engine(converted, {.name = options.engine,
+                                         .strict = true,
+                                         .hooks = {options.progress, layers_.converted_hook()}});
     result_ = {converted_->description(),
                options.min_snr.value_or(default_min_snr(original, written)),
                options.samples.empty()};
@@ -102,7 +132,8 @@ class Verifier {
   Verification run() {
     for (const Arrays& sample : options_.samples)
       result_.trials.push_back(trial(by_source_names(sample)));
-    if (options_.samples.empty()) {
+    for (const Arrays& step : steps_) result_.trials.push_back(trial(step));
+    if (result_.trials.empty()) {
       for (const std::vector<Shape>& shapes : trial_shapes(signature_.inputs)) {
         result_.trials.push_back(seeded_trial(shapes));
       }
@@ -144,6 +175,7 @@ class Verifier {
     };
     Model model = source.read({.configure = configure, .entry = options_.entry});
     for (const Port& twin : signature_.inputs) {
+      if (gained_state_ && twin.name == kPastLength) continue;
       const std::vector<Port>& ports = model.signature.inputs;
       require(std::any_of(ports.begin(), ports.end(),
                           [&](const Port& p) { return p.name == name_in_source(twin); }),
@@ -222,6 +254,20 @@ class Verifier {
   }
 
   Trial judge(const Arrays& inputs, const Arrays& expected) {
+    Trial trial = compare_outputs(inputs, expected);
+    const bool is_first_failure = !passes(trial) && result_.passed();
+    const bool is_wanted = is_first_failure || (options_.by_layer && result_.layers.empty());
+    if (is_wanted && trial.failure.empty() &&
+        !is_stateful_) {  // A further run would be a further step.
+      layers_.start();
+      source_->predict(chain(inputs, bound_));
+      compare_outputs(inputs, expected);
+      result_.layers = layers_.finish();
+    }
+    return trial;
+  }
+
+  Trial compare_outputs(const Arrays& inputs, const Arrays& expected) {
     Trial trial{summary(inputs)};
     Arrays feeds;
     for (const Port& port : signature_.inputs) {
@@ -261,6 +307,10 @@ class Verifier {
   Signature signature_;
   std::map<std::string, SourceInput> source_inputs_;
   Arrays bound_;
+  bool is_stateful_ = false;
+  bool gained_state_ = false;
+  std::vector<Arrays> steps_;
+  LayerRecorder layers_;
   std::unique_ptr<Engine> source_;
   std::unique_ptr<Engine> converted_;
   bool draws_randomly_ = false;
@@ -269,14 +319,20 @@ class Verifier {
 
 }  // namespace
 
-bool Verification::passed() const {
-  for (const Trial& trial : trials) {
-    if (!trial.failure.empty()) return false;
-    for (const OutputCheck& output : trial.outputs) {
-      if (!output.problem.empty()) return false;
-    }
-  }
-  return true;
+bool Verification::passed() const { return std::ranges::all_of(trials, passes); }
+
+const LayerCheck* Verification::first_parting() const {
+  const auto found = std::ranges::find_if(
+      layers, [&](const LayerCheck& layer) { return !(layer.snr >= min_snr); });
+  return found != layers.end() && !passed() ? &*found : nullptr;
+}
+
+std::string to_string(const LayerCheck& layer) {
+  return fmt::format(
+      "{}, with an SNR of {:.1f} dB: its values span {:.4g} to {:.4g} in the source, and {:.4g} to "
+      "{:.4g} in the converted model",
+      layer.node, layer.snr, layer.source.lowest, layer.source.highest, layer.converted.lowest,
+      layer.converted.highest);
 }
 
 bool is_finite(const Tensor& tensor) {

@@ -25,6 +25,7 @@ struct VerifyOptions {
   std::map<std::string, std::string> bindings = {};
   std::string entry = {};
   std::string engine = {};  ///< For the converted model.
+  bool by_layer = false;    ///< Compares the layers even if the outputs agree.
   Progress progress = {};
 };
 
@@ -43,6 +44,22 @@ struct Trial {
   std::string failure = {};  ///< Why the converted model did not run on them, if it did not.
 };
 
+struct ValueRange {
+  double lowest = 0;  ///< Both are NaN if any element is.
+  double highest = 0;
+};
+
+struct LayerCheck {
+  std::string node;  ///< The source's.
+  std::string value;
+  double snr = 0;
+  ValueRange source = {};
+  ValueRange converted = {};
+};
+
+/// The node, its SNR and both ranges.
+std::string to_string(const LayerCheck& layer);
+
 struct Verification {
   std::string engine;
   double min_snr = 0;
@@ -50,7 +67,12 @@ struct Verification {
   std::vector<Trial> trials = {};
   std::vector<std::string> notices = {};
 
+  /// On the first trial that failed, or if asked for, on the first of all.
+  std::vector<LayerCheck> layers = {};
+
   bool passed() const;
+  /// Null unless it failed, and some layer is below the bar.
+  const LayerCheck* first_parting() const;
 };
 
 /// Whether no element is infinite or NaN.

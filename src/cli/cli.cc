@@ -3,6 +3,8 @@
 #include <filesystem>
 
 #include "api/engine.h"
+#include "api/report.h"
+#include "api/samples.h"
 #include "api/summary.h"
 #include "base/lists.h"
 #include "cli/app_flags.h"
@@ -37,7 +39,8 @@ class Command {
   }
 
   void add_inputs(Flags& flags, const std::string& purpose) {
-    flags.text("--inputs", "X.npz", archive_, purpose + ", by name");
+    flags.text("--inputs", "X.npz", archive_,
+               purpose + ", by name; or a folder of such files or of pictures");
     flags.pairs("--input", "NAME=FILE", files_, "One input, from an .npy file or a picture");
   }
 
@@ -73,18 +76,22 @@ class Command {
                "What runs the converted model: pippin, or on a Mac coreml");
   }
 
-  Arrays inputs() const {
-    Arrays arrays = archive_.empty() ? Arrays() : load_npz(archive_);
-    for (const auto& [name, path] : files_) {
-      std::erase_if(arrays, [&name = name](const Array& array) { return array.name == name; });
-      arrays.push_back(load_input(name, path));
-    }
-    return arrays;
-  }
-
+  /// Each --input goes into every sample.
   std::vector<Arrays> samples() const {
-    return archive_.empty() && files_.empty() ? std::vector<Arrays>()
-                                              : std::vector<Arrays>{inputs()};
+    const auto only_input = [this] {
+      const std::vector<Port> inputs = ModelFile(model_).read({}).signature.inputs;
+      require(inputs.size() == 1, "a folder of pictures suits a model with one input");
+      return inputs.front().name;
+    };
+    std::vector<Arrays> all = archive_.empty() ? std::vector<Arrays>(files_.empty() ? 0 : 1)
+                                               : load_samples(archive_, only_input);
+    for (Arrays& arrays : all) {
+      for (const auto& [name, path] : files_) {
+        std::erase_if(arrays, [&name = name](const Array& array) { return array.name == name; });
+        arrays.push_back(load_input(name, path));
+      }
+    }
+    return all;
   }
 
   template <class Result>
@@ -122,6 +129,10 @@ class Convert : public Command {
     flags.pairs("--rename", "OLD=NEW", options_.renames, "Rename an input or output");
     flags.text("--weights", "FORM", options_.weights,
                "Compress the weights: int8, int4, or palette2, 4, 6 or 8");
+    flags.whole("--state", "POSITIONS", options_.state,
+                "Keep a key-value cache as state of this capacity");
+    flags.text("--report", "FILE.html", options_.report,
+               "Verify, and write a page on accuracy, weights and placement");
     add_step_flags(flags, options_);
     add_app_flags(flags, options_.app);
     flags.toggle("--reexport", options_.reexport,
@@ -156,7 +167,7 @@ class Run : public Command {
  public:
   explicit Run(Flags flags) {
     add_model(flags, "MODEL", "The model to run");
-    add_inputs(flags, "The inputs");
+    add_inputs(flags, "The inputs (of several, the last one's outputs are given)");
     flags.text("-o", "Y.npz", output_, "Where to save the outputs, or a .png for an image");
     flags.list("--output", "NAME", options_.outputs,
                "Give this value in place of the model's outputs");
@@ -171,9 +182,11 @@ class Run : public Command {
     profile_.watch(options_.hooks);
     const ModelFile model(model_);
     const std::unique_ptr<Engine> engine = open_engine(model, options_);
-    const Arrays given = inputs();
-    const Arrays outputs = engine->predict(given);
-    const std::string timings = profile_.measure(*engine, given);
+    std::vector<Arrays> steps = samples();
+    if (steps.empty()) steps.emplace_back();
+    Arrays outputs;
+    for (const Arrays& step : steps) outputs = engine->predict(step);
+    const std::string timings = profile_.measure(*engine, steps.back());
     bar.clear();
     fmt::print(stderr, "{}", timings);
     const std::string told = present_outputs(model, outputs, output_);
@@ -199,13 +212,16 @@ class Verify : public Command {
                 "An input that was made a constant from a file");
     flags.text("--signature", "NAME", options_.entry,
                "Which of the source's signatures was converted");
+    flags.text("--report", "FILE.html", report_, "Write a page with the error by layer");
   }
 
   int run() override {
     options_.samples = samples();
     ProgressBar bar;
     options_.progress = bar.reporter();
+    options_.by_layer = !report_.empty();
     const Verification done = verify(ModelFile(model_), ModelFile(converted_), options_);
+    if (!report_.empty()) write_report(report_, ModelFile(converted_), done);
     bar.clear();
     print(done, done.notices);
     return verdict(done);
@@ -214,6 +230,7 @@ class Verify : public Command {
  private:
   VerifyOptions options_;
   std::string converted_;
+  std::string report_;
 };
 
 class Inspect : public Command {

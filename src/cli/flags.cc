@@ -1,6 +1,7 @@
 #include "cli/flags.h"
 
 #include <CLI/CLI.hpp>
+#include <charconv>
 
 #include "base/error.h"
 
@@ -36,6 +37,17 @@ void Flags::number(const std::string& names, const std::string& form, std::optio
     value = std::strtod(word.c_str(), &end);
     require(!word.empty() && *end == '\0' && !std::isnan(*value), "{} takes a number, not '{}'",
             names, word);
+  };
+  each(names, form, take, help);
+}
+
+void Flags::whole(const std::string& names, const std::string& form, std::optional<int64_t>& value,
+                  const std::string& help) {
+  const auto take = [&value, names](const std::string& word) {
+    const char* end = word.data() + word.size();
+    const auto [stop, error] = std::from_chars(word.data(), end, value.emplace());
+    require(error == std::errc() && stop == end && value > 0,
+            "{} takes a whole number from 1 on, not '{}'", names, word);
   };
   each(names, form, take, help);
 }

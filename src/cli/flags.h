@@ -26,6 +26,8 @@ class Flags {
             const std::string& help);
   void number(const std::string& names, const std::string& form, std::optional<double>& value,
               const std::string& help);
+  void whole(const std::string& names, const std::string& form, std::optional<int64_t>& value,
+             const std::string& help);
   /// These may be repeated. In a pair, the name ends at the last "=".
   void list(const std::string& names, const std::string& form, std::vector<std::string>& values,
             const std::string& help);

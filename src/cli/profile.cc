@@ -2,18 +2,15 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cmath>
 
 namespace pippin::cli {
 
 void Profile::add_flags(Flags& flags) {
-  flags.number("--repeat", "N", repeats_, "Run N more times, and tell how long a run takes");
+  flags.whole("--repeat", "N", repeats_, "Run N more times, and tell how long a run takes");
   flags.toggle("--profile", by_op_, "Tell the time of each kind of op");
 }
 
 void Profile::watch(RunHooks& hooks) {
-  require(!repeats_ || (*repeats_ >= 1 && *repeats_ <= 1e9 && *repeats_ == std::floor(*repeats_)),
-          "--repeat takes a whole number from 1 on");
   if (!by_op_) return;
   hooks.timed = [this](const Node& node, double seconds) {
     if (node.as<Const>() != nullptr) return;
@@ -24,7 +21,7 @@ void Profile::watch(RunHooks& hooks) {
 
 std::string Profile::measure(Engine& engine, const Arrays& inputs) {
   if (!repeats_ && !by_op_) return {};
-  const auto runs = static_cast<int64_t>(repeats_.value_or(1));
+  const int64_t runs = repeats_.value_or(1);
   totals_.clear();
   std::vector<double> times;
   for (int64_t run = 0; run < runs; ++run) {

@@ -22,7 +22,7 @@ class Profile {
     int64_t calls = 0;
   };
 
-  std::optional<double> repeats_;
+  std::optional<int64_t> repeats_;
   bool by_op_ = false;
   std::map<std::string, Total> totals_;
 };

@@ -1,6 +1,5 @@
 #include "cli/step_flags.h"
 
-#include <charconv>
 #include <utility>
 
 #include "base/lists.h"
@@ -21,18 +20,13 @@ void add_step_flags(Flags& flags, ConvertOptions& options) {
     const FileRef file = MappedFile::open(path);
     pipeline = in_context(path, [&] { return steps::parse_pipeline(as_text(file->bytes())); });
   };
-  const auto take_opset = [&options](const std::string& word) {
-    const char* end = word.data() + word.size();
-    const auto [stop, error] = std::from_chars(word.data(), end, options.opset.emplace());
-    require(error == std::errc() && stop == end, "--opset takes a whole number, not '{}'", word);
-  };
   // Flags take effect in the order in which they are declared.
   flags.each("--pipeline", "FILE", read_file, "Steps before and after the model, as JSON");
   flags.each("--pre", "STEPS", appender("--pre", pipeline.pre),
              "Steps before the model: 'resize(256),center_crop(224)'");
   flags.each("--post", "STEPS", appender("--post", pipeline.post),
              "Steps after the model: 'softmax,topk(5)'");
-  flags.each("--opset", "N", take_opset, "The opset of an ONNX output");
+  flags.whole("--opset", "N", options.opset, "The opset of an ONNX output");
 }
 
 }  // namespace pippin::cli

@@ -107,11 +107,12 @@ struct Levels {
   }
 };
 
-Value as_levels(Builder& b, const Constant& weights, DType dtype) {
+Value as_levels(Builder& b, const Constant& weights, Compression how) {
+  const DType dtype = how.bits == 8 ? DType::kInt8 : DType::kInt4;
   const Shape& shape = weights.shape();
   Levels plan{weights, dtype, chain({shape[0]}, Shape(shape.size() - 1, 1)),
               weights.size() / shape[0], 1};
-  if (dtype == DType::kInt4 && shape[1] % kBlock == 0) {
+  if (dtype == DType::kInt4 && !how.for_network && shape[1] % kBlock == 0) {
     plan = {weights, dtype, chain({shape[0], shape[1] / kBlock}, sublist(shape, 2)), kBlock,
             element_count(sublist(shape, 2))};
   }
@@ -163,6 +164,12 @@ Value as_palette(Builder& b, const Constant& weights, int bits) {
   return b.add(Palette{}, indices, table);
 }
 
+bool suits_network(const Node& node) {
+  const bool is_plain =
+      node.as<Linear>() != nullptr || (node.as<Conv>() != nullptr && node.input(1).rank() <= 4);
+  return is_plain && (!node.input(2) || node.input(2).constant() != nullptr);
+}
+
 Values with_weights(const Node& node, Value weights) {
   Values inputs = node.inputs;
   inputs[weight_index(node).value()] = weights;
@@ -192,16 +199,15 @@ void compress_weights(Graph& graph, Compression how) {
   std::vector<Done> done;
   apply_rule(graph, folder(), [&](const Node& node) -> Values {
     const Constant* weights = large_weights(node);
-    if (weights == nullptr) return {};
+    if (weights == nullptr || (how.for_network && !suits_network(node))) return {};
     Builder& b = node.builder();
     for (const Done& earlier : done) {
       if (earlier.weights != *weights) continue;
       const Value data = b.constant(earlier.data);
       return with_weights(node, b.add(earlier.op, data, b.constant(earlier.parameter)));
     }
-    const Value small = how.kind == Compression::Kind::kPalette
-                            ? as_palette(b, *weights, how.bits)
-                            : as_levels(b, *weights, how.bits == 8 ? DType::kInt8 : DType::kInt4);
+    const Value small = how.kind == Compression::Kind::kPalette ? as_palette(b, *weights, how.bits)
+                                                                : as_levels(b, *weights, how);
     done.push_back({*weights, small.producer()->op, *small.operand(0).constant(),
                     *small.operand(1).constant()});
     return with_weights(node, small);

@@ -13,6 +13,8 @@ struct Compression {
   };
   Kind kind = Kind::kNone;
   int bits = 0;
+  /// For a NeuralNetwork: only plain convolutions over planes and products, and no blocks.
+  bool for_network = false;
 };
 
 /// From "int8", "int4", or "palette" and 2, 4, 6 or 8.

@@ -31,6 +31,7 @@ constexpr double kMaskValue = -30000;
 constexpr double kSmallestPrecise = 0x1p-17;
 /// Larger constants are weights. They are checked as they are written, and not read twice.
 constexpr int64_t kLargestScanned = 1 << 14;
+constexpr int64_t kLargestList = 64;
 
 bool has_dtype(Value x, DType dtype) { return x && x.type().is_tensor() && x.dtype() == dtype; }
 
@@ -161,7 +162,11 @@ class Guards {
     if (node.as<Const>() != nullptr) return;
     bool reads_data =
         node.op.has(kImpure) || !node.regions.empty() || node.as<Dequantize>() != nullptr;
-    bool reads_halves = false;
+    // A table of floats is data, whatever picks from it.
+    const Constant* table = node.op.has(kMovesFirstInput) ? node.input(0).constant() : nullptr;
+    bool reads_halves =
+        table != nullptr && table->dtype() == kSingle && table->size() > kLargestList;
+    reads_data = reads_data || reads_halves;
     bool needs_range = node.as<GridSample>() != nullptr || node.as<Range>() != nullptr;
     for (const Value input : node.inputs) {
       if (!input) continue;

@@ -132,6 +132,9 @@ Writer write_feature(const Port& port, bool is_input, const Tensor& labels) {
   in_context(fmt::format("'{}'", port.name), [&] {
     if (port.is_image()) {
       type.message(feature_type::kImageType, write_image(port));
+    } else if (port.role == Role::kState) {
+      type.message(feature_type::kStateType,
+                   Writer().message(state_feature_type::kArrayType, write_array(port, is_input)));
     } else if (port.role == Role::kLabel) {
       type.message(named_classes ? feature_type::kStringType : feature_type::kInt64Type, {});
     } else if (port.role == Role::kScores) {
@@ -407,9 +410,12 @@ void check_port(const Port& port, int spec) {
 Writer write_description(const Signature& signature, const Metadata& metadata) {
   Writer description;
   for (const Port& port : signature.inputs) {
-    description.message(model_description::kInput, write_feature(port, true, signature.labels));
+    const int field =
+        port.role == Role::kState ? model_description::kState : model_description::kInput;
+    description.message(field, write_feature(port, true, signature.labels));
   }
   for (const Port& port : signature.outputs) {
+    if (port.role == Role::kState) continue;
     description.message(model_description::kOutput, write_feature(port, false, signature.labels));
   }
   for (const Port& port : signature.outputs) {

@@ -1,5 +1,7 @@
 #include "formats/coreml/read/read.h"
 
+#include <utility>
+
 #include "base/lists.h"
 #include "formats/coreml/classical/read/read.h"
 #include "formats/coreml/container/description.h"
@@ -253,6 +255,13 @@ Model read(const std::string& path, const ReadOptions& options) {
   const Version& version = version_of_spec(spec_of(message));
   Description description = read_description(message.message(field::kDescription), options.entry);
   if (is_network(message)) add_leading_axes(message.message(type_field(message)), description);
+
+  for (Port state : description.state) {
+    state.role = Port::Role::kState;
+    description.signature.inputs.push_back(state);
+    state.source_name = std::exchange(state.name, state.name + "_next");
+    description.signature.outputs.push_back(state);
+  }
 
   ModelBuilder model(options);
   model.model().format = fmt::format("Core ML {}, {}", type_name(message), version.ios);

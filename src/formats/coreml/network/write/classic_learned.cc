@@ -3,11 +3,13 @@
 
 #include "base/lists.h"
 #include "formats/coreml/network/write/classic.h"
+#include "formats/coreml/network/write/compressed.h"
 #include "ops/custom.h"
 #include "ops/linear.h"
 #include "ops/norm.h"
 #include "ops/recurrent.h"
 #include "ops/remedies.h"
+#include "formats/coreml/container/versions.h"
 
 namespace pippin::coreml::nn {
 namespace {
@@ -36,17 +38,25 @@ Verdict emit_on_planes(Emitter& out, Layer layer, const Node& node) {
                   as_planes(out, x, node.output().shape()));
 }
 
+bool has_fixed_weights(const Node& node) {
+  return has_constant_inputs(node, is_compressed(node.input(1)) ? 2 : 1);
+}
+
 /// The weights and the bias are inputs 1 and 2.
 void add_weights(Emitter& out, const Node& node, Writer& parameters, int weight_field, int flag,
                  int bias_field) {
   const Value bias = node.input(2);
-  const DType storage = out.storage_for({node.input(1), bias});
+  const Value weight = node.input(1);
+  const bool compressed = is_compressed(weight);
+  if (compressed) out.need(kIos12, "a compressed weight");
+  const DType storage = compressed ? DType::kFloat32 : out.storage_for({weight, bias});
   if (bias) parameters.boolean(flag, true).message(bias_field, weights(*bias.constant(), storage));
-  parameters.message(weight_field, weights(*node.input(1).constant(), storage));
+  parameters.message(
+      weight_field, compressed ? compressed_weights(weight) : weights(*weight.constant(), storage));
 }
 
 Verdict write_convolution(Emitter& out, Writer parameters, const Node& node) {
-  if (!has_constant_inputs(node, 1)) return kNeedsConstants;
+  if (!has_fixed_weights(node)) return kNeedsConstants;
   add_weights(out, node, parameters, pb::convolution::kWeights, pb::convolution::kHasBias,
               pb::convolution::kBias);
   return emit_on_planes(out, {"convolution", parameters}, node);
@@ -81,7 +91,7 @@ Verdict write(Emitter& out, const Pool& op, const Node& node) {
 
 Verdict write(Emitter& out, const Linear& /*op*/, const Node& node) {
   namespace f = pb::inner_product;
-  if (!has_constant_inputs(node, 1)) return kNeedsConstants;
+  if (!has_fixed_weights(node)) return kNeedsConstants;
   const Value x = node.input(0);
   const Dims& sizes = node.input(1).shape();
   Writer parameters;
@@ -171,8 +181,7 @@ class RecurrentWriter {
   Layer simple() {
     namespace f = pb::simple_recurrent;
     parameters_.message(f::kActivation, function(1)).boolean(f::kSequenceOutput, true);
-    parameters_.boolean(f::kHasBiasVector, has(Recurrent::kBias))
-        ;
+    parameters_.boolean(f::kHasBiasVector, has(Recurrent::kBias));
     store(parameters_, Recurrent::kWeights, {f::kWeightMatrix});
     store(parameters_, Recurrent::kRecurrence, {f::kRecursionMatrix});
     store(parameters_, Recurrent::kBias, {f::kBiasVector});
@@ -183,8 +192,7 @@ class RecurrentWriter {
     namespace f = pb::gru;
     for (const int slot : {0, 1}) parameters_.message(f::kActivations, function(slot));
     parameters_.boolean(f::kSequenceOutput, true)
-        .boolean(f::kHasBiasVectors, has(Recurrent::kBias))
-        ;
+        .boolean(f::kHasBiasVectors, has(Recurrent::kBias));
     store(parameters_, Recurrent::kWeights,
           {f::kResetGateWeightMatrix, f::kUpdateGateWeightMatrix, f::kOutputGateWeightMatrix});
     store(parameters_, Recurrent::kRecurrence,
@@ -220,8 +228,7 @@ class RecurrentWriter {
       parameters_.message(pb::uni_directional_lstm::kActivations, function(slot));
     parameters_.message(pb::uni_directional_lstm::kParams, settings)
         .message(pb::uni_directional_lstm::kWeightParams, gates);
-    return {"uniDirectionalLSTM",
-            parameters_};
+    return {"uniDirectionalLSTM", parameters_};
   }
 
  private:

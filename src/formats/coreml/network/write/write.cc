@@ -7,6 +7,7 @@
 #include "formats/coreml/container/schema.h"
 #include "formats/coreml/network/layers.h"
 #include "formats/coreml/network/write/classic.h"
+#include "formats/coreml/network/write/compressed.h"
 #include "ops/elementwise.h"
 #include "ops/norm.h"
 #include "ops/recurrent.h"
@@ -74,7 +75,8 @@ class NetworkWriter {
     const Values parameters = model_.graph.parameters();
     for (size_t i = 0; i < parameters.size(); ++i) add_input(signature_.inputs[i], parameters[i]);
     for (const auto& node : model_.graph.nodes) {
-      const Verdict verdict = absorbed_.contains(node.get()) ? Verdict() : out_->write(*node);
+      if (absorbed_.contains(node.get()) || nn::is_compressed(node->output())) continue;
+      const Verdict verdict = out_->write(*node);
       if (verdict) return {.obstacles = {{node->label(), verdict->reason}}};
     }
     for (size_t i = 0; i < signature_.outputs.size(); ++i) {

@@ -23,8 +23,9 @@ constexpr size_t kDeepestBlock = 64;
 const Importer* find_importer(std::string_view type) {
   static const auto importers = [] {
     std::map<std::string_view, Importer> all;
-    for (const Importers& family : {arithmetic_importers(), compression_importers(), control_importers(),
-                                    image_importers(), layer_importers(), shape_importers()}) {
+    for (const Importers& family :
+         {arithmetic_importers(), compression_importers(), control_importers(), image_importers(),
+          layer_importers(), shape_importers()}) {
       for (const Importer& importer : family) all.emplace(importer.type(), importer);
     }
     return all;
@@ -33,7 +34,8 @@ const Importer* find_importer(std::string_view type) {
   return found != importers.end() ? &found->second : nullptr;
 }
 
-Message entry_named(const Message& message, int field, const std::string& key, std::string_view what) {
+Message entry_named(const Message& message, int field, const std::string& key,
+                    std::string_view what) {
   for (const auto& [name, entry] : message.message_map(field)) {
     if (name == key) return entry;
   }
@@ -44,7 +46,8 @@ bool may_be(const Type& found, const Type& declared) {
   if (!found.is_tensor() || !declared.is_tensor()) return true;
   if (found.dtype() != declared.dtype()) return false;
   if (!found.is_ranked() || !declared.is_ranked()) return true;
-  return std::equal(found.shape().begin(), found.shape().end(), declared.shape().begin(), declared.shape().end(), may_equal);
+  return std::equal(found.shape().begin(), found.shape().end(), declared.shape().begin(),
+                    declared.shape().end(), may_equal);
 }
 
 Values import_operation(const Operation& op) {
@@ -55,11 +58,14 @@ Values import_operation(const Operation& op) {
   for (const auto& [name, argument] : op.arguments) {
     refuse_unless(contains(op.log.read, name), "the argument '{}' is not supported", name);
   }
-  require(results.size() == op.declared.size(), "gives {} results, but declares {}", results.size(), op.declared.size());
+  require(results.size() == op.declared.size(), "gives {} results, but declares {}", results.size(),
+          op.declared.size());
   for (size_t i = 0; i < results.size(); ++i) {
-    if (op.log.widened && results[i].dtype() == DType::kFloat32) results[i] = cast(results[i], DType::kFloat16);
+    if (op.log.widened && results[i].dtype() == DType::kFloat32)
+      results[i] = cast(results[i], DType::kFloat16);
     // A classifier declares one label, where the graph has one for each row.
-    require(op.type == "classify" || may_be(results[i].type(), op.declared[i]), "gives {}, but declares {}", results[i].type(), op.declared[i]);
+    require(op.type == "classify" || may_be(results[i].type(), op.declared[i]),
+            "gives {}, but declares {}", results[i].type(), op.declared[i]);
   }
   return results;
 }
@@ -69,24 +75,29 @@ class FunctionReader {
   FunctionReader(const FileRef& file, int spec, ModelBuilder& model, bool strict)
       : constants_(file), spec_(spec), model_(model), b_(model.builder()), strict_(strict) {}
 
-  Values read(const Message& function, const Message& block, const Description& description, const Values& inputs) {
+  Values read(const Message& function, const Message& block, const Description& description,
+              const Values& inputs) {
     scopes_.emplace_back();
     for (const Message& parameter : function.messages(mil::function::kInputs)) {
       const std::string name = parameter.string(mil::named_value_type::kName);
       const Type declared = read_type(parameter.message(mil::named_value_type::kType));
-      define(name, in_context(fmt::format("input '{}'", name), [&] { return bind_input(name, declared, description, inputs); }));
+      define(name, in_context(fmt::format("input '{}'", name),
+                              [&] { return bind_input(name, declared, description, inputs); }));
     }
     count_ops(block, 0);
-    for (const Message& operation : block.messages(mil::block::kOperations)) read_operation(operation);
+    for (const Message& operation : block.messages(mil::block::kOperations))
+      read_operation(operation);
     for (const Port& port : description.signature.inputs) {
       require(scopes_.front().contains(port.name), "the function has no input '{}'", port.name);
-      require(!strict_ || used_.contains(port.name), "rule 7: no op reads the input '{}'", port.name);
+      require(!strict_ || used_.contains(port.name), "rule 7: no op reads the input '{}'",
+              port.name);
     }
     const std::vector<std::string> names = block.strings(mil::block::kOutputs);
     Values results;
     for (const Port& port : description.signature.outputs) {
-      require(contains(names, port.name), "the function has no output '{}'", port.name);
-      results.push_back(find(port.name).value);
+      const bool is_state = port.role == Port::Role::kState;
+      require(is_state || contains(names, port.name), "the function has no output '{}'", port.name);
+      results.push_back(find(is_state ? port.source_name : port.name).value);
       if (strict_ && port.role == Port::Role::kArray) check_output(port, results.back().type());
     }
     return results;
@@ -100,22 +111,21 @@ class FunctionReader {
 
   static void check_output(const Port& port, const Type& type) {
     require(!type.is_ranked() || type.rank() > 0, "rule 3: the output '{}' is a scalar", port.name);
-    require(may_be(type, port.type), "rule 5: the output '{}' is {}, but is described as {}", port.name, type, port.type);
+    require(may_be(type, port.type), "rule 5: the output '{}' is {}, but is described as {}",
+            port.name, type, port.type);
   }
 
-  Value bind_input(const std::string& name, const Type& declared, const Description& description, const Values& inputs) {
-    for (const Port& state : description.state) {
-      if (state.name != name) continue;
-      require(declared.is_static(), "state must have a fixed shape, not {}", declared);
-      return full(b_, declared.shape(), 0, declared.dtype());
-    }
+  Value bind_input(const std::string& name, const Type& declared, const Description& description,
+                   const Values& inputs) {
     for (size_t i = 0; i < inputs.size(); ++i) {
       const Port& port = description.signature.inputs[i];
       if (port.name != name) continue;
-      require(!strict_ || port.is_image() || may_be(port.type, declared), "rule 5: it is {}, but is described as {}", declared, port.type);
+      require(!strict_ || port.is_image() || may_be(port.type, declared),
+              "rule 5: it is {}, but is described as {}", declared, port.type);
       const bool is_scalar = declared.is_ranked() && declared.rank() == 0;
       const Value value = cast(is_scalar ? reshape(inputs[i], {}) : inputs[i], declared.dtype());
-      require(may_be(value.type(), declared), "the function takes {}, not {}", declared, value.type());
+      require(may_be(value.type(), declared), "the function takes {}, not {}", declared,
+              value.type());
       return value;
     }
     fail("the model's description lacks it");
@@ -127,7 +137,8 @@ class FunctionReader {
     for (const Message& operation : block.messages(mil::block::kOperations)) {
       const std::string type = operation.string(mil::operation::kType);
       if (type != "const") ++model_.model().op_counts[type];
-      for (const Message& inner : operation.messages(mil::operation::kBlocks)) count_ops(inner, depth + 1);
+      for (const Message& inner : operation.messages(mil::operation::kBlocks))
+        count_ops(inner, depth + 1);
     }
   }
 
@@ -153,13 +164,16 @@ class FunctionReader {
 
   Values read_block(const Message& block, const Values& inputs) {
     const std::vector<Message> parameters = block.messages(mil::block::kInputs);
-    require(parameters.size() == inputs.size(), "a block takes {} values, but is given {}", parameters.size(), inputs.size());
+    require(parameters.size() == inputs.size(), "a block takes {} values, but is given {}",
+            parameters.size(), inputs.size());
     const std::shared_ptr<const Source> source = b_.source();
     scopes_.emplace_back();
     Values results;
     try {
-      for (size_t i = 0; i < inputs.size(); ++i) define(parameters[i].string(mil::named_value_type::kName), inputs[i]);
-      for (const Message& operation : block.messages(mil::block::kOperations)) read_operation(operation);
+      for (size_t i = 0; i < inputs.size(); ++i)
+        define(parameters[i].string(mil::named_value_type::kName), inputs[i]);
+      for (const Message& operation : block.messages(mil::block::kOperations))
+        read_operation(operation);
       for (const std::string& name : block.strings(mil::block::kOutputs)) {
         used_.insert(name);
         results.push_back(find(name).value);
@@ -178,7 +192,8 @@ class FunctionReader {
       Operation::Argument& argument = op.arguments[parameter];
       for (const Message& binding : bindings.messages(mil::argument::kArguments)) {
         if (binding.has(mil::binding::kValue)) {
-          argument.values.push_back(b_.constant(constants_.read(binding.message(mil::binding::kValue))));
+          argument.values.push_back(
+              b_.constant(constants_.read(binding.message(mil::binding::kValue))));
           continue;
         }
         const std::string name = binding.string(mil::binding::kName);
@@ -198,7 +213,8 @@ class FunctionReader {
   void write_state(const Message& message, const Operation& op) {
     refuse_unless(scopes_.size() == 1, "writing state inside a branch or loop is not supported");
     const Value data = op.input("data");
-    require(may_be(data.type(), op.input("input").type()), "cannot store {} in {}", data.type(), op.input("input").type());
+    require(may_be(data.type(), op.input("input").type()), "cannot store {} in {}", data.type(),
+            op.input("input").type());
     const Message state = entry_named(message, mil::operation::kInputs, "input", "argument");
     find(state.message(mil::argument::kArguments).string(mil::binding::kName)).value = data;
   }
@@ -227,10 +243,15 @@ class FunctionReader {
       return read_block(blocks[index], inputs);
     };
     Values operands;
-    for (const auto& [parameter, argument] : op.arguments) operands = chain(operands, argument.values);
-    const auto stand_in = [&] { return Opaque{"coreml", op.type, std::string(as_text(message.raw())), op.declared}; };
-    const Values results = import_or_opaque(b_, operands, [&] { return import_operation(op); }, stand_in);
-    if (op.type == "classify") model_.model().signature.labels = op.input("classes").tensor("the classes");
+    for (const auto& [parameter, argument] : op.arguments)
+      operands = chain(operands, argument.values);
+    const auto stand_in = [&] {
+      return Opaque{"coreml", op.type, std::string(as_text(message.raw())), op.declared};
+    };
+    const Values results = import_or_opaque(
+        b_, operands, [&] { return import_operation(op); }, stand_in);
+    if (op.type == "classify")
+      model_.model().signature.labels = op.input("classes").tensor("the classes");
     for (size_t i = 0; i < names.size(); ++i) {
       define(names[i], results[i], op.type.starts_with("const"));
       if (op.type != "const") model_.name(results[i], names[i], scopes_.size() > 1);
@@ -248,17 +269,19 @@ class FunctionReader {
 
 }  // namespace
 
-Values read_program(const Message& program, const FileRef& file, const Description& description, int spec,
-                    const Values& inputs, ModelBuilder& model, bool strict) {
+Values read_program(const Message& program, const FileRef& file, const Description& description,
+                    int spec, const Values& inputs, ModelBuilder& model, bool strict) {
   const int64_t version = program.integer(mil::program::kVersion);
   refuse_unless(version == 1, "ML Program version {} is not supported", version);
   const std::string name = description.function.empty() ? "main" : description.function;
   const Message function = entry_named(program, mil::program::kFunctions, name, "function");
   const std::string opset = function.string(mil::function::kOpset);
   const int opset_spec = version_of_opset(opset).spec;
-  require(!strict || opset_spec <= spec, "opset {} needs specification version {}, not {}", opset, opset_spec, spec);
-  if (!description.state.empty()) model.model().notices.emplace_back("the model has state, which starts as zeros on every run");
-  const Message block = entry_named(function, mil::function::kBlockSpecializations, opset, "block for opset");
+  require(!strict || opset_spec <= spec, "opset {} needs specification version {}, not {}", opset,
+          opset_spec, spec);
+
+  const Message block =
+      entry_named(function, mil::function::kBlockSpecializations, opset, "block for opset");
   return FunctionReader(file, opset_spec, model, strict).read(function, block, description, inputs);
 }
 

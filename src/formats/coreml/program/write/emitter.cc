@@ -46,8 +46,11 @@ Writer Emitter::function(const Model& model, std::string_view opset) {
   for (size_t i = 0; i < parameters.size(); ++i) {
     const std::string& name = model.signature.inputs[i].name;
     names_.claim(name);
-    value_names_[parameters[i]] = name;
-    function.message(mil::function::kInputs, encode_named_type(name, parameters[i].type()));
+    const bool is_state = model.signature.inputs[i].role == Port::Role::kState;
+    if (is_state) states_.emplace_back(parameters[i], name);
+    if (!is_state) value_names_[parameters[i]] = name;
+    function.message(mil::function::kInputs, (is_state ? encode_named_state : encode_named_type)(
+                                                 name, parameters[i].type()));
   }
   for (const Port& port : model.signature.outputs) names_.claim(port.name);
   function.string(mil::function::kOpset, opset);
@@ -64,7 +67,8 @@ Writer Emitter::block(const Graph& graph, const Signature& signature) {
   }
   // Each output comes from an op of its own in this block, or else from a copy.
   std::vector<std::pair<Value, std::string>> copies;
-  for (size_t i = 0; i < graph.results.size(); ++i) {
+  const size_t state_count = is_region ? 0 : states_.size();
+  for (size_t i = 0; i + state_count < graph.results.size(); ++i) {
     const Value result = graph.results[i];
     const std::string name = is_region ? names_.fresh("result") : signature.outputs[i].name;
     block.string(mil::block::kOutputs, name);
@@ -75,11 +79,14 @@ Writer Emitter::block(const Graph& graph, const Signature& signature) {
   }
 
   blocks_.emplace_back();
+  for (size_t i = 0; i < state_count; ++i) read_state(states_[i].first, states_[i].second);
   for (const auto& node : graph.nodes) {
     if (node->as<Const>() == nullptr) lowering_of(node->op)->write(*this, *node);
   }
   for (const auto& [value, name] : copies) copy(value, name);
   if (signature.labels) classify(graph, signature);
+  for (size_t i = 0; i < state_count; ++i)
+    write_state(graph.results[graph.results.size() - state_count + i], states_[i].second);
   for (const Value input : is_region ? Values() : graph.parameters()) {
     if (!read_parameters_.contains(input))
       copy(input, names_.fresh("unused"));  // Core ML needs a reader.
@@ -164,6 +171,20 @@ void Emitter::finish_operation(Writer& operation, std::string_view type, const V
                       encode_named_type(define(result, type), result.type()));
   }
   finish_operation(operation, value_names_.at(results.front()));
+}
+
+void Emitter::read_state(Value value, const std::string& state) {
+  Writer input;
+  Writer operation = start_operation("read_state", {});
+  operation.entry(mil::operation::kInputs, "input", add_binding(input, state));
+  finish_operation(operation, "read_state", {value});
+}
+
+void Emitter::write_state(Value value, const std::string& state) {
+  Writer input;
+  Writer operation = start_operation("write_state", {{"data", value}});
+  operation.entry(mil::operation::kInputs, "input", add_binding(input, state));
+  finish_operation(operation, names_.fresh("write_state"));
 }
 
 void Emitter::copy(Value value, const std::string& name) {

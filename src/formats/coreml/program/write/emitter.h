@@ -60,6 +60,8 @@ class Emitter {
   wire::Writer start_operation(std::string_view type, const Arguments& arguments);
   void finish_operation(wire::Writer& operation, const std::string& name);
   void finish_operation(wire::Writer& operation, std::string_view type, const Values& results);
+  void read_state(Value value, const std::string& state);
+  void write_state(Value value, const std::string& state);
   void copy(Value value, const std::string& name);
   std::string name_of(Value value);
   std::string name_of(const Constant& value, std::string_view hint);
@@ -70,6 +72,7 @@ class Emitter {
   Names names_;
   std::unordered_map<Value, std::string> value_names_;
   std::unordered_set<Value> read_parameters_;
+  std::vector<std::pair<Value, std::string>> states_;
   std::vector<Block> blocks_;
 };
 

@@ -82,19 +82,28 @@ Writer encode_named_type(const std::string& name, const Type& type) {
       .message(mil::named_value_type::kType, encode_type(type));
 }
 
+Writer encode_named_state(const std::string& name, const Type& type) {
+  const Writer state = Writer().message(mil::state_type::kWrappedType, encode_type(type));
+  return Writer()
+      .string(mil::named_value_type::kName, name)
+      .message(mil::named_value_type::kType, Writer().message(mil::value_type::kStateType, state));
+}
+
 Writer encode_text(std::string_view text) {
   const Writer list = Writer().string(mil::kRepeatedValues, text);
   return immediate(Type(DType::kString, {}), Writer().message(mil::tensor_value::kStrings, list));
 }
 
-
 Writer encode_classes(const Tensor& labels) {
   const Type item(labels.dtype(), {});
   Writer items;
   if (labels.dtype() == DType::kString) {
-    for (const std::string& name : labels.to_strings()) items.message(mil::list_value::kValues, encode_text(name));
+    for (const std::string& name : labels.to_strings())
+      items.message(mil::list_value::kValues, encode_text(name));
   } else {
-    for (const int64_t number : labels.to_ints()) items.message(mil::list_value::kValues, immediate(item, encode_elements(Tensor::of<int64_t>({}, {number}))));
+    for (const int64_t number : labels.to_ints())
+      items.message(mil::list_value::kValues,
+                    immediate(item, encode_elements(Tensor::of<int64_t>({}, {number}))));
   }
   const Writer length = Writer().message(
       mil::dimension::kConstant, Writer().integer(mil::constant_dimension::kSize, labels.size()));

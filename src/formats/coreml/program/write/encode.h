@@ -10,6 +10,7 @@ namespace pippin::coreml {
 /// A ValueType. A size that is not fixed is unknown. `bits`, if set, narrows an unsigned type.
 wire::Writer encode_type(const Type& type, int bits = 0);
 wire::Writer encode_named_type(const std::string& name, const Type& type);
+wire::Writer encode_named_state(const std::string& name, const Type& type);
 wire::Writer encode_text(std::string_view text);
 /// A list of strings or int64, for `classify`.
 wire::Writer encode_classes(const Tensor& labels);

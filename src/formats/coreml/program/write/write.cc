@@ -39,6 +39,10 @@ std::optional<std::string> objection_to_shape_lists(const Signature& signature, 
   return {};
 }
 
+bool has_state(const Signature& signature) {
+  return std::ranges::count(signature.inputs, Port::Role::kState, &Port::role) > 0;
+}
+
 void check_ports(const std::vector<Port>& ports, std::string_view role,
                  std::vector<Obstacle>& obstacles) {
   if (ports.empty()) obstacles.push_back({"the model", fmt::format("Core ML needs an {}", role)});
@@ -57,7 +61,9 @@ void check_ports(const std::vector<Port>& ports, std::string_view role,
 const Version& oldest_good_version(const Model& model) {
   const auto has_list = [](const Port& port) { return port.shapes.size() > 1; };
   const std::vector<Port>& inputs = model.signature.inputs;
-  int spec = std::count_if(inputs.begin(), inputs.end(), has_list) > 1 ? kIos18 : kIos16;
+  int spec = std::count_if(inputs.begin(), inputs.end(), has_list) > 1 || has_state(model.signature)
+                 ? kIos18
+                 : kIos16;
   for_each_node(model.graph, [&](const Node& node) {
     if (node.output().type().is_ranked()) spec = std::max(spec, spec_that_keeps(node));
   });
@@ -68,6 +74,8 @@ std::vector<Obstacle> check_interface(const Signature& signature, const Version&
   std::vector<Obstacle> obstacles;
   check_ports(signature.inputs, "input", obstacles);
   check_ports(signature.outputs, "output", obstacles);
+  if (has_state(signature) && version.spec < kIos18)
+    obstacles.push_back({"the model", "state needs a package for ios18 or later"});
   if (const auto reason = objection_to_shape_lists(signature, version.spec)) {
     obstacles.push_back({"the inputs", *reason});
   }
