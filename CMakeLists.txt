@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(pippin VERSION 0.1.0 LANGUAGES CXX)
 
 option(PIPPIN_TESTS "Build the unit tests" ON)
+option(PIPPIN_FUZZER "Build the fuzzer, which needs clang" OFF)
 option(PIPPIN_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -13,9 +14,18 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+# With paths taken from the project's root, every checkout and build folder shares the results.
+find_program(CCACHE ccache)
+if(CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+endif()
+
 include(cmake/dependencies.cmake)
 include(cmake/rooms.cmake)
+add_subdirectory(python)
+include(cmake/install.cmake)
 if(PIPPIN_TESTS)
   enable_testing()
+  add_subdirectory(tests/fuzz)
   add_subdirectory(tests/unit)
 endif()

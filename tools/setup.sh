@@ -1,10 +1,13 @@
 #!/usr/bin/env bash
 # Installs the system packages that are missing: those for building and testing, or with the
-# argument "lint" those for tools/lint.sh.
+# argument "lint" or "sanitize" those for that work.
 set -euo pipefail
 
 if [ "${1:-}" = lint ]; then
   debian=(clang-format clang-tidy)
+  homebrew=(llvm)
+elif [ "${1:-}" = sanitize ]; then
+  debian=(clang libclang-rt-dev)
   homebrew=(llvm)
 else
   debian=(ccache cmake flatbuffers-compiler g++ graphviz libcli11-dev libdnnl-dev libeigen3-dev

@@ -129,6 +129,13 @@ Conversion write(Model model, const std::unique_ptr<Backend>& backend,
 
 }  // namespace
 
+Precision precision_named(std::string_view name) {
+  require(name == "fp32" || name == "fp16" || name == "auto",
+          "the precision is fp32, fp16 or auto, not '{}'", name);
+  if (name == "auto") return Precision::kAuto;
+  return name == "fp32" ? Precision::kFp32 : Precision::kFp16;
+}
+
 Conversion convert(const ModelFile& source, const ConvertOptions& options) {
   const std::unique_ptr<Backend> backend =
       backend_for(options);  // Mistakes in the options come first.

@@ -14,6 +14,9 @@ namespace pippin {
 
 enum class Precision { kFp32, kFp16, kAuto };
 
+/// From "fp32", "fp16" or "auto".
+Precision precision_named(std::string_view name);
+
 struct ConvertOptions {
   /// Its extension tells the format.
   std::string output;

@@ -1,12 +1,14 @@
 #include "api/convert_node.h"
 
 #include "api/caffe2_backend.h"
+#include "api/feeds.h"
 #include "base/lists.h"
 #include "formats/caffe2/write/write.h"
 #include "formats/onnx/read/read.h"
 #include "formats/onnx/schema.h"
 #include "passes/optimise.h"
 #include "runtime/evaluate.h"
+#include "runtime/executor.h"
 #include "wire/message.h"
 
 namespace pippin {
@@ -49,6 +51,18 @@ Strings names_read(const wire::Message& node, const std::map<std::string, InputS
   return read;
 }
 
+Model read_node(std::string_view node, int64_t opset,
+                const std::map<std::string, InputSetting>& known) {
+  const wire::Message proto(as_bytes(node));
+  const std::string file =
+      model_around(node, opset, names_read(proto, known), proto.strings(onnx::node_proto::kOutput));
+  const auto configure = [&](const Port& port) { return known.at(port.name); };
+  Model model =
+      onnx::read(MappedFile::from_memory(file), {.folder = folder(), .configure = configure});
+  tidy(model.graph);
+  return model;
+}
+
 Strings serialised(const std::vector<wire::Writer>& operators) {
   Strings texts;
   texts.reserve(operators.size());
@@ -58,16 +72,17 @@ Strings serialised(const std::vector<wire::Writer>& operators) {
 
 }  // namespace
 
+Arrays run_node(std::string_view node, int64_t opset, const Arrays& inputs) {
+  std::map<std::string, InputSetting> known;
+  for (const Array& input : inputs) known[input.name] = {type_of(input.tensor, {}), input.tensor};
+  const Model model = read_node(node, opset, known);
+  return to_arrays(model.signature.outputs, Executor(model.graph).run({}));
+}
+
 Caffe2Ops NodeConverter::convert(std::string_view node, int64_t opset,
                                  const std::map<std::string, InputSetting>& known) {
-  const wire::Message proto(as_bytes(node));
   for (const auto& [name, setting] : known) reserve(name);
-  const std::string file =
-      model_around(node, opset, names_read(proto, known), proto.strings(onnx::node_proto::kOutput));
-  const auto configure = [&](const Port& port) { return known.at(port.name); };
-  Model model =
-      onnx::read(MappedFile::from_memory(file), {.folder = folder(), .configure = configure});
-  tidy(model.graph);
+  Model model = read_node(node, opset, known);
   optimise(model.graph);
   const std::vector<Obstacle> obstacles = caffe2_backend({})->prepare(model);
   refuse_unless(obstacles.empty(), "cannot convert for Caffe2:\n{}", describe(obstacles));

@@ -1,11 +1,15 @@
-// Single ONNX nodes as Caffe2 operators, for a caller that puts the nets together itself.
+// Single ONNX nodes: run, or as Caffe2 operators for a caller that puts the nets together itself.
 #pragma once
 
 #include <map>
 
+#include "api/arrays.h"
 #include "ir/spelling.h"
 
 namespace pippin {
+
+/// `node` is a serialised NodeProto of the default domain at `opset`.
+Arrays run_node(std::string_view node, int64_t opset, const Arrays& inputs);
 
 struct Caffe2Ops {
   /// Serialised OperatorDefs: those to run once, and those that compute the node's outputs.

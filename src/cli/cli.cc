@@ -58,13 +58,7 @@ class Command {
   }
 
   static void add_precision(Flags& flags, Precision& precision) {
-    const auto take = [&precision](const std::string& word) {
-      require(word == "fp32" || word == "fp16" || word == "auto",
-              "--precision is fp32, fp16 or auto, not '{}'", word);
-      precision = word == "fp32"   ? Precision::kFp32
-                  : word == "fp16" ? Precision::kFp16
-                                   : Precision::kAuto;
-    };
+    const auto take = [&precision](const std::string& word) { precision = precision_named(word); };
     flags.each("--precision", "P", take,
                "auto (the default): fp16 but where a run shows harm; fp16: without a run; or fp32");
   }

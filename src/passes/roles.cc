@@ -55,7 +55,7 @@ class RoleRewriter : public Retyper {
 
   Value visit_result(size_t index, Value value) override {
     const Port& port = signature_.outputs[index];
-    if (port.role == Role::kArray) return value;
+    if (port.role == Role::kArray || port.role == Role::kState) return value;
     return cast(port.is_image() ? without_rounding(value) : value, DType::kFloat32);
   }
 

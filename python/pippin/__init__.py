@@ -1,0 +1,51 @@
+"""Converts ONNX, TFLite, Core ML and Caffe2 models, and checks the result on any machine."""
+
+from pathlib import Path
+
+from pippin import _core, steps
+from pippin._commands import VerificationError, convert, inspect, verify
+from pippin._core import BadInputError, Error, UnsupportedError
+from pippin._model import Model, load
+from pippin._options import Image
+from pippin._results import (
+    Conversion,
+    Inspection,
+    MapType,
+    OptionalType,
+    Port,
+    SequenceType,
+    TensorType,
+    UnknownType,
+    Verification,
+)
+
+__version__ = _core.version()
+
+__all__ = [
+    "BadInputError",
+    "Conversion",
+    "Error",
+    "Image",
+    "Inspection",
+    "MapType",
+    "Model",
+    "OptionalType",
+    "Port",
+    "SequenceType",
+    "TensorType",
+    "UnknownType",
+    "UnsupportedError",
+    "Verification",
+    "VerificationError",
+    "convert",
+    "delegate_path",
+    "inspect",
+    "load",
+    "steps",
+    "verify",
+]
+
+
+def delegate_path() -> str:
+    """The library to give to LiteRT's `load_delegate`."""
+    return str(next(Path(_core.__file__).parent.glob("libpippin_delegate.*")))

@@ -1,0 +1,87 @@
+"""Fuzzes each reader for so many seconds, from seeds that the project's own models give.
+
+Usage: run.py SECONDS [TARGET...]. What it finds goes to build-sanitize/fuzz/TARGET-*.
+"""
+
+import contextlib
+import io
+import os
+import re
+import struct
+import subprocess
+import sys
+
+import numpy as np
+import pippin
+from onnx_nodes import NAMES, case
+from tflite_cases import CASES
+
+from cli import ROOT
+
+TARGETS = ["onnx", "tflite", "program", "network", "caffe2", "arrays", "text", "pipeline"]
+WORK = ROOT / "build-sanitize/fuzz"
+LARGEST_SEED = 4096
+
+
+def both(first, second):
+    head = first.read_bytes()
+    return struct.pack("<I", len(head)) + head + (second.read_bytes() if second.exists() else b"")
+
+
+def converted(path, extension):
+    output = WORK / f"seed.{extension}"
+    pippin.convert(path, output, precision="fp32")
+    if extension == "caffe2":
+        return both(output / "predict_net.pb", output / "init_net.pb")
+    if extension == "mlpackage":
+        data = output / "Data/com.apple.CoreML"
+        return both(data / "model.mlmodel", data / "weights/weight.bin")
+    return output.read_bytes()
+
+
+def array_files():
+    for array in (np.eye(2), np.array(["ab", "c"]), np.ones((2, 3), ">i2", order="F")):
+        for save in (np.save, np.savez, np.savez_compressed):
+            file = io.BytesIO()
+            save(file, array)
+            yield file.getvalue()
+
+
+def seeds(target):
+    if target == "arrays":
+        yield from array_files()
+    elif target == "pipeline":
+        page = (ROOT / "docs/steps.md").read_text()
+        yield from (text.encode() for text in re.findall(r"```json\n(.*?)```", page, re.DOTALL))
+        yield from (b"softmax,topk(2)", b"split(sizes=[1,3]),argmax(axis=1,outputs=[a])")
+        yield b'{"version": 1, "pre": [{"step": "resize", "size": 16}]}'
+    elif target == "tflite":
+        yield from (graph.save(WORK).read_bytes() for graph in CASES.values())
+    else:
+        extensions = {"program": "mlpackage", "network": "mlmodel", "caffe2": "caffe2"}
+        for path in (case(name)[0] for name in NAMES if "expanded" not in name):
+            with contextlib.suppress(pippin.Error):
+                if target == "text":
+                    yield pippin.inspect(path, ir=True).json["ir"].encode()
+                else:
+                    yield (
+                        converted(path, extensions[target])
+                        if target != "onnx"
+                        else path.read_bytes()
+                    )
+
+
+def fuzz(target, seconds):
+    corpus = WORK / target
+    if not corpus.exists():
+        corpus.mkdir(parents=True)
+        for i, seed in enumerate(seed for seed in seeds(target) if len(seed) <= LARGEST_SEED):
+            (corpus / f"seed-{i}").write_bytes(seed)
+    flags = [f"-max_total_time={seconds}", f"-artifact_prefix={WORK}/{target}-", "-timeout=30"]
+    command = [ROOT / "build-sanitize/fuzzer", *flags, "-rss_limit_mb=4096", corpus]
+    return subprocess.run(command, env={**os.environ, "PIPPIN_FUZZ": target}).returncode == 0
+
+
+if __name__ == "__main__":
+    failed = [target for target in sys.argv[2:] or TARGETS if not fuzz(target, sys.argv[1])]
+    sys.exit(f"There are findings in: {', '.join(failed)}" if failed else 0)
