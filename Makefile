@@ -1,8 +1,9 @@
 # A thin front on the CMake presets. Each target installs what it needs first.
 PYTHON ?= python3
+FUZZ_SECONDS ?= 600
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
-.PHONY: build demo test test-caffe2 lint setup clean
+.PHONY: build demo test test-caffe2 test-install test-sanitized fuzz bench lint setup clean
 
 build: setup
 	cmake --preset release
@@ -13,21 +14,39 @@ demo: setup
 	cmake --build --preset release --target pippin
 	build/pippin convert examples/shapes.onnx -o build/Shapes.mlpackage --verify
 
-test: build .venv/installed
+test: .venv/installed build
 	ctest --preset release
-	.venv/bin/pytest -q -n $(JOBS)
+	OMP_NUM_THREADS=1 .venv/bin/pytest -q -n $(JOBS)
 
-test-caffe2: build .venv/installed $(if $(CAFFE2_PYTHON),,.venv-caffe2/installed)
+test-caffe2: .venv/installed build $(if $(CAFFE2_PYTHON),,.venv-caffe2/installed)
 	.venv/bin/pytest -q -n $(JOBS) tests/caffe2
 
-lint: build .venv/installed
+# The installed C++ library, a wheel, and an install from git.
+test-install: .venv/installed build
+	tools/test_install.sh
+
+build-sanitize/fuzzer: setup
+	tools/setup.sh sanitize
+	cmake --preset sanitize
+	cmake --build --preset sanitize
+
+test-sanitized: build-sanitize/fuzzer
+	ctest --preset sanitize
+
+fuzz: .venv/installed build build-sanitize/fuzzer
+	PYTHONPATH=build/python:tests/python .venv/bin/python tests/fuzz/run.py $(FUZZ_SECONDS)
+
+bench: build $(if $(BENCH_PYTHON),,.venv-bench/installed)
+	$(or $(BENCH_PYTHON),.venv-bench/bin/python) bench/run.py
+
+lint: .venv/installed build
 	tools/setup.sh lint
 	tools/lint.sh
 
 setup:
 	tools/setup.sh
 
-.venv/installed: requirements.txt
+.venv/installed: requirements.txt | setup
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet -r requirements.txt
 	touch $@
@@ -36,6 +55,12 @@ setup:
 .venv-caffe2/installed:
 	micromamba create --quiet -y -p $(CURDIR)/.venv-caffe2 -c conda-forge \
 	  python=3.9 'pytorch=1.10.2=cpu*' 'numpy<1.24' 'protobuf<3.20' future six
+	touch $@
+
+.venv-bench/installed: bench/requirements.txt
+	micromamba create --quiet -y -p $(CURDIR)/.venv-bench -c conda-forge \
+	  python=3.11 pytorch-cpu torchvision 'numpy<2.4' pip
+	.venv-bench/bin/pip install --quiet -r bench/requirements.txt
 	touch $@
 
 clean:

@@ -61,7 +61,9 @@ def save_chain(nodes: list[Any], weights: list[Any], width: int, path: Path) -> 
         for name in (nodes[0].input[0], nodes[-1].output[0])
     ]
     graph = helper.make_graph(nodes, path.stem, ports[:1], ports[1:], weights)
-    onnx.save(helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]), path)
+    onnx.save(
+        helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]), path
+    )
 
 
 def small_nodes(count: int, path: Path) -> None:
@@ -84,7 +86,11 @@ def large_weights(path: Path, layers: int = 36, width: int = 4096) -> None:
         for i in range(layers):
             weight = TensorProto(name=f"w{i}", data_type=TensorProto.FLOAT, dims=[width, width])
             weight.data_location = TensorProto.EXTERNAL
-            place = {"location": Path(data.name).name, "offset": data.tell(), "length": 4 * width**2}
+            place = {
+                "location": Path(data.name).name,
+                "offset": data.tell(),
+                "length": 4 * width**2,
+            }
             for key, value in place.items():
                 weight.external_data.add(key=key, value=str(value))
             data.write(((rng.random((width, width), np.float32) - 0.5) * 0.05).tobytes())

@@ -32,7 +32,7 @@ def draw(label: int, rng: np.random.Generator) -> Array:
 
 def windows(pictures: Array) -> Array:
     """What the convolution sees, as [batch, places, pixels]."""
-    views = sliding_window_view(pictures, (KERNEL, KERNEL), axis=(1, 2))
+    views = sliding_window_view(pictures, (1, KERNEL, KERNEL))
     return views[:, ::STRIDE, ::STRIDE].reshape(len(pictures), PLACES, -1)
 
 
@@ -60,7 +60,9 @@ def train(rng: np.random.Generator, steps: int = 3000, batch: int = 32) -> dict[
 
 def to_onnx(weights: dict[str, Array]) -> onnx.ModelProto:
     nodes = [
-        helper.make_node("Conv", ["image", "filters", "filter_bias"], ["conv"], strides=[STRIDE] * 2),
+        helper.make_node(
+            "Conv", ["image", "filters", "filter_bias"], ["conv"], strides=[STRIDE] * 2
+        ),
         helper.make_node("Relu", ["conv"], ["hidden"]),
         helper.make_node("Flatten", ["hidden"], ["features"]),
         helper.make_node("Gemm", ["features", "dense"], ["logits"], transB=1),
@@ -71,7 +73,10 @@ def to_onnx(weights: dict[str, Array]) -> onnx.ModelProto:
         "shapes",
         [helper.make_tensor_value_info("image", TensorProto.FLOAT, ["batch", 1, SIZE, SIZE])],
         [helper.make_tensor_value_info("scores", TensorProto.FLOAT, ["batch", len(LABELS)])],
-        [numpy_helper.from_array(array.astype(np.float32), name) for name, array in weights.items()],
+        [
+            numpy_helper.from_array(array.astype(np.float32), name)
+            for name, array in weights.items()
+        ],
     )
     return helper.make_model(
         graph,

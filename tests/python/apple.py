@@ -6,7 +6,9 @@ logging.getLogger("coremltools").setLevel(logging.CRITICAL)
 
 import coremltools  # noqa: E402
 from coremltools import libmilstoragepython, libmodelpackage  # noqa: E402, F401
-from coremltools.converters.mil.frontend.milproto.load import load  # noqa: E402
+from coremltools.converters.mil import Builder  # noqa: E402
+from coremltools.converters.mil.frontend.milproto import load as loader  # noqa: E402
+from coremltools.converters.mil.mil import Function  # noqa: E402
 
 
 def weights_folder(package):
@@ -16,7 +18,7 @@ def weights_folder(package):
 def load_program(package):
     """Apple's loader infers every type again and compares it with the declared one."""
     spec = coremltools.utils.load_spec(str(package))
-    program = load(spec, spec.specificationVersion, weights_folder(package))
+    program = loader.load(spec, spec.specificationVersion, weights_folder(package))
     program._check_early_error_out_for_invalid_program()
     function = spec.mlProgram.functions["main"]
     block = function.block_specializations[function.opset]
@@ -33,3 +35,17 @@ def op_types(package):
     """The program's ops in order, without the constants."""
     operations = load_program(package).functions["main"].operations
     return [op.op_type for op in operations if op.op_type != "const"]
+
+
+def evaluate(package, feeds):
+    """The outputs by Apple's own arithmetic: with constant inputs, its loader computes each op."""
+    spec = coremltools.utils.load_spec(str(package))
+    function = spec.mlProgram.functions["main"]
+    block = function.block_specializations[function.opset]
+    context = loader.TranscriptionContext(weights_folder(package))
+    with Function({}, opset_version=coremltools.target(spec.specificationVersion)):
+        for name, array in feeds.items():
+            context.register_var_with_name(name, Builder.const(val=array))
+        for operation in block.operations:
+            loader._load_operation(context, operation)
+    return [context.get_var_from_name(name).val for name in block.outputs]

@@ -1,0 +1,162 @@
+"""Measures Pippin beside cp, onnx2coreml, coremltools and onnxruntime, in one run.
+
+Usage: run.py [MODEL...]. It prints the tables of docs/performance.md and draws its plot.
+"""
+
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from models import OTHER_MODELS, TORCH_MODELS, model_file
+
+ROOT = Path(__file__).resolve().parent.parent
+PIPPIN = str(ROOT / "build/pippin")
+FOLDER = Path(os.environ.get("BENCH_FOLDER", ROOT / "build-bench"))
+OUTPUT = FOLDER / "out.mlpackage"
+THREADS = 2
+BEYOND_OTHERS = ("nodes_200k", "weights_2gib")
+
+ONNX2COREML = "import sys, onnx2coreml; onnx2coreml.convert(sys.argv[1]).save(sys.argv[2])"
+COREMLTOOLS = """
+import sys, coremltools, torch, models
+model, example = models.torch_model(sys.argv[1])
+port = coremltools.TensorType(shape=example[0].shape, dtype=example[0].numpy().dtype.type)
+target = coremltools.target.iOS16
+traced = torch.jit.trace(model, example, check_trace=False)
+coremltools.convert(traced, inputs=[port], minimum_deployment_target=target).save(sys.argv[2])
+"""
+
+
+@dataclass
+class Cost:
+    seconds: float
+    mebibytes: float
+
+
+def measure(command: list[str | Path], repeats: int = 1) -> Cost | None:
+    """The fastest run of the whole process, or None if it fails."""
+    costs = []
+    for _ in range(repeats):
+        shutil.rmtree(OUTPUT, ignore_errors=True)
+        OUTPUT.unlink(missing_ok=True)
+        # A child of this large process would inherit its peak memory, so GNU time stands between.
+        start = time.perf_counter()
+        done = subprocess.run(
+            ["time", "-f", "%M", *command], cwd=ROOT / "bench", capture_output=True
+        )
+        if done.returncode:
+            return None
+        costs.append(Cost(time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024))
+    return min(costs, key=lambda cost: cost.seconds)
+
+
+def op_count() -> int:
+    """Of the package last written, without its constants."""
+    from coremltools.utils import load_spec
+
+    function = load_spec(str(OUTPUT)).mlProgram.functions["main"]
+    operations = function.block_specializations[function.opset].operations
+    return sum(op.type != "const" for op in operations)
+
+
+def inference_ratio(path: Path) -> str:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = THREADS
+    session = onnxruntime.InferenceSession(path, options)
+    port, rng = session.get_inputs()[0], np.random.default_rng(0)
+    x = (
+        rng.integers(1000, size=port.shape)
+        if "int" in port.type
+        else rng.random(port.shape, np.float32)
+    )
+    times = []
+    for _ in range(15):
+        start = time.perf_counter()
+        session.run(None, {"x": x})
+        times.append(1000 * (time.perf_counter() - start))
+    del session
+    np.savez(FOLDER / "x.npz", x=x)
+    told = subprocess.run(
+        [PIPPIN, "run", path, "--inputs", FOLDER / "x.npz", "--repeat", "15"],
+        env={**os.environ, "OMP_NUM_THREADS": str(THREADS)},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    ours = float(re.findall(r"median ([\d.]+)", told.stderr)[0])
+    return f"{ours / statistics.median(times):.2f} ({ours:.0f} ms)"
+
+
+def ratio(first: Cost | None, second: Cost | None) -> str:
+    return f"{first.seconds / second.seconds:.3g}" if first and second else "-"
+
+
+def benchmark(name: str) -> tuple[list[str], dict[str, Cost | None]]:
+    path = model_file(name, FOLDER)
+    data = path.with_suffix(".data")
+    convert: list[str | Path] = [PIPPIN, "convert", path, "-o", OUTPUT]
+    costs = {"cp": measure(["cp", data if data.exists() else path, OUTPUT], 5)}
+    costs["Pippin, fp16"] = ours = measure([*convert, "--precision", "fp16"], 5)
+    assert ours, f"{name} does not convert"
+    ops, inference = str(op_count()), "-"
+    if name not in BEYOND_OTHERS:
+        costs["Pippin, auto and verified"] = measure([*convert, "--verify"], 2)
+        costs["onnx2coreml"] = measure([sys.executable, "-c", ONNX2COREML, path, OUTPUT])
+    if name in TORCH_MODELS:
+        costs["coremltools"] = measure([sys.executable, "-c", COREMLTOOLS, name, OUTPUT])
+        ops += f" / {op_count() if costs['coremltools'] else '-'}"
+        inference = inference_ratio(path)
+    row = [
+        name,
+        f"{ours.seconds:.3f} s, {ours.mebibytes:.0f} MiB",
+        ratio(ours, costs["cp"]),
+        ratio(costs.get("onnx2coreml"), ours),
+        ratio(costs.get("coremltools"), ours),
+        ratio(costs.get("onnx2coreml"), costs.get("Pippin, auto and verified")),
+        inference,
+        ops,
+    ]
+    return row, costs
+
+
+def plot(costs: dict[str, dict[str, Cost | None]], path: Path) -> None:
+    from matplotlib import pyplot, rcParams
+
+    rcParams["svg.fonttype"] = "none"
+    figure, axes = pyplot.subplots(figsize=(8, 4), layout="constrained")
+    tools = dict.fromkeys(tool for row in costs.values() for tool in row)
+    for tool, marker in zip(tools, "|osD^", strict=False):
+        points = [(cost.seconds, name) for name, row in costs.items() if (cost := row.get(tool))]
+        axes.scatter([p[0] for p in points], [p[1] for p in points], label=tool, marker=marker)
+    axes.set(xscale="log", xlabel="seconds, whole process")
+    axes.invert_yaxis()
+    axes.grid(axis="x", alpha=0.3)
+    figure.legend(loc="outside upper center", ncols=5, frameon=False)
+    figure.savefig(path, metadata={"Date": None})
+
+
+def main() -> None:
+    print(
+        "| Model | Pippin, fp16 | Pippin / `cp` | onnx2coreml / Pippin | coremltools / Pippin "
+        "| onnx2coreml / Pippin, auto and verified | Executor / onnxruntime "
+        "| Ops: Pippin / coremltools |"
+    )
+    print("|---" * 8 + "|")
+    costs = {}
+    for name in sys.argv[1:] or (*TORCH_MODELS, *OTHER_MODELS):
+        row, costs[name] = benchmark(name)
+        print(f"| {' | '.join(row)} |", flush=True)
+    if not sys.argv[1:]:
+        plot(costs, ROOT / "docs/performance.svg")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,236 @@
+"""What the node tests leave out: old opsets, onnxruntime's own ops, and the forms of a file."""
+
+import re
+
+import numpy as np
+import onnx
+import pippin
+import pytest
+from onnx import helper, numpy_helper, parser
+from small_onnx import ort_run, save_model
+
+from cli import ROOT, assert_close
+
+RNG = np.random.default_rng(0)
+
+
+def reals(*shape):
+    return RNG.normal(size=shape).astype(np.float32)
+
+
+def levels(*shape, dtype=np.uint8):
+    return RNG.integers(0, 100, shape).astype(dtype)
+
+
+def ints(values):
+    return np.array(values, np.int32)
+
+
+SCALE, ZERO = np.float32(0.05), np.uint8(40)
+Q = (SCALE, ZERO)
+MICROSOFT = [
+    ("Attention", [reals(2, 3, 8), reals(8, 24), reals(24), ints([3, 2])], {"num_heads": 2}),
+    ("Attention", [reals(1, 3, 8), reals(8, 24), reals(24)], {"num_heads": 2, "unidirectional": 1}),
+    ("MultiHeadAttention", [reals(2, 3, 8), reals(2, 5, 8), reals(2, 5, 8)], {"num_heads": 2}),
+    (
+        "GroupQueryAttention:3",
+        [
+            reals(1, 1, 32),
+            *(reals(1, 1, 16) for _ in "kv"),
+            *(reals(1, 2, 3, 8) for _ in "kv"),
+            ints([3]),
+            ints(4),
+        ],
+        {"num_heads": 4, "kv_num_heads": 2},
+    ),
+    ("RotaryEmbedding", [reals(1, 2, 3, 8), np.array([[2, 0, 1]]), reals(4, 4), reals(4, 4)], {}),
+    ("BiasGelu", [reals(2, 5), reals(5)], {}),
+    ("FastGelu", [reals(2, 5), reals(5)], {}),
+    ("Gelu", [reals(2, 5)], {}),
+    ("QuickGelu", [reals(2, 5)], {"alpha": 1.5}),
+    ("SkipLayerNormalization", [reals(1, 2, 6), reals(1, 2, 6), reals(6), reals(6), reals(6)], {}),
+    ("SkipSimplifiedLayerNormalization", [reals(1, 2, 6), reals(1, 2, 6), reals(6)], {}),
+    (
+        "EmbedLayerNormalization:2",
+        [
+            ints([[1, 3]]),
+            ints([[0, 1]]),
+            reals(5, 4),
+            reals(3, 4),
+            reals(2, 4),
+            reals(4),
+            reals(4),
+            ints([[1, 0]]),
+        ],
+        {},
+    ),
+    ("FusedMatMul", [reals(2, 4, 3), reals(2, 4, 5)], {"alpha": 0.5, "transA": 1}),
+    ("FusedGemm", [reals(2, 3), reals(3, 4), reals(4)], {"activation": "Relu"}),
+    (
+        "FusedConv",
+        [reals(1, 2, 5, 5), reals(3, 2, 3, 3), reals(3)],
+        {"activation": "Clip", "activation_params": [0.0, 1.0]},
+    ),
+    (
+        "MatMulNBits",
+        [reals(2, 32), levels(3, 2, 8), reals(6)],
+        {"K": 32, "N": 3, "bits": 4, "block_size": 16},
+    ),
+    ("MatMulIntegerToFloat", [levels(2, 3), levels(3, 4), SCALE, SCALE, ZERO, ZERO], {}),
+    ("DynamicQuantizeMatMul", [reals(2, 3), levels(3, 4), *Q], {}),
+    ("QLinearAdd", [levels(2, 3), *Q, levels(3), *Q, *Q], {}),
+    ("QLinearMul", [levels(2, 3), *Q, levels(3), *Q, *Q], {}),
+    ("QLinearSigmoid", [levels(2, 3), *Q, np.float32(1 / 256), np.uint8(0)], {}),
+    ("QLinearLeakyRelu", [levels(2, 3), *Q, *Q], {"alpha": 0.25}),
+    ("QLinearGlobalAveragePool", [levels(1, 2, 3, 3), *Q, *Q], {}),
+    ("QLinearConcat", [*Q, levels(2, 3), *Q, levels(2, 2), np.float32(0.15), ZERO], {"axis": 1}),
+    (
+        "QGemm",
+        [levels(2, 3), *Q, levels(3, 4), *Q, levels(4, dtype=np.int32), np.float32(0.3), ZERO],
+        {},
+    ),
+]
+OLD = [
+    (11, "Softmax", [reals(2, 3, 4)], {"axis": 1}),
+    (11, "Hardmax", [reals(2, 3, 4)], {"axis": 1}),
+    (7, "Upsample", [reals(1, 2, 3, 3)], {"mode": "linear", "scales": [1.0, 1.0, 2.0, 2.0]}),
+    (10, "Resize", [reals(1, 1, 4, 5), np.float32([1, 1, 0.6, 1.5])], {}),
+    (9, "Slice", [reals(4, 5)], {"starts": [1], "ends": [-1], "axes": [1]}),
+    (9, "Pad", [reals(2, 3)], {"pads": [1, 0, 0, 2], "value": 3.0}),
+    (9, "Clip", [reals(6)], {"min": -0.5}),
+    (9, "TopK:2", [reals(3, 5)], {"k": 2}),
+    (11, "Split:2", [reals(3, 5)], {"split": [2, 3], "axis": 1}),
+    (7, "ImageScaler", [reals(1, 2, 3, 3)], {"scale": 2.0, "bias": [1.0, -1.0]}),
+    (7, "Crop", [reals(1, 1, 5, 6)], {"border": [1, 0, 2, 1]}),
+    (7, "Affine", [reals(4)], {"alpha": 2.0, "beta": 0.5}),
+    (9, "DynamicSlice", [reals(4, 5), np.array([1]), np.array([3]), np.array([1])], {}),
+]
+
+
+def one_node(op, arrays, attributes, opset, domain=""):
+    """The first operand that is not a scalar is the input, and the others are weights."""
+    op, _, count = op.partition(":")
+    names = [f"x{i}" for i in range(len(arrays))]
+    outputs = [f"y{i}" for i in range(int(count or 1))]
+    first = next(i for i, array in enumerate(arrays) if array.ndim)
+    x = arrays[first]
+    graph = helper.make_graph(
+        [helper.make_node(op, names, outputs, domain=domain, **attributes)],
+        "one",
+        [
+            helper.make_tensor_value_info(
+                names[first], helper.np_dtype_to_tensor_dtype(x.dtype), x.shape
+            )
+        ],
+        [helper.make_empty_tensor_value_info(name) for name in outputs],
+        [
+            numpy_helper.from_array(np.asarray(a), names[i])
+            for i, a in enumerate(arrays)
+            if i != first
+        ],
+    )
+    opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
+    return helper.make_model(graph, ir_version=8, opset_imports=opsets), {names[first]: x}
+
+
+def assert_like_onnxruntime(model, feeds, folder):
+    expected = ort_run(model.SerializeToString(), *feeds.values())
+    pippin.convert(model, folder / "m.mlpackage", precision="fp32")
+    for runnable in (model, folder / "m.mlpackage"):
+        for got, want in zip(pippin.load(runnable).predict(feeds).values(), expected, strict=True):
+            assert_close(got, want)
+
+
+@pytest.mark.parametrize(
+    ("op", "arrays", "attributes"), MICROSOFT, ids=[row[0] for row in MICROSOFT]
+)
+def test_onnxruntime_op(op, arrays, attributes, tmp_path):
+    assert_like_onnxruntime(*one_node(op, arrays, attributes, 18, "com.microsoft"), tmp_path)
+
+
+@pytest.mark.parametrize(("opset", "op", "arrays", "attributes"), OLD, ids=[row[1] for row in OLD])
+def test_old_op(opset, op, arrays, attributes, tmp_path):
+    assert_like_onnxruntime(*one_node(op, arrays, attributes, opset), tmp_path)
+
+
+def test_local_function(tmp_path):
+    model = parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 18, "own": 1]>
+        m (float[4] x) => (float[4] y) { t = own.Leak<slope = 0.5>(x)
+             y = own.Leak<slope = 0.25>(t) }
+        <domain: "own", opset_import: ["": 18]>
+        Leak<slope>(a) => (b) { b = LeakyRelu<alpha: float = @slope>(a) }
+    """)
+    assert_like_onnxruntime(model, {"x": reals(4)}, tmp_path)
+
+
+def test_sparse_initializer_and_one_that_is_an_input(tmp_path):
+    graph = "(float[2,3] x, float[3] w) => (float[2,3] y) { t = Add(x, s)  y = Mul(t, w) }"
+    model = onnx.load(save_model(tmp_path / "m.onnx", graph, w=reals(3)))
+    parts = numpy_helper.from_array(reals(2), "s"), numpy_helper.from_array(np.array([1, 5]))
+    model.graph.sparse_initializer.append(helper.make_sparse_tensor(*parts, [2, 3]))
+    assert_like_onnxruntime(model, {"x": reals(2, 3)}, tmp_path)
+
+
+def with_external_data(folder):
+    graph = "(float[1,300] x) => (float[1,70] y) { y = MatMul(x, w) }"
+    model = onnx.load(save_model(folder / "m.onnx", graph, w=reals(300, 70)))
+    onnx.save(model, folder / "m.onnx", save_as_external_data=True, location="m.data")
+    return folder / "m.onnx"
+
+
+def test_external_data_behind_links(tmp_path):
+    """As in a Hugging Face cache."""
+    x = reals(1, 300)
+    (expected,) = ort_run(with_external_data(tmp_path), x)
+    (tmp_path / "snapshot").mkdir()
+    for name in ("m.onnx", "m.data"):
+        (tmp_path / "snapshot" / name).symlink_to(
+            (tmp_path / name).rename(tmp_path / f"blob-{name[2]}")
+        )
+    assert_close(pippin.load(tmp_path / "snapshot/m.onnx").predict({"x": x})["y"], expected)
+
+
+@pytest.mark.parametrize(
+    ("location", "complaint"),
+    [
+        ("gone.data", "gone.data"),
+        ("../m.data", "out of the model's folder"),
+        ("{}/m.data", "out of the model's folder"),
+    ],
+)
+def test_external_data_that_cannot_be_had(tmp_path, location, complaint):
+    model = onnx.load(with_external_data(tmp_path), load_external_data=False)
+    model.graph.initializer[0].external_data[0].value = location.format(tmp_path)
+    (tmp_path / "inner").mkdir()
+    (tmp_path / "inner/m.onnx").write_bytes(model.SerializeToString())
+    with pytest.raises(pippin.BadInputError, match=complaint):
+        pippin.convert(tmp_path / "inner/m.onnx", tmp_path / "m.mlpackage")
+
+
+def test_an_attribute_that_is_not_understood_is_refused():
+    model, _ = one_node("Relu", [reals(2)], {"slope": 2.0}, 18)
+    assert "slope" in pippin.inspect(model).obstacles[0][1]
+
+
+def test_field_numbers():
+    def plain(name):
+        return name.replace("_", "").lower()
+
+    messages = {
+        plain(name): m for name, m in onnx.ModelProto.DESCRIPTOR.file.message_types_by_name.items()
+    }
+    text = (ROOT / "src/formats/onnx/schema.h").read_text().split("namespace pippin::onnx {")[1]
+    path, checked = [], 0
+    for opened, fields, closed in re.findall(
+        r"namespace (\w+) \{|^constexpr int (k[^;]+);|^(\})(?!;)", text, re.M
+    ):
+        if opened:
+            inner = {plain(m.name): m for m in path[-1].nested_types} if path else messages
+            path.append(inner[plain(opened)])
+        elif closed and path:
+            path.pop()
+        for name, number in re.findall(r"k(\w+) = (\d+)", fields if path else ""):
+            assert {plain(f.name): f.number for f in path[-1].fields}[plain(name)] == int(number)
+            checked += 1
+    assert checked > 60
