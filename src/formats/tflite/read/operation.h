@@ -110,12 +110,12 @@ struct Importer {
     kTakesComplex,
   };
 
-  Importer(Values (*function)(const Operation&),
-           Style style = Style::kComputes)  // NOLINT(google-explicit-constructor)
+  // NOLINTBEGIN(google-explicit-constructor)
+  Importer(Values (*function)(const Operation&), Style style = Style::kComputes)
       : run(function), style(style) {}
-  Importer(Value (*function)(const Operation&),
-           Style style = Style::kComputes)  // NOLINT(google-explicit-constructor)
+  Importer(Value (*function)(const Operation&), Style style = Style::kComputes)
       : run([function](const Operation& op) { return Values{function(op)}; }), style(style) {}
+  // NOLINTEND(google-explicit-constructor)
 
   std::function<Values(const Operation&)> run;
   Style style;
