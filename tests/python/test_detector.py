@@ -82,10 +82,10 @@ def test_structure(command, tmp_path):
         ("iouThreshold", "doubleType", True),
         ("confidenceThreshold", "doubleType", True),
     ]
-    assert suppression.description.input[:] == [
-        *model.description.output,
-        *spec.description.input[1:],
-    ]
+    for threshold in spec.description.input[1:]:
+        threshold.type.isOptional = False  # Apple's validator allows it only in the pipeline.
+    given = [*model.description.output, *spec.description.input[1:]]
+    assert suppression.description.input[:] == given
     assert suppression.description.output == spec.description.output
     settings = suppression.nonMaximumSuppression
     assert settings.stringClassLabels.vector == ["cat", "dog", "fox"]

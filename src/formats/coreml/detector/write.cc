@@ -72,14 +72,15 @@ Writer rows_like(const Message& output, int64_t columns) {
 }
 
 /// The description of a model that takes `inputs` and the thresholds, and gives the kept boxes.
+/// Apple's validator lets them be optional in the pipeline, but not in the suppression itself.
 Writer describe(const std::vector<Message>& inputs, const std::vector<Message>& raw,
-                const Detector& detector) {
+                const Detector& detector, bool optional_thresholds) {
   Writer description;
   for (const Message& input : inputs)
     description.string(model_description::kInput, as_text(input.raw()));
   for (const Port& port : threshold_ports(detector)) {
-    const Writer type =
-        Writer().message(feature_type::kDoubleType, {}).boolean(feature_type::kIsOptional, true);
+    Writer type = Writer().message(feature_type::kDoubleType, {});
+    if (optional_thresholds) type.boolean(feature_type::kIsOptional, true);
     description.message(model_description::kInput, feature(port, type));
   }
   const std::vector<Port> results = result_ports(detector);
@@ -135,9 +136,10 @@ void wrap_as_detector(const std::string& path, const Detector& detector) {
   stages.elements(pipeline::kModels,
                   Constant::mapped(DType::kUInt8, {std::ssize(stage.raw())}, bytes, stage.raw()));
   stages.message(pipeline::kModels,
-                 headed(describe(raw, raw, detector))
+                 headed(describe(raw, raw, detector, /*optional_thresholds=*/false))
                      .message(model::kNonMaximumSuppression, suppression(raw, detector)));
-  Writer whole = describe(description.messages(model_description::kInput), raw, detector);
+  Writer whole = describe(description.messages(model_description::kInput), raw, detector,
+                          /*optional_thresholds=*/true);
   whole.string(model_description::kMetadata,
                as_text(description.bytes(model_description::kMetadata)));
 
