@@ -106,8 +106,8 @@ Tensor fit_to_port(const Tensor& tensor, const Port& port, bool loose_rank) {
   }
   if (!port.type.is_ranked() || fits(fitted.shape(), port)) return fitted;
   const Shape other = lined_up(fitted.shape(), port.type.shape());
-  require(loose_rank && fitted.rank() != port.type.rank() && fits(other, port),
-          "expects {}, got {}", accepted_shapes(port), fitted.shape());
+  require(loose_rank && fits(other, port), "expects {}, got {}", accepted_shapes(port),
+          fitted.shape());
   return fitted.reshaped(other);
 }
 

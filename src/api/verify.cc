@@ -165,9 +165,10 @@ class Verifier {
       const Type& type =
           port.type.kind() == Type::Kind::kOptional ? port.type.element() : port.type;
       for (const Port& twin : signature_.inputs) {
-        const bool same_rank =
-            !type.is_ranked() || (twin.type.is_ranked() && twin.type.rank() == type.rank());
-        if (name_in_source(twin) == port.name && type.is_tensor() && same_rank) {
+        const bool same_axes =
+            !type.is_ranked() || (twin.type.is_ranked() &&
+                                  std::ranges::equal(twin.type.shape(), type.shape(), may_equal));
+        if (name_in_source(twin) == port.name && type.is_tensor() && same_axes) {
           return {twin.type.with_dtype(type.dtype())};
         }
       }
@@ -218,8 +219,9 @@ class Verifier {
     for (size_t i = 0; i < shapes.size(); ++i) {
       const std::string& name = name_in_source(signature_.inputs[i]);
       const auto& [type, range] = source_inputs_.at(name);
-      const Shape shape =
-          type.rank() == std::ssize(shapes[i]) ? shapes[i] : with_sizes_of(type.shape(), shapes[i]);
+      const Shape shape = std::ranges::equal(type.shape(), shapes[i], may_equal)
+                              ? shapes[i]
+                              : with_sizes_of(type.shape(), shapes[i]);
       inputs.push_back({name, seeded_tensor(type.dtype(), shape, range, positive, i)});
     }
     for (const auto& [name, input] : source_inputs_) {  // Those that were left out for being empty.
@@ -344,8 +346,7 @@ bool is_finite(const Tensor& tensor) {
 
 OutputCheck compare(const std::string& name, const Tensor& want, const Tensor& got,
                     double min_snr) {
-  const bool lined_up =
-      want.rank() != got.rank() && without_ones(want.shape()) == without_ones(got.shape());
+  const bool lined_up = without_ones(want.shape()) == without_ones(got.shape());
   if (want.shape() != got.shape() && !lined_up) {
     return {name, INFINITY, -INFINITY,
             fmt::format("shape {}, expected {}", got.shape(), want.shape())};

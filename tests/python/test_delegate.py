@@ -169,3 +169,14 @@ def test_a_folder_that_cannot_be_written(split_model):
     path, feeds = split_model
     with pytest.raises(RuntimeError, match="Pippin delegate"):
         invoke(delegated(path, model_folder=path / "inside_a_file"), feeds)
+
+
+@pytest.mark.parametrize(("version", "spec"), [(2, 3), (3, 4)])
+def test_neural_networks(version, spec, split_model, tmp_path):
+    path, feeds = split_model
+    kept = tmp_path / "kept"
+    assert_same(path, delegated(path, coreml_version=version, model_folder=kept), feeds)
+    files = [coremltools.utils.load_spec(str(file)) for file in kept.glob("*.mlmodel")]
+    assert {(f.WhichOneof("Type"), f.specificationVersion) for f in files} == {
+        ("neuralNetwork", spec)
+    }

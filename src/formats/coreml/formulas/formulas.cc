@@ -241,7 +241,8 @@ Value sample(Value x, Value rows, Value columns, const Sampler& sampler) {
     return select(unsqueeze(is_inside(row, height) & is_inside(column, width), {1}), found,
                   sampler.fill);
   };
-  if (sampler.nearest) return pixel(round(rows), round(columns));
+  const auto nearest = [](Value position) { return sign(position) * floor(abs(position) + 0.5); };
+  if (sampler.nearest) return pixel(nearest(rows), nearest(columns));
   const Value top = floor(rows);
   const Value left = floor(columns);
   const Value down = unsqueeze(rows - top, {1});
@@ -256,6 +257,9 @@ Value crop_resize(Value x, Value boxes, const CropResize& how) {
   Builder& b = x.builder();
   require_rank(x, 4, "an image");
   require_shape(boxes, {x.dim(0), 4}, "boxes");
+  // Apple's test of this expects values that its documentation does not explain.
+  refuse_unless(!how.normalised || how.sampling != Sampling::kUnalignCorners,
+                "it is not known where Core ML samples normalised boxes with unaligned corners");
   const Values parts = split_evenly(cast(boxes, kReal) * how.scale, 1, 4);
   const bool width_first =
       how.format == BoxFormat::kCornersWidthFirst || how.format == BoxFormat::kCentreWidthFirst;

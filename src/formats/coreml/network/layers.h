@@ -3,11 +3,19 @@
 
 #include <string_view>
 
+#include "ir/dim.h"
+
 namespace pippin::coreml::nn {
 
 /// With an input's name after it, the metadata entry that gives the sequence length and batch size
 /// which the input cannot declare under the rank-5 mapping, such as "8x1". A size of 0 is free.
 inline constexpr std::string_view kLeadingSizesKey = "com.pippin.leading.";
+
+/// The sizes that a shape keeps whichever axes of a blob it is given.
+inline Dims without_ones(Dims shape) {
+  std::erase(shape, 1);
+  return shape;
+}
 
 struct LayerType {
   std::string_view name;

@@ -44,7 +44,8 @@ Value read_activation(const Layer& l) {
     case f::kReLU: return relu(x);
     case f::kLeakyReLU: return activation(Activation::Kind::kLeakyRelu, x, alpha());
     case f::kThresholdedReLU: return thresholded_relu(x, alpha());
-    case f::kPReLU: return l.b.add(PRelu{}, x, channel_weights(l, p.message(pb::activation_prelu::kAlpha)));
+    case f::kPReLU:
+      return l.b.add(PRelu{}, x, channel_weights(l, p.message(pb::activation_prelu::kAlpha)));
     case f::kTanh: return tanh(x);
     case f::kScaledTanh: return tanh(x * beta()) * alpha();
     case f::kSigmoid: return sigmoid(x);
@@ -54,7 +55,8 @@ Value read_activation(const Layer& l) {
     case f::kSoftplus: return softplus(x);
     case f::kParametricSoftplus: {
       const Value outer = channel_weights(l, p.message(pb::activation_parametric_softplus::kAlpha));
-      return outer * softplus(x * channel_weights(l, p.message(pb::activation_parametric_softplus::kBeta)));
+      return outer *
+             softplus(x * channel_weights(l, p.message(pb::activation_parametric_softplus::kBeta)));
     }
     default: refuse("activation function {} is not supported", present.back());
   }
@@ -78,7 +80,9 @@ Value read_unary(const Layer& l) {
 }
 
 template <Unary::Kind kKind>
-Value read_function(const Layer& l) { return unary(kKind, l.input()); }
+Value read_function(const Layer& l) {
+  return unary(kKind, l.input());
+}
 
 Value read_exp2(const Layer& l) { return power(2, l.input()); }
 Value read_not(const Layer& l) { return ~l.condition(0); }
@@ -89,18 +93,22 @@ Value read_gelu(const Layer& l) {
 }
 
 Value read_clip(const Layer& l) {
-  require(l.float32(pb::clip::kMinVal) <= l.float32(pb::clip::kMaxVal), "its lower bound is above its upper one");
+  require(l.float32(pb::clip::kMinVal) <= l.float32(pb::clip::kMaxVal),
+          "its lower bound is above its upper one");
   return clip(l.input(), l.float32(pb::clip::kMinVal), l.float32(pb::clip::kMaxVal));
 }
 
 Value read_clamped_relu(const Layer& l) {
-  return clamped_relu(l.input(), l.float32(pb::clamped_relu::kAlpha), l.float32(pb::clamped_relu::kBeta));
+  return clamped_relu(l.input(), l.float32(pb::clamped_relu::kAlpha),
+                      l.float32(pb::clamped_relu::kBeta));
 }
 
 void require_plain_broadcast(Value x, const Dims& full) {
   if (x.rank() < 3) return;
-  const bool whole_planes = may_equal(x.dim(-2), full[full.size() - 2]) && may_equal(x.dim(-1), full.back());
-  require(whole_planes || (x.dim(-2) == 1 && x.dim(-1) == 1), "rule 29: it cannot broadcast {} to {}", x.type(), full);
+  const bool whole_planes =
+      may_equal(x.dim(-2), full[full.size() - 2]) && may_equal(x.dim(-1), full.back());
+  require(whole_planes || (x.dim(-2) == 1 && x.dim(-1) == 1),
+          "rule 29: it cannot broadcast {} to {}", x.type(), full);
 }
 
 template <Binary::Kind kKind>
@@ -114,23 +122,32 @@ Value read_combination(const Layer& l) {
   return result;
 }
 
-Value read_add(const Layer& l) { return l.has_input(1) ? read_combination<kAdd>(l) : l.input() + l.float32(pb::add::kAlpha); }
+Value read_add(const Layer& l) {
+  return l.has_input(1) ? read_combination<kAdd>(l) : l.input() + l.float32(pb::add::kAlpha);
+}
 
 Value read_multiply(const Layer& l) {
   return l.has_input(1) ? read_combination<kMul>(l) : l.input() * l.float32(pb::multiply::kAlpha);
 }
 
-Value read_average(const Layer& l) { return read_combination<kAdd>(l) / static_cast<double>(l.blobs.size()); }
+Value read_average(const Layer& l) {
+  return read_combination<kAdd>(l) / static_cast<double>(l.blobs.size());
+}
 
 template <Binary::Kind kKind>
-Value read_binary(const Layer& l) { return binary(kKind, l.input(0), l.input(1)); }
+Value read_binary(const Layer& l) {
+  return binary(kKind, l.input(0), l.input(1));
+}
 
 template <Binary::Kind kKind>
-Value read_logical(const Layer& l) { return binary(kKind, l.condition(0), l.condition(1)); }
+Value read_logical(const Layer& l) {
+  return binary(kKind, l.condition(0), l.condition(1));
+}
 
 template <Binary::Kind kKind>
 Value read_comparison(const Layer& l) {
-  const int alpha = kKind == kEqual || kKind == kNotEqual ? pb::equal::kAlpha : pb::less_than::kAlpha;
+  const int alpha =
+      kKind == kEqual || kKind == kNotEqual ? pb::equal::kAlpha : pb::less_than::kAlpha;
   return l.has_input(1) ? read_binary<kKind>(l) : binary(kKind, l.input(), l.float32(alpha));
 }
 
@@ -140,7 +157,8 @@ Value read_dot(const Layer& l) {
   const Value x = l.ranked_input(3);
   const Value y = l.input(1);
   const auto sum = [](Value terms) { return reduce_sum(terms, {-3, -2, -1}, kKeepDims); };
-  return l.boolean(pb::dot_product::kCosineSimilarity) ? sum(x * y) / sqrt(sum(x * x) * sum(y * y)) : sum(x * y);
+  return l.boolean(pb::dot_product::kCosineSimilarity) ? sum(x * y) / sqrt(sum(x * x) * sum(y * y))
+                                                       : sum(x * y);
 }
 
 Value read_reduce(const Layer& l) {
@@ -153,7 +171,8 @@ Value read_reduce(const Layer& l) {
     require(axes.size() == 1, "can find the largest element along one axis only");
     return arg_max(x, axes.front(), kKeepDims);
   }
-  const auto kind = l.choice(mode, {kSum, kMean, kProd, kSum, kSumSquare, kL1, kL2, Reduce::Kind::kMax, Reduce::Kind::kMin});
+  const auto kind = l.choice(mode, {kSum, kMean, kProd, kSum, kSumSquare, kL1, kL2,
+                                    Reduce::Kind::kMax, Reduce::Kind::kMin});
   const Value terms = mode == f::kLogsum ? log(x + l.number_or(f::kEpsilon, kDefaultEpsilon)) : x;
   return reduce(kind, terms, axes, kKeepDims);
 }
@@ -161,7 +180,8 @@ Value read_reduce(const Layer& l) {
 /// All these layers have the parameters of the sum.
 template <Reduce::Kind kKind>
 Value read_reduce_nd(const Layer& l) {
-  const Ints axes = l.boolean(pb::reduce_sum::kReduceAll) ? iota(0, l.input().rank()) : l.integers(pb::reduce_sum::kAxes);
+  const Ints axes = l.boolean(pb::reduce_sum::kReduceAll) ? iota(0, l.input().rank())
+                                                          : l.integers(pb::reduce_sum::kAxes);
   require(!axes.empty(), "has no axes");
   return reduce(kKind, l.input(), axes, l.boolean(pb::reduce_sum::kKeepDims));
 }
@@ -170,17 +190,22 @@ Value read_reduce_log_sum(const Layer& l) { return log(read_reduce_nd<Reduce::Ki
 
 template <ArgReduce::Kind kKind>
 Value read_arg_reduce(const Layer& l) {
-  return arg_reduce(kKind, l.input(), l.integer(pb::arg_max::kAxis), !l.boolean(pb::arg_max::kRemoveDim));
+  return arg_reduce(kKind, l.input(), l.integer(pb::arg_max::kAxis),
+                    !l.boolean(pb::arg_max::kRemoveDim));
 }
 
 Value read_cum_sum(const Layer& l) {
-  const int64_t axis = l.has_input(1) ? l.indices(1).ints("the axis").at(0) : l.integer(pb::cum_sum::kAxis);
-  const CumSum op{resolve_axis(axis, l.input().rank()), l.boolean(pb::cum_sum::kExcludeFinalSum), l.boolean(pb::cum_sum::kReverse)};
+  const int64_t axis =
+      l.has_input(1) ? l.indices(1).ints("the axis").at(0) : l.integer(pb::cum_sum::kAxis);
+  const CumSum op{resolve_axis(axis, l.input().rank()), l.boolean(pb::cum_sum::kExcludeFinalSum),
+                  l.boolean(pb::cum_sum::kReverse)};
   return l.b.add(op, l.input());
 }
 
 Value read_softmax(const Layer& l) { return softmax(l.ranked_input(3), -3); }
-Value read_softmax_nd(const Layer& l) { return softmax(l.input(), l.integer(pb::softmax_nd::kAxis)); }
+Value read_softmax_nd(const Layer& l) {
+  return softmax(l.input(), l.integer(pb::softmax_nd::kAxis));
+}
 
 /// Where a random layer's shape comes from. The three forms number their other parameters alike.
 enum class Form { kLike, kStatic, kDynamic };
@@ -194,13 +219,15 @@ Value drawn(const Layer& l, Random op, Form form, int shape_field) {
 template <Form kForm>
 Value read_normal(const Layer& l) {
   namespace f = pb::random_normal_static;
-  return drawn(l, {Random::Kind::kNormal, l.float32(f::kMean), l.float32(f::kStdDev)}, kForm, f::kOutputShape);
+  return drawn(l, {Random::Kind::kNormal, l.float32(f::kMean), l.float32(f::kStdDev)}, kForm,
+               f::kOutputShape);
 }
 
 template <Form kForm>
 Value read_uniform(const Layer& l) {
   namespace f = pb::random_uniform_static;
-  return drawn(l, {Random::Kind::kUniform, l.float32(f::kMinVal), l.float32(f::kMaxVal)}, kForm, f::kOutputShape);
+  return drawn(l, {Random::Kind::kUniform, l.float32(f::kMinVal), l.float32(f::kMaxVal)}, kForm,
+               f::kOutputShape);
 }
 
 template <Form kForm>
@@ -211,8 +238,10 @@ Value read_bernoulli(const Layer& l) {
 
 Value read_categorical(const Layer& l) {
   namespace f = pb::categorical_distribution;
-  const Value logits = l.boolean(f::kIsLogits) ? l.input() : log(l.input() + l.number_or(f::kEps, 1e-10));
-  return draw_classes(logits / l.number_or(f::kTemperature, 1), l.integer(f::kNumSamples), l.integer(f::kSeed));
+  const Value logits =
+      l.boolean(f::kIsLogits) ? l.input() : log(l.input() + l.number_or(f::kEps, 1e-10));
+  return draw_classes(logits / l.number_or(f::kTemperature, 1), l.integer(f::kNumSamples),
+                      l.integer(f::kSeed));
 }
 
 }  // namespace

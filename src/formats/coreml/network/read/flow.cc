@@ -31,7 +31,8 @@ const LayerType& type_of(const Message& layer) {
 const Importer* find_importer(std::string_view type) {
   static const auto importers = [] {
     std::map<std::string_view, Importer> all;
-    for (const Importers& family : {arithmetic_importers(), index_importers(), learned_importers(), shape_importers(), spatial_importers()}) {
+    for (const Importers& family : {arithmetic_importers(), index_importers(), learned_importers(),
+                                    shape_importers(), spatial_importers()}) {
       for (const Importer& importer : family) all.emplace(importer.type, importer);
     }
     return all;
@@ -47,8 +48,12 @@ std::vector<Message> layers_of(const Message& parameters, int field) {
 std::vector<Message> nested_layers(const Message& layer) {
   const LayerType& type = type_of(layer);
   const Message parameters = layer.message(type.field);
-  if (type.name == "branch") return chain(layers_of(parameters, pb::branch::kIfBranch), layers_of(parameters, pb::branch::kElseBranch));
-  if (type.name == "loop") return chain(layers_of(parameters, pb::loop::kConditionNetwork), layers_of(parameters, pb::loop::kBodyNetwork));
+  if (type.name == "branch")
+    return chain(layers_of(parameters, pb::branch::kIfBranch),
+                 layers_of(parameters, pb::branch::kElseBranch));
+  if (type.name == "loop")
+    return chain(layers_of(parameters, pb::loop::kConditionNetwork),
+                 layers_of(parameters, pb::loop::kBodyNetwork));
   return {};
 }
 
@@ -63,7 +68,8 @@ Types declared_results(const Message& layer) {
   const std::vector<Message> tensors = layer.messages(pb::layer::kOutputTensor);
   for (size_t i = 0; i < std::min(types.size(), tensors.size()); ++i) {
     Dims shape;
-    for (const int64_t size : tensors[i].integers(pb::tensor::kDimValue)) shape.push_back(size < 0 ? Dim::fresh() : size);
+    for (const int64_t size : tensors[i].integers(pb::tensor::kDimValue))
+      shape.push_back(size < 0 ? Dim::fresh() : size);
     if (!shape.empty()) types[i] = Type(kBlobType, shape);
   }
   return types;
@@ -71,7 +77,8 @@ Types declared_results(const Message& layer) {
 
 }  // namespace
 
-LayerReader::LayerReader(const Context& context, ModelBuilder& model, const Message& network, const std::vector<std::string>& outputs)
+LayerReader::LayerReader(const Context& context, ModelBuilder& model, const Message& network,
+                         const std::vector<std::string>& outputs)
     : context_(context), model_(model), layers_(network.messages(pb::neural_network::kLayers)) {
   require(!layers_.empty(), "the network has no layers");
   Usage usage;
@@ -103,8 +110,10 @@ void LayerReader::count_layers(Messages layers) {
     const LayerType& type = type_of(layer);
     const std::string name = layer.string(pb::layer::kName);
     ++model_.model().op_counts[std::string(type.name)];
-    require(layer_names_.insert(name).second || !context_.strict, "two layers are named '{}'", name);
-    require(context_.exact_ranks || type.since <= kIos12, "{} '{}' cannot be used under the rank-5 mapping", type.name, name);
+    require(layer_names_.insert(name).second || !context_.strict, "two layers are named '{}'",
+            name);
+    require(context_.exact_ranks || type.since <= kIos12,
+            "{} '{}' cannot be used under the rank-5 mapping", type.name, name);
     context_.need(type.since, fmt::format("{} '{}'", type.name, name));
     count_layers(nested_layers(layer));
   }
@@ -112,10 +121,12 @@ void LayerReader::count_layers(Messages layers) {
 
 void LayerReader::define(const std::string& name, Value value) {
   if (value.type().is_ranked()) {
-    require(!context_.strict || value.rank() <= kHighestRank, "rule 2: '{}' is {}", name, value.type());
+    require(!context_.strict || value.rank() <= kHighestRank, "rule 2: '{}' is {}", name,
+            value.type());
     require(!context_.strict || !contains(value.shape(), Dim(0)), "rule 4: '{}' is empty", name);
     if (value.rank() == 0) value = unsqueeze(value, {0});
-    if (!context_.exact_ranks && value.rank() == kHighestRank && value.dim(0) == 1) value = squeeze(value, {0});
+    if (!context_.exact_ranks && value.rank() == kHighestRank && value.dim(0) == 1)
+      value = squeeze(value, {0});
   }
   blobs_[name] = {value};
 }
@@ -157,13 +168,17 @@ void LayerReader::read_layer(const Message& layer) {
   }
   if (type.name == "branch" || type.name == "loop") {
     const Value input = inputs.empty() ? Value() : inputs.front();
-    const auto read_control = type.name == "loop" ? &LayerReader::read_loop : &LayerReader::read_branch;
+    const auto read_control =
+        type.name == "loop" ? &LayerReader::read_loop : &LayerReader::read_branch;
     return in_context(label, [&] { (this->*read_control)(layer.message(type.field), input); });
   }
   const Names names = layer.strings(pb::layer::kOutput);
   require(!names.empty(), "{} has no outputs", label);
-  const auto stand_in = [&] { return Opaque{"coreml", source.op, std::string(as_text(layer.raw())), declared_results(layer)}; };
-  const Values results = import_or_opaque(context_.b, inputs, [&] { return import_layer(layer, inputs); }, stand_in);
+  const auto stand_in = [&] {
+    return Opaque{"coreml", source.op, std::string(as_text(layer.raw())), declared_results(layer)};
+  };
+  const Values results = import_or_opaque(
+      context_.b, inputs, [&] { return import_layer(layer, inputs); }, stand_in);
   for (size_t i = 0; i < names.size(); ++i) {
     const bool is_new = !blobs_.contains(names[i]) || !blobs_[names[i]].is_written;
     require(is_new || type.name == "copy", "{}: '{}' is written twice", label, names[i]);
@@ -174,13 +189,17 @@ void LayerReader::read_layer(const Message& layer) {
 
 Values LayerReader::import_layer(const Message& layer, const Values& inputs) const {
   const LayerType& type = type_of(layer);
-  const Layer view(context_, layer.message(type.field), inputs, std::ssize(layer.strings(pb::layer::kOutput)));
-  refuse_unless(type.name != "custom", "only an app has the code of the class '{}'", type.name == "custom" ? view.string(pb::custom::kClassName) : "");
+  const Layer view(context_, layer.message(type.field), inputs,
+                   std::ssize(layer.strings(pb::layer::kOutput)));
+  refuse_unless(type.name != "custom", "only an app has the code of the class '{}'",
+                type.name == "custom" ? view.string(pb::custom::kClassName) : "");
   const Importer* importer = find_importer(type.name);
   refuse_unless(importer != nullptr, "the layer is not supported");
-  require(importer->fewest_inputs <= inputs.size() && inputs.size() <= importer->most_inputs, "cannot take {} inputs", inputs.size());
+  require(importer->fewest_inputs <= inputs.size() && inputs.size() <= importer->most_inputs,
+          "cannot take {} inputs", inputs.size());
   Values results = importer->one != nullptr ? Values{importer->one(view)} : importer->many(view);
-  require(std::ssize(results) == view.output_count, "gives {} results, but names {}", results.size(), view.output_count);
+  require(std::ssize(results) == view.output_count, "gives {} results, but names {}",
+          results.size(), view.output_count);
   return results;
 }
 
@@ -189,7 +208,8 @@ LayerReader::Names LayerReader::carried_by(const Usage& usage) const {
   Names names;
   for (const std::string& name : usage.writes) {
     const int64_t own_reads = usage.reads.contains(name) ? usage.reads.at(name) : 0;
-    if (blobs_.contains(name) || (is_read(name) && reads_.at(name) > own_reads)) names.push_back(name);
+    if (blobs_.contains(name) || (is_read(name) && reads_.at(name) > own_reads))
+      names.push_back(name);
   }
   return usage.jumps ? chain(names, Names{kTripEnded, kLoopEnded}) : names;
 }
@@ -199,7 +219,8 @@ void LayerReader::hold_places(const Names& names, const Path& path) {
   Names missing = names;
   std::erase_if(missing, [&](const std::string& name) { return blobs_.contains(name); });
   if (missing.empty()) return;
-  const Graph trial = context_.b.region({}, [&](const Values&) { return values_after(missing, path); });
+  const Graph trial =
+      context_.b.region({}, [&](const Values&) { return values_after(missing, path); });
   for (size_t i = 0; i < missing.size(); ++i) {
     Dims shape = trial.results[i].shape();
     for (Dim& size : shape) size = size.is_static() ? size : 1;
@@ -245,7 +266,9 @@ void LayerReader::choose(Value condition, Messages if_true, Messages if_false) {
   const Path take_second = [&] { read(if_false); };
   hold_places(lacking_in(second), take_first);
   hold_places(lacking_in(first), take_second);
-  assign(names, branch(condition, [&] { return values_after(names, take_first); }, [&] { return values_after(names, take_second); }));
+  assign(names, branch(
+                    condition, [&] { return values_after(names, take_first); },
+                    [&] { return values_after(names, take_second); }));
 }
 
 void LayerReader::read_branch(const Message& parameters, Value condition) {
@@ -260,7 +283,8 @@ void LayerReader::read_loop(const Message& parameters, Value trips) {
   const std::string condition = parameters.string(pb::loop::kConditionVar);
   const int64_t most = parameters.integer(pb::loop::kMaxLoopIterations);
   require(!body.empty(), "has no body");
-  require(test.empty() == condition.empty(), "needs both a condition's network and its name, or neither");
+  require(test.empty() == condition.empty(),
+          "needs both a condition's network and its name, or neither");
   require(trips || most != 0 || !test.empty(), "has neither a condition nor a number of trips");
   if (trips) trips = cast(reshape(trips, {}), DType::kInt64);
   if (!trips && most > 0) trips = context_.b.scalar(static_cast<double>(most), DType::kInt64);
@@ -288,12 +312,15 @@ void LayerReader::read_loop(const Message& parameters, Value trips) {
     read(body);
     if (test.empty()) return;
     const Names renewed = chain(Names(rewritten.begin(), rewritten.end()), own);
-    assign(renewed, branch(find(kLoopEnded), [&] { return values_after(renewed, [] {}); }, [&] { return values_after(renewed, run_test); }));
+    assign(renewed, branch(
+                        find(kLoopEnded), [&] { return values_after(renewed, [] {}); },
+                        [&] { return values_after(renewed, run_test); }));
   };
   run_test();
   Names state = names;
   for (const std::string& name : rewritten) {
-    if (!contains(state, name) && name != condition && usage.reads.contains(name)) state.push_back(name);
+    if (!contains(state, name) && name != condition && usage.reads.contains(name))
+      state.push_back(name);
   }
   hold_places(state, trip);
   if (!state.empty()) {

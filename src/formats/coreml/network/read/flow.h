@@ -12,7 +12,8 @@ namespace pippin::coreml::nn {
 class LayerReader {
  public:
   /// `outputs` names the blobs that are wanted after the last layer.
-  LayerReader(const Context& context, ModelBuilder& model, const wire::Message& network, const std::vector<std::string>& outputs);
+  LayerReader(const Context& context, ModelBuilder& model, const wire::Message& network,
+              const std::vector<std::string>& outputs);
 
   void define(const std::string& name, Value value);
   void read_layers();

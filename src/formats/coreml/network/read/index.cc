@@ -10,7 +10,9 @@
 namespace pippin::coreml::nn {
 namespace {
 
-Value read_gather(const Layer& l) { return gather(l.blobs[0], l.indices(1), l.integer(pb::gather::kAxis)); }
+Value read_gather(const Layer& l) {
+  return gather(l.blobs[0], l.indices(1), l.integer(pb::gather::kAxis));
+}
 Value read_gather_nd(const Layer& l) { return l.b.add(GatherNd{}, l.blobs[0], l.indices(1)); }
 
 Value read_gather_along_axis(const Layer& l) {
@@ -19,10 +21,13 @@ Value read_gather_along_axis(const Layer& l) {
 
 Scattering scattering(const Layer& l, int mode_field) {
   using enum Scatter;
-  return {l.input(0), l.indices(1), l.input(2), l.choice(l.integer(mode_field), {kUpdate, kAdd, kSub, kMul, kDiv, kMax, kMin})};
+  return {l.input(0), l.indices(1), l.input(2),
+          l.choice(l.integer(mode_field), {kUpdate, kAdd, kSub, kMul, kDiv, kMax, kMin})};
 }
 
-Value read_scatter(const Layer& l) { return scatter_slices(scattering(l, pb::scatter::kMode), l.integer(pb::scatter::kAxis)); }
+Value read_scatter(const Layer& l) {
+  return scatter_slices(scattering(l, pb::scatter::kMode), l.integer(pb::scatter::kAxis));
+}
 
 Value read_scatter_nd(const Layer& l) {
   Scattering s = scattering(l, pb::scatter_nd::kMode);
@@ -31,13 +36,17 @@ Value read_scatter_nd(const Layer& l) {
 }
 
 Value read_scatter_along_axis(const Layer& l) {
-  return scatter_elements(scattering(l, pb::scatter_along_axis::kMode), l.integer(pb::scatter_along_axis::kAxis));
+  return scatter_elements(scattering(l, pb::scatter_along_axis::kMode),
+                          l.integer(pb::scatter_along_axis::kAxis));
 }
 
 Values read_top_k(const Layer& l) {
   namespace f = pb::top_k;
-  const Value k = l.has_input(1) ? reshape(l.indices(1), {}) : l.b.scalar(l.integer(f::kK), DType::kInt64);
-  return l.b.add_node(TopK{resolve_axis(l.integer(f::kAxis), l.input().rank()), !l.boolean(f::kUseBottomK)}, {l.input(), k});
+  const Value k =
+      l.has_input(1) ? reshape(l.indices(1), {}) : l.b.scalar(l.integer(f::kK), DType::kInt64);
+  return l.b.add_node(
+      TopK{resolve_axis(l.integer(f::kAxis), l.input().rank()), !l.boolean(f::kUseBottomK)},
+      {l.input(), k});
 }
 
 Value read_arg_sort(const Layer& l) {
@@ -49,25 +58,32 @@ Value read_where_non_zero(const Layer& l) { return l.b.add(NonZero{}, l.input())
 
 Value read_one_hot(const Layer& l) {
   namespace f = pb::one_hot;
-  const Value depth = l.has_input(1) ? reshape(l.indices(1), {}) : l.b.scalar(l.integer(f::kOneHotVectorSize), DType::kInt64);
+  const Value depth = l.has_input(1) ? reshape(l.indices(1), {})
+                                     : l.b.scalar(l.integer(f::kOneHotVectorSize), DType::kInt64);
   const Value on = l.b.scalar(l.float32(f::kOnValue), kBlobType);
   return select(one_hot(l.indices(0), depth, l.integer(f::kAxis)), on, l.float32(f::kOffValue));
 }
 
 Value read_reverse_seq(const Layer& l) {
-  return reverse_sequences(l.input(), l.indices(1), l.integer(pb::reverse_seq::kSequenceAxis), l.integer(pb::reverse_seq::kBatchAxis));
+  return reverse_sequences(l.input(), l.indices(1), l.integer(pb::reverse_seq::kSequenceAxis),
+                           l.integer(pb::reverse_seq::kBatchAxis));
 }
 
 Value read_matrix_band_part(const Layer& l) {
-  return band_part(l.ranked_input(2), l.integer(pb::matrix_band_part::kNumLower), l.integer(pb::matrix_band_part::kNumUpper));
+  return band_part(l.ranked_input(2), l.integer(pb::matrix_band_part::kNumLower),
+                   l.integer(pb::matrix_band_part::kNumUpper));
 }
 
 Value read_lower_triangular(const Layer& l) {
-  return select(less_equal(diagonal_numbers(l.ranked_input(2)), l.integer(pb::lower_triangular::kK)), l.input(), 0);
+  return select(
+      less_equal(diagonal_numbers(l.ranked_input(2)), l.integer(pb::lower_triangular::kK)),
+      l.input(), 0);
 }
 
 Value read_upper_triangular(const Layer& l) {
-  return select(greater_equal(diagonal_numbers(l.ranked_input(2)), l.integer(pb::upper_triangular::kK)), l.input(), 0);
+  return select(
+      greater_equal(diagonal_numbers(l.ranked_input(2)), l.integer(pb::upper_triangular::kK)),
+      l.input(), 0);
 }
 
 }  // namespace

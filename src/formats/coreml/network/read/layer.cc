@@ -13,7 +13,8 @@ namespace {
 using wire::Message;
 
 int64_t bits_of(const Message& stored) {
-  const int64_t bits = stored.message(pb::weight::kQuantization).integer(pb::quantization::kNumberOfBits);
+  const int64_t bits =
+      stored.message(pb::weight::kQuantization).integer(pb::quantization::kNumberOfBits);
   require(1 <= bits && bits <= 8, "weights cannot be quantised to {} bits", bits);
   return bits;
 }
@@ -21,13 +22,15 @@ int64_t bits_of(const Message& stored) {
 /// Levels fill each byte from its high bit.
 Constant unpacked_levels(const FileRef& file, Bytes packed, int64_t bits, const Shape& shape) {
   const int64_t needed = checked_add(checked_mul(element_count(shape), bits), 7) / 8;
-  require(needed <= std::ssize(packed), "weights {} of {} bits need {} bytes, but have {}", shape, bits, needed, packed.size());
+  require(needed <= std::ssize(packed), "weights {} of {} bits need {} bytes, but have {}", shape,
+          bits, needed, packed.size());
   if (bits == 8) return Constant::mapped(DType::kUInt8, shape, file, packed.first(needed));
   return Constant::deferred(DType::kUInt8, shape, [file, packed, bits, shape] {
     Tensor levels(DType::kUInt8, shape);
     for (int64_t i = 0; i < levels.size(); ++i) {
       const int64_t byte = i * bits / 8;
-      const auto next = byte + 1 < std::ssize(packed) ? std::to_integer<unsigned>(packed[byte + 1]) : 0U;
+      const auto next =
+          byte + 1 < std::ssize(packed) ? std::to_integer<unsigned>(packed[byte + 1]) : 0U;
       const unsigned window = std::to_integer<unsigned>(packed[byte]) << 8U | next;
       levels.mutable_data<uint8_t>()[i] = window >> (16 - bits - i * bits % 8) & ((1U << bits) - 1);
     }
@@ -39,15 +42,19 @@ Value dequantised(Value levels, const Message& stored, int64_t channel_axis) {
   Builder& b = levels.builder();
   const Message how = stored.message(pb::weight::kQuantization);
   if (how.has(pb::quantization::kLookupTableQuantization)) {
-    const std::vector<float> table = how.message(pb::quantization::kLookupTableQuantization).floats(pb::look_up_table_quantization::kFloatValue);
-    require(std::ssize(table) == 1 << bits_of(stored), "a table of {} entries does not suit {} bits", table.size(), bits_of(stored));
+    const std::vector<float> table = how.message(pb::quantization::kLookupTableQuantization)
+                                         .floats(pb::look_up_table_quantization::kFloatValue);
+    require(std::ssize(table) == 1 << bits_of(stored),
+            "a table of {} entries does not suit {} bits", table.size(), bits_of(stored));
     return gather_in_range(b.constant(Tensor::vector(table)), levels, 0);
   }
   const auto per_channel = [&](int field) {
-    const std::vector<float> values = how.message(pb::quantization::kLinearQuantization).floats(field);
+    const std::vector<float> values =
+        how.message(pb::quantization::kLinearQuantization).floats(field);
     require(values.size() <= 1 || levels.dim(channel_axis) == std::ssize(values),
             "{} quantisation parameters do not suit weights {}", values.size(), levels.shape());
-    return values.empty() ? Value() : along(b.constant(Tensor::vector(values)), channel_axis, levels.rank());
+    return values.empty() ? Value()
+                          : along(b.constant(Tensor::vector(values)), channel_axis, levels.rank());
   };
   const Value scale = per_channel(pb::linear_quantization::kScale);
   require(scale, "quantised weights have no scale");
@@ -57,7 +64,8 @@ Value dequantised(Value levels, const Message& stored, int64_t channel_axis) {
 }  // namespace
 
 void Context::need(int since, std::string_view feature) const {
-  require(!strict || spec >= since, "{} needs {}, but the file is for {}", feature, version_of_spec(since).ios, version_of_spec(spec).ios);
+  require(!strict || spec >= since, "{} needs {}, but the file is for {}", feature,
+          version_of_spec(since).ios, version_of_spec(spec).ios);
 }
 
 Value Layer::input(size_t index) const { return cast(blobs.at(index), kBlobType); }
@@ -66,17 +74,20 @@ Values Layer::inputs() const {
   int64_t rank = 0;
   for (const Value blob : blobs) rank = std::max(rank, blob.rank());
   Values all;
-  for (size_t i = 0; i < blobs.size(); ++i) all.push_back(context.exact_ranks ? input(i) : with_rank(input(i), rank));
+  for (size_t i = 0; i < blobs.size(); ++i)
+    all.push_back(context.exact_ranks ? input(i) : with_rank(input(i), rank));
   return all;
 }
 
 Value Layer::ranked_input(int64_t rank) const {
-  require(input().rank() >= rank, "expects an input of rank {} or more, got {}", rank, input().type());
+  require(input().rank() >= rank, "expects an input of rank {} or more, got {}", rank,
+          input().type());
   return input();
 }
 
 Value Layer::input_5d(size_t index) const {
-  require(!context.exact_ranks || input(index).rank() == 5, "expects an input of rank 5, got {}", input(index).type());
+  require(!context.exact_ranks || input(index).rank() == 5, "expects an input of rank 5, got {}",
+          input(index).type());
   return with_rank(input(index), 5);
 }
 
@@ -94,17 +105,23 @@ double Layer::number_or(int field, double fallback) const {
 
 Ints Layer::list_or(int field, const Ints& fallback) const {
   const Ints given = integers(field);
-  require(given.empty() || given.size() == fallback.size(), "expects {} entries, got {}", fallback.size(), given);
+  require(given.empty() || given.size() == fallback.size(), "expects {} entries, got {}",
+          fallback.size(), given);
   return given.empty() ? fallback : given;
 }
 
 Value Layer::weights(const Message& stored, const Shape& shape, int64_t channel_axis) const {
   if (const Bytes packed = stored.bytes(pb::weight::kRawValue); !packed.empty()) {
     context.need(kIos12, "a quantised weight");
-    return dequantised(b.constant(unpacked_levels(context.file, packed, bits_of(stored), shape)), stored, channel_axis);
+    return dequantised(b.constant(unpacked_levels(context.file, packed, bits_of(stored), shape)),
+                       stored, channel_axis);
   }
-  require(weight_count(stored) == element_count(shape), "expects {} weights for the shape {}, got {}", element_count(shape), shape, weight_count(stored));
-  const auto mapped = [&](DType dtype, Bytes bytes) { return b.constant(Constant::mapped(dtype, shape, context.file, bytes)); };
+  require(weight_count(stored) == element_count(shape),
+          "expects {} weights for the shape {}, got {}", element_count(shape), shape,
+          weight_count(stored));
+  const auto mapped = [&](DType dtype, Bytes bytes) {
+    return b.constant(Constant::mapped(dtype, shape, context.file, bytes));
+  };
   if (const Bytes levels = stored.bytes(pb::weight::kInt8RawValue); !levels.empty()) {
     context.need(kIos14, "an int8 weight");
     context.notify("layers that quantise their input as they run are computed in floats here");
@@ -115,7 +132,8 @@ Value Layer::weights(const Message& stored, const Shape& shape, int64_t channel_
     return cast(mapped(DType::kFloat16, halves), kBlobType);
   }
   const Bytes floats = stored.packed(pb::weight::kFloatValue);
-  return !floats.empty() ? mapped(kBlobType, floats) : b.constant(Tensor::of(shape, stored.floats(pb::weight::kFloatValue)));
+  return !floats.empty() ? mapped(kBlobType, floats)
+                         : b.constant(Tensor::of(shape, stored.floats(pb::weight::kFloatValue)));
 }
 
 int64_t weight_count(const Message& stored) {
@@ -124,7 +142,8 @@ int64_t weight_count(const Message& stored) {
   if (length(pb::weight::kInt8RawValue) > 0) return length(pb::weight::kInt8RawValue);
   if (length(pb::weight::kFloat16Value) > 0) return length(pb::weight::kFloat16Value) / 2;
   const Bytes floats = stored.packed(pb::weight::kFloatValue);
-  return !floats.empty() ? std::ssize(floats) / 4 : std::ssize(stored.floats(pb::weight::kFloatValue));
+  return !floats.empty() ? std::ssize(floats) / 4
+                         : std::ssize(stored.floats(pb::weight::kFloatValue));
 }
 
 Value on_images(Value x, const std::function<Value(Value)>& work) {

@@ -32,7 +32,11 @@ struct Context {
 class Layer : public wire::Message {
  public:
   Layer(const Context& context, const Message& parameters, Values blobs, int64_t output_count)
-      : Message(parameters), context(context), b(context.b), blobs(std::move(blobs)), output_count(output_count) {}
+      : Message(parameters),
+        context(context),
+        b(context.b),
+        blobs(std::move(blobs)),
+        output_count(output_count) {}
 
   const Context& context;
   Builder& b;

@@ -15,6 +15,7 @@ namespace pippin::coreml {
 namespace {
 
 using nn::kBlobType;
+using nn::without_ones;
 using wire::Message;
 namespace field = nn::pb::neural_network_classifier;  // The other two forms have its first fields.
 
@@ -68,11 +69,6 @@ Value array_blob(const Message& network, const Port& port, Value array) {
   require(x.rank() == 1 || x.rank() == 3, "the rank-5 mapping takes ranks 1 and 3, not {}",
           x.type());
   return unsqueeze(x, x.rank() == 1 ? Ints{0, 2, 3} : Ints{0});
-}
-
-Dims without_ones(Dims shape) {
-  std::erase(shape, 1);
-  return shape;
 }
 
 bool may_match(const Dims& a, const Dims& b) {

@@ -22,18 +22,25 @@ Value read_load_constant(const Layer& l) {
   return with_rank(l.weights(pb::load_constant::kData, shape), 5);
 }
 
-Value read_load_constant_nd(const Layer& l) { return l.weights(pb::load_constant_nd::kData, required_list(l, pb::load_constant_nd::kShape)); }
+Value read_load_constant_nd(const Layer& l) {
+  return l.weights(pb::load_constant_nd::kData, required_list(l, pb::load_constant_nd::kShape));
+}
 
 /// The three forms number their value alike.
-Value filled(const Layer& l, Value shape) { return fill(shape, l.b.scalar(l.float32(pb::fill_static::kValue), kBlobType)); }
+Value filled(const Layer& l, Value shape) {
+  return fill(shape, l.b.scalar(l.float32(pb::fill_static::kValue), kBlobType));
+}
 
 Value read_fill_like(const Layer& l) { return filled(l, shape_of(l.blobs[0])); }
-Value read_fill_static(const Layer& l) { return filled(l, l.b.ints(required_list(l, pb::fill_static::kTargetShape))); }
+Value read_fill_static(const Layer& l) {
+  return filled(l, l.b.ints(required_list(l, pb::fill_static::kTargetShape)));
+}
 Value read_fill_dynamic(const Layer& l) { return filled(l, l.indices(0)); }
 
 Value read_range_static(const Layer& l) {
   const auto bound = [&](int field) { return l.b.scalar(l.float32(field), kBlobType); };
-  return l.b.add(Range{}, bound(pb::range_static::kStartValue), bound(pb::range_static::kEndValue), bound(pb::range_static::kStepSizeValue));
+  return l.b.add(Range{}, bound(pb::range_static::kStartValue), bound(pb::range_static::kEndValue),
+                 bound(pb::range_static::kStepSizeValue));
 }
 
 Value read_range_dynamic(const Layer& l) {
@@ -47,16 +54,19 @@ Value read_copy(const Layer& l) { return l.blobs[0]; }
 
 Value read_flatten(const Layer& l) {
   const Value x = l.ranked_input(3);
-  const Value ordered = l.choice(l.integer(pb::flatten::kMode), {false, true}) ? move_axis(x, -3, -1) : x;
+  const Value ordered =
+      l.choice(l.integer(pb::flatten::kMode), {false, true}) ? move_axis(x, -3, -1) : x;
   return unsqueeze(merge_axes(ordered, x.rank() - 3, x.rank()), {-2, -1});
 }
 
 Value read_reshape(const Layer& l) {
   const Value x = l.input_5d();
   Dims target = to_dims(l.integers(pb::reshape::kTargetShape));
-  require(target.size() == 3 || target.size() == 4, "expects a shape of rank 3 or 4, got {}", target);
+  require(target.size() == 3 || target.size() == 4, "expects a shape of rank 3 or 4, got {}",
+          target);
   if (target.size() == 3) target.insert(target.begin(), x.dim(0));
-  refuse_unless(x.dim(1) == 1 || target[0] == x.dim(0), "changing the sequence length of a batch is not supported");
+  refuse_unless(x.dim(1) == 1 || target[0] == x.dim(0),
+                "changing the sequence length of a batch is not supported");
   target.insert(target.begin() + 1, x.dim(1));
   if (l.integer(pb::reshape::kMode) == pb::reshape::kChannelFirst) return reshape(x, target);
   return move_axis(reshape(move_axis(x, 2, 4), pick(target, {0, 1, 3, 4, 2})), 4, 2);
@@ -78,26 +88,31 @@ Value read_concat(const Layer& l) {
 Values read_split(const Layer& l) { return split_evenly(l.ranked_input(3), -3, l.output_count); }
 
 Value read_sequence_repeat(const Layer& l) {
-  return tile(l.input_5d(), {std::max<int64_t>(l.integer(pb::sequence_repeat::kNRepetitions), 1), 1, 1, 1, 1});
+  return tile(l.input_5d(),
+              {std::max<int64_t>(l.integer(pb::sequence_repeat::kNRepetitions), 1), 1, 1, 1, 1});
 }
 
 Value read_slice(const Layer& l) {
   namespace f = pb::slice;
   const int64_t axis = l.choice<int64_t>(l.integer(f::kAxis), {-3, -2, -1});
   require(l.integer(f::kStride) > 0, "the stride must be positive");
-  return slice(l.ranked_input(-axis), axis, l.integer(f::kStartIndex), l.integer(f::kEndIndex), l.integer(f::kStride));
+  return slice(l.ranked_input(-axis), axis, l.integer(f::kStartIndex), l.integer(f::kEndIndex),
+               l.integer(f::kStride));
 }
 
 Value reshaped(const Layer& l, Value shape) { return l.b.add(Reshape{}, l.blobs[0], shape); }
 
-Value read_reshape_static(const Layer& l) { return reshaped(l, l.b.ints(required_list(l, pb::reshape_static::kTargetShape))); }
+Value read_reshape_static(const Layer& l) {
+  return reshaped(l, l.b.ints(required_list(l, pb::reshape_static::kTargetShape)));
+}
 Value read_reshape_like(const Layer& l) { return reshaped(l, shape_of(l.blobs[1])); }
 Value read_reshape_dynamic(const Layer& l) { return reshaped(l, l.indices(1)); }
 
 Value read_rank_preserving_reshape(const Layer& l) {
   const Value x = l.blobs[0];
   Dims target = to_dims(l.integers(pb::rank_preserving_reshape::kTargetShape));
-  require(std::ssize(target) == x.rank(), "the shape {} does not have the rank of {}", target, x.type());
+  require(std::ssize(target) == x.rank(), "the shape {} does not have the rank of {}", target,
+          x.type());
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     if (target[axis] == 0) target[axis] = x.dim(axis);
   }
@@ -109,29 +124,37 @@ Value read_flatten_to_2d(const Layer& l) {
   return flatten_2d(l.blobs[0], axis < 0 ? axis + l.blobs[0].rank() : axis);
 }
 
-Value read_expand_dims(const Layer& l) { return unsqueeze(l.blobs[0], required_list(l, pb::expand_dims::kAxes)); }
+Value read_expand_dims(const Layer& l) {
+  return unsqueeze(l.blobs[0], required_list(l, pb::expand_dims::kAxes));
+}
 
 Value read_squeeze(const Layer& l) {
   if (l.boolean(pb::squeeze::kSqueezeAll)) return squeeze_all(l.blobs[0]);
   return squeeze(l.blobs[0], required_list(l, pb::squeeze::kAxes));
 }
 
-Value read_transpose(const Layer& l) { return transpose(l.blobs[0], l.integers(pb::transpose::kAxes)); }
+Value read_transpose(const Layer& l) {
+  return transpose(l.blobs[0], l.integers(pb::transpose::kAxes));
+}
 
 Value broadcast_to(const Layer& l, Value shape) { return l.b.add(Expand{}, l.blobs[0], shape); }
 
-Value read_broadcast_to_static(const Layer& l) { return broadcast_to(l, l.b.ints(required_list(l, pb::broadcast_to_static::kTargetShape))); }
+Value read_broadcast_to_static(const Layer& l) {
+  return broadcast_to(l, l.b.ints(required_list(l, pb::broadcast_to_static::kTargetShape)));
+}
 Value read_broadcast_to_like(const Layer& l) { return broadcast_to(l, shape_of(l.blobs[1])); }
 Value read_broadcast_to_dynamic(const Layer& l) { return broadcast_to(l, l.indices(1)); }
 
 Value read_tile(const Layer& l) {
   const Value given = l.has_input(1) ? l.indices(1) : l.b.ints(required_list(l, pb::tile::kReps));
-  const Value repeats = pad_axis(given, 0, l.blobs[0].rank() - given.dim(0), 0, l.b.scalar(1, DType::kInt64));
+  const Value repeats =
+      pad_axis(given, 0, l.blobs[0].rank() - given.dim(0), 0, l.b.scalar(1, DType::kInt64));
   return l.b.add(Tile{}, l.blobs[0], repeats);
 }
 
 Value read_concat_nd(const Layer& l) {
-  if (!l.boolean(pb::concat_nd::kInterleave)) return concat(l.inputs(), l.integer(pb::concat_nd::kAxis));
+  if (!l.boolean(pb::concat_nd::kInterleave))
+    return concat(l.inputs(), l.integer(pb::concat_nd::kAxis));
   l.context.need(kIos14, "interleaving");
   return interleave(l.inputs(), l.integer(pb::concat_nd::kAxis));
 }
@@ -143,7 +166,8 @@ Values read_split_nd(const Layer& l) {
   Dims lengths = to_dims(l.integers(pb::split_nd::kSplitSizes));
   if (lengths.empty()) {  // The first parts take what does not divide.
     const int64_t count = l.output_count;
-    for (int64_t i = 0; i < count; ++i) lengths.push_back(ceil_div(l.blobs[0].dim(axis) - i, count));
+    for (int64_t i = 0; i < count; ++i)
+      lengths.push_back(ceil_div(l.blobs[0].dim(axis) - i, count));
   }
   return split(l.blobs[0], axis, lengths);
 }
@@ -157,26 +181,32 @@ Value read_reverse(const Layer& l) {
 
 Value read_slice_static(const Layer& l) {
   namespace f = pb::slice_static;
-  return strided_slice(l.blobs[0], {l.b.ints(l.integers(f::kBeginIds)), l.b.ints(l.integers(f::kEndIds)), l.integers(f::kStrides),
-                                    l.integers(f::kBeginMasks), l.integers(f::kEndMasks), l.integers(f::kSqueezeMasks)});
+  return strided_slice(
+      l.blobs[0], {l.b.ints(l.integers(f::kBeginIds)), l.b.ints(l.integers(f::kEndIds)),
+                   l.integers(f::kStrides), l.integers(f::kBeginMasks), l.integers(f::kEndMasks),
+                   l.integers(f::kSqueezeMasks)});
 }
 
 Value read_slice_dynamic(const Layer& l) {
   namespace f = pb::slice_dynamic;
   const auto list = [&](size_t input, int field) {
-    Ints given = l.has_input(input) ? l.indices(input).ints("the strides and masks") : l.integers(field);
+    Ints given =
+        l.has_input(input) ? l.indices(input).ints("the strides and masks") : l.integers(field);
     // coremltools fills the lists up to the highest rank.
     given.resize(std::min<size_t>(given.size(), l.blobs[0].rank()));
     return given;
   };
-  const StridedSlice how{l.indices(1), l.has_input(2) ? l.indices(2) : l.b.ints(list(2, f::kEndIds)), list(3, f::kStrides),
-                         list(4, f::kBeginMasks), list(5, f::kEndMasks), list(6, f::kSqueezeMasks)};
+  const StridedSlice how{
+      l.indices(1),          l.has_input(2) ? l.indices(2) : l.b.ints(list(2, f::kEndIds)),
+      list(3, f::kStrides),  list(4, f::kBeginMasks),
+      list(5, f::kEndMasks), list(6, f::kSqueezeMasks)};
   if (!all_equal(how.squeeze_mask, 0)) l.context.need(kIos14, "a squeeze mask");
   return strided_slice(l.blobs[0], how);
 }
 
 Value read_slice_by_size(const Layer& l) {
-  const Value places = reshape(l.indices(1), {1}) + arange(l.b, l.integer(pb::slice_by_size::kSize));
+  const Value places =
+      reshape(l.indices(1), {1}) + arange(l.b, l.integer(pb::slice_by_size::kSize));
   return gather(l.blobs[0], places, l.integer(pb::slice_by_size::kAxis));
 }
 
@@ -191,7 +221,8 @@ Value read_constant_pad(const Layer& l) {
 
 Value read_sliding_windows(const Layer& l) {
   namespace f = pb::sliding_windows;
-  return sliding_windows(l.blobs[0], l.integer(f::kAxis), l.integer(f::kWindowSize), l.integer(f::kStep));
+  return sliding_windows(l.blobs[0], l.integer(f::kAxis), l.integer(f::kWindowSize),
+                         l.integer(f::kStep));
 }
 
 }  // namespace

@@ -19,8 +19,10 @@ Dims borders(const Message& amounts) {
   const std::vector<Message> edges = amounts.messages(pb::border_amounts::kBorderAmounts);
   if (edges.empty()) return Dims(4);
   require(edges.size() == 2, "expects borders for 2 axes, got {}", edges.size());
-  const Ints all{edges[0].integer(pb::edge_sizes::kStartEdgeSize), edges[1].integer(pb::edge_sizes::kStartEdgeSize),
-                 edges[0].integer(pb::edge_sizes::kEndEdgeSize), edges[1].integer(pb::edge_sizes::kEndEdgeSize)};
+  const Ints all{edges[0].integer(pb::edge_sizes::kStartEdgeSize),
+                 edges[1].integer(pb::edge_sizes::kStartEdgeSize),
+                 edges[0].integer(pb::edge_sizes::kEndEdgeSize),
+                 edges[1].integer(pb::edge_sizes::kEndEdgeSize)};
   require(sorted(all).front() >= 0, "the borders {} are too large", all);
   return to_dims(all);
 }
@@ -55,17 +57,22 @@ Padding padding_3d(int64_t type, const Ints& custom) {
 }
 
 /// `wanted` is the result's spatial shape, or empty.
-Value deconvolve(const Conv& how, const Padding& padding, const Ints& wanted, Value x, Value weight, Value bias) {
+Value deconvolve(const Conv& how, const Padding& padding, const Ints& wanted, Value x, Value weight,
+                 Value bias) {
   const size_t axes = how.strides.size();
-  require(wanted.empty() || wanted.size() == axes, "the output shape {} does not suit {}", wanted, x.type());
+  require(wanted.empty() || wanted.size() == axes, "the output shape {} does not suit {}", wanted,
+          x.type());
   Dims pads = padding.amounts;
   for (size_t i = 0; i < axes && (padding.same || !wanted.empty()); ++i) {
-    const Dim full = (x.dim(2 + i) - 1) * how.strides[i] + (weight.dim(2 + i) - 1) * how.dilations[i] + 1;
+    const Dim full =
+        (x.dim(2 + i) - 1) * how.strides[i] + (weight.dim(2 + i) - 1) * how.dilations[i] + 1;
     const Dim excess = full - (wanted.empty() ? x.dim(2 + i) * how.strides[i] : Dim(wanted[i]));
-    if (padding.same) pads[i] = floor_div(max(excess, 0) + (padding.same == SamePadding::kMoreBefore ? 1 : 0), 2);
+    if (padding.same)
+      pads[i] = floor_div(max(excess, 0) + (padding.same == SamePadding::kMoreBefore ? 1 : 0), 2);
     pads[axes + i] = excess - pads[i];
   }
-  return x.builder().add(ConvTranspose{how.strides, how.dilations, to_ints(pads), how.groups}, x, weight, bias);
+  return x.builder().add(ConvTranspose{how.strides, how.dilations, to_ints(pads), how.groups}, x,
+                         weight, bias);
 }
 
 Value convolve(const Conv& how, const Padding& padding, Value x, Value weight, Value bias) {
@@ -75,7 +82,8 @@ Value convolve(const Conv& how, const Padding& padding, Value x, Value weight, V
 
 Value read_convolution(const Layer& l) {
   namespace f = pb::convolution;
-  const Conv how{.strides = l.list_or(f::kStride, {1, 1}), .dilations = l.list_or(f::kDilationFactor, {1, 1}),
+  const Conv how{.strides = l.list_or(f::kStride, {1, 1}),
+                 .dilations = l.list_or(f::kDilationFactor, {1, 1}),
                  .groups = std::max<int64_t>(l.integer(f::kNGroups), 1)};
   const Ints kernel = l.list_or(f::kKernelSize, {3, 3});
   const int64_t outputs = l.integer(f::kOutputChannels);
@@ -83,34 +91,40 @@ Value read_convolution(const Layer& l) {
   const Padding padding = padding_2d(l, f::kValid, f::kSame);
   const Value bias = l.weights_if(f::kHasBias, f::kBias, {outputs});
   if (l.has_input(1)) {
-    require(l.context.exact_ranks && !l.boolean(f::kIsDeconvolution) && !bias && all_equal(how.dilations, 1),
+    require(l.context.exact_ranks && !l.boolean(f::kIsDeconvolution) && !bias &&
+                all_equal(how.dilations, 1),
             "weights as an input need exact ranks, and allow no bias, dilation or deconvolution");
   }
   return on_images(l.ranked_input(4), [&](Value x) {
     if (l.boolean(f::kIsDeconvolution)) {
-      const Value weight = l.weights(f::kWeights, chain({channels, outputs / how.groups}, kernel), 1);
+      const Value weight =
+          l.weights(f::kWeights, chain({channels, outputs / how.groups}, kernel), 1);
       return deconvolve(how, padding, l.integers(f::kOutputShape), x, weight, bias);
     }
-    const Value weight = l.has_input(1) ? l.input(1) : l.weights(f::kWeights, chain({outputs, channels}, kernel));
+    const Value weight =
+        l.has_input(1) ? l.input(1) : l.weights(f::kWeights, chain({outputs, channels}, kernel));
     return convolve(how, padding, x, weight, bias);
   });
 }
 
 Value read_convolution_3d(const Layer& l) {
   namespace f = pb::convolution_3d;
-  const Conv how{.strides = integers_at(l, {f::kStrideDepth, f::kStrideHeight, f::kStrideWidth}),
-                 .dilations = integers_at(l, {f::kDilationDepth, f::kDilationHeight, f::kDilationWidth}),
-                 .groups = std::max<int64_t>(l.integer(f::kNGroups), 1)};
+  const Conv how{
+      .strides = integers_at(l, {f::kStrideDepth, f::kStrideHeight, f::kStrideWidth}),
+      .dilations = integers_at(l, {f::kDilationDepth, f::kDilationHeight, f::kDilationWidth}),
+      .groups = std::max<int64_t>(l.integer(f::kNGroups), 1)};
   const Ints kernel = integers_at(l, {f::kKernelDepth, f::kKernelHeight, f::kKernelWidth});
-  const Ints custom = integers_at(l, {f::kCustomPaddingFront, f::kCustomPaddingTop, f::kCustomPaddingLeft,
-                                      f::kCustomPaddingBack, f::kCustomPaddingBottom, f::kCustomPaddingRight});
+  const Ints custom =
+      integers_at(l, {f::kCustomPaddingFront, f::kCustomPaddingTop, f::kCustomPaddingLeft,
+                      f::kCustomPaddingBack, f::kCustomPaddingBottom, f::kCustomPaddingRight});
   const Padding padding = padding_3d(l.integer(f::kPaddingType), custom);
   const int64_t outputs = l.integer(f::kOutputChannels);
   const int64_t inputs = l.integer(f::kInputChannels);
   const Value x = l.ranked_input(5);
   const Value bias = l.weights_if(f::kHasBias, f::kBias, {outputs});
   if (!l.boolean(f::kIsDeconvolution)) {
-    return convolve(how, padding, x, l.weights(f::kWeights, chain({outputs, inputs / how.groups}, kernel)), bias);
+    return convolve(how, padding, x,
+                    l.weights(f::kWeights, chain({outputs, inputs / how.groups}, kernel)), bias);
   }
   const Value weight = l.weights(f::kWeights, chain({outputs / how.groups, inputs}, kernel));
   return deconvolve(how, padding, l.integers(f::kOutputShape), x, swap_axes(weight, 0, 1), bias);
@@ -120,18 +134,22 @@ Value pool_planes(const Layer& l, Value x) {
   namespace f = pb::pooling;
   const int64_t type = l.integer(f::kType);
   if (l.boolean(f::kGlobalPooling)) {
-    return reduce(l.choice(type, {Reduce::Kind::kMax, Reduce::Kind::kMean, Reduce::Kind::kL2}), x, {2, 3}, kKeepDims);
+    return reduce(l.choice(type, {Reduce::Kind::kMax, Reduce::Kind::kMean, Reduce::Kind::kL2}), x,
+                  {2, 3}, kKeepDims);
   }
-  const Pool how{.kind = l.choice(type, {Pool::Kind::kMax, Pool::Kind::kAverage, Pool::Kind::kAverage}),
-                 .kernel = l.list_or(f::kKernelSize, {3, 3}),
-                 .strides = l.list_or(f::kStride, {1, 1}),
-                 .dilations = {1, 1},
-                 .count_pads = type == f::kL2 || (type == f::kAverage && !l.boolean(f::kAvgPoolExcludePadding))};
+  const Pool how{
+      .kind = l.choice(type, {Pool::Kind::kMax, Pool::Kind::kAverage, Pool::Kind::kAverage}),
+      .kernel = l.list_or(f::kKernelSize, {3, 3}),
+      .strides = l.list_or(f::kStride, {1, 1}),
+      .dilations = {1, 1},
+      .count_pads =
+          type == f::kL2 || (type == f::kAverage && !l.boolean(f::kAvgPoolExcludePadding))};
   const bool rounds_up = l.has(f::kIncludeLastPixel);
   Dims pads;
   if (rounds_up) {
     refuse_unless(type != f::kL2, "an L2 pool that includes the last pixel is not supported");
-    const Ints each_side = l.message(f::kIncludeLastPixel).integers(pb::valid_complete_padding::kPaddingAmounts);
+    const Ints each_side =
+        l.message(f::kIncludeLastPixel).integers(pb::valid_complete_padding::kPaddingAmounts);
     pads = each_side.empty() ? Dims(4) : to_dims(chain(each_side, each_side));
   } else {
     pads = padding_2d(l, f::kValid, f::kSame).resolve(x, how.kernel, how.strides, how.dilations);
@@ -152,14 +170,19 @@ Value read_pooling_3d(const Layer& l) {
                  .strides = integers_at(l, {f::kStrideDepth, f::kStrideHeight, f::kStrideWidth}),
                  .dilations = {1, 1, 1},
                  .count_pads = kind == Pool::Kind::kAverage && !l.boolean(f::kCountExcludePadding)};
-  const Ints custom = integers_at(l, {f::kCustomPaddingFront, f::kCustomPaddingTop, f::kCustomPaddingLeft,
-                                      f::kCustomPaddingBack, f::kCustomPaddingBottom, f::kCustomPaddingRight});
+  const Ints custom =
+      integers_at(l, {f::kCustomPaddingFront, f::kCustomPaddingTop, f::kCustomPaddingLeft,
+                      f::kCustomPaddingBack, f::kCustomPaddingBottom, f::kCustomPaddingRight});
   const Value x = l.ranked_input(5);
-  return pool(how, padding_3d(l.integer(f::kPaddingType), custom).resolve(x, how.kernel, how.strides, how.dilations), x);
+  return pool(how,
+              padding_3d(l.integer(f::kPaddingType), custom)
+                  .resolve(x, how.kernel, how.strides, how.dilations),
+              x);
 }
 
 Value read_global_pooling_3d(const Layer& l) {
-  const auto kind = l.choice(l.integer(pb::global_pooling_3d::kType), {Reduce::Kind::kMax, Reduce::Kind::kMean});
+  const auto kind =
+      l.choice(l.integer(pb::global_pooling_3d::kType), {Reduce::Kind::kMax, Reduce::Kind::kMean});
   return reduce(kind, l.ranked_input(5), {2, 3, 4}, kKeepDims);
 }
 
@@ -172,7 +195,8 @@ Value read_padding(const Layer& l) {
   if (l.has(f::kReflection)) return pad(x, before, after, Pad::Mode::kReflect);
   if (l.has(f::kReplication)) return pad(x, before, after, Pad::Mode::kEdge);
   require(l.has(f::kConstant), "the type of padding is not set");
-  const Value filler = l.b.scalar(l.message(f::kConstant).float32(pb::padding_constant::kValue), kBlobType);
+  const Value filler =
+      l.b.scalar(l.message(f::kConstant).float32(pb::padding_constant::kValue), kBlobType);
   return pad(x, before, after, Pad::Mode::kConstant, filler);
 }
 
@@ -184,7 +208,8 @@ Value read_crop(const Layer& l) {
     const int64_t axis = i - 2;
     const Dim first = l.has_input(1) ? offsets[i] : amounts[i];
     const Dim last = l.has_input(1) ? first + l.input(1).dim(axis) : x.dim(axis) - amounts[2 + i];
-    require((last - first).highest() > 0 && (x.dim(axis) - last).highest() >= 0, "cannot take {}..{} of {}", first, last, x.type());
+    require((last - first).highest() > 0 && (x.dim(axis) - last).highest() >= 0,
+            "cannot take {}..{} of {}", first, last, x.type());
     x = slice(x, axis, first, last);
   }
   return x;
@@ -195,17 +220,22 @@ Value read_upsample(const Layer& l) {
   const Value x = l.ranked_input(3);
   const std::vector<float> fractions = l.floats(f::kFractionalScalingFactor);
   const Ints factors = l.list_or(f::kScalingFactor, {1, 1});
-  require(fractions.empty() || fractions.size() == 2, "expects 2 scaling factors, got {}", fractions.size());
+  require(fractions.empty() || fractions.size() == 2, "expects 2 scaling factors, got {}",
+          fractions.size());
   const int64_t grid = l.integer(f::kLinearUpsampleMode);
   if (!fractions.empty() || grid != f::kDefault) l.context.need(kIos14, "this way of upsampling");
-  const Value size = fractions.empty() ? scaled_size(x, factors[0], factors[1]) : scaled_size(x, fractions[0], fractions[1]);
+  const Value size = fractions.empty() ? scaled_size(x, factors[0], factors[1])
+                                       : scaled_size(x, fractions[0], fractions[1]);
   if (l.integer(f::kMode) == f::kNn) return resize_nearest(x, size);
-  return resize_linear(x, size, l.choice(grid, {Sampling::kDefault, Sampling::kStrictAlignCorners, Sampling::kUnalignCorners}));
+  return resize_linear(x, size,
+                       l.choice(grid, {Sampling::kDefault, Sampling::kStrictAlignCorners,
+                                       Sampling::kUnalignCorners}));
 }
 
 Sampling sampling(const Layer& l, int field) {
   using enum Sampling;
-  return l.choice(l.message(field).integer(pb::sampling_mode::kSamplingMethod), {kStrictAlignCorners, kAlignCorners, kDefault, kOffsetCorners});
+  return l.choice(l.message(field).integer(pb::sampling_mode::kSamplingMethod),
+                  {kStrictAlignCorners, kAlignCorners, kDefault, kOffsetCorners});
 }
 
 Value read_resize_bilinear(const Layer& l) {
@@ -217,9 +247,15 @@ Value read_crop_resize(const Layer& l) {
   namespace f = pb::crop_resize;
   using enum BoxFormat;
   const Ints size = l.list_or(f::kTargetSize, {1, 1});
-  const BoxFormat format = l.choice(l.message(f::kBoxIndicesMode).integer(pb::box_coordinates_mode::kBoxMode),
-                                    {kCornersHeightFirst, kCornersWidthFirst, kCentreHeightFirst, kCentreWidthFirst});
-  const CropResize how{size[0], size[1], l.boolean(f::kNormalizedCoordinates), l.number_or(f::kSpatialScale, 1), format, sampling(l, f::kMode)};
+  const BoxFormat format =
+      l.choice(l.message(f::kBoxIndicesMode).integer(pb::box_coordinates_mode::kBoxMode),
+               {kCornersHeightFirst, kCornersWidthFirst, kCentreHeightFirst, kCentreWidthFirst});
+  const CropResize how{size[0],
+                       size[1],
+                       l.boolean(f::kNormalizedCoordinates),
+                       l.number_or(f::kSpatialScale, 1),
+                       format,
+                       sampling(l, f::kMode)};
   return crop_resize_regions(squeeze(l.input_5d(0), {0}), l.input_5d(1), how);
 }
 
@@ -228,14 +264,18 @@ Value read_reorganize_data(const Layer& l) {
   const int64_t block = l.integer(f::kBlockSize);
   require(block > 1, "the block size {} is not above 1", block);
   if (l.integer(f::kMode) == f::kPixelShuffle) l.context.need(kIos14, "a pixel shuffle");
-  const Op op = l.choice<Op>(l.integer(f::kMode), {SpaceToDepth{block}, DepthToSpace{block}, DepthToSpace{block, BlockOrder::kChannelsFirst}});
+  const Op op = l.choice<Op>(
+      l.integer(f::kMode),
+      {SpaceToDepth{block}, DepthToSpace{block}, DepthToSpace{block, BlockOrder::kChannelsFirst}});
   return on_images(l.ranked_input(3), [&](Value x) { return l.b.add(op, x); });
 }
 
 Values read_non_maximum_suppression(const Layer& l) {
   namespace f = pb::non_maximum_suppression;
-  const int64_t limit = l.has_input(4) ? l.indices(4).ints("the number of boxes").at(0) : l.integer(f::kMaxBoxes);
-  const Suppression how{l.scalar_input(2, l.float32(f::kIouThreshold)), l.scalar_input(3, l.float32(f::kScoreThreshold)), limit,
+  const int64_t limit =
+      l.has_input(4) ? l.indices(4).ints("the number of boxes").at(0) : l.integer(f::kMaxBoxes);
+  const Suppression how{l.scalar_input(2, l.float32(f::kIouThreshold)),
+                        l.scalar_input(3, l.float32(f::kScoreThreshold)), limit,
                         l.boolean(f::kPerClassSuppression), /*keeps_one=*/true};
   return suppress_boxes(l.input(0), l.input(1), how);
 }

@@ -1,6 +1,7 @@
 // The older layers for activations, elementwise arithmetic and reductions.
 #include <cmath>
 #include <limits>
+#include <map>
 
 #include "base/lists.h"
 #include "formats/coreml/network/write/classic.h"
@@ -113,12 +114,15 @@ std::optional<Layer> with_number(Binary::Kind kind, double number, bool is_swapp
   return std::nullopt;
 }
 
-/// Whether an operand has all the channels or one, and whole planes or one pixel.
-bool broadcasts_plainly(const Dims& operand, const Dims& full) {
+/// Whether an operand has whole planes or one pixel, for each item of the batch. A constant may
+/// serve for all items.
+bool broadcasts_plainly(const Dims& operand, const Dims& full, bool is_constant) {
   const int64_t rank = std::ssize(full);
-  if (rank < 3) return operand == full;
+  if (rank < 3) return false;
+  const Dims batch = sublist(operand, 0, rank - 3);
   const Dims plane = sublist(operand, rank - 2);
-  return all_equal(plane, 1) || plane == sublist(full, rank - 2);
+  return (batch == sublist(full, 0, rank - 3) || (is_constant && all_equal(batch, 1))) &&
+         (all_equal(plane, 1) || plane == sublist(full, rank - 2));
 }
 
 Verdict write_with_constant(Emitter& out, Binary::Kind kind, const Blob& x, const Constant& operand,
@@ -157,20 +161,24 @@ Verdict write(Emitter& out, const Binary& op, const Node& node) {
   }
   const bool broadcasts = op.kind == kAdd || op.kind == kMul;
   if (!broadcasts && op.kind != kMin && op.kind != kMax) return unfit;
-  const Frame frame = out.frame_of(x, y.shape());
+  const auto fits = [&](const Frame& frame) {
+    const Dims full = frame.place(y.shape());
+    const Dims placed = frame.place(other.shape());
+    return placed == full ||
+           (broadcasts && broadcasts_plainly(placed, full, other.constant() != nullptr));
+  };
+  const Frame frame =
+      fits(out.frame_of(x, y.shape())) ? out.frame_of(x, y.shape()) : out.usual_frame(y.shape(), x);
+  if (!fits(frame)) return unfit;
   const Dims full = frame.place(y.shape());
   const Dims placed = frame.place(other.shape());
-  if (placed != full && !(broadcasts && broadcasts_plainly(placed, full))) return unfit;
-  const Dims batch = sublist(placed, 0, std::max<int64_t>(frame.rank - 3, 0));
-  if (broadcasts && other.constant() != nullptr && frame.rank >= 3 && all_equal(batch, 1)) {
+  if (broadcasts && other.constant() != nullptr && frame.rank >= 3 &&
+      all_equal(sublist(placed, 0, frame.rank - 3), 1)) {
     return write_with_constant(out, op.kind, out.shaped(x, full), *other.constant(), placed, y);
   }
-  if (batch != sublist(full, 0, std::ssize(batch))) return unfit;
-  const std::string_view type = op.kind == kAdd   ? "add"
-                                : op.kind == kMul ? "multiply"
-                                : op.kind == kMin ? "min"
-                                                  : "max";
-  return out.emit({type}, {out.shaped(x, full), out.shaped(other, placed)}, y, full);
+  static const std::map<Binary::Kind, std::string_view> types{
+      {kAdd, "add"}, {kMul, "multiply"}, {kMin, "min"}, {kMax, "max"}};
+  return out.emit({types.at(op.kind)}, {out.shaped(x, full), out.shaped(other, placed)}, y, full);
 }
 
 /// Whether the producers show that a float has no fraction.

@@ -1,6 +1,7 @@
 // The older layers that join, cut, pad and resize.
 #include "base/lists.h"
 #include "formats/coreml/container/versions.h"
+#include "formats/coreml/network/layers.h"
 #include "formats/coreml/network/write/classic.h"
 #include "ops/image.h"
 #include "ops/remedies.h"
@@ -10,11 +11,6 @@ namespace pippin::coreml::nn {
 namespace {
 
 using wire::Writer;
-
-Dims without_ones(Dims shape) {
-  std::erase(shape, 1);
-  return shape;
-}
 
 template <class T>
 Verdict write_view(Emitter& out, const T& /*op*/, const Node& node) {

@@ -101,6 +101,7 @@ class Emitter {
   virtual Blob loaded(const wire::Writer& data, const Shape& shape) = 0;
   /// Null if the value is in no blob yet.
   const Blob* find(Value x) const;
+  bool is_trial() const { return settings_.is_trial; }
 
  private:
   Verdict attempt(const Lowering& way, const Node& node);

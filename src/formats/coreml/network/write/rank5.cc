@@ -6,6 +6,7 @@
 #include "ir/text.h"
 #include "ops/elementwise.h"
 #include "ops/index.h"
+#include "ops/linear.h"
 #include "ops/norm.h"
 #include "ops/shape.h"
 #include "ops/sizes.h"
@@ -19,6 +20,7 @@ constexpr int64_t kRank = 5;
 constexpr int64_t kBatchAxis = 1;
 constexpr int64_t kChannelAxis = 2;
 constexpr int64_t kMostJoinedPieces = 256;
+constexpr int64_t kMostSpelledProducts = 1 << 22;
 
 Blob permuted(Emitter& out, const Blob& blob, const Ints& perm) {
   if (perm == iota(0, kRank)) return blob;
@@ -156,6 +158,12 @@ Value with_older_arithmetic(const Node& node) {
   return binary(kind, expand(x, node.output().shape()), expand(y, node.output().shape()));
 }
 
+Value sum_of_products(const Node& node) {
+  const Dim terms =
+      node.output().size() * node.input(0).dim(node.as<MatMul>()->transpose_a ? -2 : -1);
+  return terms.highest() <= kMostSpelledProducts ? node.op.decompose(node).front() : Value();
+}
+
 Value tile_by_joining(const Node& node) {
   Value x = node.input(0);
   const Ints repeats = node.input(1).ints("the repeats");
@@ -193,7 +201,8 @@ Value slice_by_gathering(const Node& node) {
   if (sorted(op.steps).front() > 0) return {};
   for (int64_t i = 0; i < std::ssize(op.axes); ++i) {
     const Value all = arange(b, x.dim(op.axes[i]));
-    const Value kept = b.add(Slice{{0}, {op.steps[i]}}, all, slice(node.input(1), 0, i, i + 1), slice(node.input(2), 0, i, i + 1));
+    const Value kept = b.add(Slice{{0}, {op.steps[i]}}, all, slice(node.input(1), 0, i, i + 1),
+                             slice(node.input(2), 0, i, i + 1));
     x = gather(x, kept, op.axes[i]);
   }
   return x;
@@ -231,9 +240,11 @@ Lowerings own_lowerings() {
       lowering<Transpose, write>(),
       lowering<LayerNorm, write>(),
       lowering<Binary, spell_out<Binary, with_older_arithmetic>>(),
+      lowering<MatMul, spell_out<MatMul, sum_of_products>>(),
       lowering<Tile, spell_out<Tile, tile_by_joining>>(),
       lowering<Pad, spell_out<Pad, pad_by_joining>>(),
-      lowering<Slice, spell_out<Slice, slice_by_gathering>>(), lowering<Gather, spell_out<Gather, gather_by_slicing>>(),
+      lowering<Slice, spell_out<Slice, slice_by_gathering>>(),
+      lowering<Gather, spell_out<Gather, gather_by_slicing>>(),
   };
 }
 
@@ -278,11 +289,17 @@ class Rank5Emitter : public Emitter {
   }
 
   Blob reshaped(const Blob& blob, const Dims& shape) override {
-    refuse_unless(shape.size() == kRank && shape[kBatchAxis] == blob.shape[kBatchAxis],
-                  "before ios13 no layer changes the batch, as from {} to {}; --axes may put that "
+    // A trial does not know where the batch lies.
+    refuse_unless(
+        shape.size() == kRank && (is_trial() || shape[kBatchAxis] == blob.shape[kBatchAxis]),
+        "before ios13 no layer changes the batch, as from {} to {}; --axes may put that "
+        "axis elsewhere",
+        blob.shape, shape);
+    const bool keeps_sequence = shape[0] == blob.shape[0];
+    refuse_unless(keeps_sequence || is_trial() || shape[kBatchAxis] == 1,
+                  "before ios13 no layer reshapes {} to {} around a batch; --axes may put that "
                   "axis elsewhere",
                   blob.shape, shape);
-    const bool keeps_sequence = shape[0] == blob.shape[0];
     if (keeps_sequence && all_equal(sublist(shape, 3), 1)) return add({"flatten"}, {blob}, shape);
     const Dims target = pick(shape, keeps_sequence ? Ints{2, 3, 4} : Ints{0, 2, 3, 4});
     refuse_unless(is_static(target), "before ios13 no layer reshapes {} to {}", blob.shape, shape);

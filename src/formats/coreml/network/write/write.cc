@@ -18,6 +18,7 @@ namespace {
 using nn::Blob;
 using nn::Emitter;
 using nn::Frame;
+using nn::without_ones;
 using wire::Writer;
 using Role = Port::Role;
 namespace field = nn::pb::neural_network_classifier;  // The other two forms have its first fields.
@@ -50,11 +51,14 @@ const Node* first_reader(const Graph& graph, Value x) {
 Ints usual_places(const Graph& graph, Value input) {
   if (input.rank() != 3)
     return input.rank() == 1 ? Ints{2} : input.rank() == 2 ? Ints{1, 2} : iota(5 - input.rank(), 5);
+  for (const auto& node : graph.nodes) {
+    if (node->as<Recurrent>() != nullptr && node->input(0).type() == input.type()) return {0, 1, 2};
+  }
   const Node* reader = first_reader(graph, input);
   while (reader != nullptr && reader->op.has(kElementwise))
     reader = first_reader(graph, reader->output());
   if (reader == nullptr) return {2, 3, 4};
-  if (reader->as<Recurrent>() != nullptr) return {0, 1, 2};
+
   const std::vector<const OpInfo*> on_channels{&kOpInfo<Conv>,         &kOpInfo<ConvTranspose>,
                                                &kOpInfo<Pool>,         &kOpInfo<BatchNorm>,
                                                &kOpInfo<InstanceNorm>, &kOpInfo<Lrn>};
@@ -110,9 +114,10 @@ class NetworkWriter {
   }
 
   /// A port declares the last three axes of its blob, or the channels alone if it has no others.
-  void declare_mapped(Port& port, const Frame& frame) const {
-    const Dims blob = frame.place(port.type.shape());
-    const int64_t last = frame.places.empty() || frame.places.back() <= 2 ? 3 : 5;
+  static void declare_mapped(Port& port, const Frame& frame, const Dims& blob) {
+    const bool is_vector =
+        all_equal(sublist(blob, 3), 1) && (frame.places.empty() || frame.places.back() <= 2);
+    const int64_t last = is_vector ? 3 : 5;
     port.description += fmt::format("{}{} is mapped to [sequence,batch,C,H,W] = {}.",
                                     port.description.empty() ? "" : " ", port.type.shape(), blob);
     port.type = port.type.with_shape(sublist(blob, 2, last));
@@ -130,7 +135,7 @@ class NetworkWriter {
     inputs_.push_back(blob);
     out_->bind(port.is_image() ? absorb_scaling(port, x) : x, blob);
     if (has_exact_ranks() || port.is_image()) return;
-    declare_mapped(port, frame);
+    declare_mapped(port, frame, blob.shape);
     if (blob.shape[0] == 1 && blob.shape[1] == 1) return;
     const auto fixed = [](const Dim& size) { return size.is_static() ? size.value() : 0; };
     metadata_.custom[std::string(nn::kLeadingSizesKey) + port.name] =
@@ -150,15 +155,11 @@ class NetworkWriter {
   /// Moves an image's scale and bias into the preprocessing. Gives the value that then results.
   Value absorb_scaling(const Port& port, Value image) {
     namespace f = nn::pb::image_scaler;
-    const Node* to_floats = image.has_one_use() ? first_reader(model_.graph, image) : nullptr;
-    if (to_floats == nullptr || to_floats->as<Cast>() == nullptr ||
-        !is_float(to_floats->output().dtype()))
-      return image;
     const auto absorb = [&](const Node* node) {
       absorbed_.insert(node);
       return node->output();
     };
-    Value x = absorb(to_floats);
+    Value x = image;
     double scale = 1;
     if (const Node* node = sole_step(x, Binary::Kind::kMul);
         node != nullptr && node->input(1).scalar().value_or(0) != 0) {
@@ -194,12 +195,16 @@ class NetworkWriter {
   void add_output(Port& port, Value y) {
     const Frame frame = has_exact_ranks() ? out_->usual_frame(y)
                                           : chosen_frame(port).value_or(out_->usual_frame(y));
-    const Blob blob = out_->framed(y, frame);
+    // No layer moves the batch, and where it lies the axes of size 1 may have no place.
+    const bool stays = !has_exact_ranks() && !chosen_frame(port) && y.constant() == nullptr &&
+                       frame.place(y.shape())[1] != out_->any(y).shape[1] &&
+                       without_ones(y.shape()) == without_ones(out_->any(y).shape);
+    const Blob blob = stays ? out_->any(y) : out_->framed(y, frame);
     if (!out_->layers().publish(blob, port.name)) {
       out_->layers().publish(out_->add(nn::linear_activation(1, 0), {blob}, blob.shape), port.name);
     }
     if (port.role == Role::kScores) settings_.string(field::kLabelProbabilityLayerName, port.name);
-    if (!has_exact_ranks() && port.role == Role::kArray) declare_mapped(port, frame);
+    if (!has_exact_ranks() && port.role == Role::kArray) declare_mapped(port, frame, blob.shape);
   }
 
   Writer encode() {

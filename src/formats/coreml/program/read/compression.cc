@@ -22,7 +22,9 @@ Value shift_and_scale(Value data, Value scale, Value offset) {
   if (is_integer(data.dtype()) && (!offset || offset.dtype() == data.dtype())) {
     return data.builder().add(Dequantize{}, data, scale, offset);
   }
-  const auto spread = [&](Value parameter) { return spread_blocks(cast(parameter, DType::kFloat32), data); };
+  const auto spread = [&](Value parameter) {
+    return spread_blocks(cast(parameter, DType::kFloat32), data);
+  };
   const Value real = cast(data, DType::kFloat32);
   return cast((offset ? real - spread(offset) : real) * spread(scale), scale.dtype());
 }
@@ -34,19 +36,26 @@ Value dequantize_along(const Operation& op, Value data) {
   if (zero && zero.size() != 1) scale = expand(scale, zero.shape());
   const int64_t axis = op.integer("axis", 0);
   if (!zero || zero.dtype() == data.dtype()) return dequantize(data, scale, zero, axis);
-  const auto spread = [&](Value parameter) { return along(flatten(expand(parameter, scale.shape())), axis, data.rank()); };
+  const auto spread = [&](Value parameter) {
+    return along(flatten(expand(parameter, scale.shape())), axis, data.rank());
+  };
   return shift_and_scale(data, spread(scale), spread(zero));
 }
 
 Value read_dequantize(const Operation& op) { return dequantize_along(op, op.input("input")); }
-Value read_constexpr_affine_dequantize(const Operation& op) { return dequantize_along(op, op.input("quantized_data")); }
+Value read_constexpr_affine_dequantize(const Operation& op) {
+  return dequantize_along(op, op.input("quantized_data"));
+}
 
 Value read_quantize(const Operation& op) {
   const Value x = op.wide("input");
-  return quantize(x, op.wide("scale"), op.optional("zero_point"), op.dtype("output_dtype"), op.integer("axis", 0));
+  return quantize(x, op.wide("scale"), op.optional("zero_point"), op.dtype("output_dtype"),
+                  op.integer("axis", 0));
 }
 
-Value read_constexpr_cast(const Operation& op) { return cast(op.input("source_val"), op.dtype("output_dtype")); }
+Value read_constexpr_cast(const Operation& op) {
+  return cast(op.input("source_val"), op.dtype("output_dtype"));
+}
 
 Value read_constexpr_blockwise_shift_scale(const Operation& op) {
   return shift_and_scale(op.input("data"), op.input("scale"), op.optional("offset"));
@@ -71,10 +80,13 @@ Value unpacked(const Operation& op, std::string_view name, int bits) {
 Value look_up(const Operation& op, Value indices, Value tables) {
   require_rank(tables, indices.rank() + 2, "a lookup table");
   const Dims groups = sublist(tables.shape(), 0, indices.rank());
-  const Value starts = reshape(arange(op.b, product(groups), kPosition), groups) * tables.dim(-2).value();
+  const Value starts =
+      reshape(arange(op.b, product(groups), kPosition), groups) * tables.dim(-2).value();
   const Value rows = cast(indices, kPosition) + spread_blocks(starts, indices);
   const Value vectors = gather_in_range(flatten_2d(tables, tables.rank() - 1), rows, 0);
-  const int64_t axis = resolve_axis(tables.dim(-1) == 1 ? op.integer("vector_axis", 0) : op.integer("vector_axis"), indices.rank());
+  const int64_t axis =
+      resolve_axis(tables.dim(-1) == 1 ? op.integer("vector_axis", 0) : op.integer("vector_axis"),
+                   indices.rank());
   return merge_axes(move_axis(vectors, indices.rank(), axis + 1), axis, axis + 2);
 }
 
@@ -82,8 +94,10 @@ Value read_constexpr_lut_to_dense(const Operation& op) {
   const Value table = op.input("lut");
   if (op.spec >= kIos18) return look_up(op, op.input("indices"), table);
   const auto entries = static_cast<uint64_t>(table.size().value());
-  require(std::has_single_bit(entries) && 2 <= entries && entries <= 256, "a lookup table cannot have {} entries", entries);
-  return gather_in_range(table, cast(unpacked(op, "indices", std::countr_zero(entries)), kPosition), 0);
+  require(std::has_single_bit(entries) && 2 <= entries && entries <= 256,
+          "a lookup table cannot have {} entries", entries);
+  return gather_in_range(table, cast(unpacked(op, "indices", std::countr_zero(entries)), kPosition),
+                         0);
 }
 
 /// The elements of `values` in turn where `mask` is set, and zero elsewhere.
@@ -104,13 +118,15 @@ Values sparsified(Value dense, Value mask) {
 }
 
 Value read_constexpr_sparse_to_dense(const Operation& op) {
-  return densified(op.input("nonzero_data"), op.spec >= kIos18 ? op.input("mask") : unpacked(op, "mask", 1));
+  return densified(op.input("nonzero_data"),
+                   op.spec >= kIos18 ? op.input("mask") : unpacked(op, "mask", 1));
 }
 
 Values read_constexpr_lut_to_sparse(const Operation& op) {
   const Value mask = op.input("indices_mask");
   const Value tables = op.input("lut");
-  const Value dense = look_up(op, densified(cast(op.input("indices_nonzero_data"), kPosition), mask), tables);
+  const Value dense =
+      look_up(op, densified(cast(op.input("indices_nonzero_data"), kPosition), mask), tables);
   return sparsified(dense, repeat_each(mask, op.integer("vector_axis", 0), tables.dim(-1)));
 }
 
@@ -124,15 +140,15 @@ Values read_constexpr_sparse_blockwise_shift_scale(const Operation& op) {
 
 Importers compression_importers() {
   return {
-{"constexpr_affine_dequantize", read_constexpr_affine_dequantize},
-{"constexpr_blockwise_shift_scale", read_constexpr_blockwise_shift_scale},
-{"constexpr_cast", read_constexpr_cast},
-{"constexpr_lut_to_dense", read_constexpr_lut_to_dense},
-{"constexpr_lut_to_sparse", read_constexpr_lut_to_sparse},
-{"constexpr_sparse_blockwise_shift_scale", read_constexpr_sparse_blockwise_shift_scale},
-{"constexpr_sparse_to_dense", read_constexpr_sparse_to_dense},
-{"dequantize", read_dequantize},
-{"quantize", read_quantize},
+      {"constexpr_affine_dequantize", read_constexpr_affine_dequantize},
+      {"constexpr_blockwise_shift_scale", read_constexpr_blockwise_shift_scale},
+      {"constexpr_cast", read_constexpr_cast},
+      {"constexpr_lut_to_dense", read_constexpr_lut_to_dense},
+      {"constexpr_lut_to_sparse", read_constexpr_lut_to_sparse},
+      {"constexpr_sparse_blockwise_shift_scale", read_constexpr_sparse_blockwise_shift_scale},
+      {"constexpr_sparse_to_dense", read_constexpr_sparse_to_dense},
+      {"dequantize", read_dequantize},
+      {"quantize", read_quantize},
   };
 }
 

@@ -18,7 +18,9 @@ Value read_const(const Operation& op) { return op.input("val"); }
 Value read_read_state(const Operation& op) { return op.input("input"); }
 
 Values read_cond(const Operation& op) {
-  return branch(as_condition(op.input("pred")), [&] { return op.block(0, {}); }, [&] { return op.block(1, {}); });
+  return branch(
+      as_condition(op.input("pred")), [&] { return op.block(0, {}); },
+      [&] { return op.block(1, {}); });
 }
 
 Values read_while_loop(const Operation& op) {
@@ -27,7 +29,8 @@ Values read_while_loop(const Operation& op) {
     require(results.size() == 1, "the condition gives {} values", results.size());
     return as_condition(results.front());
   };
-  return while_loop(op.inputs("loop_vars"), condition, [&](const Values& variables) { return op.block(1, variables); });
+  return while_loop(op.inputs("loop_vars"), condition,
+                    [&](const Values& variables) { return op.block(1, variables); });
 }
 
 /// A size that is given by name is not known before the first item is written.
@@ -35,7 +38,8 @@ Value read_make_list(const Operation& op) {
   op.ignore("dynamic_length");
   Values shape{op.has("init_length") ? flatten(op.sizes("init_length")) : op.b.ints({1})};
   for (const Value size : op.inputs("elem_shape")) {
-    shape.push_back(size.dtype() == DType::kString ? op.b.ints({0}) : flatten(cast(size, DType::kInt64)));
+    shape.push_back(size.dtype() == DType::kString ? op.b.ints({0})
+                                                   : flatten(cast(size, DType::kInt64)));
   }
   return fill(concat(shape, 0), op.b.scalar(0, op.dtype("dtype", "fp32")));
 }
@@ -55,10 +59,18 @@ Value read_list_write(const Operation& op) {
   return with_items(list, flatten(op.sizes("index")), with_rank(op.input("value"), list.rank()));
 }
 
-Value read_list_scatter(const Operation& op) { return with_items(op.input("ls"), op.sizes("indices"), op.input("value")); }
-Value read_list_read(const Operation& op) { return gather_in_range(op.input("ls"), reshape(op.sizes("index"), {}), 0); }
-Value read_list_gather(const Operation& op) { return gather_in_range(op.input("ls"), op.sizes("indices"), 0); }
-Value read_list_length(const Operation& op) { return size_value(op.b, op.input("ls").dim(0), DType::kInt32); }
+Value read_list_scatter(const Operation& op) {
+  return with_items(op.input("ls"), op.sizes("indices"), op.input("value"));
+}
+Value read_list_read(const Operation& op) {
+  return gather_in_range(op.input("ls"), reshape(op.sizes("index"), {}), 0);
+}
+Value read_list_gather(const Operation& op) {
+  return gather_in_range(op.input("ls"), op.sizes("indices"), 0);
+}
+Value read_list_length(const Operation& op) {
+  return size_value(op.b, op.input("ls").dim(0), DType::kInt32);
+}
 
 Values read_classify(const Operation& op) {
   return classify(op.input("probabilities"), op.input("classes").tensor("the classes"));
@@ -68,17 +80,17 @@ Values read_classify(const Operation& op) {
 
 Importers control_importers() {
   return {
-{"classify", read_classify},
-{"cond", read_cond},
-{"const", read_const},
-{"list_gather", read_list_gather},
-{"list_length", read_list_length},
-{"list_read", read_list_read},
-{"list_scatter", read_list_scatter},
-{"list_write", read_list_write},
-{"make_list", read_make_list},
-{"read_state", read_read_state},
-{"while_loop", read_while_loop},
+      {"classify", read_classify},
+      {"cond", read_cond},
+      {"const", read_const},
+      {"list_gather", read_list_gather},
+      {"list_length", read_list_length},
+      {"list_read", read_list_read},
+      {"list_scatter", read_list_scatter},
+      {"list_write", read_list_write},
+      {"make_list", read_make_list},
+      {"read_state", read_read_state},
+      {"while_loop", read_while_loop},
   };
 }
 

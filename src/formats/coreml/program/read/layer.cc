@@ -20,8 +20,9 @@ enum class PadType { kValid, kCustom, kSame, kSameLower };
 PadType pad_type(const Operation& op) {
   using enum PadType;
   op.ignore("pad");  // Only the custom type has a use for it.
-  return choose<PadType>("pad_type", op.text("pad_type", "valid"),
-                         {{"valid", kValid}, {"custom", kCustom}, {"same", kSame}, {"same_lower", kSameLower}});
+  return choose<PadType>(
+      "pad_type", op.text("pad_type", "valid"),
+      {{"valid", kValid}, {"custom", kCustom}, {"same", kSame}, {"same_lower", kSameLower}});
 }
 
 struct Window {
@@ -33,9 +34,10 @@ struct Window {
 Window window(const Operation& op, Value x, const Ints& kernel) {
   const Ints ones(kernel.size(), 1);
   Window w{kernel, op.ints("strides", ones), op.ints("dilations", ones)};
-  require(x.rank() >= 3 && x.rank() == std::ssize(kernel) + 2 && w.strides.size() == kernel.size() &&
-              w.dilations.size() == kernel.size(),
-          "a kernel {} with strides {} and dilations {} does not suit {}", kernel, w.strides, w.dilations, x.type());
+  require(x.rank() >= 3 && x.rank() == std::ssize(kernel) + 2 &&
+              w.strides.size() == kernel.size() && w.dilations.size() == kernel.size(),
+          "a kernel {} with strides {} and dilations {} does not suit {}", kernel, w.strides,
+          w.dilations, x.type());
   return w;
 }
 
@@ -55,7 +57,8 @@ Dims explicit_pads(const Operation& op, size_t axes) {
 Dims pads_of(const Operation& op, Value x, const Window& w) {
   const PadType type = pad_type(op);
   if (type < PadType::kSame) return explicit_pads(op, w.kernel.size());
-  const SamePadding side = type == PadType::kSame ? SamePadding::kMoreAfter : SamePadding::kMoreBefore;
+  const SamePadding side =
+      type == PadType::kSame ? SamePadding::kMoreAfter : SamePadding::kMoreBefore;
   return same_pads(x, w.kernel, w.strides, w.dilations, side);
 }
 
@@ -74,13 +77,15 @@ Value read_conv_transpose(const Operation& op) {
   const size_t axes = w.kernel.size();
   const PadType type = pad_type(op);
   const Ints wanted = op.ints("output_shape", {});
-  require(wanted.empty() || wanted.size() == axes + 2, "the output shape {} does not suit {}", wanted, x.type());
+  require(wanted.empty() || wanted.size() == axes + 2, "the output shape {} does not suit {}",
+          wanted, x.type());
   Dims pads = explicit_pads(op, axes);
   for (size_t i = 0; i < axes; ++i) {
     if (wanted.empty() && type < PadType::kSame) continue;
     const Dim full = (x.dim(2 + i) - 1) * w.strides[i] + Dim(w.kernel[i] - 1) * w.dilations[i] + 1;
     const Dim excess = full - (wanted.empty() ? x.dim(2 + i) * w.strides[i] : Dim(wanted[2 + i]));
-    if (type >= PadType::kSame) pads[i] = floor_div(max(excess, 0) + (type == PadType::kSameLower ? 1 : 0), 2);
+    if (type >= PadType::kSame)
+      pads[i] = floor_div(max(excess, 0) + (type == PadType::kSameLower ? 1 : 0), 2);
     pads[axes + i] = excess - pads[i];
   }
   const ConvTranspose how{w.strides, w.dilations, to_ints(pads), op.integer("groups", 1)};
@@ -89,11 +94,17 @@ Value read_conv_transpose(const Operation& op) {
 
 Value pooled(const Operation& op, Value x, Pool::Kind kind, bool count_pads) {
   const Window w = window(op, x, op.ints("kernel_sizes"));
-  const Pool how{.kind = kind, .kernel = w.kernel, .strides = w.strides, .dilations = w.dilations, .count_pads = count_pads};
+  const Pool how{.kind = kind,
+                 .kernel = w.kernel,
+                 .strides = w.strides,
+                 .dilations = w.dilations,
+                 .count_pads = count_pads};
   return pool(how, pads_of(op, x, w), x, op.flag("ceil_mode"));
 }
 
-Value read_max_pool(const Operation& op) { return pooled(op, op.input("x"), Pool::Kind::kMax, false); }
+Value read_max_pool(const Operation& op) {
+  return pooled(op, op.input("x"), Pool::Kind::kMax, false);
+}
 
 Value read_avg_pool(const Operation& op) {
   return pooled(op, op.wide("x"), Pool::Kind::kAverage, !op.flag("exclude_padding_from_average"));
@@ -117,8 +128,10 @@ Value read_matmul(const Operation& op) {
   if (!is_float(x.dtype())) x = cast(x, y.dtype());
   y = cast(y, x.dtype());
   const MatMul how{op.flag("transpose_x") && x.rank() > 1, op.flag("transpose_y") && y.rank() > 1};
-  const Value product = x.rank() > 1 && y.rank() > 1 ? op.b.add(how, x, y)
-      : matmul(how.transpose_a ? swap_axes(x, -1, -2) : x, how.transpose_b ? swap_axes(y, -1, -2) : y);
+  const Value product = x.rank() > 1 && y.rank() > 1
+                            ? op.b.add(how, x, y)
+                            : matmul(how.transpose_a ? swap_axes(x, -1, -2) : x,
+                                     how.transpose_b ? swap_axes(y, -1, -2) : y);
   // With mixed types, the result has that of the operand that is not constant.
   const bool follows_y = op.arguments.at("x").is_constant && !op.arguments.at("y").is_constant;
   op.log.widened = false;
@@ -134,7 +147,8 @@ Value read_einsum(const Operation& op) {
 
 Value read_scaled_dot_product_attention(const Operation& op) {
   const Value query = op.wide("query");
-  Value scores = matmul_transposed(query, op.wide("key")) * rsqrt(size_value(op.b, query.dim(-1), query.dtype()));
+  Value scores = matmul_transposed(query, op.wide("key")) *
+                 rsqrt(size_value(op.b, query.dim(-1), query.dtype()));
   if (const Value mask = op.optional_wide("attn_mask")) {
     scores = mask.dtype() == DType::kBool ? select(mask, scores, -INFINITY) : scores + mask;
   }
@@ -148,7 +162,8 @@ Value channel_vector(const Operation& op, std::string_view name, Value x, double
 
 Value read_batch_norm(const Operation& op) {
   const Value x = op.wide("x");
-  const Values inputs{x, op.wide("mean"), op.wide("variance"), channel_vector(op, "gamma", x, 1), channel_vector(op, "beta", x, 0)};
+  const Values inputs{x, op.wide("mean"), op.wide("variance"), channel_vector(op, "gamma", x, 1),
+                      channel_vector(op, "beta", x, 0)};
   return op.b.add_node(BatchNorm{op.number("epsilon", 1e-5)}, inputs).front();
 }
 
@@ -167,24 +182,30 @@ Value read_layer_norm(const Operation& op) {
   const Value beta = op.optional_wide("beta");
   require_shape(gamma, pick(x.shape(), axes), "gamma");
   require_shape(beta, pick(x.shape(), axes), "beta");
-  if (axes == iota(axes.front(), x.rank())) return layer_norm(x, axes.front(), epsilon, gamma, beta);
+  if (axes == iota(axes.front(), x.rank()))
+    return layer_norm(x, axes.front(), epsilon, gamma, beta);
   const Ints others = other_axes(axes, x.rank());
   Value y = standardise(x, axes, epsilon);
   if (gamma) y = y * unsqueeze(gamma, others);
   return beta ? y + unsqueeze(beta, others) : y;
 }
 
-Value read_l2_norm(const Operation& op) { return l2_normalise(op.wide("x"), op.number("epsilon", 1e-6)); }
+Value read_l2_norm(const Operation& op) {
+  return l2_normalise(op.wide("x"), op.number("epsilon", 1e-6));
+}
 
 Value read_local_response_norm(const Operation& op) {
   // Apple's documentation puts the channels on axis 1, and the values in its test on axis 0.
-  refuse_unless(op.input("x").rank() != 3, "it is not known which axis of rank 3 Core ML takes for the channels");
-  const Lrn how{op.integer("size"), op.number("alpha", 1e-4), op.number("beta", 0.75), op.number("k", 1)};
+  refuse_unless(op.input("x").rank() != 3,
+                "it is not known which axis of rank 3 Core ML takes for the channels");
+  const Lrn how{op.integer("size"), op.number("alpha", 1e-4), op.number("beta", 0.75),
+                op.number("k", 1)};
   return local_response(op.wide("x"), how);
 }
 
 /// Sets function `slot` of the layer (gate, candidate, output) from the argument `name`.
-void set_function(Recurrent& layer, size_t slot, const Operation& op, std::string_view name, const char* fallback) {
+void set_function(Recurrent& layer, size_t slot, const Operation& op, std::string_view name,
+                  const char* fallback) {
   using enum Recurrent::Function;
   struct Choice {
     Recurrent::Function function;
@@ -192,15 +213,20 @@ void set_function(Recurrent& layer, size_t slot, const Operation& op, std::strin
     double beta = 0;
   };
   const auto choice = choose<Choice>(name, op.text(name, fallback),
-      {{"sigmoid", {kSigmoid}}, {"tanh", {kTanh}}, {"relu", {kRelu}}, {"linear", {kAffine, 1, 0}},
-       {"hard_sigmoid", {kHardSigmoid, 0.2, 0.5}}, {"scaled_tanh", {kScaledTanh, 1, 1}}});
+                                     {{"sigmoid", {kSigmoid}},
+                                      {"tanh", {kTanh}},
+                                      {"relu", {kRelu}},
+                                      {"linear", {kAffine, 1, 0}},
+                                      {"hard_sigmoid", {kHardSigmoid, 0.2, 0.5}},
+                                      {"scaled_tanh", {kScaledTanh, 1, 1}}});
   *std::array{&layer.gate, &layer.candidate, &layer.output}.at(slot) = choice.function;
   layer.alphas[slot] = choice.alpha;
   layer.betas[slot] = choice.beta;
 }
 
 bool is_reversed(const Operation& op) {
-  return choose<bool>("direction", op.text("direction", "forward"), {{"forward", false}, {"reverse", true}});
+  return choose<bool>("direction", op.text("direction", "forward"),
+                      {{"forward", false}, {"reverse", true}});
 }
 
 /// `order` gives MIL's place for each of the IR's gates.
@@ -231,7 +257,9 @@ Values read_rnn(const Operation& op) {
 /// With `reset_after`, the reset gate applies to the recurrence's product and to `bias`.
 Values read_gru(const Operation& op) {
   const Ints order{0, 2, 1};
-  Recurrent layer{.kind = Recurrent::Kind::kGru, .reverse = is_reversed(op), .reset_after = op.flag("reset_after")};
+  Recurrent layer{.kind = Recurrent::Kind::kGru,
+                  .reverse = is_reversed(op),
+                  .reset_after = op.flag("reset_after")};
   set_function(layer, 0, op, "recurrent_activation", "sigmoid");
   set_function(layer, 1, op, "activation", "tanh");
   Values inputs = recurrent_inputs(op, order);
@@ -270,23 +298,23 @@ Values read_lstm(const Operation& op) {
 
 Importers layer_importers() {
   return {
-{"avg_pool", read_avg_pool},
-{"batch_norm", read_batch_norm},
-{"conv", read_conv},
-{"conv_transpose", read_conv_transpose},
-{"einsum", read_einsum},
-{"gru", read_gru},
-{"instance_norm", read_instance_norm},
-{"l2_norm", read_l2_norm},
-{"l2_pool", read_l2_pool},
-{"layer_norm", read_layer_norm},
-{"linear", read_linear},
-{"local_response_norm", read_local_response_norm},
-{"lstm", read_lstm},
-{"matmul", read_matmul},
-{"max_pool", read_max_pool},
-{"rnn", read_rnn},
-{"scaled_dot_product_attention", read_scaled_dot_product_attention},
+      {"avg_pool", read_avg_pool},
+      {"batch_norm", read_batch_norm},
+      {"conv", read_conv},
+      {"conv_transpose", read_conv_transpose},
+      {"einsum", read_einsum},
+      {"gru", read_gru},
+      {"instance_norm", read_instance_norm},
+      {"l2_norm", read_l2_norm},
+      {"l2_pool", read_l2_pool},
+      {"layer_norm", read_layer_norm},
+      {"linear", read_linear},
+      {"local_response_norm", read_local_response_norm},
+      {"lstm", read_lstm},
+      {"matmul", read_matmul},
+      {"max_pool", read_max_pool},
+      {"rnn", read_rnn},
+      {"scaled_dot_product_attention", read_scaled_dot_product_attention},
   };
 }
 

@@ -8,7 +8,8 @@ namespace pippin::coreml {
 
 Values Operation::inputs(std::string_view name) const {
   const auto found = arguments.find(name);
-  require(found != arguments.end() && !found->second.values.empty(), "the argument '{}' is missing", name);
+  require(found != arguments.end() && !found->second.values.empty(), "the argument '{}' is missing",
+          name);
   ignore(name);
   return found->second.values;
 }
@@ -62,8 +63,14 @@ std::string Operation::text(std::string_view name, const char* fallback) const {
 DType Operation::dtype(std::string_view name, const char* fallback) const {
   using enum DType;
   return choose<DType>(name, text(name, fallback),
-                       {{"fp16", kFloat16}, {"fp32", kFloat32}, {"bool", kBool}, {"int8", kInt8}, {"uint8", kUInt8},
-                        {"int16", kInt16}, {"uint16", kUInt16}, {"int32", kInt32}});
+                       {{"fp16", kFloat16},
+                        {"fp32", kFloat32},
+                        {"bool", kBool},
+                        {"int8", kInt8},
+                        {"uint8", kUInt8},
+                        {"int16", kInt16},
+                        {"uint16", kUInt16},
+                        {"int32", kInt32}});
 }
 
 }  // namespace pippin::coreml

@@ -50,10 +50,14 @@ class Operation {
   /// Constants. Without a fallback the argument is required.
   int64_t integer(std::string_view name, std::optional<int64_t> fallback = {}) const;
   double number(std::string_view name, std::optional<double> fallback = {}) const;
-  bool flag(std::string_view name, bool fallback = false) const { return integer(name, fallback ? 1 : 0) != 0; }
+  bool flag(std::string_view name, bool fallback = false) const {
+    return integer(name, fallback ? 1 : 0) != 0;
+  }
   std::string text(std::string_view name, const char* fallback = nullptr) const;
   Ints ints(std::string_view name) const;
-  Ints ints(std::string_view name, const Ints& fallback) const { return has(name) ? ints(name) : fallback; }
+  Ints ints(std::string_view name, const Ints& fallback) const {
+    return has(name) ? ints(name) : fallback;
+  }
   /// A type that a string such as "fp16" names.
   DType dtype(std::string_view name, const char* fallback = nullptr) const;
 };
@@ -65,7 +69,9 @@ class Importer {
   Importer(std::string_view type, Values (*many)(const Operation&)) : type_(type), many_(many) {}
 
   std::string_view type() const { return type_; }
-  Values operator()(const Operation& op) const { return one_ != nullptr ? Values{one_(op)} : many_(op); }
+  Values operator()(const Operation& op) const {
+    return one_ != nullptr ? Values{one_(op)} : many_(op);
+  }
 
  private:
   std::string_view type_;

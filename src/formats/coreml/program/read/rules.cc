@@ -35,7 +35,8 @@ void check_tensors(const Operation& op) {
   if (op.type == "const") return;  // Its users decide what it may be.
   for (const Type& result : op.declared) {
     check_tensor(result);
-    require(!result.is_ranked() || !contains(result.shape(), Dim(0)), "rule 4: {} is empty", result);
+    require(!result.is_ranked() || !contains(result.shape(), Dim(0)), "rule 4: {} is empty",
+            result);
   }
   if (op.type.starts_with("constexpr_") || op.has("ls")) return;
   for (const auto& [name, argument] : op.arguments) {
@@ -46,25 +47,32 @@ void check_tensors(const Operation& op) {
 }
 
 void check_indices(const Operation& op) {
-  require(op.spec < kIos17 || !has_negative_constant(op, "indices"), "rule 8: from ios17 an index must not be negative");
-  if (op.type == "gather_nd") require(op.input("x").dtype() != DType::kBool, "rule 9: the data must not be bool");
+  require(op.spec < kIos17 || !has_negative_constant(op, "indices"),
+          "rule 8: from ios17 an index must not be negative");
+  if (op.type == "gather_nd")
+    require(op.input("x").dtype() != DType::kBool, "rule 9: the data must not be bool");
   if (op.type == "gather") {
-    require(op.input("x").rank() < kHighestRank || op.input("indices").rank() > 0, "rule 10: data of rank 5 cannot take a scalar index");
+    require(op.input("x").rank() < kHighestRank || op.input("indices").rank() > 0,
+            "rule 10: data of rank 5 cannot take a scalar index");
   }
 }
 
 void check_window(const Operation& op) {
   const bool pools = op.type.ends_with("_pool");
   if (op.text("pad_type", "valid") == "same_lower") {
-    require(op.spec >= kIos16 && !(pools && op.input("x").rank() == 3), "rule 17: same_lower needs ios16, and does not suit a 1-D pool");
+    require(op.spec >= kIos16 && !(pools && op.input("x").rank() == 3),
+            "rule 17: same_lower needs ios16, and does not suit a 1-D pool");
   }
-  require(!pools || !op.flag("ceil_mode") || has_even_pads(op), "rule 18: ceil_mode needs equal pads on both sides");
+  require(!pools || !op.flag("ceil_mode") || has_even_pads(op),
+          "rule 18: ceil_mode needs equal pads on both sides");
   require(op.type != "l2_pool" || op.input("x").rank() <= 4, "rule 18: an L2 pool stops at rank 4");
-  require(op.type != "conv_transpose" || has_even_pads(op), "rule 19: the pads must be equal on both sides");
+  require(op.type != "conv_transpose" || has_even_pads(op),
+          "rule 19: the pads must be equal on both sides");
 }
 
 void check_reduction(const Operation& op) {
-  require(op.input("x").rank() > 0 && !op.ints("axes", {0}).empty(), "rule 13: a reduction needs an axis");
+  require(op.input("x").rank() > 0 && !op.ints("axes", {0}).empty(),
+          "rule 13: a reduction needs an axis");
 }
 
 void check_batch_norm(const Operation& op) {
@@ -74,25 +82,35 @@ void check_batch_norm(const Operation& op) {
 
 void check_layer_norm(const Operation& op) {
   const Ints axes = resolve_axes(op.ints("axes"), op.input("x").rank());
-  require(!axes.empty() && axes == iota(axes.front(), axes.back() + 1), "rule 12: the axes {} must be sorted and adjacent", axes);
+  require(!axes.empty() && axes == iota(axes.front(), axes.back() + 1),
+          "rule 12: the axes {} must be sorted and adjacent", axes);
 }
 
-void check_split(const Operation& op) { require(op.declared.size() > 1, "rule 13: a split needs two outputs"); }
-void check_transpose(const Operation& op) { require(op.input("x").rank() > 1, "rule 13: a transpose needs two axes"); }
+void check_split(const Operation& op) {
+  require(op.declared.size() > 1, "rule 13: a split needs two outputs");
+}
+void check_transpose(const Operation& op) {
+  require(op.input("x").rank() > 1, "rule 13: a transpose needs two axes");
+}
 
 void check_mod(const Operation& op) {
-  require(!has_negative_constant(op, "x") && !has_negative_constant(op, "y"), "rule 16: the operands must not be negative");
+  require(!has_negative_constant(op, "x") && !has_negative_constant(op, "y"),
+          "rule 16: the operands must not be negative");
 }
 
 void check_pad(const Operation& op) {
   if (!op.arguments.at("pad").is_constant) {
     require(op.input("x").rank() == 1, "rule 20: amounts known only at run time need rank 1");
-  } else if (const Ints amounts = op.ints("pad"); op.text("mode") != "constant" && amounts.size() > 4) {
-    require(all_equal(sublist(amounts, 0, std::ssize(amounts) - 4), 0), "rule 20: this mode pads only the last two axes");
+  } else if (const Ints amounts = op.ints("pad");
+             op.text("mode") != "constant" && amounts.size() > 4) {
+    require(all_equal(sublist(amounts, 0, std::ssize(amounts) - 4), 0),
+            "rule 20: this mode pads only the last two axes");
   }
 }
 
-void check_prelu(const Operation& op) { require(op.input("x").rank() == 4, "rule 21: the input must have rank 4"); }
+void check_prelu(const Operation& op) {
+  require(op.input("x").rank() == 4, "rule 21: the input must have rank 4");
+}
 
 void check_quantisation(const Operation& op) {
   const Value scale = op.input("scale");
@@ -100,7 +118,9 @@ void check_quantisation(const Operation& op) {
           "rule 22: the scale must be a scalar, or a longer vector with an axis");
 }
 
-void check_linear(const Operation& op) { require(is_float(op.input("x").dtype()), "rule 23: the input must be floating-point"); }
+void check_linear(const Operation& op) {
+  require(is_float(op.input("x").dtype()), "rule 23: the input must be floating-point");
+}
 
 void check_squeeze(const Operation& op) {
   for (const int64_t axis : op.ints("axes", {})) {
@@ -108,10 +128,13 @@ void check_squeeze(const Operation& op) {
   }
 }
 
-void check_slice_update(const Operation& op) { require(op.input("update").rank() > 0, "rule 23: the update must not be a scalar"); }
+void check_slice_update(const Operation& op) {
+  require(op.input("update").rank() > 0, "rule 23: the update must not be a scalar");
+}
 
 void check_resample(const Operation& op) {
-  require(op.text("sampling_mode") != "bilinear" || op.text("padding_mode") != "reflection" || op.flag("align_corners"),
+  require(op.text("sampling_mode") != "bilinear" || op.text("padding_mode") != "reflection" ||
+              op.flag("align_corners"),
           "rule 24: bilinear sampling with reflection needs align_corners");
 }
 
