@@ -58,12 +58,16 @@ class Chooser {
       : model_(model), port_(port), place_(place), options_(options) {}
 
   ImageForm choose() {
-    require(port_.type.is_ranked() && is_number(port_.type.dtype()) && 2 <= port_.type.rank() && port_.type.rank() <= 4,
+    require(port_.type.is_ranked() && is_number(port_.type.dtype()) && 2 <= port_.type.rank() &&
+                port_.type.rank() <= 4,
             "{} is not the type of an image", port_.type);
-    ImageForm form{.role = Role::kArray, .rank = port_.type.rank(), .channels_last = has_channels_last()};
+    ImageForm form{
+        .role = Role::kArray, .rank = port_.type.rank(), .channels_last = has_channels_last()};
     const Dims shape = form.image_shape(port_.type.shape());
-    require(shape[0] == 1, "an image has a batch size of 1, but it is {}; set that with --shape", port_.type);
-    require(is_channel_count(shape[1]), "an image has 1 or 3 channels, but {} has {}", port_.type, shape[1]);
+    require(shape[0] == 1, "an image has a batch size of 1, but it is {}; set that with --shape",
+            port_.type);
+    require(is_channel_count(shape[1]), "an image has 1 or 3 channels, but {} has {}", port_.type,
+            shape[1]);
     channels_ = shape[1].value();
     form.role = role();
     choose_scaling(form);
@@ -82,27 +86,33 @@ class Chooser {
   Numbers per_channel(std::string_view flag, const std::string& text) const {
     if (text.empty()) return {};
     const Numbers numbers = in_context(flag, [&] { return parse_numbers(text); });
-    require(numbers.size() == 1 || std::ssize(numbers) == channels_, "{} gives {} numbers for {} channels", flag, numbers.size(), channels_);
+    require(numbers.size() == 1 || std::ssize(numbers) == channels_,
+            "{} gives {} numbers for {} channels", flag, numbers.size(), channels_);
     return numbers.size() == 1 ? Numbers(channels_, numbers[0]) : numbers;
   }
 
   bool has_channels_last() const {
     const std::string layout = given(options_.layout);
-    require(layout.empty() || layout == "nchw" || layout == "nhwc", "--layout is nchw or nhwc, not '{}'", layout);
+    require(layout.empty() || layout == "nchw" || layout == "nhwc",
+            "--layout is nchw or nhwc, not '{}'", layout);
     if (!layout.empty() || port_.type.rank() == 2) return layout == "nhwc";
     const bool may_be_first = is_channel_count(port_.type.shape().end()[-3]);
     const bool may_be_last = is_channel_count(port_.type.shape().back());
     require(may_be_first || may_be_last, "an image has 1 or 3 channels, but it is {}", port_.type);
-    require(!may_be_first || !may_be_last, "the channels of {} may come first or last; say which with --layout", port_.type);
+    require(!may_be_first || !may_be_last,
+            "the channels of {} may come first or last; say which with --layout", port_.type);
     return may_be_last;
   }
 
   Role role() const {
     const std::string color = given(options_.color);
     if (color.empty() && channels_ == 1) return Role::kGrayImage;
-    if (color.empty()) return metadata_entry(model_, "Image.BitmapPixelFormat").starts_with("Bgr") ? Role::kBgrImage : Role::kRgbImage;
+    if (color.empty())
+      return metadata_entry(model_, "Image.BitmapPixelFormat").starts_with("Bgr") ? Role::kBgrImage
+                                                                                  : Role::kRgbImage;
     const bool is_gray = color == "gray" || color == "grey";
-    require(is_gray || color == "rgb" || color == "bgr", "--color is rgb, bgr or gray, not '{}'", color);
+    require(is_gray || color == "rgb" || color == "bgr", "--color is rgb, bgr or gray, not '{}'",
+            color);
     require(is_gray == (channels_ == 1), "--color {} does not suit {} channels", color, channels_);
     return is_gray ? Role::kGrayImage : color == "rgb" ? Role::kRgbImage : Role::kBgrImage;
   }
@@ -119,14 +129,19 @@ class Chooser {
     form.bias = per_channel("--bias", given(options_.bias));
     Numbers mean = per_channel("--mean", given(options_.mean));
     Numbers deviation = per_channel("--std", given(options_.deviation));
-    require(form.bias.empty() || (mean.empty() && deviation.empty()), "--bias cannot be combined with --mean or --std");
-    const auto largest = [](const Numbers& list) { return list.empty() ? 0 : *std::max_element(list.begin(), list.end()); };
+    require(form.bias.empty() || (mean.empty() && deviation.empty()),
+            "--bias cannot be combined with --mean or --std");
+    const auto largest = [](const Numbers& list) {
+      return list.empty() ? 0 : *std::max_element(list.begin(), list.end());
+    };
     // Statistics this small are those of pixels from 0 to 1.
-    const bool is_of_fractions = largest(mean) <= 1 && largest(deviation) <= 1 && (largest(mean) > 0 || !all_equal(deviation, 1));
+    const bool is_of_fractions = largest(mean) <= 1 && largest(deviation) <= 1 &&
+                                 (largest(mean) > 0 || !all_equal(deviation, 1));
     if (form.scale.empty() && form.bias.empty() && mean.empty() && deviation.empty()) {
       mean = from_tflite("tflite.mean");
       deviation = from_tflite("tflite.std");
-      require(!is_input() || highest_value(port_.type.dtype()) >= kWhite, "{} cannot hold pixels; give --bias, such as -128", port_.type.dtype());
+      require(!is_input() || highest_value(port_.type.dtype()) >= kWhite,
+              "{} cannot hold pixels; give --bias, such as -128", port_.type.dtype());
     }
     form.scale.resize(channels_, !is_of_fractions ? 1 : is_input() ? 1 / kWhite : kWhite);
     form.bias.resize(channels_, 0);
@@ -172,26 +187,36 @@ Value ImageForm::to_pixels(Value tensor) const {
 }
 
 std::string ImageForm::to_json() const {
-  return nlohmann::json{{"rank", rank}, {"channels_last", channels_last}, {"scale", scale}, {"bias", bias}}.dump();
+  return nlohmann::json{
+      {"rank", rank}, {"channels_last", channels_last}, {"scale", scale}, {"bias", bias}}
+      .dump();
 }
 
 ImageForm ImageForm::from_json(const std::string& text) {
   try {
     const nlohmann::json stored = nlohmann::json::parse(text);
-    const ImageForm form{Role::kArray, stored.at("rank"), stored.at("channels_last"), stored.at("scale"), stored.at("bias")};
-    require(2 <= form.rank && form.rank <= 4 && !form.scale.empty() && !form.bias.empty(), "the metadata of an image is damaged");
+    const ImageForm form{Role::kArray, stored.at("rank"), stored.at("channels_last"),
+                         stored.at("scale"), stored.at("bias")};
+    require(2 <= form.rank && form.rank <= 4 && !form.scale.empty() && !form.bias.empty(),
+            "the metadata of an image is damaged");
     return form;
   } catch (const nlohmann::json::exception& error) {
     fail("the metadata of an image is damaged: {}", error.what());
   }
 }
 
-ImageForm choose_image_form(Model& model, const Port& port, int64_t place, const AppOptions& options) {
+ImageForm choose_image_form(Model& model, const Port& port, int64_t place,
+                            const AppOptions& options) {
   const std::string label = fmt::format("{} '{}'", place < 0 ? "output" : "input", port.name);
-  const ImageForm form = in_context(label, [&] { return Chooser(model, port, place, options).choose(); });
-  const std::string_view formula = place < 0 ? "each pixel (0 to 255) is the value" : "the model gets each pixel (0 to 255)";
-  const std::string_view then = place >= 0 && model.op_counts.contains("ImageScaler") ? ", and then applies its own ImageScaler" : "";
-  model.notices.push_back(fmt::format("{}: {} times {} plus {}{}", label, formula, shown(form.scale), shown(form.bias), then));
+  const ImageForm form =
+      in_context(label, [&] { return Chooser(model, port, place, options).choose(); });
+  const std::string_view formula =
+      place < 0 ? "each pixel (0 to 255) is the value" : "the model gets each pixel (0 to 255)";
+  const std::string_view then = place >= 0 && model.op_counts.contains("ImageScaler")
+                                    ? ", and then applies its own ImageScaler"
+                                    : "";
+  model.notices.push_back(fmt::format("{}: {} times {} plus {}{}", label, formula,
+                                      shown(form.scale), shown(form.bias), then));
   return form;
 }
 

@@ -26,7 +26,8 @@ struct ImageForm {
 
 /// From the options, and else from what the model says of itself. `place` counts among the inputs,
 /// and is negative for an output. Adds a notice with the formula.
-ImageForm choose_image_form(Model& model, const Port& port, int64_t place, const AppOptions& options);
+ImageForm choose_image_form(Model& model, const Port& port, int64_t place,
+                            const AppOptions& options);
 
 /// Whether the model says how pixels are to be scaled for it.
 bool describes_its_pixels(const Model& model);

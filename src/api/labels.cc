@@ -22,8 +22,10 @@ std::string as_utf8(std::string raw) {
   iconv(converter, &from, &unread, &to, &room);
   iconv_close(converter);
   text.resize(text.size() - room);
-  require(unread == 0 && text.find('\0') == std::string::npos, "line {} is not UTF-8; save the file as UTF-8",
-          std::count(text.begin(), text.begin() + std::min(text.find('\0'), text.size()), '\n') + 1);
+  require(
+      unread == 0 && text.find('\0') == std::string::npos,
+      "line {} is not UTF-8; save the file as UTF-8",
+      std::count(text.begin(), text.begin() + std::min(text.find('\0'), text.size()), '\n') + 1);
   return text.starts_with("\xef\xbb\xbf") ? text.substr(3) : text;
 }
 
@@ -57,7 +59,8 @@ Tensor load_labels(const std::string& path) {
     const std::vector<std::string> lines = lines_of(as_utf8(std::string(as_text(file->bytes()))));
     require(!lines.empty(), "it holds no labels");
     const auto blank = std::find(lines.begin(), lines.end(), "");
-    require(blank == lines.end(), "line {} is blank; each line is the label of one class", blank - lines.begin() + 1);
+    require(blank == lines.end(), "line {} is blank; each line is the label of one class",
+            blank - lines.begin() + 1);
     const std::optional<Ints> numbers = as_integers(lines);
     return numbers ? Tensor::vector(*numbers) : Tensor::from_strings({std::ssize(lines)}, lines);
   });

@@ -25,7 +25,9 @@ int64_t example_count(const std::vector<Port>& ports, const Arrays& inputs) {
 }
 
 Tensor example(const Tensor& batch, int64_t index) {
-  return evaluate(Slice{{0}, {1}}, {batch, Tensor::vector<int64_t>({index}), Tensor::vector<int64_t>({index + 1})}).front();
+  return evaluate(Slice{{0}, {1}},
+                  {batch, Tensor::vector<int64_t>({index}), Tensor::vector<int64_t>({index + 1})})
+      .front();
 }
 
 class BatchEngine : public Engine {

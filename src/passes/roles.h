@@ -9,7 +9,7 @@ namespace pippin {
 inline constexpr const char* kPredictedName = "classLabel";
 
 /// Takes that work out of the graph: images become fp32, and the results for a classifier's two
-/// ports are both the scores of one example. Refuses a label that is not that of the best score.
+/// ports are both the scores of one example.
 void leave_roles_to_core_ml(Model& model);
 
 /// Gives a classifier that has only scores a port for its label. Its result is those scores.

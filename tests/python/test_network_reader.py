@@ -85,6 +85,16 @@ def test_a_bidirectional_lstm_takes_a_sequence(tmp_path):
     assert_close(predict(builder.spec, x, tmp_path).reshape(5, 2, 1, 3), ort_run(twin, x)[0])
 
 
+def test_an_optional_state_starts_as_zeros(tmp_path):
+    weight, recurrence, x, h = floats(3, 2), floats(3, 3), floats(2), floats(3)
+    builder = builder_for([2])
+    builder.add_simple_rnn("rnn", recurrence, weight, None, 3, 2, "TANH", ["x", "h"], ["y", "next"])
+    builder.add_optionals([("h", 3)], [("next", 3)])
+    assert_close(predict(builder.spec, x, tmp_path).ravel(), np.tanh(weight @ x))
+    given = run(tmp_path / "model.mlmodel", {"x": x, "h": h}, tmp_path)
+    assert_close(given["next"], np.tanh(weight @ x + recurrence @ h))
+
+
 def test_a_pipeline_of_networks(tmp_path):
     first, second = builder_for([3], result="half"), builder_for([3], source="half")
     first.add_activation("halve", "LINEAR", "x", "half", [0.5, 0])

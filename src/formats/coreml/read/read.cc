@@ -109,6 +109,11 @@ bool is_threshold(const Message& model, const std::string& input, bool in_pipeli
                              agrees);
 }
 
+bool has_default(const Message& model, const std::string& input) {
+  return is_network(model) ? is_recurrent_state(model.message(type_field(model)), input)
+                           : is_threshold(model, input);
+}
+
 /// Reads a model, and those that a pipeline nests in it, into one graph.
 class ModelReader {
  public:
@@ -268,8 +273,9 @@ Model read(const std::string& path, const ReadOptions& options) {
   model.model().metadata = description.metadata;
   Values inputs;
   for (Port port : description.signature.inputs) {
-    if (contains(description.optional_inputs, port.name) && is_threshold(message, port.name))
+    if (contains(description.optional_inputs, port.name) && has_default(message, port.name)) {
       port.type = Type::optional(port.type);
+    }
     inputs.push_back(model.add_input(port));
   }
   const Values results =

@@ -10,6 +10,7 @@
 #include "ops/control.h"
 #include "ops/elementwise.h"
 #include "ops/reduce.h"
+#include "ops/sequence.h"
 
 namespace pippin::coreml {
 namespace {
@@ -61,6 +62,15 @@ Value if_integers_are_exact(Value x, const Port& port) {
       "'{}' has an integer of 16777216 or more, which a network's floats cannot hold exactly",
       port.name)};
   return x.builder().add(check, are_exact, x);
+}
+
+Value given_or_zeros(Value input) {
+  if (input.type().kind() != Type::Kind::kOptional) return input;
+  const Type& held = input.type().element();
+  const auto zeros = [&] { return Values{full(input.builder(), held.shape(), 0, held.dtype())}; };
+  return branch(
+             optional_has(input), [&] { return Values{optional_get(input)}; }, zeros)
+      .front();
 }
 
 Value array_blob(const Message& network, const Port& port, Value array) {
@@ -138,6 +148,11 @@ Dims parse_leading_sizes(const std::string& text, const std::string& input) {
 
 }  // namespace
 
+bool is_recurrent_state(const Message& network, const std::string& input) {
+  const auto states = recurrent_states(network);
+  return states && contains(*states, input);
+}
+
 void add_leading_axes(const Message& network, Description& description) {
   if (has_exact_ranks(network)) return;
   const auto states = recurrent_states(network);
@@ -184,8 +199,9 @@ Values read_network(const Message& network, const FileRef& file, const Descripti
     in_context(fmt::format("input '{}'", port.name), [&] {
       require(!strict || reader.is_read(port.name), "rule 7: no layer reads it");
       require(!contains(wanted, port.name), "rule 7: it is an output too");
-      reader.define(port.name, port.is_image() ? image_blob(network, port, inputs[i], i == 0)
-                                               : array_blob(network, port, inputs[i]));
+      reader.define(port.name, port.is_image()
+                                   ? image_blob(network, port, inputs[i], i == 0)
+                                   : array_blob(network, port, given_or_zeros(inputs[i])));
     });
   }
   reader.read_layers();

@@ -14,4 +14,8 @@ Values read_network(const wire::Message& network, const FileRef& file,
 /// This adds them to the inputs for which the metadata or a recurrent layer calls for them.
 void add_leading_axes(const wire::Message& network, Description& description);
 
+/// Whether the input is a recurrent layer's initial state. If that is optional, it defaults to
+/// zeros.
+bool is_recurrent_state(const wire::Message& network, const std::string& input);
+
 }  // namespace pippin::coreml

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "base/lists.h"
+#include "formats/coreml/container/versions.h"
 #include "formats/coreml/network/write/classic.h"
 #include "formats/coreml/network/write/compressed.h"
 #include "ops/custom.h"
@@ -9,7 +10,6 @@
 #include "ops/norm.h"
 #include "ops/recurrent.h"
 #include "ops/remedies.h"
-#include "formats/coreml/container/versions.h"
 
 namespace pippin::coreml::nn {
 namespace {
