@@ -145,8 +145,10 @@ def test_renamed_ports_answer_to_both_names(dense, flags, tmp_path):
 def test_a_file_that_lists_its_weights_as_inputs(dense, tmp_path):
     source = onnx.load(dense)
     source.ir_version, source.opset_import[0].version = 3, 8
-    source.graph.input.append(onnx.helper.make_tensor_value_info("w", 1, [300, 4]))
+    source.graph.input.insert(0, onnx.helper.make_tensor_value_info("w", 1, [300, 4]))
     onnx.save(source, dense)
+    pippin("convert", dense, "-o", tmp_path / "out.onnx")
+    assert onnx.load(tmp_path / "out.onnx").graph == source.graph
     pippin("convert", dense, "-o", tmp_path / "out.onnx", "--post=normalize(1,2),topk(2)")
     x = floats(3, 300)
     assert onnx.load(tmp_path / "out.onnx").ir_version == 3

@@ -173,10 +173,17 @@ void Splicer::write(const Model& model, const std::string& path,
   graph_fields.erase(graph_proto::kNode);
   for (const int field : graph_fields) {
     if (field == graph_proto::kInput) {
-      for (const Port& port : model.signature.inputs) declare(field, port, port.type, graph);
+      // The ports take the places of the old inputs, among the weights that are listed there too.
+      auto port = model.signature.inputs.begin();
       for (const Message& input : graph_.messages(field)) {
-        if (!contains(inputs_, name_in(input))) copy_payload(source_, field, input.raw(), graph);
+        if (!contains(inputs_, name_in(input))) {
+          copy_payload(source_, field, input.raw(), graph);
+        } else if (port != model.signature.inputs.end()) {
+          declare(field, *port, port->type, graph);
+          ++port;
+        }
       }
+      for (; port != model.signature.inputs.end(); ++port) declare(field, *port, port->type, graph);
       if (proto_.integer(model_proto::kIrVersion) < 4) graph.fields(parts.initializers_as_inputs);
     } else if (field == graph_proto::kOutput) {
       for (size_t i = 0; i < model.graph.results.size(); ++i) {
