@@ -15,9 +15,6 @@ from tflite_models import Graph
 from apple import load_program
 from cli import BAD_INPUT, ROOT, UNSUPPORTED, Refused, assert_close, pippin, run
 
-from apple import load_program
-from cli import BAD_INPUT, ROOT, UNSUPPORTED, Refused, assert_close, pippin, run
-
 random = np.random.default_rng(0)
 OUTPUTS = ["package", 13, 17, 18]
 
