@@ -67,27 +67,27 @@ void add_text_kernels(KernelTable& table);
 /// Calls `work` with a zero of the type in which elements of `dtype` are computed.
 template <class Work>
 auto with_real_type(DType dtype, const Work& work) {
-  return dtype == DType::kFloat64 ? work(double()) : work(float());
+  return dtype == DType::kFloat64 ? work(0.0) : work(0.0F);
 }
 
 template <class Work>
 auto with_compute_type(DType dtype, const Work& work) {
   if (is_float(dtype)) return with_real_type(dtype, work);
-  return dtype == DType::kUInt64 ? work(uint64_t()) : work(int64_t());
+  return dtype == DType::kUInt64 ? work(uint64_t{0}) : work(int64_t{0});
 }
 
 /// For sums of products, which wrap alike whether signed or not.
 template <class Work>
 auto with_ring_type(DType dtype, const Work& work) {
-  return is_float(dtype) ? with_real_type(dtype, work) : work(uint64_t());
+  return is_float(dtype) ? with_real_type(dtype, work) : work(uint64_t{0});
 }
 
 /// Calls `work` with a zero of the unsigned type as wide as an element.
 template <class Work>
 auto with_word_type(DType dtype, const Work& work) {
-  if (byte_size(dtype) == 1) return work(uint8_t());
-  if (byte_size(dtype) == 2) return work(uint16_t());
-  return byte_size(dtype) == 4 ? work(uint32_t()) : work(uint64_t());
+  if (byte_size(dtype) == 1) return work(uint8_t{0});
+  if (byte_size(dtype) == 2) return work(uint16_t{0});
+  return byte_size(dtype) == 4 ? work(uint32_t{0}) : work(uint64_t{0});
 }
 
 template <class T>
