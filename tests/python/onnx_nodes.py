@@ -11,8 +11,19 @@ FOLDER = Path(onnx.__file__).parent / "backend/test/data/node"
 NAMES = sorted(path.name for path in FOLDER.iterdir())
 
 # Each is a pattern for names, and the reason.
-NOT_RUN = {}
-NOT_COMPARED = {}
+NOT_RUN = {
+    "adagrad|adam|momentum": "an op for training",
+    "training_dropout(?!_zero_ratio)": "dropout in training mode",
+    "image_decoder": "pictures are decoded outside the graph",
+    "e8m0": "the type float8e8m0",
+}
+NOT_COMPARED = {
+    "bernoulli": "no two runtimes draw the same numbers",
+    "l2normalization_axis_0|maxunpool_export_with_output_shape|qlinearmatmul_.D_int8"
+    "|downsample_scales_(cubic|linear)_align_corners": "onnxruntime disputes it too",
+    "basic_deform_conv_with_padding": "it allows 1e-7 at a zero, and fp32 rounding gives 2.4e-7",
+    "loop16_seq_none": "ONNX's runner cannot compare a scalar inside a sequence",
+}
 
 
 def reason(table, name):

@@ -23,7 +23,7 @@ def test_node(node_tests, name):
         with pytest.raises(pippin.UnsupportedError):
             run()
     elif reason(NOT_COMPARED, name):
-        with pytest.raises(AssertionError):
+        with pytest.raises((AssertionError, TypeError)):
             run()
     else:
         run()

@@ -8,6 +8,7 @@
 #include "ops/linear.h"
 #include "ops/shape.h"
 #include "ops/sizes.h"
+#include "ops/index.h"
 
 namespace pippin::onnx {
 namespace {
@@ -20,14 +21,14 @@ constexpr DType kReal = DType::kFloat32;
 Value fourier_basis(Builder& b, const Dim& length, const Dim& frequencies, const Dim& samples,
                     const Dim& parts, bool inverse, DType dtype) {
   require(parts == 1 || parts == 2, "the last axis must have size 1 or 2, not {}", parts);
-  const DType real = dtype == DType::kFloat64 ? dtype : kReal;
+  // A fixed length is folded, so its angles can have all the digits that a double holds.
+  const DType real = dtype == DType::kFloat64 || length.is_static() ? DType::kFloat64 : kReal;
+  const Value angles = arange(b, length, real) * (inverse ? kTurn : -kTurn) / size_value(b, length, real);
+  Values columns{stack({cos(angles), sin(angles)}, 0)};
+  if (parts == 2) columns.push_back(stack({-sin(angles), cos(angles)}, 0));
   // Whole turns are taken off while the phase is still an exact integer.
-  const Value phase =
-      mod(unsqueeze(arange(b, frequencies), {1}) * arange(b, samples), size_value(b, length));
-  const Value angle = cast(phase, real) * (inverse ? kTurn : -kTurn) / size_value(b, length, real);
-  Values columns{stack({cos(angle), sin(angle)}, 1)};
-  if (parts == 2) columns.push_back(stack({-sin(angle), cos(angle)}, 1));
-  return cast(stack(columns, 3), dtype);
+  const Value phase = mod(unsqueeze(arange(b, frequencies), {1}) * arange(b, samples), size_value(b, length));
+  return swap_axes(gather_in_range(cast(stack(columns, 2), dtype), phase, 1), 0, 1);
 }
 
 Dim known_size(Value scalar, std::string_view what) {
