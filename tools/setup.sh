@@ -10,10 +10,10 @@ elif [ "${1:-}" = sanitize ]; then
   debian=(clang libclang-rt-dev)
   homebrew=(llvm)
 else
-  debian=(ccache cmake flatbuffers-compiler g++ graphviz libcli11-dev libdnnl-dev libeigen3-dev
+  debian=(ccache cmake flatbuffers-compiler g++ graphviz libcli11-dev
     libflatbuffers-dev libfmt-dev libgmock-dev libgtest-dev libhwy-dev libmimalloc-dev libprotozero-dev
     libre2-dev libstb-dev libzip-dev ninja-build nlohmann-json3-dev pkg-config python3-dev python3-venv)
-  homebrew=(ccache cli11 cmake eigen flatbuffers fmt googletest graphviz highway libzip ninja
+  homebrew=(ccache cli11 cmake flatbuffers fmt googletest graphviz highway libzip ninja
     nlohmann-json pkgconf protozero re2)
 fi
 

@@ -12,6 +12,7 @@
 #include "base/lists.h"
 #include "ops/elementwise.h"
 #include "ops/random.h"
+#include "ops/sizes.h"
 #include "runtime/executor.h"
 
 namespace pippin {
@@ -35,7 +36,7 @@ bool computes_in_fp32(const Node& node) {
   const auto is_single = [](Value v) {
     return v && v.type().is_tensor() && v.dtype() == DType::kFloat32;
   };
-  return node.as<Const>() == nullptr && node.regions.empty() &&
+  return node.as<Const>() == nullptr && node.as<ShapeOf>() == nullptr && node.regions.empty() &&
          (is_single(node.output()) || is_single(node.input(0)));
 }
 

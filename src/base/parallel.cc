@@ -6,7 +6,6 @@
 
 namespace pippin {
 
-// OpenMP, because oneDNN uses it: a second pool would fight it for the cores.
 void parallel_for(int64_t count, int64_t cost, const std::function<void(int64_t, int64_t)>& work) {
   constexpr int64_t kPieceCost = 1 << 16;
   thread_local bool nested = false;

@@ -177,7 +177,8 @@ class Guards {
       reads_data =
           reads_data || (node.as<ShapeOf>() == nullptr && !from_sizes_.contains(input.producer()));
       const bool stays_single = kept_.contains(input.producer());
-      reads_halves = reads_halves || (has_dtype(input, kSingle) && !stays_single);
+      reads_halves =
+          reads_halves || has_dtype(input, kHalf) || (has_dtype(input, kSingle) && !stays_single);
       needs_range = needs_range || (stays_single && is_weight(input));
     }
     if (!reads_data) from_sizes_.insert(&node);

@@ -49,6 +49,13 @@ Tensor zip(const Tensor& x, const Tensor& y, const Shape& shape, Function functi
   return z;
 }
 
+/// By value and without a branch, so that loops of it vectorise. NaN stays NaN.
+template <class T>
+T clipped(T x, T lowest, T highest) {
+  const T raised = x < lowest ? lowest : x;
+  return raised > highest ? highest : raised;
+}
+
 template <class T>
 T logistic(T x) {
   return 1 / (1 + std::exp(-x));
@@ -93,7 +100,7 @@ Tensor real_unary(Unary::Kind kind, const Tensor& input) {
         constexpr T kScale = std::numbers::sqrt2_v<T> * std::numbers::inv_sqrtpi_v<T>;
         return x * logistic(2 * kScale * (x + static_cast<T>(0.044715) * x * x * x));
       });
-    default: return map<T>(input, [](T x) { return x * std::clamp<T>(x / 6 + 0.5F, 0, 1); });
+    default: return map<T>(input, [](T x) { return x * clipped<T>(x * (T{1} / 6) + 0.5F, 0, 1); });
   }
 }
 
@@ -144,11 +151,11 @@ Tensor run_activation(const Activation& op, const Call& call) {
     const auto alpha = static_cast<T>(op.alpha);
     const auto beta = static_cast<T>(op.beta);
     switch (op.kind) {
-      case kClip: return map<T>(call[0], [=](T x) { return std::min(std::max(x, alpha), beta); });
+      case kClip: return map<T>(call[0], [=](T x) { return clipped(x, alpha, beta); });
       case kLeakyRelu: return map<T>(call[0], [=](T x) { return x < 0 ? alpha * x : x; });
       case kElu: return map<T>(call[0], [=](T x) { return x < 0 ? alpha * std::expm1(x) : x; });
       case kHardSigmoid:
-        return map<T>(call[0], [=](T x) { return std::clamp<T>(alpha * x + beta, 0, 1); });
+        return map<T>(call[0], [=](T x) { return clipped<T>(alpha * x + beta, 0, 1); });
       default: return map<T>(call[0], [=](T x) { return x > alpha ? x : 0; });
     }
   });

@@ -1,54 +1,40 @@
 #include "runtime/gemm.h"
 
+#include <algorithm>
 #include <type_traits>
 
-#include "base/error.h"
 #include "base/parallel.h"
-
-#ifdef PIPPIN_HAS_DNNL
-#include <dnnl.h>
-#else
-#include <Eigen/Core>
-#endif
+#include "runtime/sgemm.h"
 
 namespace pippin {
 namespace {
 
-#ifdef PIPPIN_HAS_DNNL
-
+/// Deals the result to the cores in tiles. Each tile packs its own columns of b, so the rows are
+/// divided only where the columns give too few tiles.
 void tuned_gemm(GemmSize size, Matrix<const float> a, Matrix<const float> b, Matrix<float> c) {
-  const dnnl_status_t status =
-      dnnl_sgemm(a.transposed ? 'T' : 'N', b.transposed ? 'T' : 'N', size.rows, size.columns,
-                 size.depth, 1, a.data, a.stride, b.data, b.stride, 1, c.data, c.stride);
-  refuse_unless(status == dnnl_success, "oneDNN cannot multiply these matrices (status {})",
-                static_cast<int>(status));
-}
-
-#else
-
-template <class Work>
-void with_eigen_view(Matrix<const float> m, int64_t rows, int64_t columns, const Work& work) {
-  using ByRows = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-  const Eigen::OuterStride<> stride(m.stride);
-  if (m.transposed) {
-    work(
-        Eigen::Map<const Eigen::MatrixXf, 0, Eigen::OuterStride<> >(m.data, rows, columns, stride));
-  } else {
-    work(Eigen::Map<const ByRows, 0, Eigen::OuterStride<> >(m.data, rows, columns, stride));
-  }
-}
-
-void tuned_gemm(GemmSize size, Matrix<const float> a, Matrix<const float> b, Matrix<float> c) {
-  using ByRows = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-  Eigen::Map<ByRows, 0, Eigen::OuterStride<> > result(c.data, size.rows, size.columns,
-                                                      Eigen::OuterStride<>(c.stride));
-  with_eigen_view(a, size.rows, size.depth, [&](const auto& left) {
-    with_eigen_view(b, size.depth, size.columns,
-                    [&](const auto& right) { result.noalias() += left * right; });
+  constexpr int64_t kWidest = 256;
+  constexpr int64_t kFewestRows = 96;
+  constexpr int64_t kEnoughTiles = 8;
+  const auto ceil_div = [](int64_t x, int64_t y) { return (x + y - 1) / y; };
+  const int64_t strips = ceil_div(ceil_div(size.columns, kWidest), 2) * 2;
+  const int64_t width =
+      size.columns <= kWidest / 2 ? size.columns : ceil_div(size.columns, strips * 32) * 32;
+  const int64_t across = ceil_div(size.columns, width);
+  const int64_t bands =
+      std::clamp<int64_t>(size.rows / kFewestRows, 1, ceil_div(kEnoughTiles, across));
+  const int64_t height = ceil_div(size.rows, bands * 6) * 6;
+  const int64_t cost = std::min(height, size.rows + 8) * width * size.depth / 32;
+  parallel_for(across * ceil_div(size.rows, height), cost, [&](int64_t first, int64_t last) {
+    for (int64_t tile = first; tile < last; ++tile) {
+      const int64_t i = tile / across * height;
+      const int64_t j = tile % across * width;
+      simd::sgemm({std::min(height, size.rows - i), std::min(width, size.columns - j), size.depth},
+                  {a.data + i * (a.transposed ? 1 : a.stride), a.stride, a.transposed},
+                  {b.data + j * (b.transposed ? b.stride : 1), b.stride, b.transposed},
+                  {c.data + i * c.stride + j, c.stride});
+    }
   });
 }
-
-#endif
 
 template <class T>
 void plain_gemm(GemmSize size, Matrix<const T> a, Matrix<const T> b, Matrix<T> c) {

@@ -18,7 +18,7 @@ struct GemmSize {
   int64_t depth;
 };
 
-/// c += a * b. Floats go through the tuned library, on all cores, unless `portable`.
+/// c += a * b. Floats use vector instructions, unless `portable`.
 /// T is float, double or uint64_t.
 template <class T>
 void gemm(GemmSize size, Matrix<const T> a, Matrix<const T> b, Matrix<T> c, bool portable);

@@ -12,12 +12,18 @@ from cli import assert_close
 LIMITS = (
     "Core ML cannot pass",
     "Core ML has no f",
+    "Core ML has no empty tensors",
+    "num_mel_bins is computed at run time",
     "Core ML has no maps or optionals",
     "Core ML needs an input",
     "cannot compute on text",
     "arrays of at most 5 axes",
     "the model leaves sizes free",
 )
+NOT_FED = {
+    "empty_optional_input": "a package's inputs are no longer optional",
+    "e8m0": "an input of this type is not read",
+}
 TARGETS = ("ios15", "ios16", "ios17", "ios18")
 
 
@@ -29,7 +35,7 @@ def convert(path, inputs, package, target):
         pippin.convert(path, package, target=target, precision="fp32", shapes=shapes)
         return inputs
     except pippin.UnsupportedError as error:
-        if "run time" not in str(error):
+        if "run time" not in str(error) and "training mode" not in str(error):
             raise
     bind = dict(list(arrays.items())[1:] or arrays)
     shapes = {name: shape for name, shape in shapes.items() if name not in bind}
@@ -37,7 +43,9 @@ def convert(path, inputs, package, target):
     return {name: x for name, x in inputs.items() if name not in bind}
 
 
-@pytest.mark.parametrize("name", [n for n in NAMES if not reason(NOT_RUN | NOT_COMPARED, n)])
+@pytest.mark.parametrize(
+    "name", [n for n in NAMES if not reason(NOT_RUN | NOT_COMPARED | NOT_FED, n)]
+)
 def test_as_package(name, tmp_path):
     path, _, inputs, outputs = case(name)
     package = tmp_path / "model.mlpackage"

@@ -135,7 +135,12 @@ Results grid_sample(OnnxNode& n) {
 Results affine_grid(OnnxNode& n) {
   Builder& b = n.builder();
   const Value theta = n[0];
-  const Dims shape = sublist(held_sizes(n[1]), 2);
+  Dims shape;  // Counting up to a size makes it one of the graph's, even if it is an input.
+  for (const int64_t axis : iota(2, n[1].dim(0).value())) {
+    const Value size = take(n[1], 0, axis);
+    shape.push_back(
+        b.add(Range{}, b.scalar(0, size.dtype()), size, b.scalar(1, size.dtype())).dim(0));
+  }
   const bool align_corners = n.flag("align_corners");
   Values coordinates;
   for (int64_t axis = std::ssize(shape) - 1; axis >= 0; --axis) {

@@ -5,10 +5,10 @@
 #include "formats/onnx/read/table.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
+#include "ops/index.h"
 #include "ops/linear.h"
 #include "ops/shape.h"
 #include "ops/sizes.h"
-#include "ops/index.h"
 
 namespace pippin::onnx {
 namespace {
@@ -23,11 +23,13 @@ Value fourier_basis(Builder& b, const Dim& length, const Dim& frequencies, const
   require(parts == 1 || parts == 2, "the last axis must have size 1 or 2, not {}", parts);
   // A fixed length is folded, so its angles can have all the digits that a double holds.
   const DType real = dtype == DType::kFloat64 || length.is_static() ? DType::kFloat64 : kReal;
-  const Value angles = arange(b, length, real) * (inverse ? kTurn : -kTurn) / size_value(b, length, real);
+  const Value angles =
+      arange(b, length, real) * (inverse ? kTurn : -kTurn) / size_value(b, length, real);
   Values columns{stack({cos(angles), sin(angles)}, 0)};
   if (parts == 2) columns.push_back(stack({-sin(angles), cos(angles)}, 0));
   // Whole turns are taken off while the phase is still an exact integer.
-  const Value phase = mod(unsqueeze(arange(b, frequencies), {1}) * arange(b, samples), size_value(b, length));
+  const Value phase =
+      mod(unsqueeze(arange(b, frequencies), {1}) * arange(b, samples), size_value(b, length));
   return swap_axes(gather_in_range(cast(stack(columns, 2), dtype), phase, 1), 0, 1);
 }
 

@@ -1,12 +1,12 @@
 #include "ops/elementwise.h"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
 #include "formats/coreml/program/write/table.h"
 #include "ops/random.h"
 #include "ops/remedies.h"
-#include <algorithm>
 
 namespace pippin::coreml {
 namespace {
@@ -145,7 +145,9 @@ void write(Emitter& out, const Binary& op, const Node& node) {
 
 Verdict check(const Select& /*op*/, const Node& node, int /*spec*/) {
   const Dims shape = broadcast(node.input(1).shape(), node.input(2).shape());
-  const auto spans = [](const Dim& own, const Dim& whole) { return own == whole || (own != 1 && !whole.is_static()); };
+  const auto spans = [](const Dim& own, const Dim& whole) {
+    return own == whole || (own != 1 && !whole.is_static());
+  };
   return needs(std::ranges::equal(shape, node.output().shape(), spans),
                "Core ML takes the result's shape from the choices alone", with_choice_expanded);
 }
