@@ -65,7 +65,7 @@ std::u32string to_code_points(const std::string& text) {
     if ((byte & 0xC0) == 0x80 && !codes.empty()) {
       codes.back() = codes.back() << 6 | (byte & 0x3F);
     } else {
-      codes += byte & (0x7F >> std::countl_one(byte));
+      codes += static_cast<char32_t>(byte & (0x7F >> std::countl_one(byte)));
     }
   }
   return codes;

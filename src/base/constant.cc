@@ -44,6 +44,7 @@ Constant Constant::mapped(DType dtype, Shape shape, FileRef file, Bytes bytes) {
   const int64_t expected = checked_mul(count, byte_size(dtype));
   require(expected == std::ssize(bytes), "a tensor {}{} needs {} bytes, but has {}", dtype, shape,
           expected, bytes.size());
+  file->release(bytes);  // Reading what describes it has mapped some of it.
   Source source{.dtype = dtype, .file = std::move(file), .bytes = bytes};
   return {dtype, std::move(shape), std::make_shared<Source>(std::move(source))};
 }
@@ -118,8 +119,9 @@ void Constant::convert(const std::byte* source, std::byte* target, int64_t count
   constexpr uint16_t kMagnitude = 0x7FFF;
   constexpr uint16_t kInfinity = 0x7C00;
   const auto* halves = reinterpret_cast<const uint16_t*>(target);
-  uint16_t largest = 0;
-  for (int64_t i = 0; i < count; ++i) largest = std::max<uint16_t>(largest, halves[i] & kMagnitude);
+  int16_t largest = 0;  // Signed, since every vector unit has that maximum.
+  for (int64_t i = 0; i < count; ++i)
+    largest = std::max(largest, static_cast<int16_t>(halves[i] & kMagnitude));
   const int64_t width = byte_size(source_->dtype);
   for (int64_t i = 0; largest >= kInfinity && i < count; ++i) {
     if ((halves[i] & kMagnitude) != kInfinity) continue;

@@ -8,10 +8,38 @@
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
+#include <mutex>
+#include <set>
 
 #include "base/error.h"
+#include "base/pages.h"
 
 namespace pippin {
+
+namespace {
+
+struct OpenFiles {
+  std::mutex mutex;
+  std::set<const MappedFile*> files;
+};
+
+/// Never destroyed, since a file may outlive it.
+OpenFiles& open_files() {
+  static auto* const all = new OpenFiles;
+  return *all;
+}
+
+}  // namespace
+
+void release_if_mapped(Bytes part) {
+  const std::scoped_lock lock(open_files().mutex);
+  for (const MappedFile* file : open_files().files) {
+    const Bytes whole = file->bytes();
+    if (std::less_equal()(whole.data(), part.data()) &&
+        std::less()(part.data(), whole.data() + whole.size()))
+      file->release(part);
+  }
+}
 
 FileRef MappedFile::open(const std::string& path) {
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
@@ -28,6 +56,8 @@ FileRef MappedFile::open(const std::string& path) {
   auto file = std::make_shared<MappedFile>();
   file->path_ = path;
   file->bytes_ = {static_cast<const std::byte*>(data), size};
+  const std::scoped_lock lock(open_files().mutex);
+  open_files().files.insert(file.get());
   return file;
 }
 
@@ -39,6 +69,8 @@ FileRef MappedFile::from_memory(std::string bytes) {
 }
 
 MappedFile::~MappedFile() {
+  const std::scoped_lock lock(open_files().mutex);
+  open_files().files.erase(this);
   if (!path_.empty() && !bytes_.empty()) {
     munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
   }
@@ -54,7 +86,9 @@ Bytes MappedFile::part(uint64_t offset, uint64_t length) const {
 void MappedFile::release(Bytes part) const {
   static const size_t page = sysconf(_SC_PAGESIZE);
   if (path_.empty() || part.size() < 16 * page) return;
-  const size_t lead = (part.data() - bytes_.data()) % page;
+  // A fault also maps the pages around it, so some before the part are likely to be back.
+  constexpr size_t kNeighbourhood = 2 << 20;
+  const size_t lead = (part.data() - bytes_.data()) % kNeighbourhood;
   madvise(const_cast<std::byte*>(part.data() - lead), part.size() + lead, MADV_DONTNEED);
 }
 

@@ -69,6 +69,12 @@ void OutputFile::write_at(int64_t offset, Bytes bytes) const {
   }
 }
 
+void OutputFile::reserve([[maybe_unused]] int64_t size) const {
+#if defined(__linux__)
+  fallocate(descriptor_, 0, 0, size);  // If it fails, so will a write, or else it was not needed.
+#endif
+}
+
 void OutputFile::close() {
   if (::close(std::exchange(descriptor_, -1)) != 0) {
     fail("cannot write {}: {}", path_, std::strerror(errno));

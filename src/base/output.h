@@ -20,6 +20,8 @@ class OutputFile {
   /// Threads may write different parts at once. Gaps read as zeros.
   void write_at(int64_t offset, Bytes bytes) const;
   /// Reports a write that the system had put off and could not finish.
+  /// Says how long the file will be, which makes writing it faster on some file systems.
+  void reserve(int64_t size) const;
   void close();
 
  private:

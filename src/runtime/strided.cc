@@ -108,11 +108,14 @@ Tensor strided_copy(const Tensor& x, const Shape& shape, const Ints& strides, in
   with_word_type(x.dtype(), [&]<class Word>(Word) {
     const Word* in = x.data<Word>() + offset;
     Word* out = result.mutable_data<Word>();
-    if (dense + 1 < std::ssize(sizes)) return copy_tiled(in, out, sizes, steps[0], dense);
+    if (dense + 1 < std::ssize(sizes) && steps[0].back() != 0)
+      return copy_tiled(in, out, sizes, steps[0], dense);
     for_each_run(sizes, steps, [&](const Run& run) {
       const Word* source = in + run.start[0];
       if (run.step[0] == 1) {
         std::copy_n(source, run.count, out + run.out);
+      } else if (run.step[0] == 0) {
+        std::fill_n(out + run.out, run.count, *source);
       } else {
         for (int64_t i = 0; i < run.count; ++i) out[run.out + i] = source[i * run.step[0]];
       }

@@ -5,12 +5,15 @@
 #include <protozero/pbf_reader.hpp>
 
 #include "base/error.h"
+#include "base/pages.h"
 
 namespace pippin::wire {
 namespace {
 
 constexpr int kMapKey = 1;
 constexpr int kMapValue = 2;
+/// Reading one field's tag can map megabytes around it, so they are given back after such a field.
+constexpr size_t kLargePayload = 1 << 20;
 
 template <class Read>
 void reading(const Read& read) {
@@ -48,6 +51,7 @@ Message::Message(Bytes bytes) : raw_(bytes) {
           const protozero::data_view view = reader.get_view();
           const Bytes payload = as_bytes(std::string_view(view.data(), view.size()));
           fields_.push_back({number, WireType::kDelimited, 0, payload});
+          if (payload.size() >= kLargePayload) release_if_mapped(payload);
       }
     }
   });

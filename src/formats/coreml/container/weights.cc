@@ -125,6 +125,7 @@ int64_t WeightWriter::add(const Constant& value, int bits) {
 
 void WeightWriter::save(const std::string& path, const Progress& progress) const {
   OutputFile file(path);
+  file.reserve(end_);
   file.write_at(
       0, bytes_of(Header{.count = static_cast<uint32_t>(blobs_.size()), .version = kFileVersion}));
   // Blobs differ widely in size, so each thread takes the next one that is left.
