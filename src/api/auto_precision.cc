@@ -88,8 +88,8 @@ class Search {
     noise_ = noise_with(guards_);
     if (noise_ <= budget_) return guards_;
     keep_what_overflows();
-    groups_ = {measured(candidates_)};
-    while (runs_ + 2 + kFinalRuns <= most_runs_ && split_one()) {
+    if (!candidates_.empty()) groups_ = {measured(candidates_)};
+    while (!groups_.empty() && runs_ + 2 + kFinalRuns < most_runs_ && split_one()) {
     }
     return kept_beyond(most_that_pass(within_budget()));
   }
@@ -103,6 +103,7 @@ class Search {
     return true;
   }
 
+  bool succeeded() const { return noise_ <= budget_; }
   double snr() const { return to_snr(noise_); }
   int runs() const { return runs_; }
 
@@ -198,14 +199,14 @@ class Search {
   size_t most_that_pass(size_t guess) {
     size_t passing = 0;
     size_t failing = groups_.size() + 1;
-    guess = std::max<size_t>(guess, 1);
-    noise_ = 0;
+    guess = std::min(std::max<size_t>(guess, 1), groups_.size());
     for (int attempt = 0; attempt < kFinalRuns && guess > passing; ++attempt) {
       const double noise = noise_with(kept_beyond(guess));
       if (noise <= budget_) noise_ = noise;
       (noise <= budget_ ? passing : failing) = guess;
       guess = (passing + failing) / 2;
     }
+    if (passing == 0) noise_ = noise_with(kept_beyond(0));
     return passing;
   }
 
@@ -286,7 +287,13 @@ PrecisionReport lower_by_search(Model& model, const std::vector<Arrays>& samples
     std::optional<Search> search(std::in_place, model, samples, min_snr, progress);
     if (!spare.empty() && !search->expects_finite())
       search.emplace(model, std::vector<Arrays>{spare}, min_snr, progress);
-    PrecisionReport report = lower_all_but(model, search->run());
+    const KeptNodes kept = search->run();
+    if (!search->succeeded()) {
+      return {.kept = {{"the whole model", "even its masks cannot be clamped for fp16"}},
+              .fp16_share = 0,
+              .runs = search->runs()};
+    }
+    PrecisionReport report = lower_all_but(model, kept);
     report.snr = search->snr();
     report.runs = search->runs();
     return report;

@@ -90,7 +90,7 @@ Results attention(OnnxNode& n) {
 /// Turns pairs of the first `2 * cosines.dim(-1)` elements of each head. The angles broadcast to
 /// [batch, positions, pairs].
 Value rotate(Value x, Value cosines, Value sines, bool interleaved) {
-  const Dim pairs = cosines.dim(-1);
+  const Dim& pairs = cosines.dim(-1);
   const Value c = unsqueeze(with_rank(cosines, 3), {1});
   const Value s = unsqueeze(with_rank(sines, 3), {1});
   const Value u = interleaved ? slice(x, 3, 0, pairs * 2, 2) : slice(x, 3, 0, pairs);

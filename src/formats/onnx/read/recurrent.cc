@@ -42,7 +42,7 @@ class Activations {
   }
 
   Function next(double& alpha, double& beta) {
-    using enum Function;
+    using enum Recurrent::Function;
     std::string name = names_[used_++ % names_.size()];
     for (char& letter : name)
       letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
