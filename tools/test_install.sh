@@ -6,6 +6,7 @@ model=$root/examples/shapes.onnx
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
+export CXX=${CXX:-c++}  # The name that CMake chose for the main build, so that ccache finds its results.
 
 cmake --install "$root/build" --prefix prefix >/dev/null
 cmake -S "$root/examples/cpp" -B example -DCMAKE_PREFIX_PATH="$work/prefix" >/dev/null
