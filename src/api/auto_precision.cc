@@ -27,7 +27,7 @@ constexpr double kFewestRuns = 16;
 constexpr double kMostRuns = 128;
 constexpr int kFinalRuns = 7;
 /// Roughly how many multiply-adds take as long as making one element.
-constexpr double kWorkOfElement = 50;
+constexpr double kWorkOfElement = 100;
 /// Magnitudes from here on leave other inputs too little room below fp16's largest number.
 constexpr double kRiskyMagnitude = 0x1p15;
 constexpr double kMaskMagnitude = 1e9;
@@ -148,8 +148,9 @@ class Search {
     std::map<const Source*, double> peaks;
     double elements = 0;
     const auto observe = [&](Value value, const Tensor& tensor) {
-      if (tensor.dtype() != DType::kFloat32 || value.constant() != nullptr) return;
+      if (value.constant() != nullptr) return;
       elements += static_cast<double>(tensor.size());
+      if (tensor.dtype() != DType::kFloat32) return;
       double& peak = peaks[value.producer()->source.get()];
       for (const float element : std::span(tensor.data<float>(), tensor.size())) {
         if (element > -kMaskMagnitude && element < INFINITY)

@@ -69,7 +69,7 @@ Tensor real_unary(Unary::Kind kind, const Tensor& input) {
     case kIsNan: return map<T>(input, [](T x) { return std::isnan(x); });
     case kCeil: return each([](T x) { return std::ceil(x); });
     case kFloor: return each([](T x) { return std::floor(x); });
-    case kRound: return each([](T x) { return std::nearbyint(x); });
+    case kRound: return map<T>(input, [](T x) { return std::rint(x); });
     case kSqrt: return each([](T x) { return std::sqrt(x); });
     case kRsqrt: return each([](T x) { return 1 / std::sqrt(x); });
     case kReciprocal: return each([](T x) { return 1 / x; });
