@@ -60,7 +60,7 @@ def measure(command: list[str | Path], repeats: int = 1) -> Cost | None:
 
 def op_count() -> int:
     """Of the package last written, without its constants."""
-    from coremltools.utils import load_spec
+    from coremltools.models.utils import load_spec
 
     function = load_spec(str(OUTPUT)).mlProgram.functions["main"]
     operations = function.block_specializations[function.opset].operations
