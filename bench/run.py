@@ -26,12 +26,14 @@ BEYOND_OTHERS = ("nodes_200k", "weights_2gib")
 
 ONNX2COREML = "import sys, onnx2coreml; onnx2coreml.convert(sys.argv[1]).save(sys.argv[2])"
 COREMLTOOLS = """
-import sys, coremltools, torch, models
+import sys, coremltools, numpy, torch, models
 model, example = models.torch_model(sys.argv[1])
 port = coremltools.TensorType(shape=example[0].shape, dtype=example[0].numpy().dtype.type)
 target = coremltools.target.iOS16
 traced = torch.jit.trace(model, example, check_trace=False)
-coremltools.convert(traced, inputs=[port], minimum_deployment_target=target).save(sys.argv[2])
+outputs = [coremltools.TensorType(dtype=numpy.float32)]  # The source's type, which Pippin keeps.
+done = coremltools.convert(traced, inputs=[port], outputs=outputs, minimum_deployment_target=target)
+done.save(sys.argv[2])
 """
 
 
