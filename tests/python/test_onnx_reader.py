@@ -89,6 +89,42 @@ MICROSOFT = [
         [levels(2, 3), *Q, levels(3, 4), *Q, levels(4, dtype=np.int32), np.float32(0.3), ZERO],
         {},
     ),
+    ("QLinearAveragePool", [levels(1, 2, 4, 4), *Q, *Q], {"kernel_shape": [3, 3]}),
+    (
+        "QLinearSoftmax",
+        [levels(2, 5), *Q, np.float32(1 / 256), np.uint8(0)],
+        {"axis": -1, "opset": 13},
+    ),
+    (
+        "QLinearWhere",
+        [levels(2, 3) > 50, levels(2, 3), *Q, levels(2, 3), np.float32(0.1), ZERO, *Q],
+        {},
+    ),
+    ("QLinearConv", [levels(1, 2, 4, 4), *Q, levels(3, 2, 3, 3), *Q, np.float32(0.7), ZERO], {}),
+    ("QuantizeLinear", [reals(2, 3), *Q], {}),
+    ("DequantizeLinear", [levels(2, 3), *Q], {}),
+    (
+        "QAttention",
+        [
+            levels(1, 3, 8),
+            levels(8, 24),
+            reals(24),
+            np.float32(0.01),
+            np.float32(0.01),
+            ints([2]),
+            ZERO,
+            ZERO,
+        ],
+        {"num_heads": 2},
+    ),
+    (
+        "GatherBlockQuantized",
+        [levels(4, 32), np.array([3, 0]), reals(4, 2)],
+        {"block_size": 16, "bits": 8},
+    ),
+    ("TransposeMatMul", [reals(2, 3), reals(4, 3)], {"transB": 1}),
+    ("Trilu", [reals(3, 4), np.array(1)], {"upper": 0}),
+    ("GridSample", [reals(1, 2, 3, 4), reals(1, 2, 2, 2)], {"padding_mode": "border"}),
 ]
 OLD = [
     (11, "Softmax", [reals(2, 3, 4)], {"axis": 1}),
@@ -113,6 +149,7 @@ def one_node(op, arrays, attributes, opset, domain=""):
     names = [f"x{i}" for i in range(len(arrays))]
     outputs = [f"y{i}" for i in range(int(count or 1))]
     first = next(i for i, array in enumerate(arrays) if array.ndim)
+    first += op == "GatherBlockQuantized"  # Its table comes before its indices.
     x = arrays[first]
     graph = helper.make_graph(
         [helper.make_node(op, names, outputs, domain=domain, **attributes)],
