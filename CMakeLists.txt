@@ -28,4 +28,7 @@ if(PIPPIN_TESTS)
   enable_testing()
   add_subdirectory(tests/fuzz)
   add_subdirectory(tests/unit)
+  # Without a compile command of its own, clang-tidy would check the example with another file's.
+  add_executable(classify EXCLUDE_FROM_ALL examples/cpp/classify.cc)
+  target_link_libraries(classify PRIVATE pippin::pippin)
 endif()
