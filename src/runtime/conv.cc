@@ -128,45 +128,65 @@ void convolve_depthwise(const Windows& windows, const Tensor& x, const Tensor& w
   });
 }
 
+/// A row for each channel and tap, with what the `width` outputs from `start` on meet there.
 template <class T>
-void convolve(const Windows& windows, const Tensor& x, const Tensor& weight, int64_t groups,
-              bool portable, Tensor& y) {
+Tensor unfold(const Windows& windows, const T* planes, int64_t channels, int64_t start,
+              int64_t width) {
+  const int64_t in_size = windows.input_size();
+  const int64_t block = windows.taps() * width;
+  const Segments segments = windows.segments(start, start + width);
+  Tensor unfolded(dtype_of<T>(), {channels, block});
+  parallel_for(channels, 4 * block, [&](int64_t first, int64_t last) {
+    for (int64_t channel = first; channel < last; ++channel) {
+      T* rows = unfolded.mutable_data<T>() + channel * block;
+      std::fill_n(rows, block, 0);
+      for (const Windows::Segment& s : segments) {
+        sweep(rows + s.tap * width + s.out, planes + channel * in_size + s.in, s.count,
+              windows.step(), [](T, T value) { return value; });
+      }
+    }
+  });
+  return unfolded;
+}
+
+template <class T>
+Tensor convolve(const Windows& windows, int64_t groups, const Call& call) {
+  const Tensor x = as<T>(call[0]);
+  const Tensor weight = as<T>(call[1]);
+  const Tensor bias = bias_or_zeros<T>(call[2], weight.dim(0));
+  Tensor y(dtype_of<T>(), call.shape());
   const int64_t in_size = windows.input_size();
   const int64_t out_size = windows.output_size();
-  const int64_t taps = windows.taps();
   const int64_t channels = weight.dim(1);
   const int64_t filters = weight.dim(0) / groups;
-  const int64_t depth = channels * taps;
+  const int64_t depth = channels * windows.taps();
   const int64_t widest = std::max<int64_t>(kTileElements / std::max<int64_t>(depth, 1), 256);
   const int64_t tiles = windows.is_pointwise() ? 1 : (out_size + widest - 1) / widest;
-  const int64_t tile = (out_size + tiles - 1) / tiles;
+  const int64_t tile = (out_size + tiles * 16 - 1) / (tiles * 16) * 16;  // Whole vectors.
+
+  const auto convolve_tile = [&](int64_t item) {
+    const int64_t group = item / tiles;  // Counted through the whole batch.
+    const int64_t start = item % tiles * tile;
+    const int64_t width = std::min(tile, out_size - start);
+    if (width <= 0) return;
+    const T* planes = x.data<T>() + group * channels * in_size;
+    const Tensor unfolded =
+        windows.is_pointwise() ? Tensor() : unfold(windows, planes, channels, start, width);
+    const int64_t first_filter = group % groups * filters;
+    gemm<T>({.rows = filters,
+             .columns = width,
+             .depth = depth,
+             .a = {weight.data<T>() + first_filter * depth, depth},
+             .b = {unfolded ? unfolded.data<T>() : planes, width},
+             .c = {y.mutable_data<T>() + group * filters * out_size + start, out_size},
+             .bias = {bias.data<T>() + first_filter, 1, 0}},
+            call.portable);
+  };
   parallel_for(y.dim(0) * groups * tiles, tile * depth * (1 + filters / 16),
                [&](int64_t first, int64_t last) {
-                 std::vector<T> unfolded;
-                 for (int64_t item = first; item < last; ++item) {
-                   const int64_t group = item / tiles;  // Counted through the whole batch.
-                   const int64_t start = item % tiles * tile;
-                   const int64_t width = std::min(tile, out_size - start);
-                   if (width <= 0) continue;
-                   Matrix<const T> columns{x.data<T>() + group * channels * in_size, in_size};
-                   if (!windows.is_pointwise()) {
-                     const Segments segments = windows.segments(start, start + width);
-                     unfolded.assign(depth * width, 0);
-                     for (int64_t channel = 0; channel < channels; ++channel) {
-                       for (const Windows::Segment& s : segments) {
-                         sweep(&unfolded[(channel * taps + s.tap) * width + s.out],
-                               columns.data + channel * in_size + s.in, s.count, windows.step(),
-                               [](T, T value) { return value; });
-                       }
-                     }
-                     columns = {unfolded.data(), width};
-                   }
-                   gemm<T>({filters, width, depth},
-                           {weight.data<T>() + group % groups * filters * depth, depth}, columns,
-                           {y.mutable_data<T>() + group * filters * out_size + start, out_size},
-                           portable);
-                 }
+                 for (int64_t item = first; item < last; ++item) convolve_tile(item);
                });
+  return y;
 }
 
 Tensor run_conv(const Conv& op, const Call& call) {
@@ -180,12 +200,9 @@ Tensor run_conv(const Conv& op, const Call& call) {
   const Windows windows(call[0].shape(), call.shape(), sublist(call[1].shape(), 2), op.strides,
                         op.dilations, op.pads);
   return with_ring_type(call.dtype(), [&]<class T>(T) {
+    if (!is_depthwise) return convolve<T>(windows, op.groups, call);
     Tensor y = filled_with_bias<T>(call[2], call.shape());
-    if (is_depthwise) {
-      convolve_depthwise<T>(windows, as<T>(call[0]), as<T>(call[1]), y);
-    } else {
-      convolve<T>(windows, as<T>(call[0]), as<T>(call[1]), op.groups, call.portable, y);
-    }
+    convolve_depthwise<T>(windows, as<T>(call[0]), as<T>(call[1]), y);
     return y;
   });
 }
@@ -209,11 +226,15 @@ Tensor run_conv_transpose(const ConvTranspose& op, const Call& call) {
       const int64_t width = std::min(tile, places - start);
       const Segments segments = windows.segments(start, start + width);
       for (int64_t group = 0; group < x.dim(0) * op.groups; ++group) {
-        spread.assign(filters * taps * width, 0);
-        gemm<T>({filters * taps, width, channels},
-                {weight.data<T>() + group % op.groups * channels * filters * taps, filters * taps,
-                 true},
-                {x.data<T>() + group * channels * places + start, places}, {spread.data(), width},
+        spread.resize(filters * taps * width);
+        const Matrix<const T> filter_rows{
+            weight.data<T>() + group % op.groups * channels * filters * taps, filters * taps};
+        gemm<T>({.rows = filters * taps,
+                 .columns = width,
+                 .depth = channels,
+                 .a = filter_rows.transposed(),
+                 .b = {x.data<T>() + group * channels * places + start, places},
+                 .c = {spread.data(), width}},
                 call.portable);
         parallel_for(filters, taps * width, [&](int64_t first, int64_t last) {
           for (int64_t filter = first; filter < last; ++filter) {

@@ -11,41 +11,37 @@ namespace {
 
 /// Deals the result to the cores in tiles. Each tile packs its own columns of b, so the rows are
 /// divided only where the columns give too few tiles.
-void tuned_gemm(GemmSize size, Matrix<const float> a, Matrix<const float> b, Matrix<float> c) {
+void tuned_gemm(const Product<float>& p) {
   constexpr int64_t kWidest = 256;
   constexpr int64_t kFewestRows = 96;
   constexpr int64_t kEnoughTiles = 8;
   const auto ceil_div = [](int64_t x, int64_t y) { return (x + y - 1) / y; };
-  const int64_t strips = ceil_div(ceil_div(size.columns, kWidest), 2) * 2;
-  const int64_t width =
-      size.columns <= kWidest / 2 ? size.columns : ceil_div(size.columns, strips * 32) * 32;
-  const int64_t across = ceil_div(size.columns, width);
+  const int64_t strips = p.columns <= kWidest ? 1 : ceil_div(p.columns, 2 * kWidest) * 2;
+  const int64_t width = ceil_div(p.columns, strips * 16) * 16;
+  const int64_t across = ceil_div(p.columns, width);
   const int64_t bands =
-      std::clamp<int64_t>(size.rows / kFewestRows, 1, ceil_div(kEnoughTiles, across));
-  const int64_t height = ceil_div(size.rows, bands * 6) * 6;
-  const int64_t cost = std::min(height, size.rows + 8) * width * size.depth / 32;
-  parallel_for(across * ceil_div(size.rows, height), cost, [&](int64_t first, int64_t last) {
+      std::clamp<int64_t>(p.rows / kFewestRows, 1, ceil_div(kEnoughTiles, across));
+  const int64_t height = ceil_div(p.rows, bands * 6) * 6;
+  const int64_t cost = std::min(height, p.rows + 8) * width * p.depth / 32;
+  parallel_for(across * ceil_div(p.rows, height), cost, [&](int64_t first, int64_t last) {
     for (int64_t tile = first; tile < last; ++tile) {
       const int64_t i = tile / across * height;
       const int64_t j = tile % across * width;
-      simd::sgemm({std::min(height, size.rows - i), std::min(width, size.columns - j), size.depth},
-                  {a.data + i * (a.transposed ? 1 : a.stride), a.stride, a.transposed},
-                  {b.data + j * (b.transposed ? b.stride : 1), b.stride, b.transposed},
-                  {c.data + i * c.stride + j, c.stride});
+      simd::sgemm(p.block(i, j, std::min(height, p.rows - i), std::min(width, p.columns - j)));
     }
   });
 }
 
 template <class T>
-void plain_gemm(GemmSize size, Matrix<const T> a, Matrix<const T> b, Matrix<T> c) {
-  parallel_for(size.rows, size.columns * size.depth, [&](int64_t first, int64_t last) {
+void plain_gemm(const Product<T>& p) {
+  parallel_for(p.rows, p.columns * p.depth, [&](int64_t first, int64_t last) {
     for (int64_t i = first; i < last; ++i) {
-      T* out = c.data + i * c.stride;
-      for (int64_t k = 0; k < size.depth; ++k) {
-        const T factor = a.data[a.transposed ? k * a.stride + i : i * a.stride + k];
-        const T* row = b.data + (b.transposed ? k : k * b.stride);
-        const int64_t step = b.transposed ? b.stride : 1;
-        for (int64_t j = 0; j < size.columns; ++j) out[j] += factor * row[j * step];
+      T* out = &p.c.at(i, 0);
+      for (int64_t j = 0; j < p.columns; ++j) out[j] = p.bias.at(i, j);
+      for (int64_t k = 0; k < p.depth; ++k) {
+        const T factor = p.a.at(i, k);
+        const Matrix<const T> row = p.b.from(k, 0);
+        for (int64_t j = 0; j < p.columns; ++j) out[j] += factor * row.at(0, j);
       }
     }
   });
@@ -54,17 +50,16 @@ void plain_gemm(GemmSize size, Matrix<const T> a, Matrix<const T> b, Matrix<T> c
 }  // namespace
 
 template <class T>
-void gemm(GemmSize size, Matrix<const T> a, Matrix<const T> b, Matrix<T> c, bool portable) {
-  if (size.rows == 0 || size.columns == 0 || size.depth == 0) return;
+void gemm(const Product<T>& product, bool portable) {
+  if (product.rows == 0 || product.columns == 0) return;
   if constexpr (std::is_same_v<T, float>) {
-    if (!portable) return tuned_gemm(size, a, b, c);
+    if (!portable && product.depth > 0) return tuned_gemm(product);
   }
-  plain_gemm(size, a, b, c);
+  plain_gemm(product);
 }
 
-template void gemm(GemmSize, Matrix<const float>, Matrix<const float>, Matrix<float>, bool);
-template void gemm(GemmSize, Matrix<const double>, Matrix<const double>, Matrix<double>, bool);
-template void gemm(GemmSize, Matrix<const uint64_t>, Matrix<const uint64_t>, Matrix<uint64_t>,
-                   bool);
+template void gemm(const Product<float>&, bool);
+template void gemm(const Product<double>&, bool);
+template void gemm(const Product<uint64_t>&, bool);
 
 }  // namespace pippin

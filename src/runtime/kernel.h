@@ -95,6 +95,11 @@ Tensor as(const Tensor& tensor) {
   return tensor.cast(dtype_of<T>());
 }
 
+template <class T>
+Tensor bias_or_zeros(const Tensor& bias, int64_t length) {
+  return bias ? as<T>(bias) : Tensor::zeros(dtype_of<T>(), {length});
+}
+
 /// A shape as [outer, length, inner] around a run of axes.
 struct Around {
   Around(const Shape& shape, int64_t first, int64_t last)

@@ -14,28 +14,37 @@ Ints matrix_numbers(const Tensor& operand, const Shape& batch) {
   return strided_copy(numbers, batch, broadcast_strides(own, batch)).to_ints();
 }
 
+/// The matrix of this number in a stack of them.
+template <class T>
+Matrix<const T> matrix_of(const Tensor& stack, int64_t number = 0) {
+  const int64_t columns = stack.shape().back();
+  return {stack.data<T>() + number * stack.dim(stack.rank() - 2) * columns, columns};
+}
+
 Tensor run_matmul(const MatMul& op, const Call& call) {
   return with_ring_type(call.dtype(), [&]<class T>(T) {
     const Tensor a = as<T>(call[0]);
     const Tensor b = as<T>(call[1]);
-    Tensor c = Tensor::zeros(dtype_of<T>(), call.shape());
-    Shape batch = sublist(c.shape(), 0, c.rank() - 2);
-    GemmSize size{c.dim(c.rank() - 2), c.dim(c.rank() - 1),
-                  a.dim(a.rank() - (op.transpose_a ? 2 : 1))};
+    Tensor c(dtype_of<T>(), call.shape());
+    const Shape batch = sublist(c.shape(), 0, c.rank() - 2);
+    int64_t rows = c.dim(c.rank() - 2);
+    const int64_t columns = c.dim(c.rank() - 1);
+    const int64_t depth = a.dim(a.rank() - (op.transpose_a ? 2 : 1));
     Ints from_a = matrix_numbers(a, batch);
     const Ints from_b = matrix_numbers(b, batch);
     if (b.rank() == 2 && !op.transpose_a) {  // All the rows meet one matrix.
-      size.rows *= std::ssize(from_a);
+      rows *= std::ssize(from_a);
       from_a = {0};
     }
-    const int64_t cost = size.rows * size.columns * size.depth / 16;
-    parallel_for(std::ssize(from_a), cost, [&](int64_t first, int64_t last) {
+    parallel_for(std::ssize(from_a), rows * columns * depth / 16, [&](int64_t first, int64_t last) {
       for (int64_t i = first; i < last; ++i) {
-        gemm<T>(
-            size,
-            {a.data<T>() + from_a[i] * size.rows * size.depth, a.shape().back(), op.transpose_a},
-            {b.data<T>() + from_b[i] * size.depth * size.columns, b.shape().back(), op.transpose_b},
-            {c.mutable_data<T>() + i * size.rows * size.columns, size.columns}, call.portable);
+        gemm<T>({.rows = rows,
+                 .columns = columns,
+                 .depth = depth,
+                 .a = matrix_of<T>(a, from_a[i]).transposed(op.transpose_a),
+                 .b = matrix_of<T>(b, from_b[i]).transposed(op.transpose_b),
+                 .c = {c.mutable_data<T>() + i * rows * columns, columns}},
+                call.portable);
       }
     });
     return c;
@@ -46,11 +55,16 @@ Tensor run_linear(const Linear& /*op*/, const Call& call) {
   return with_ring_type(call.dtype(), [&]<class T>(T) {
     const Tensor x = as<T>(call[0]);
     const Tensor weight = as<T>(call[1]);
-    const Tensor bias = call[2] ? as<T>(call[2]) : Tensor::zeros(dtype_of<T>(), {});
-    Tensor y = strided_copy(bias, call.shape(), broadcast_strides(bias.shape(), call.shape()));
-    const GemmSize size{y.size() / weight.dim(0), weight.dim(0), weight.dim(1)};
-    gemm<T>(size, {x.data<T>(), size.depth}, {weight.data<T>(), size.depth, true},
-            {y.mutable_data<T>(), size.columns}, call.portable);
+    const Tensor bias = bias_or_zeros<T>(call[2], weight.dim(0));
+    Tensor y(dtype_of<T>(), call.shape());
+    gemm<T>({.rows = y.size() / weight.dim(0),
+             .columns = weight.dim(0),
+             .depth = weight.dim(1),
+             .a = {x.data<T>(), weight.dim(1)},
+             .b = matrix_of<T>(weight).transposed(),
+             .c = {y.mutable_data<T>(), weight.dim(0)},
+             .bias = {bias.data<T>(), 0}},
+            call.portable);
     return y;
   });
 }

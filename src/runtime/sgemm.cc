@@ -27,57 +27,56 @@ constexpr int64_t kRows = 6;
 constexpr int64_t kDepth = 256;
 constexpr int64_t kColumns = 256;
 
-/// A matrix, from one of its elements on.
-struct View {
-  explicit View(Matrix<const float> m)
-      : data(m.data), down(m.transposed ? 1 : m.stride), across(m.transposed ? m.stride : 1) {}
-  View from(int64_t row, int64_t column) const {
-    View moved = *this;
-    moved.data += row * down + column * across;
-    return moved;
-  }
-
-  const float* data;
-  int64_t down;
-  int64_t across;
-};
+using View = Matrix<const float>;
 
 /// Panel after panel, each row after row. The last is filled up with zeros.
 void pack(View b, int64_t depth, int64_t columns, float* panels) {
+  constexpr int64_t kBand = 8;  // The panels share cache sets, so each gets several rows at once.
   const int64_t whole = b.across == 1 ? columns / kPanel * kPanel : 0;
-  for (int64_t k = 0; k < depth; ++k) {
+  for (int64_t top = 0; top < depth; top += kBand) {
     for (int64_t j = 0; j < whole; j += kPanel) {
-      const float* in = b.from(k, j).data;
-      hn::Store(hn::LoadU(Tag(), in), Tag(), panels + j * depth + k * kPanel);
-      hn::Store(hn::LoadU(Tag(), in + kLanes), Tag(), panels + j * depth + k * kPanel + kLanes);
+      for (int64_t k = top; k < std::min(top + kBand, depth); ++k) {
+        float* out = panels + j * depth + k * kPanel;
+        hn::Store(hn::LoadU(Tag(), &b.at(k, j)), Tag(), out);
+        hn::Store(hn::LoadU(Tag(), &b.at(k, j + kLanes)), Tag(), out + kLanes);
+      }
     }
   }
   for (int64_t j = whole; j < columns; j += kPanel) {
     const int64_t width = std::min(kPanel, columns - j);
     if (width < kPanel) std::fill_n(panels + j * depth, depth * kPanel, 0.F);
     for (int64_t i = 0; i < width; ++i) {
-      for (int64_t k = 0; k < depth; ++k)
-        panels[j * depth + k * kPanel + i] = *b.from(k, j + i).data;
+      for (int64_t k = 0; k < depth; ++k) panels[j * depth + k * kPanel + i] = b.at(k, j + i);
     }
   }
 }
 
-HWY_INLINE void add_to(float* out, Vector sum, int64_t count) {
-  if (count >= kLanes) return hn::StoreU(hn::Add(hn::LoadU(Tag(), out), sum), Tag(), out);
+/// out = sum + bias, for up to `count` elements.
+HWY_INLINE void finish(Vector sum, View bias, float* out, int64_t count) {
+  if (count >= kLanes) {
+    const Vector start =
+        bias.across == 0 ? hn::Set(Tag(), *bias.data) : hn::LoadU(Tag(), bias.data);
+    return hn::StoreU(hn::Add(start, sum), Tag(), out);
+  }
   std::array<float, kLanes> lanes{};
   hn::StoreU(sum, Tag(), lanes.data());
-  for (int64_t i = 0; i < count; ++i) out[i] += lanes[i];
+  for (int64_t i = 0; i < count; ++i) out[i] = bias.at(0, i) + lanes[i];
 }
 
+/// The tile of c that starts at this element.
 template <int64_t kHeight, int64_t kVectors>
-HWY_NOINLINE void multiply_tile(View a, const float* panel, int64_t depth, Matrix<float> c,
-                                int64_t width) {
+HWY_NOINLINE void multiply_tile(const Product<float>& p, const float* panel, int64_t top,
+                                int64_t left) {
   Vector sums[kHeight][kVectors];
-  for (auto& row : sums) {
-    for (Vector& sum : row) sum = hn::Zero(Tag());
+  for (int64_t i = 0; i < kHeight; ++i) {
+    for (Vector& sum : sums[i]) sum = hn::Zero(Tag());
+    __builtin_prefetch(&p.c.at(top + i, left), 1);  // It may be in another core's cache.
+    __builtin_prefetch(&p.c.at(top + i, std::min(left + kPanel, p.columns - 1)), 1);
   }
+  const View a = p.a.from(top, 0);
   const float* column = a.data;
-  for (const float* end = panel + depth * kPanel; panel != end;
+#pragma GCC unroll 4
+  for (const float* end = panel + p.depth * kPanel; panel != end;
        panel += kPanel, column += a.across) {
     for (int64_t i = 0; i < kHeight; ++i) {
       const Vector factor = hn::Set(Tag(), column[i * a.down]);
@@ -85,30 +84,30 @@ HWY_NOINLINE void multiply_tile(View a, const float* panel, int64_t depth, Matri
         sums[i][v] = hn::MulAdd(factor, hn::Load(Tag(), panel + v * kLanes), sums[i][v]);
     }
   }
+  const View bias = p.bias.from(top, left);
+  const Matrix<float> c = p.c.from(top, left);
+  const int64_t width = p.columns - left;
 #pragma GCC unroll 6
   for (int64_t i = 0; i < kHeight; ++i) {
-    add_to(c.data + i * c.stride, sums[i][0], width);
-    if constexpr (kVectors > 1) add_to(c.data + i * c.stride + kLanes, sums[i][1], width - kLanes);
+    finish(sums[i][0], bias.from(i, 0), &c.at(i, 0), width);
+    if constexpr (kVectors > 1)
+      finish(sums[i][1], bias.from(i, kLanes), &c.at(i, kLanes), width - kLanes);
   }
 }
 
-/// Takes `kHeight` rows at a time, and those that are left over in lower tiles.
+/// Takes `kHeight` rows at a time from `top` on, and those that are left over in lower tiles.
 template <int64_t kHeight>
-void multiply_rows(GemmSize size, View a, const float* panels, Matrix<float> c) {
-  int64_t i = 0;
-  for (; i + kHeight <= size.rows; i += kHeight) {
-    for (int64_t j = 0; j < size.columns; j += kPanel) {
+void multiply_rows(const Product<float>& p, const float* panels, int64_t top) {
+  for (; top + kHeight <= p.rows; top += kHeight) {
+    for (int64_t j = 0; j < p.columns; j += kPanel) {
       const auto tile =
-          size.columns - j > kLanes ? multiply_tile<kHeight, 2> : multiply_tile<kHeight, 1>;
-      tile(a.from(i, 0), panels + j * size.depth, size.depth, {c.data + i * c.stride + j, c.stride},
-           size.columns - j);
+          p.columns - j > kLanes ? multiply_tile<kHeight, 2> : multiply_tile<kHeight, 1>;
+      tile(p, panels + j * p.depth, top, j);
     }
   }
   if constexpr (kHeight > 1) {
     constexpr int64_t kLower = kHeight > 2 ? kHeight - 2 : 1;
-    if (i < size.rows)
-      multiply_rows<kLower>({size.rows - i, size.columns, size.depth}, a.from(i, 0), panels,
-                            {c.data + i * c.stride, c.stride});
+    if (top < p.rows) multiply_rows<kLower>(p, panels, top);
   }
 }
 
@@ -125,24 +124,24 @@ float dot(const float* x, const float* y, int64_t count) {
   return sum;
 }
 
-void sgemm(GemmSize size, Matrix<const float> left, Matrix<const float> right, Matrix<float> c) {
-  const View a(left);
-  const View b(right);
+void sgemm(const Product<float>& p) {
   // Packing does not pay where there are few rows, or hardly any columns.
-  if (a.across == 1 && b.down == 1 && (size.rows < kRows || size.columns == 1)) {
-    for (int64_t j = 0; j < size.columns; ++j) {
-      for (int64_t i = 0; i < size.rows; ++i)
-        c.data[i * c.stride + j] += dot(a.from(i, 0).data, b.from(0, j).data, size.depth);
+  if (p.a.across == 1 && p.b.down == 1 && (p.rows < kRows || p.columns == 1)) {
+    for (int64_t j = 0; j < p.columns; ++j) {
+      for (int64_t i = 0; i < p.rows; ++i)
+        p.c.at(i, j) = p.bias.at(i, j) + dot(&p.a.at(i, 0), &p.b.at(0, j), p.depth);
     }
     return;
   }
   thread_local const auto panels = hwy::AllocateAligned<float>(kDepth * kColumns);
-  for (int64_t j = 0; j < size.columns; j += kColumns) {
-    for (int64_t k = 0; k < size.depth; k += kDepth) {
-      const GemmSize block{size.rows, std::min(kColumns, size.columns - j),
-                           std::min(kDepth, size.depth - k)};
-      pack(b.from(k, j), block.depth, block.columns, panels.get());
-      multiply_rows<kRows>(block, a.from(0, k), panels.get(), {c.data + j, c.stride});
+  for (int64_t j = 0; j < p.columns; j += kColumns) {
+    Product<float> block = p.block(0, j, p.rows, std::min(kColumns, p.columns - j));
+    for (int64_t k = 0; k < p.depth; k += kDepth) {
+      block.depth = std::min(kDepth, p.depth - k);
+      block.a = p.a.from(0, k);
+      pack(p.b.from(k, j), block.depth, block.columns, panels.get());
+      multiply_rows<kRows>(block, panels.get(), 0);
+      block.bias = {block.c.data, block.c.down};  // The sums so far.
     }
   }
 }
@@ -155,9 +154,7 @@ namespace pippin::simd {
 
 HWY_EXPORT(sgemm);
 
-void sgemm(GemmSize size, Matrix<const float> a, Matrix<const float> b, Matrix<float> c) {
-  HWY_DYNAMIC_DISPATCH(sgemm)(size, a, b, c);
-}
+void sgemm(const Product<float>& product) { HWY_DYNAMIC_DISPATCH(sgemm)(product); }
 
 }  // namespace pippin::simd
 #endif

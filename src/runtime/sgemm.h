@@ -4,7 +4,7 @@
 
 namespace pippin::simd {
 
-/// c += a * b on one core, with the widest vectors that the processor has.
-void sgemm(GemmSize size, Matrix<const float> a, Matrix<const float> b, Matrix<float> c);
+/// On one core, with the widest vectors that the processor has.
+void sgemm(const Product<float>& product);
 
 }  // namespace pippin::simd
