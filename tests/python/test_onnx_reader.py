@@ -1,5 +1,6 @@
 """What the node tests leave out: old opsets, onnxruntime's own ops, and the forms of a file."""
 
+import math
 import re
 
 import numpy as np
@@ -7,6 +8,7 @@ import onnx
 import pippin
 import pytest
 from onnx import helper, numpy_helper, parser
+from onnxruntime.quantization import quantize_dynamic
 from small_onnx import ort_run, save_model
 
 from cli import ROOT, assert_close
@@ -188,6 +190,79 @@ def test_onnxruntime_op(op, arrays, attributes, tmp_path):
 @pytest.mark.parametrize(("opset", "op", "arrays", "attributes"), OLD, ids=[row[1] for row in OLD])
 def test_old_op(opset, op, arrays, attributes, tmp_path):
     assert_like_onnxruntime(*one_node(op, arrays, attributes, opset), tmp_path)
+
+
+def silu_of_group_norm(x, gamma, beta):
+    groups = x.reshape(1, -1, 2, 2)
+    y = (groups - groups.mean((1, 3), keepdims=True)) / np.sqrt(
+        groups.var((1, 3), keepdims=True) + 1e-5
+    )
+    y = y.reshape(x.shape) * gamma + beta
+    return y / (1 + np.exp(-y))
+
+
+def split_gelu(x, bias):
+    left, right = np.split(x + bias, 2, axis=-1)
+    return left * right * (1 + np.vectorize(math.erf)(right / math.sqrt(2))) / 2
+
+
+# onnxruntime has these for GPUs alone, or not at all.
+WITHOUT_KERNELS = [
+    ("BiasAdd", [reals(1, 3, 4), reals(4), reals(1, 3, 4)], {}, lambda x, b, skip: x + b + skip),
+    ("BiasSplitGelu", [reals(1, 3, 8), reals(8)], {}, split_gelu),
+    (
+        "GroupNorm",
+        [reals(1, 3, 5, 4), reals(4), reals(4)],
+        {"groups": 2, "activation": 1},
+        silu_of_group_norm,
+    ),
+    (
+        "QLinearReduceMean",
+        [levels(2, 5), *Q, *Q],
+        {"axes": [1], "keepdims": 0},
+        lambda x, *_: np.rint(x.mean(1)),
+    ),
+    (
+        "ConstantFill",
+        [reals(2, 3)],
+        {"value": 1.5, "extra_shape": [2]},
+        lambda x: np.full((2, 3, 2), 1.5),
+    ),
+]
+
+
+@pytest.mark.parametrize(
+    ("op", "arrays", "attributes", "formula"),
+    WITHOUT_KERNELS,
+    ids=[row[0] for row in WITHOUT_KERNELS],
+)
+def test_op_against_numpy(op, arrays, attributes, formula):
+    opset, domain = (8, "") if op == "ConstantFill" else (18, "com.microsoft")
+    model, feeds = one_node(op, arrays, attributes, opset, domain)
+    (got,) = pippin.load(model).predict(feeds).values()
+    assert_close(got.astype(np.float32), formula(*arrays))
+
+
+def test_onnxruntime_range(tmp_path):
+    model = parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 18, "com.microsoft": 1]>
+        m (float[3] x) => (float[3] y) <float start = {2}, float limit = {7}, float step = {2}> {
+            r = com.microsoft.Range(start, limit, step)
+            y = Add(x, r) }
+    """)
+    assert_like_onnxruntime(model, {"x": reals(3)}, tmp_path)
+
+
+def test_dynamically_quantised_lstm(tmp_path):
+    graph = """(float[5,1,8] x) => (float[5,2,1,6] y) {
+        y = LSTM<hidden_size = 6, direction = "bidirectional">(x, w, r, b) }"""
+    weights = {"w": reals(2, 24, 8) / 3, "r": reals(2, 24, 6) / 3, "b": reals(2, 48)}
+    source, quantised = save_model(tmp_path / "m.onnx", graph, **weights), tmp_path / "q.onnx"
+    quantize_dynamic(source, quantised, per_channel=True, reduce_range=True)
+    assert onnx.load(quantised).graph.node[0].op_type == "DynamicQuantizeLSTM"
+    x = reals(5, 1, 8)
+    (got,) = pippin.load(quantised).predict({"x": x}).values()
+    assert_close(got, ort_run(quantised, x)[0], atol=0.01)  # onnxruntime rounds x to bytes too.
 
 
 def test_local_function(tmp_path):
