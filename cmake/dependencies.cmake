@@ -11,6 +11,11 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 add_library(protozero INTERFACE)
 target_include_directories(protozero SYSTEM INTERFACE ${PROTOZERO_INCLUDE_DIR})
 
+# Not by its package: nanobind would take that target in place of its own, newer copy.
+find_path(ROBIN_MAP_INCLUDE_DIR tsl/robin_map.h REQUIRED)
+add_library(robin_map INTERFACE)
+target_include_directories(robin_map SYSTEM INTERFACE ${ROBIN_MAP_INCLUDE_DIR})
+
 find_package(Iconv REQUIRED)
 
 # Without stb, which Homebrew lacks, images are arrays only.

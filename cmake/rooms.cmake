@@ -4,18 +4,18 @@ target_compile_definitions(pippin_options INTERFACE PIPPIN_VERSION="${PROJECT_VE
 # No fused multiply-add of the compiler's choosing, so that folding gives the same bytes everywhere.
 target_compile_options(pippin_options INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off $<$<BOOL:${PIPPIN_WERROR}>:-Werror>)
-target_link_libraries(pippin_options INTERFACE fmt::fmt)
+target_link_libraries(pippin_options INTERFACE fmt::fmt robin_map)
 
 # Every format's rooms, for the API to link.
 add_library(pippin_formats INTERFACE)
 
-# pippin_room([NUMERIC] [USES room...] [LIBRARIES target...])
+# pippin_room([HOT] [USES room...] [LIBRARIES target...])
 #
 # Makes the sources of the current folder, src/A/B, a library named pippin_A_B. USES lists the rooms
-# that it may include, which tools/check_includes.py enforces. NUMERIC rooms hold the inner loops.
+# that it may include, which tools/check_includes.py enforces. HOT rooms hold the inner loops.
 # The others only build graphs, and are optimised less so that they compile faster.
 function(pippin_room)
-  cmake_parse_arguments(ROOM "NUMERIC" "" "USES;LIBRARIES" ${ARGN})
+  cmake_parse_arguments(ROOM "HOT" "" "USES;LIBRARIES" ${ARGN})
   file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR})
   string(REPLACE "/" "_" name "pippin_${folder}")
   list(TRANSFORM ROOM_USES REPLACE "/" "_")
@@ -24,7 +24,7 @@ function(pippin_room)
   if(sources)
     add_library(${name} STATIC ${sources})
     target_link_libraries(${name} PUBLIC pippin_options ${ROOM_USES} PRIVATE ${ROOM_LIBRARIES})
-    if(NOT ROOM_NUMERIC)
+    if(NOT ROOM_HOT)
       target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
     endif()
   else()

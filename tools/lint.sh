@@ -18,6 +18,7 @@ matching '\.(cc|h|mm)$' | xargs -r clang-format "${clang_format_mode[@]}"
 matching '\.pyi?$' | xargs -r .venv/bin/ruff format "$ruff_format_mode"
 matching '\.pyi?$' | xargs -r .venv/bin/ruff check --quiet
 .venv/bin/python tools/check_includes.py
+.venv/bin/python tools/check_definitions.py
 [ $# -gt 0 ] || .venv/bin/mypy
 matching '\.cc$' | xargs -r -n 1 -P "$(getconf _NPROCESSORS_ONLN)" clang-tidy -p build --quiet \
   2> >(grep -vE '^[0-9]+ warnings? generated' >&2)

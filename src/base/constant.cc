@@ -1,6 +1,7 @@
 #include "base/constant.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "base/checked.h"
@@ -174,6 +175,22 @@ void Constant::stream(const std::function<void(Bytes)>& sink) const {
     }
     if (source_->file) source_->file->release(piece);
   }
+}
+
+float Constant::largest_magnitude() const {
+  Constant in_any_order = cast(DType::kFloat32);
+  in_any_order.source_rows_ = 0;
+  int32_t largest = 0;  // Without its sign, a float's bits are ordered as its value is.
+  in_any_order.stream([&](Bytes piece) {
+    int32_t so_far = largest;
+    for (size_t at = 0; at < piece.size(); at += sizeof so_far) {
+      int32_t bits = 0;
+      std::memcpy(&bits, &piece[at], sizeof bits);
+      so_far = std::max(so_far, bits & INT32_MAX);
+    }
+    largest = so_far;
+  });
+  return std::bit_cast<float>(largest);
 }
 
 bool Constant::operator==(const Constant& other) const {

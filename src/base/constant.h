@@ -38,6 +38,9 @@ class Constant {
   /// Hands the bytes to `sink` in order, in pieces of bounded size.
   void stream(const std::function<void(Bytes)>& sink) const;
 
+  /// Of the elements as fp32, read in pieces. NaN if there is one among them.
+  float largest_magnitude() const;
+
   /// Small constants are equal if their bits are; large ones only if they share their source.
   bool operator==(const Constant& other) const;
   size_t hash() const;
@@ -59,3 +62,8 @@ class Constant {
 };
 
 }  // namespace pippin
+
+template <>
+struct std::hash<pippin::Constant> {
+  size_t operator()(const pippin::Constant& value) const { return value.hash(); }
+};

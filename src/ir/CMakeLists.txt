@@ -1,1 +1,1 @@
-pippin_room(USES base)
+pippin_room(HOT USES base)

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <map>
-#include <unordered_map>
 
+#include "base/hash_map.h"
 #include "ir/folding.h"
 
 namespace pippin {
@@ -23,9 +23,22 @@ Type with_simple_sizes(const Type& type) {
   return type.with_shape(shape);
 }
 
+/// A node, as equal to any that must give the same results.
+struct Computation {
+  const Node* node;
+  size_t hash;
+
+  bool operator==(const Computation& other) const {
+    return hash == other.hash && node->inputs == other.node->inputs && node->op == other.node->op;
+  }
+  struct Hash {
+    size_t operator()(const Computation& computation) const { return mixed(computation.hash); }
+  };
+};
+
 size_t hash_of(const Node& node) {
   size_t hash = node.op.hash();
-  for (const Value input : node.inputs) hash = hash * 31 + std::hash<Value>()(input);
+  for (const Value input : node.inputs) hash = mixed(hash) + std::hash<Value>()(input);
   return hash;
 }
 
@@ -43,9 +56,9 @@ std::optional<Tensor> as_tensor(const Contents& contents, const Type& type) {
 
 struct Builder::Scope {
   Graph graph;
-  std::unordered_multimap<size_t, const Node*> nodes_by_hash;
+  HashSet<Computation, Computation::Hash> computed;
   /// Nodes that became constants. Folding one again would give a second copy of large weights.
-  std::unordered_map<const Node*, std::pair<std::unique_ptr<Node>, Values>> folded;
+  HashMap<const Node*, std::pair<std::unique_ptr<Node>, Values>> folded;
   std::map<std::pair<int64_t, std::string>, Origin> origins;
 };
 
@@ -60,7 +73,7 @@ Value Builder::parameter(Type type, std::string name) {
       ValueData{.type = std::move(type), .builder = this, .name = std::move(name)});
   const Value value(data.get());
   scopes_.back()->graph.parameter_data.push_back(std::move(data));
-  note_symbols(value);
+  enrol(value);
   return value;
 }
 
@@ -71,12 +84,7 @@ Values Builder::add_node(const Op& op, Values inputs, std::vector<Graph> regions
   auto node = std::make_unique<Node>(Node{op, std::move(inputs), std::move(regions), source_});
   const bool reusable = folder_ != nullptr && node->regions.empty() && !op.has(kImpure);
   const size_t hash = reusable ? hash_of(*node) : 0;
-  if (const Node* equal = reusable ? find_equal(*node, hash) : nullptr) {
-    for (const auto& scope : scopes_) {
-      if (scope->folded.contains(equal)) return scope->folded.at(equal).second;
-    }
-    return equal->outputs();
-  }
+  if (Values known = reusable ? reuse(*node, hash) : Values(); !known.empty()) return known;
   Scope& scope = *scopes_.back();
 
   for (const Type& type : op.infer(*node)) {
@@ -86,7 +94,7 @@ Values Builder::add_node(const Op& op, Values inputs, std::vector<Graph> regions
   if (folder_ != nullptr && !node->inputs.empty()) {
     if (Values folded = fold(*node, *folder_); !folded.empty()) {
       const Node* key = node.get();
-      scope.nodes_by_hash.emplace(hash, key);
+      scope.computed.insert({key, hash});
       scope.folded.emplace(key, std::pair(std::move(node), folded));
       return folded;
     }
@@ -96,23 +104,24 @@ Values Builder::add_node(const Op& op, Values inputs, std::vector<Graph> regions
   }
 
   Values outputs = node->outputs();
-  for (const Value output : outputs) note_symbols(output);
-  if (reusable) scope.nodes_by_hash.emplace(hash, node.get());
+  for (const Value output : outputs) enrol(output);
+  if (reusable) scope.computed.insert({node.get(), hash});
   scope.graph.nodes.push_back(std::move(node));
   return outputs;
 }
 
-const Node* Builder::find_equal(const Node& node, size_t hash) const {
+Values Builder::reuse(const Node& node, size_t hash) const {
   for (const auto& scope : scopes_) {
-    for (auto [entry, end] = scope->nodes_by_hash.equal_range(hash); entry != end; ++entry) {
-      const Node* other = entry->second;
-      if (other->inputs == node.inputs && other->op == node.op) return other;
-    }
+    const auto equal = scope->computed.find({&node, hash});
+    if (equal == scope->computed.end()) continue;
+    const auto folded = scope->folded.find(equal->node);
+    return folded != scope->folded.end() ? folded->second.second : equal->node->outputs();
   }
-  return nullptr;
+  return {};
 }
 
-void Builder::note_symbols(Value value) {
+void Builder::enrol(Value value) {
+  value.data().number = value_count_++;
   if (!value.type().is_ranked()) return;
   for (int64_t axis = 0; axis < value.rank(); ++axis) {
     const Dim::Atom* atom = value.dim(axis).as_atom();

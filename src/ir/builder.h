@@ -56,12 +56,15 @@ class Builder {
  private:
   struct Scope;
 
-  const Node* find_equal(const Node& node, size_t hash) const;
-  void note_symbols(Value value);
+  /// What stands for the results of an equal node in scope, if there is one.
+  Values reuse(const Node& node, size_t hash) const;
+  /// Numbers a value that stays in the graph, and notes the symbols among its sizes.
+  void enrol(Value value);
 
   const Folder* folder_;
   std::vector<std::unique_ptr<Scope>> scopes_;
   std::shared_ptr<const Source> source_;
+  size_t value_count_ = 0;
 };
 
 }  // namespace pippin

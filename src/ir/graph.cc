@@ -20,22 +20,27 @@ void schedule(Graph& graph) {
   // A stack of our own, since graphs can be deeper than the call stack.
   struct Visit {
     std::unique_ptr<Node> node;
-    Values needs;
-    size_t next = 0;
+    size_t needs_left;
   };
   std::vector<Visit> path;
-  path.push_back({nullptr, graph.results});
+  Values needs;  // Of all the nodes on the path, with the next one last.
+  const auto enter = [&](std::unique_ptr<Node> node, const Values& reads) {
+    needs.insert(needs.end(), reads.rbegin(), reads.rend());
+    path.push_back({std::move(node), reads.size()});
+  };
+  graph.nodes.reserve(waiting.size());
+  enter(nullptr, graph.results);
   while (!path.empty()) {
-    Visit& top = path.back();
-    if (top.next == top.needs.size()) {
-      if (top.node) graph.nodes.push_back(std::move(top.node));
+    if (path.back().needs_left-- == 0) {
+      if (path.back().node) graph.nodes.push_back(std::move(path.back().node));
       path.pop_back();
       continue;
     }
-    const Node* next = top.needs[top.next++].producer();
+    const Node* next = needs.back().producer();
+    needs.pop_back();
     const bool waits =
         next != nullptr && next->position < waiting.size() && waiting[next->position].get() == next;
-    if (waits) path.push_back({std::move(waiting[next->position]), dependencies(*next)});
+    if (waits) enter(std::move(waiting[next->position]), dependencies(*next));
   }
 }
 

@@ -29,7 +29,6 @@ class RuleRewriter : public Rewriter {
 }  // namespace
 
 Graph Rewriter::run(const Graph& graph) {
-  counterpart_.reserve(graph.nodes.size());
   Values parameters;
   for (const Value old : graph.parameters()) {
     parameters.push_back(visit_parameter(parameters.size(), old));

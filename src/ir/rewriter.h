@@ -1,9 +1,9 @@
 #pragma once
 
 #include <functional>
-#include <unordered_map>
 
 #include "ir/builder.h"
+#include "ir/value_map.h"
 
 namespace pippin {
 
@@ -36,7 +36,7 @@ class Rewriter {
   void bind(Value old, Value counterpart);
 
   Builder builder_;
-  std::unordered_map<Value, Value> counterpart_;
+  ValueMap<Value> counterpart_;
 };
 
 /// Gives other values for a node's results, or nothing to leave the node be. The node stands in the

@@ -1,5 +1,7 @@
 #include "ir/spelling.h"
 
+#include <unordered_map>
+
 namespace pippin {
 
 Term::Term(Value value) {
@@ -30,17 +32,11 @@ Spelled spell_by(std::span<const Speller> table, Spelling& s, const Node& node) 
 
 Terms operands_of(const Node& node) { return {node.inputs.begin(), node.inputs.end()}; }
 
-std::string Names::fresh(const std::string& wish) {
-  std::string name = wish;
-  while (name.empty() || !take(name)) name = fmt::format("{}_{}", wish, ++last_numbers_[wish]);
-  return name;
-}
-
 std::vector<NamedCall> name_calls(const Spelling& spelling, const Terms& results,
                                   const std::vector<std::string>& result_names, Names& names,
                                   const std::function<std::string(const Term&)>& name_term) {
   std::vector<NamedCall> calls;
-  for (const Call& call : spelling.calls())
+  for (const SpelledCall& call : spelling.calls())
     calls.push_back({call.op, {}, std::vector<std::string>(call.result_count), call.attributes});
   for (size_t i = 0; i < result_names.size(); ++i) {
     const auto& place = std::get<Term::Result>(results.at(i).held);

@@ -4,10 +4,10 @@
 
 #include <span>
 #include <string>
-#include <unordered_set>
 #include <variant>
 
 #include "ir/model.h"
+#include "ir/names.h"
 #include "ir/target.h"
 
 namespace pippin {
@@ -45,7 +45,7 @@ struct Attribute {
 
 using Attributes = std::vector<Attribute>;
 
-struct Call {
+struct SpelledCall {
   std::string op;
   Terms inputs;
   Attributes attributes;
@@ -71,14 +71,14 @@ class Spelling {
   explicit Spelling(int64_t version = 0) : version_(version) {}
 
   int64_t version() const { return version_; }
-  const std::vector<Call>& calls() const { return calls_; }
+  const std::vector<SpelledCall>& calls() const { return calls_; }
 
   Term call(std::string op, Terms inputs, Attributes attributes = {});
   Terms call_for(size_t result_count, std::string op, Terms inputs, Attributes attributes = {});
 
  private:
   int64_t version_;
-  std::vector<Call> calls_;
+  std::vector<SpelledCall> calls_;
 };
 
 /// A row of a format's table.
@@ -98,19 +98,6 @@ Spelled spell_by(std::span<const Speller> table, Spelling& s, const Node& node);
 
 /// The node's inputs as they stand.
 Terms operands_of(const Node& node);
-
-/// Hands out names that differ from each other and from those taken.
-class Names {
- public:
-  /// Returns whether the name was free.
-  bool take(const std::string& name) { return taken_.insert(name).second; }
-  /// `wish` itself if it is free, or else with a number added.
-  std::string fresh(const std::string& wish);
-
- private:
-  std::unordered_set<std::string> taken_;
-  std::unordered_map<std::string, int64_t> last_numbers_;
-};
 
 /// A call whose inputs and results have their names. An input that is left out has an empty one.
 struct NamedCall {

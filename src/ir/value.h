@@ -23,6 +23,7 @@ struct ValueData {
   Contents contents = {};
   std::string name = {};  ///< What the source model calls it, if it has it.
   int64_t uses = 0;
+  size_t number = 0;  ///< Tells it from its builder's other values.
 };
 
 /// A handle on a value of a graph. A null one stands for an optional input that is left out.

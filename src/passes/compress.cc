@@ -93,6 +93,7 @@ struct Levels {
     return Tensor::of(scale_shape, largest).cast(weights.dtype());
   }
 
+  /// Finds the scales anew, since keeping every tensor's would take memory as the model grows.
   Tensor levels() const {
     const std::vector<float> steps = scales().to_vector<float>();
     const auto most = static_cast<float>(highest_value(dtype));

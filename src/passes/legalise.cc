@@ -1,5 +1,6 @@
 #include "passes/legalise.h"
 
+#include <algorithm>
 #include <map>
 
 #include "passes/simplify.h"
@@ -16,9 +17,10 @@ bool has_unknown_type(const Node& node) {
     return value && (value.type().kind() == Type::Kind::kUnknown ||
                      (value.type().is_tensor() && !value.type().is_ranked()));
   };
-  const Values outputs = node.outputs();
-  return std::any_of(node.inputs.begin(), node.inputs.end(), is_unknown) ||
-         std::any_of(outputs.begin(), outputs.end(), is_unknown);
+  for (size_t i = 0; i < node.results.size(); ++i) {
+    if (is_unknown(node.output(i))) return true;
+  }
+  return std::ranges::any_of(node.inputs, is_unknown);
 }
 
 class Legaliser {
@@ -26,9 +28,10 @@ class Legaliser {
   explicit Legaliser(const Target& target) : target_(target) {}
 
   std::vector<Obstacle> run(Graph& graph) {
+    if (objections(graph).empty()) return {};
     const auto step = [this](const Node& node) { return lower(node); };
-    for (int round = 0; round < kMostRounds && !objections(graph).empty(); ++round) {
-      if (!apply_rule(graph, folder(), step)) break;
+    for (int round = 0; round < kMostRounds; ++round) {
+      if (!apply_rule(graph, folder(), step) || objections(graph).empty()) break;
     }
     for (int round = 0; lowered_ && round < kMostRounds && apply_rule(graph, folder(), simplify);
          ++round) {

@@ -12,6 +12,7 @@ namespace {
 
 constexpr int kMapKey = 1;
 constexpr int kMapValue = 2;
+constexpr size_t kUsualFields = 4;
 /// Reading one field's tag can map megabytes around it, so they are given back after such a field.
 constexpr size_t kLargePayload = 1 << 20;
 
@@ -33,6 +34,7 @@ void require_wire_type(bool matches, int number) {
 }  // namespace
 
 Message::Message(Bytes bytes) : raw_(bytes) {
+  if (!bytes.empty()) fields_.reserve(kUsualFields);
   reading([&] {
     protozero::pbf_reader reader(as_text(bytes).data(), bytes.size());
     while (reader.next()) {

@@ -39,7 +39,7 @@ const Kernels& kernels_of(const std::string& op) {
   return only_floats;
 }
 
-Verdict check_call(const Call& call) {
+Verdict check_call(const SpelledCall& call) {
   const Kernels& kernels = kernels_of(call.op);
   const Value* operand = call.inputs[kernels.position].as<Value>();
   return operand != nullptr ? check_dtype(call.op, operand->dtype(), kernels.dtypes) : Verdict();
@@ -69,7 +69,7 @@ Verdict Caffe2Target::check(const Node& node) const {
   if (!node.regions.empty()) return {};
   Spelling s;
   Verdict verdict = spell(s, node).verdict;
-  for (const Call& call : s.calls()) verdict = verdict ? verdict : check_call(call);
+  for (const SpelledCall& call : s.calls()) verdict = verdict ? verdict : check_call(call);
   return verdict;
 }
 

@@ -1,7 +1,10 @@
 #include "formats/caffe2/write/write.h"
 
+#include <unordered_map>
+
 #include "formats/caffe2/schema.h"
 #include "formats/caffe2/write/spellers.h"
+#include "ir/value_map.h"
 #include "ops/control.h"
 
 namespace pippin::caffe2 {
@@ -199,7 +202,7 @@ class Translator {
 
   Names& names_;
   Operators result_;
-  std::unordered_map<Value, std::string> bound_;
+  ValueMap<std::string> bound_;
   std::unordered_map<Value, std::string> promised_;  ///< Names that the results must get.
 };
 

@@ -1,12 +1,10 @@
 #include "formats/coreml/container/weights.h"
 
 #include <array>
-#include <atomic>
 #include <bit>
 #include <mutex>
 
 #include "base/checked.h"
-#include "base/output.h"
 #include "base/parallel.h"
 
 namespace pippin::coreml {
@@ -15,6 +13,8 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr int64_t kAlignment = 64;
+/// Blobs are written in runs of at least this size, each by one thread.
+constexpr int64_t kBatchBytes = 1 << 16;
 constexpr uint32_t kFileVersion = 2;
 constexpr uint32_t kSentinel = 0xDEADBEEF;
 
@@ -93,34 +93,65 @@ T read_at(const MappedFile& file, uint64_t offset) {
   return part;
 }
 
-void write_blob(const OutputFile& file, const Constant& value, int bits, int64_t offset) {
-  file.write_at(offset, bytes_of(record_for(value, bits, offset)));
-  int64_t position = offset + kAlignment;
-  std::vector<std::byte> packed;
-  value.stream([&](Bytes piece) {
-    if (bits < 8) {  // Every piece but the last fills whole bytes.
-      packed.assign(packed_length(std::ssize(piece), bits), std::byte{0});
-      pack_bits(piece, bits, packed);
-      piece = packed;
+/// Joins small pieces, so that each does not cost a call to the system.
+class BufferedOutput {
+ public:
+  BufferedOutput(const OutputFile& file, int64_t position) : file_(file), position_(position) {}
+
+  void append(Bytes piece) {
+    if (std::ssize(piece) < kBatchBytes) {
+      held_.insert(held_.end(), piece.begin(), piece.end());
+      if (std::ssize(held_) >= kBatchBytes) flush();
+      return;
     }
-    file.write_at(position, piece);
-    position += std::ssize(piece);
-  });
-}
+    flush();
+    write(piece);
+  }
+  void pad_to(int64_t offset) { held_.resize(offset - position_); }
+  void flush() {
+    write(held_);
+    held_.clear();
+  }
+
+ private:
+  void write(Bytes bytes) {
+    file_.write_at(position_, bytes);
+    position_ += std::ssize(bytes);
+  }
+
+  const OutputFile& file_;
+  int64_t position_;
+  std::vector<std::byte> held_;
+};
 
 }  // namespace
 
 int64_t WeightWriter::add(const Constant& value, int bits) {
-  const size_t hash = value.hash();
-  for (auto [entry, end] = blobs_by_hash_.equal_range(hash); entry != end; ++entry) {
-    if (blobs_[entry->second].value == value) return blobs_[entry->second].offset;
-  }
+  const size_t number = blob_numbers_.emplace(value, blobs_.size()).first->second;
+  if (number < blobs_.size() && blobs_[number].bits == bits) return blobs_[number].offset;
   const int64_t offset = std::max(kAlignment, (end_ + kAlignment - 1) / kAlignment * kAlignment);
   const Record record = record_for(value, bits, offset);
   end_ = static_cast<int64_t>(record.offset + record.length);
-  blobs_by_hash_.emplace(hash, blobs_.size());
   blobs_.push_back({value, bits, offset});
   return offset;
+}
+
+void WeightWriter::write_batch(const OutputFile& file, size_t first, size_t last) const {
+  BufferedOutput out(file, blobs_[first].offset);
+  std::vector<std::byte> packed;
+  for (const Blob& blob : std::span(blobs_).subspan(first, last - first)) {
+    out.pad_to(blob.offset);
+    out.append(bytes_of(record_for(blob.value, blob.bits, blob.offset)));
+    blob.value.stream([&](Bytes piece) {
+      if (blob.bits < 8) {  // Every piece but the last fills whole bytes.
+        packed.assign(packed_length(std::ssize(piece), blob.bits), std::byte{0});
+        pack_bits(piece, blob.bits, packed);
+        piece = packed;
+      }
+      out.append(piece);
+    });
+  }
+  out.flush();
 }
 
 void WeightWriter::save(const std::string& path, const Progress& progress) const {
@@ -128,22 +159,24 @@ void WeightWriter::save(const std::string& path, const Progress& progress) const
   file.reserve(end_);
   file.write_at(
       0, bytes_of(Header{.count = static_cast<uint32_t>(blobs_.size()), .version = kFileVersion}));
-  // Blobs differ widely in size, so each thread takes the next one that is left.
-  std::atomic<size_t> next = 0;
+  std::vector<size_t> starts;
+  for (size_t i = 0; i < blobs_.size(); ++i) {
+    if (i == 0 || blobs_[i].offset - blobs_[starts.back()].offset >= kBatchBytes)
+      starts.push_back(i);
+  }
+  const int64_t batches = std::ssize(starts);
+  starts.push_back(blobs_.size());
   std::mutex reporting;
-  int64_t total = 0;
   int64_t done = 0;
-  for (const Blob& blob : blobs_) total += blob.value.size();
-  const auto write_remaining = [&](int64_t /*first*/, int64_t /*last*/) {
-    for (size_t i = next++; i < blobs_.size(); i = next++) {
-      write_blob(file, blobs_[i].value, blobs_[i].bits, blobs_[i].offset);
+  parallel_for(batches, kBatchBytes, [&](int64_t first, int64_t last) {
+    for (int64_t batch = first; batch < last; ++batch) {
+      const size_t next = starts[batch + 1];
+      write_batch(file, starts[batch], next);
       const std::scoped_lock lock(reporting);
-      done += blobs_[i].value.size();
-      if (progress && total > 0) progress("writing weights", static_cast<double>(done) / total);
+      done += (next < blobs_.size() ? blobs_[next].offset : end_) - blobs_[starts[batch]].offset;
+      if (progress) progress("writing weights", static_cast<double>(done) / end_);
     }
-  };
-  parallel_for(std::ssize(blobs_), 1 + total / std::max<int64_t>(std::ssize(blobs_), 1),
-               write_remaining);
+  });
   file.close();
 }
 

@@ -3,10 +3,11 @@
 
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "base/constant.h"
+#include "base/hash_map.h"
+#include "base/output.h"
 #include "base/progress.h"
 
 namespace pippin::coreml {
@@ -29,8 +30,10 @@ class WeightWriter {
     int64_t offset;
   };
 
+  void write_batch(const OutputFile& file, size_t first, size_t last) const;
+
   std::vector<Blob> blobs_;
-  std::unordered_multimap<size_t, size_t> blobs_by_hash_;
+  HashMap<Constant, size_t> blob_numbers_;
   int64_t end_ = 0;
 };
 

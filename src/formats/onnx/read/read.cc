@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "base/hash_map.h"
 #include "formats/onnx/read/table.h"
 #include "formats/onnx/read/tensor.h"
 #include "ops/opaque.h"
@@ -82,11 +83,13 @@ Messages in_running_order(Messages nodes) {
   return ordered;
 }
 
-void count_ops(const Messages& nodes, std::map<std::string, int64_t>& counts) {
-  for (const Message& node : nodes) {
+void count_ops(const Message& graph, std::map<std::string, int64_t>& counts, int depth = 0) {
+  refuse_unless(depth <= kDeepestNesting, "subgraphs are nested too deeply");
+  for (const Bytes payload : graph.payloads(graph_proto::kNode)) {
+    const Message node(payload);
     ++counts[qualified(node.string(node_proto::kDomain), node.string(node_proto::kOpType))];
     for (const Message& attribute : node.messages(node_proto::kAttribute)) {
-      count_ops(attribute.message(attribute_proto::kG).messages(graph_proto::kNode), counts);
+      count_ops(attribute.message(attribute_proto::kG), counts, depth + 1);
     }
   }
 }
@@ -204,7 +207,8 @@ class Scope : public Surroundings {
     const auto define_weight = [&](const std::string& name, const auto& read) {
       define(name, builder().constant(in_context(fmt::format("initializer '{}'", name), read)));
     };
-    for (const Message& tensor : graph.messages(kInitializer)) {
+    for (const Bytes payload : graph.payloads(kInitializer)) {
+      const Message tensor(payload);
       define_weight(tensor.string(tensor_proto::kName),
                     [&] { return file_.tensors.dense(tensor); });
     }
@@ -233,10 +237,20 @@ class Scope : public Surroundings {
     fail("nothing produces '{}'", name);
   }
 
+  bool has_all_it_reads(const Message& node) const {
+    std::vector<std::string> names;
+    collect_reads(node, names);
+    return std::ranges::all_of(
+        names, [&](const std::string& name) { return name.empty() || values_.contains(name); });
+  }
+
   void read_nodes(Messages nodes) {
     const std::shared_ptr<const Source> outer_source = builder().source();
-    nodes_ = in_running_order(std::move(nodes));
-    for (const Message& node : nodes_) read_node(node);
+    nodes_ = std::move(nodes);
+    auto next = nodes_.begin();
+    for (; next != nodes_.end() && has_all_it_reads(*next); ++next) read_node(*next);
+    std::ranges::move(in_running_order({next, nodes_.end()}), next);
+    for (; next != nodes_.end(); ++next) read_node(*next);
     builder().set_source(outer_source);
   }
 
@@ -338,7 +352,7 @@ class Scope : public Surroundings {
   Attributes call_attributes_;
   Messages nodes_;
   std::vector<std::string> output_names_;
-  std::unordered_map<std::string, Value> values_;
+  HashMap<std::string, Value> values_;
   std::unordered_map<std::string, Bytes> declared_;
   std::optional<std::unordered_set<std::string>> read_otherwise_;
 };
@@ -385,7 +399,7 @@ Model read(const FileRef& file, const ReadOptions& options) {
   Model& model = shared.model.model();
   model.format = fmt::format("ONNX, opset {}", opsets[""]);
   model.metadata = read_metadata(proto);
-  count_ops(graph.messages(graph_proto::kNode), model.op_counts);
+  count_ops(graph, model.op_counts);
   if (opsets[""] > kNewestOpset) {
     model.notices.push_back(fmt::format(
         "opset {} is newer than Pippin knows; its ops are read as in opset {}, and any new "

@@ -160,7 +160,7 @@ std::string GraphWriter::name_of(Value value) {
 std::string GraphWriter::add_initializer(const Constant& value, const std::string& wish) {
   const auto [entry, is_new] = initializers_.try_emplace(value);
   if (!is_new) return entry->second;
-  const std::string& name = entry->second = names_.fresh(wish);
+  const std::string& name = entry.value() = names_.fresh(wish);
   parts_.initializers.message(graph_proto::kInitializer, tensors_.tensor(name, value));
   const Type type(value.dtype(), to_dims(value.shape()));
   parts_.initializers_as_inputs.message(graph_proto::kInput, value_info(name, type));

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "formats/onnx/write/protos.h"
+#include "ir/value_map.h"
 
 namespace pippin::onnx {
 
@@ -50,18 +53,14 @@ class GraphWriter {
   std::string name_of(Value value);
   std::string add_initializer(const Constant& value, const std::string& wish);
 
-  struct ConstantHash {
-    size_t operator()(const Constant& value) const { return value.hash(); }
-  };
-
   int64_t opset_;
   Names names_;
   TensorWriter& tensors_;
   const Spliced* spliced_;
   Parts parts_;
-  std::unordered_map<Value, std::string> bound_;
+  ValueMap<std::string> bound_;
   std::unordered_map<Value, std::string> promised_;  ///< Names that the results must get.
-  std::unordered_map<Constant, std::string, ConstantHash> initializers_;
+  HashMap<Constant, std::string> initializers_;
 };
 
 }  // namespace pippin::onnx

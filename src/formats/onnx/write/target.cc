@@ -89,7 +89,7 @@ const std::unordered_map<std::string_view, std::vector<const Availability*>>& av
   return by_op;
 }
 
-Verdict check_call(const Call& call, int64_t opset) {
+Verdict check_call(const SpelledCall& call, int64_t opset) {
   const auto rows = availability().find(call.op);
   if (rows == availability().end()) return {};
   const Availability* current = nullptr;
@@ -120,7 +120,7 @@ Verdict OnnxTarget::check(const Node& node) const {
   if (node.as<Const>() != nullptr || !node.regions.empty()) return {};
   Spelling s(opset_);
   Verdict verdict = spell(s, node).verdict;
-  for (const Call& call : s.calls()) verdict = verdict ? verdict : check_call(call, opset_);
+  for (const SpelledCall& call : s.calls()) verdict = verdict ? verdict : check_call(call, opset_);
   return verdict;
 }
 

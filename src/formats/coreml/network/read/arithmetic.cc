@@ -25,13 +25,13 @@ Value affine(Value x, double scale, double shift) {
 }
 
 /// One number for all channels, or one for each.
-Value channel_weights(const Layer& l, const Message& stored) {
+Value channel_weights(const LayerView& l, const Message& stored) {
   const Dim channels = l.ranked_input(3).dim(-3);
   const bool is_shared = channels.highest() > weight_count(stored) && weight_count(stored) == 1;
   return along(l.weights(stored, {is_shared ? 1 : channels.value()}), 0, 3);
 }
 
-Value read_activation(const Layer& l) {
+Value read_activation(const LayerView& l) {
   namespace f = pb::activation;
   const Value x = l.input();
   const std::vector<int> present = l.field_numbers();
@@ -62,7 +62,7 @@ Value read_activation(const Layer& l) {
   }
 }
 
-Value read_unary(const Layer& l) {
+Value read_unary(const LayerView& l) {
   namespace f = pb::unary_function;
   const Value x = affine(l.input(), l.number_or(f::kScale, 1), l.float32(f::kShift));
   const double epsilon = l.number_or(f::kEpsilon, kDefaultEpsilon);
@@ -80,25 +80,25 @@ Value read_unary(const Layer& l) {
 }
 
 template <Unary::Kind kKind>
-Value read_function(const Layer& l) {
+Value read_function(const LayerView& l) {
   return unary(kKind, l.input());
 }
 
-Value read_exp2(const Layer& l) { return power(2, l.input()); }
-Value read_not(const Layer& l) { return ~l.condition(0); }
+Value read_exp2(const LayerView& l) { return power(2, l.input()); }
+Value read_not(const LayerView& l) { return ~l.condition(0); }
 
-Value read_gelu(const Layer& l) {
+Value read_gelu(const LayerView& l) {
   if (l.integer(pb::gelu::kMode) == pb::gelu::kSigmoidApproximation) return sigmoid_gelu(l.input());
   return unary(l.choice(l.integer(pb::gelu::kMode), {kGelu, kGeluTanh}), l.input());
 }
 
-Value read_clip(const Layer& l) {
+Value read_clip(const LayerView& l) {
   require(l.float32(pb::clip::kMinVal) <= l.float32(pb::clip::kMaxVal),
           "its lower bound is above its upper one");
   return clip(l.input(), l.float32(pb::clip::kMinVal), l.float32(pb::clip::kMaxVal));
 }
 
-Value read_clamped_relu(const Layer& l) {
+Value read_clamped_relu(const LayerView& l) {
   return clamped_relu(l.input(), l.float32(pb::clamped_relu::kAlpha),
                       l.float32(pb::clamped_relu::kBeta));
 }
@@ -112,7 +112,7 @@ void require_plain_broadcast(Value x, const Dims& full) {
 }
 
 template <Binary::Kind kKind>
-Value read_combination(const Layer& l) {
+Value read_combination(const LayerView& l) {
   const Values inputs = l.inputs();
   Value result = inputs.front();
   for (const Value next : sublist(inputs, 1)) result = binary(kKind, result, next);
@@ -122,38 +122,38 @@ Value read_combination(const Layer& l) {
   return result;
 }
 
-Value read_add(const Layer& l) {
+Value read_add(const LayerView& l) {
   return l.has_input(1) ? read_combination<kAdd>(l) : l.input() + l.float32(pb::add::kAlpha);
 }
 
-Value read_multiply(const Layer& l) {
+Value read_multiply(const LayerView& l) {
   return l.has_input(1) ? read_combination<kMul>(l) : l.input() * l.float32(pb::multiply::kAlpha);
 }
 
-Value read_average(const Layer& l) {
+Value read_average(const LayerView& l) {
   return read_combination<kAdd>(l) / static_cast<double>(l.blobs.size());
 }
 
 template <Binary::Kind kKind>
-Value read_binary(const Layer& l) {
+Value read_binary(const LayerView& l) {
   return binary(kKind, l.input(0), l.input(1));
 }
 
 template <Binary::Kind kKind>
-Value read_logical(const Layer& l) {
+Value read_logical(const LayerView& l) {
   return binary(kKind, l.condition(0), l.condition(1));
 }
 
 template <Binary::Kind kKind>
-Value read_comparison(const Layer& l) {
+Value read_comparison(const LayerView& l) {
   const int alpha =
       kKind == kEqual || kKind == kNotEqual ? pb::equal::kAlpha : pb::less_than::kAlpha;
   return l.has_input(1) ? read_binary<kKind>(l) : binary(kKind, l.input(), l.float32(alpha));
 }
 
-Value read_where(const Layer& l) { return select(l.condition(0), l.input(1), l.input(2)); }
+Value read_where(const LayerView& l) { return select(l.condition(0), l.input(1), l.input(2)); }
 
-Value read_dot(const Layer& l) {
+Value read_dot(const LayerView& l) {
   const Value x = l.ranked_input(3);
   const Value y = l.input(1);
   const auto sum = [](Value terms) { return reduce_sum(terms, {-3, -2, -1}, kKeepDims); };
@@ -161,7 +161,7 @@ Value read_dot(const Layer& l) {
                                                        : sum(x * y);
 }
 
-Value read_reduce(const Layer& l) {
+Value read_reduce(const LayerView& l) {
   namespace f = pb::reduce;
   using enum Reduce::Kind;
   const Ints axes = l.choice<Ints>(l.integer(f::kAxis), {{-3, -2, -1}, {-2, -1}, {-3}, {-2}, {-1}});
@@ -179,22 +179,22 @@ Value read_reduce(const Layer& l) {
 
 /// All these layers have the parameters of the sum.
 template <Reduce::Kind kKind>
-Value read_reduce_nd(const Layer& l) {
+Value read_reduce_nd(const LayerView& l) {
   const Ints axes = l.boolean(pb::reduce_sum::kReduceAll) ? iota(0, l.input().rank())
                                                           : l.integers(pb::reduce_sum::kAxes);
   require(!axes.empty(), "has no axes");
   return reduce(kKind, l.input(), axes, l.boolean(pb::reduce_sum::kKeepDims));
 }
 
-Value read_reduce_log_sum(const Layer& l) { return log(read_reduce_nd<Reduce::Kind::kSum>(l)); }
+Value read_reduce_log_sum(const LayerView& l) { return log(read_reduce_nd<Reduce::Kind::kSum>(l)); }
 
 template <ArgReduce::Kind kKind>
-Value read_arg_reduce(const Layer& l) {
+Value read_arg_reduce(const LayerView& l) {
   return arg_reduce(kKind, l.input(), l.integer(pb::arg_max::kAxis),
                     !l.boolean(pb::arg_max::kRemoveDim));
 }
 
-Value read_cum_sum(const Layer& l) {
+Value read_cum_sum(const LayerView& l) {
   const int64_t axis =
       l.has_input(1) ? l.indices(1).ints("the axis").at(0) : l.integer(pb::cum_sum::kAxis);
   const CumSum op{resolve_axis(axis, l.input().rank()), l.boolean(pb::cum_sum::kExcludeFinalSum),
@@ -202,41 +202,41 @@ Value read_cum_sum(const Layer& l) {
   return l.b.add(op, l.input());
 }
 
-Value read_softmax(const Layer& l) { return softmax(l.ranked_input(3), -3); }
-Value read_softmax_nd(const Layer& l) {
+Value read_softmax(const LayerView& l) { return softmax(l.ranked_input(3), -3); }
+Value read_softmax_nd(const LayerView& l) {
   return softmax(l.input(), l.integer(pb::softmax_nd::kAxis));
 }
 
 /// Where a random layer's shape comes from. The three forms number their other parameters alike.
 enum class Form { kLike, kStatic, kDynamic };
 
-Value drawn(const Layer& l, Random op, Form form, int shape_field) {
+Value drawn(const LayerView& l, Random op, Form form, int shape_field) {
   op.seed = l.integer(pb::random_normal_static::kSeed);
   if (form == Form::kStatic) return l.b.add(op, l.b.ints(l.integers(shape_field)));
   return l.b.add(op, form == Form::kLike ? shape_of(l.input()) : l.indices(0));
 }
 
 template <Form kForm>
-Value read_normal(const Layer& l) {
+Value read_normal(const LayerView& l) {
   namespace f = pb::random_normal_static;
   return drawn(l, {Random::Kind::kNormal, l.float32(f::kMean), l.float32(f::kStdDev)}, kForm,
                f::kOutputShape);
 }
 
 template <Form kForm>
-Value read_uniform(const Layer& l) {
+Value read_uniform(const LayerView& l) {
   namespace f = pb::random_uniform_static;
   return drawn(l, {Random::Kind::kUniform, l.float32(f::kMinVal), l.float32(f::kMaxVal)}, kForm,
                f::kOutputShape);
 }
 
 template <Form kForm>
-Value read_bernoulli(const Layer& l) {
+Value read_bernoulli(const LayerView& l) {
   namespace f = pb::random_bernoulli_static;
   return less(drawn(l, {Random::Kind::kUniform}, kForm, f::kOutputShape), l.float32(f::kProb));
 }
 
-Value read_categorical(const Layer& l) {
+Value read_categorical(const LayerView& l) {
   namespace f = pb::categorical_distribution;
   const Value logits =
       l.boolean(f::kIsLogits) ? l.input() : log(l.input() + l.number_or(f::kEps, 1e-10));

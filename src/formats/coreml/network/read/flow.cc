@@ -189,8 +189,8 @@ void LayerReader::read_layer(const Message& layer) {
 
 Values LayerReader::import_layer(const Message& layer, const Values& inputs) const {
   const LayerType& type = type_of(layer);
-  const Layer view(context_, layer.message(type.field), inputs,
-                   std::ssize(layer.strings(pb::layer::kOutput)));
+  const LayerView view(context_, layer.message(type.field), inputs,
+                       std::ssize(layer.strings(pb::layer::kOutput)));
   refuse_unless(type.name != "custom", "only an app has the code of the class '{}'",
                 type.name == "custom" ? view.string(pb::custom::kClassName) : "");
   const Importer* importer = find_importer(type.name);

@@ -68,9 +68,9 @@ void Context::need(int since, std::string_view feature) const {
           version_of_spec(since).ios, version_of_spec(spec).ios);
 }
 
-Value Layer::input(size_t index) const { return cast(blobs.at(index), kBlobType); }
+Value LayerView::input(size_t index) const { return cast(blobs.at(index), kBlobType); }
 
-Values Layer::inputs() const {
+Values LayerView::inputs() const {
   int64_t rank = 0;
   for (const Value blob : blobs) rank = std::max(rank, blob.rank());
   Values all;
@@ -79,38 +79,38 @@ Values Layer::inputs() const {
   return all;
 }
 
-Value Layer::ranked_input(int64_t rank) const {
+Value LayerView::ranked_input(int64_t rank) const {
   require(input().rank() >= rank, "expects an input of rank {} or more, got {}", rank,
           input().type());
   return input();
 }
 
-Value Layer::input_5d(size_t index) const {
+Value LayerView::input_5d(size_t index) const {
   require(!context.exact_ranks || input(index).rank() == 5, "expects an input of rank 5, got {}",
           input(index).type());
   return with_rank(input(index), 5);
 }
 
-Value Layer::indices(size_t index) const { return cast(blobs.at(index), DType::kInt64); }
+Value LayerView::indices(size_t index) const { return cast(blobs.at(index), DType::kInt64); }
 
-Value Layer::condition(size_t index) const { return cast(blobs.at(index), DType::kBool); }
+Value LayerView::condition(size_t index) const { return cast(blobs.at(index), DType::kBool); }
 
-Value Layer::scalar_input(size_t index, double parameter) const {
+Value LayerView::scalar_input(size_t index, double parameter) const {
   return has_input(index) ? reshape(input(index), {}) : b.scalar(parameter, kBlobType);
 }
 
-double Layer::number_or(int field, double fallback) const {
+double LayerView::number_or(int field, double fallback) const {
   return float32(field) != 0 ? float32(field) : fallback;
 }
 
-Ints Layer::list_or(int field, const Ints& fallback) const {
+Ints LayerView::list_or(int field, const Ints& fallback) const {
   const Ints given = integers(field);
   require(given.empty() || given.size() == fallback.size(), "expects {} entries, got {}",
           fallback.size(), given);
   return given.empty() ? fallback : given;
 }
 
-Value Layer::weights(const Message& stored, const Shape& shape, int64_t channel_axis) const {
+Value LayerView::weights(const Message& stored, const Shape& shape, int64_t channel_axis) const {
   if (const Bytes packed = stored.bytes(pb::weight::kRawValue); !packed.empty()) {
     context.need(kIos12, "a quantised weight");
     return dequantised(b.constant(unpacked_levels(context.file, packed, bits_of(stored), shape)),

@@ -29,9 +29,9 @@ struct Context {
 };
 
 /// The layer's parameters, with its inputs.
-class Layer : public wire::Message {
+class LayerView : public wire::Message {
  public:
-  Layer(const Context& context, const Message& parameters, Values blobs, int64_t output_count)
+  LayerView(const Context& context, const Message& parameters, Values blobs, int64_t output_count)
       : Message(parameters),
         context(context),
         b(context.b),
@@ -90,16 +90,16 @@ Value on_images(Value x, const std::function<Value(Value)>& work);
 struct Importer {
   static constexpr size_t kAny = SIZE_MAX;
 
-  Importer(std::string_view type, size_t fewest, size_t most, Value (*one)(const Layer&))
+  Importer(std::string_view type, size_t fewest, size_t most, Value (*one)(const LayerView&))
       : type(type), fewest_inputs(fewest), most_inputs(most), one(one) {}
-  Importer(std::string_view type, size_t fewest, size_t most, Values (*many)(const Layer&))
+  Importer(std::string_view type, size_t fewest, size_t most, Values (*many)(const LayerView&))
       : type(type), fewest_inputs(fewest), most_inputs(most), many(many) {}
 
   std::string_view type;
   size_t fewest_inputs;
   size_t most_inputs;
-  Value (*one)(const Layer&) = nullptr;
-  Values (*many)(const Layer&) = nullptr;
+  Value (*one)(const LayerView&) = nullptr;
+  Values (*many)(const LayerView&) = nullptr;
 };
 
 using Importers = std::vector<Importer>;

@@ -16,7 +16,7 @@ using wire::Message;
 /// Bounds what goes into a recurrent layer's functions, and by default an LSTM's cell.
 constexpr double kRecurrentBound = 50;
 
-Value read_inner_product(const Layer& l) {
+Value read_inner_product(const LayerView& l) {
   namespace f = pb::inner_product;
   const int64_t outputs = l.integer(f::kOutputChannels);
   const Value weight = l.weights(f::kWeights, {outputs, l.integer(f::kInputChannels)});
@@ -26,7 +26,7 @@ Value read_inner_product(const Layer& l) {
   return unsqueeze(linear(merge_axes(x, x.rank() - 3, x.rank()), weight, bias), {-2, -1});
 }
 
-Value read_batched_matmul(const Layer& l) {
+Value read_batched_matmul(const LayerView& l) {
   namespace f = pb::batched_mat_mul;
   if (l.has_input(1)) {
     require(!l.boolean(f::kHasBias), "cannot add a bias to the product of two inputs");
@@ -44,7 +44,7 @@ Value embedded(Value words, Value table, Value bias) {
   return add_if_given(gather_in_range(transpose(table, {1, 0}), words, 0), bias);
 }
 
-Value read_embedding(const Layer& l) {
+Value read_embedding(const LayerView& l) {
   namespace f = pb::embedding;
   const int64_t size = l.integer(f::kOutputChannels);
   const Value words = cast(squeeze(l.ranked_input(4), {-3, -2, -1}), DType::kInt64);
@@ -52,7 +52,7 @@ Value read_embedding(const Layer& l) {
   return unsqueeze(embedded(words, table, l.weights_if(f::kHasBias, f::kBias, {size})), {-2, -1});
 }
 
-Value read_embedding_nd(const Layer& l) {
+Value read_embedding_nd(const LayerView& l) {
   namespace f = pb::embedding_nd;
   const int64_t size = l.integer(f::kEmbeddingSize);
   const Value words = cast(squeeze(l.ranked_input(2), {-1}), DType::kInt64);
@@ -60,7 +60,7 @@ Value read_embedding_nd(const Layer& l) {
   return embedded(words, table, l.weights_if(f::kHasBias, f::kBias, {size}));
 }
 
-Value read_batchnorm(const Layer& l) {
+Value read_batchnorm(const LayerView& l) {
   namespace f = pb::batchnorm;
   const Shape channels{l.integer(f::kChannels)};
   const double epsilon = l.number_or(f::kEpsilon, 1e-5);
@@ -76,7 +76,7 @@ Value read_batchnorm(const Layer& l) {
   });
 }
 
-Value read_mvn(const Layer& l) {
+Value read_mvn(const LayerView& l) {
   namespace f = pb::mean_variance_normalize;
   const Value x = l.ranked_input(3);
   const Ints axes = iota(x.rank() - (l.boolean(f::kAcrossChannels) ? 3 : 2), x.rank());
@@ -84,17 +84,17 @@ Value read_mvn(const Layer& l) {
   return standardise(x, axes, l.number_or(f::kEpsilon, 1e-6));
 }
 
-Value read_l2_normalize(const Layer& l) {
+Value read_l2_normalize(const LayerView& l) {
   return l2_normalise(l.ranked_input(3), l.number_or(pb::l2_normalize::kEpsilon, 1e-6));
 }
 
-Value read_lrn(const Layer& l) {
+Value read_lrn(const LayerView& l) {
   const Lrn op{l.integer(pb::lrn::kLocalSize), l.float32(pb::lrn::kAlpha),
                l.float32(pb::lrn::kBeta), l.number_or(pb::lrn::kK, 1)};
   return on_images(l.ranked_input(3), [&](Value x) { return local_response(x, op); });
 }
 
-Value read_layer_normalization(const Layer& l) {
+Value read_layer_normalization(const LayerView& l) {
   namespace f = pb::layer_normalization;
   const Shape shape = l.integers(f::kNormalizedShape);
   require(!shape.empty(), "the normalised shape is not set");
@@ -104,17 +104,17 @@ Value read_layer_normalization(const Layer& l) {
 }
 
 /// The operand of a scale or bias layer: [C] or [C,H,W], where a size may be 1.
-Value plane_weights(const Layer& l, int shape_field, int field) {
+Value plane_weights(const LayerView& l, int shape_field, int field) {
   const Shape shape = l.integers(shape_field);
   require(shape.size() == 1 || shape.size() == 3, "expects a shape of rank 1 or 3, got {}", shape);
   return shape.size() == 1 ? along(l.weights(field, shape), 0, 3) : l.weights(field, shape);
 }
 
-Value read_bias(const Layer& l) {
+Value read_bias(const LayerView& l) {
   return l.ranked_input(3) + plane_weights(l, pb::bias::kShape, pb::bias::kBias);
 }
 
-Value read_scale(const Layer& l) {
+Value read_scale(const LayerView& l) {
   const Value scaled =
       l.ranked_input(3) * plane_weights(l, pb::scale::kShapeScale, pb::scale::kScale);
   return l.boolean(pb::scale::kHasBias)
@@ -168,7 +168,7 @@ Recurrent recurrent(Recurrent::Kind kind, bool reverse, const std::vector<Messag
 /// One direction of a recurrent layer.
 class Direction {
  public:
-  Direction(const Layer& l, const Message& weights)
+  Direction(const LayerView& l, const Message& weights)
       : l_(l), weights_(weights), hidden_(l.integer(pb::gru::kOutputVectorSize)) {
     inputs_[Recurrent::kX] = merge_axes(l.input_5d(), 2, 5);
   }
@@ -206,13 +206,13 @@ class Direction {
   }
 
  private:
-  const Layer& l_;
+  const LayerView& l_;
   Message weights_;
   int64_t hidden_;
   Values inputs_ = Values(Recurrent::kResetBias);
 };
 
-Values read_simple_recurrent(const Layer& l) {
+Values read_simple_recurrent(const LayerView& l) {
   namespace f = pb::simple_recurrent;
   Direction layer(l, l);
   layer.load(Recurrent::kWeights, {f::kWeightMatrix});
@@ -223,7 +223,7 @@ Values read_simple_recurrent(const Layer& l) {
   return layer.run(op, 1, l.boolean(f::kSequenceOutput));
 }
 
-Values read_gru(const Layer& l) {
+Values read_gru(const LayerView& l) {
   namespace f = pb::gru;
   Direction layer(l, l);
   layer.load(Recurrent::kWeights,
@@ -239,7 +239,8 @@ Values read_gru(const Layer& l) {
   return layer.run(op, 1, l.boolean(f::kSequenceOutput));
 }
 
-Values lstm_direction(const Layer& l, Recurrent op, const Message& weights, size_t first_state) {
+Values lstm_direction(const LayerView& l, Recurrent op, const Message& weights,
+                      size_t first_state) {
   namespace f = pb::lstm_weight;
   const Message settings = l.message(pb::uni_directional_lstm::kParams);
   Direction layer(l, weights);
@@ -263,14 +264,14 @@ Values lstm_direction(const Layer& l, Recurrent op, const Message& weights, size
   return layer.run(op, first_state, settings.boolean(pb::lstm::kSequenceOutput));
 }
 
-Values read_lstm(const Layer& l) {
+Values read_lstm(const LayerView& l) {
   namespace f = pb::uni_directional_lstm;
   const Recurrent op =
       recurrent(Recurrent::Kind::kLstm, l.boolean(f::kReverseInput), l.messages(f::kActivations));
   return lstm_direction(l, op, l.message(f::kWeightParams), 1);
 }
 
-Values read_bidirectional_lstm(const Layer& l) {
+Values read_bidirectional_lstm(const LayerView& l) {
   namespace f = pb::bi_directional_lstm;
   const std::vector<Message> weights = l.messages(f::kWeightParams);
   require(weights.size() == 2, "expects weights for 2 directions, got {}", weights.size());

@@ -11,55 +11,55 @@
 namespace pippin::coreml::nn {
 namespace {
 
-Ints required_list(const Layer& l, int field) {
+Ints required_list(const LayerView& l, int field) {
   require(!l.integers(field).empty(), "its list of sizes or axes is empty");
   return l.integers(field);
 }
 
-Value read_load_constant(const Layer& l) {
+Value read_load_constant(const LayerView& l) {
   const Shape shape = l.integers(pb::load_constant::kShape);
   require(shape.size() == 3, "expects a shape of rank 3, got {}", shape);
   return with_rank(l.weights(pb::load_constant::kData, shape), 5);
 }
 
-Value read_load_constant_nd(const Layer& l) {
+Value read_load_constant_nd(const LayerView& l) {
   return l.weights(pb::load_constant_nd::kData, required_list(l, pb::load_constant_nd::kShape));
 }
 
 /// The three forms number their value alike.
-Value filled(const Layer& l, Value shape) {
+Value filled(const LayerView& l, Value shape) {
   return fill(shape, l.b.scalar(l.float32(pb::fill_static::kValue), kBlobType));
 }
 
-Value read_fill_like(const Layer& l) { return filled(l, shape_of(l.blobs[0])); }
-Value read_fill_static(const Layer& l) {
+Value read_fill_like(const LayerView& l) { return filled(l, shape_of(l.blobs[0])); }
+Value read_fill_static(const LayerView& l) {
   return filled(l, l.b.ints(required_list(l, pb::fill_static::kTargetShape)));
 }
-Value read_fill_dynamic(const Layer& l) { return filled(l, l.indices(0)); }
+Value read_fill_dynamic(const LayerView& l) { return filled(l, l.indices(0)); }
 
-Value read_range_static(const Layer& l) {
+Value read_range_static(const LayerView& l) {
   const auto bound = [&](int field) { return l.b.scalar(l.float32(field), kBlobType); };
   return l.b.add(Range{}, bound(pb::range_static::kStartValue), bound(pb::range_static::kEndValue),
                  bound(pb::range_static::kStepSizeValue));
 }
 
-Value read_range_dynamic(const Layer& l) {
+Value read_range_dynamic(const LayerView& l) {
   const Value start = l.scalar_input(1, l.float32(pb::range_dynamic::kStartValue));
   const Value step = l.scalar_input(2, l.float32(pb::range_dynamic::kStepSizeValue));
   return l.b.add(Range{}, start, l.scalar_input(0, 0), step);
 }
 
-Value read_get_shape(const Layer& l) { return shape_of(l.blobs[0]); }
-Value read_copy(const Layer& l) { return l.blobs[0]; }
+Value read_get_shape(const LayerView& l) { return shape_of(l.blobs[0]); }
+Value read_copy(const LayerView& l) { return l.blobs[0]; }
 
-Value read_flatten(const Layer& l) {
+Value read_flatten(const LayerView& l) {
   const Value x = l.ranked_input(3);
   const Value ordered =
       l.choice(l.integer(pb::flatten::kMode), {false, true}) ? move_axis(x, -3, -1) : x;
   return unsqueeze(merge_axes(ordered, x.rank() - 3, x.rank()), {-2, -1});
 }
 
-Value read_reshape(const Layer& l) {
+Value read_reshape(const LayerView& l) {
   const Value x = l.input_5d();
   Dims target = to_dims(l.integers(pb::reshape::kTargetShape));
   require(target.size() == 3 || target.size() == 4, "expects a shape of rank 3 or 4, got {}",
@@ -72,27 +72,29 @@ Value read_reshape(const Layer& l) {
   return move_axis(reshape(move_axis(x, 2, 4), pick(target, {0, 1, 3, 4, 2})), 4, 2);
 }
 
-Value read_permute(const Layer& l) {
+Value read_permute(const LayerView& l) {
   Ints perm = pick(Ints{0, 2, 3, 4}, l.list_or(pb::permute::kAxis, {0, 1, 2, 3}));
   perm.insert(perm.begin() + 1, 1);
   return transpose(l.input_5d(), perm);
 }
 
-Value read_concat(const Layer& l) {
+Value read_concat(const LayerView& l) {
   if (!l.boolean(pb::concat::kSequenceConcat)) return concat(l.inputs(), -3);
   Values parts;
   for (size_t i = 0; l.has_input(i); ++i) parts.push_back(l.input_5d(i));
   return concat(parts, 0);
 }
 
-Values read_split(const Layer& l) { return split_evenly(l.ranked_input(3), -3, l.output_count); }
+Values read_split(const LayerView& l) {
+  return split_evenly(l.ranked_input(3), -3, l.output_count);
+}
 
-Value read_sequence_repeat(const Layer& l) {
+Value read_sequence_repeat(const LayerView& l) {
   return tile(l.input_5d(),
               {std::max<int64_t>(l.integer(pb::sequence_repeat::kNRepetitions), 1), 1, 1, 1, 1});
 }
 
-Value read_slice(const Layer& l) {
+Value read_slice(const LayerView& l) {
   namespace f = pb::slice;
   const int64_t axis = l.choice<int64_t>(l.integer(f::kAxis), {-3, -2, -1});
   require(l.integer(f::kStride) > 0, "the stride must be positive");
@@ -100,15 +102,15 @@ Value read_slice(const Layer& l) {
                l.integer(f::kStride));
 }
 
-Value reshaped(const Layer& l, Value shape) { return l.b.add(Reshape{}, l.blobs[0], shape); }
+Value reshaped(const LayerView& l, Value shape) { return l.b.add(Reshape{}, l.blobs[0], shape); }
 
-Value read_reshape_static(const Layer& l) {
+Value read_reshape_static(const LayerView& l) {
   return reshaped(l, l.b.ints(required_list(l, pb::reshape_static::kTargetShape)));
 }
-Value read_reshape_like(const Layer& l) { return reshaped(l, shape_of(l.blobs[1])); }
-Value read_reshape_dynamic(const Layer& l) { return reshaped(l, l.indices(1)); }
+Value read_reshape_like(const LayerView& l) { return reshaped(l, shape_of(l.blobs[1])); }
+Value read_reshape_dynamic(const LayerView& l) { return reshaped(l, l.indices(1)); }
 
-Value read_rank_preserving_reshape(const Layer& l) {
+Value read_rank_preserving_reshape(const LayerView& l) {
   const Value x = l.blobs[0];
   Dims target = to_dims(l.integers(pb::rank_preserving_reshape::kTargetShape));
   require(std::ssize(target) == x.rank(), "the shape {} does not have the rank of {}", target,
@@ -119,49 +121,49 @@ Value read_rank_preserving_reshape(const Layer& l) {
   return reshaped(l, sizes(l.b, target));
 }
 
-Value read_flatten_to_2d(const Layer& l) {
+Value read_flatten_to_2d(const LayerView& l) {
   const int64_t axis = l.integer(pb::flatten_to_2d::kAxis);
   return flatten_2d(l.blobs[0], axis < 0 ? axis + l.blobs[0].rank() : axis);
 }
 
-Value read_expand_dims(const Layer& l) {
+Value read_expand_dims(const LayerView& l) {
   return unsqueeze(l.blobs[0], required_list(l, pb::expand_dims::kAxes));
 }
 
-Value read_squeeze(const Layer& l) {
+Value read_squeeze(const LayerView& l) {
   if (l.boolean(pb::squeeze::kSqueezeAll)) return squeeze_all(l.blobs[0]);
   return squeeze(l.blobs[0], required_list(l, pb::squeeze::kAxes));
 }
 
-Value read_transpose(const Layer& l) {
+Value read_transpose(const LayerView& l) {
   return transpose(l.blobs[0], l.integers(pb::transpose::kAxes));
 }
 
-Value broadcast_to(const Layer& l, Value shape) { return l.b.add(Expand{}, l.blobs[0], shape); }
+Value broadcast_to(const LayerView& l, Value shape) { return l.b.add(Expand{}, l.blobs[0], shape); }
 
-Value read_broadcast_to_static(const Layer& l) {
+Value read_broadcast_to_static(const LayerView& l) {
   return broadcast_to(l, l.b.ints(required_list(l, pb::broadcast_to_static::kTargetShape)));
 }
-Value read_broadcast_to_like(const Layer& l) { return broadcast_to(l, shape_of(l.blobs[1])); }
-Value read_broadcast_to_dynamic(const Layer& l) { return broadcast_to(l, l.indices(1)); }
+Value read_broadcast_to_like(const LayerView& l) { return broadcast_to(l, shape_of(l.blobs[1])); }
+Value read_broadcast_to_dynamic(const LayerView& l) { return broadcast_to(l, l.indices(1)); }
 
-Value read_tile(const Layer& l) {
+Value read_tile(const LayerView& l) {
   const Value given = l.has_input(1) ? l.indices(1) : l.b.ints(required_list(l, pb::tile::kReps));
   const Value repeats =
       pad_axis(given, 0, l.blobs[0].rank() - given.dim(0), 0, l.b.scalar(1, DType::kInt64));
   return l.b.add(Tile{}, l.blobs[0], repeats);
 }
 
-Value read_concat_nd(const Layer& l) {
+Value read_concat_nd(const LayerView& l) {
   if (!l.boolean(pb::concat_nd::kInterleave))
     return concat(l.inputs(), l.integer(pb::concat_nd::kAxis));
   l.context.need(kIos14, "interleaving");
   return interleave(l.inputs(), l.integer(pb::concat_nd::kAxis));
 }
 
-Value read_stack(const Layer& l) { return stack(l.inputs(), l.integer(pb::stack::kAxis)); }
+Value read_stack(const LayerView& l) { return stack(l.inputs(), l.integer(pb::stack::kAxis)); }
 
-Values read_split_nd(const Layer& l) {
+Values read_split_nd(const LayerView& l) {
   const int64_t axis = l.integer(pb::split_nd::kAxis);
   Dims lengths = to_dims(l.integers(pb::split_nd::kSplitSizes));
   if (lengths.empty()) {  // The first parts take what does not divide.
@@ -172,14 +174,14 @@ Values read_split_nd(const Layer& l) {
   return split(l.blobs[0], axis, lengths);
 }
 
-Value read_reverse(const Layer& l) {
+Value read_reverse(const LayerView& l) {
   const Ints flags = l.list_or(pb::reverse::kReverseDim, Ints(l.blobs[0].rank(), 1));
   Ints axes = iota(0, std::ssize(flags));
   std::erase_if(axes, [&](int64_t axis) { return flags[axis] == 0; });
   return reverse(l.blobs[0], axes);
 }
 
-Value read_slice_static(const Layer& l) {
+Value read_slice_static(const LayerView& l) {
   namespace f = pb::slice_static;
   return strided_slice(
       l.blobs[0], {l.b.ints(l.integers(f::kBeginIds)), l.b.ints(l.integers(f::kEndIds)),
@@ -187,7 +189,7 @@ Value read_slice_static(const Layer& l) {
                    l.integers(f::kSqueezeMasks)});
 }
 
-Value read_slice_dynamic(const Layer& l) {
+Value read_slice_dynamic(const LayerView& l) {
   namespace f = pb::slice_dynamic;
   const auto list = [&](size_t input, int field) {
     Ints given =
@@ -204,13 +206,13 @@ Value read_slice_dynamic(const Layer& l) {
   return strided_slice(l.blobs[0], how);
 }
 
-Value read_slice_by_size(const Layer& l) {
+Value read_slice_by_size(const LayerView& l) {
   const Value places =
       reshape(l.indices(1), {1}) + arange(l.b, l.integer(pb::slice_by_size::kSize));
   return gather(l.blobs[0], places, l.integer(pb::slice_by_size::kAxis));
 }
 
-Value read_constant_pad(const Layer& l) {
+Value read_constant_pad(const LayerView& l) {
   namespace f = pb::constant_padding;
   const Value x = l.input();
   const Value given = l.has_input(1) ? l.indices(1) : l.b.ints(l.integers(f::kPadAmounts));
@@ -219,7 +221,7 @@ Value read_constant_pad(const Layer& l) {
   return l.b.add(Pad{}, x, flatten(amounts), l.b.scalar(l.float32(f::kValue), kBlobType));
 }
 
-Value read_sliding_windows(const Layer& l) {
+Value read_sliding_windows(const LayerView& l) {
   namespace f = pb::sliding_windows;
   return sliding_windows(l.blobs[0], l.integer(f::kAxis), l.integer(f::kWindowSize),
                          l.integer(f::kStep));

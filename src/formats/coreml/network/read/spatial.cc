@@ -37,14 +37,14 @@ struct Padding {
   }
 };
 
-Padding padding_2d(const Layer& l, int valid, int same) {
+Padding padding_2d(const LayerView& l, int valid, int same) {
   require(l.has(valid) || l.has(same), "the type of padding is not set");
   if (l.has(valid)) return {borders(l.message(valid).message(pb::valid_padding::kPaddingAmounts))};
   const int64_t mode = l.message(same).integer(pb::same_padding::kAsymmetryMode);
   return {Dims(4), l.choice(mode, {SamePadding::kMoreAfter, SamePadding::kMoreBefore})};
 }
 
-Ints integers_at(const Layer& l, std::initializer_list<int> fields) {
+Ints integers_at(const LayerView& l, std::initializer_list<int> fields) {
   Ints values;
   for (const int field : fields) values.push_back(l.integer(field));
   return values;
@@ -80,7 +80,7 @@ Value convolve(const Conv& how, const Padding& padding, Value x, Value weight, V
   return conv(how, padding.resolve(x, kernel, how.strides, how.dilations), x, weight, bias);
 }
 
-Value read_convolution(const Layer& l) {
+Value read_convolution(const LayerView& l) {
   namespace f = pb::convolution;
   const Conv how{.strides = l.list_or(f::kStride, {1, 1}),
                  .dilations = l.list_or(f::kDilationFactor, {1, 1}),
@@ -107,7 +107,7 @@ Value read_convolution(const Layer& l) {
   });
 }
 
-Value read_convolution_3d(const Layer& l) {
+Value read_convolution_3d(const LayerView& l) {
   namespace f = pb::convolution_3d;
   const Conv how{
       .strides = integers_at(l, {f::kStrideDepth, f::kStrideHeight, f::kStrideWidth}),
@@ -130,7 +130,7 @@ Value read_convolution_3d(const Layer& l) {
   return deconvolve(how, padding, l.integers(f::kOutputShape), x, swap_axes(weight, 0, 1), bias);
 }
 
-Value pool_planes(const Layer& l, Value x) {
+Value pool_planes(const LayerView& l, Value x) {
   namespace f = pb::pooling;
   const int64_t type = l.integer(f::kType);
   if (l.boolean(f::kGlobalPooling)) {
@@ -158,11 +158,11 @@ Value pool_planes(const Layer& l, Value x) {
   return sqrt(pool(how, pads, square(x)) * element_count(how.kernel));
 }
 
-Value read_pooling(const Layer& l) {
+Value read_pooling(const LayerView& l) {
   return on_images(l.ranked_input(4), [&](Value x) { return pool_planes(l, x); });
 }
 
-Value read_pooling_3d(const Layer& l) {
+Value read_pooling_3d(const LayerView& l) {
   namespace f = pb::pooling_3d;
   const Pool::Kind kind = l.choice(l.integer(f::kType), {Pool::Kind::kMax, Pool::Kind::kAverage});
   const Pool how{.kind = kind,
@@ -180,13 +180,13 @@ Value read_pooling_3d(const Layer& l) {
               x);
 }
 
-Value read_global_pooling_3d(const Layer& l) {
+Value read_global_pooling_3d(const LayerView& l) {
   const auto kind =
       l.choice(l.integer(pb::global_pooling_3d::kType), {Reduce::Kind::kMax, Reduce::Kind::kMean});
   return reduce(kind, l.ranked_input(5), {2, 3, 4}, kKeepDims);
 }
 
-Value read_padding(const Layer& l) {
+Value read_padding(const LayerView& l) {
   namespace f = pb::padding;
   const Value x = l.ranked_input(2);
   const Dims amounts = borders(l.message(f::kPaddingAmounts));
@@ -200,7 +200,7 @@ Value read_padding(const Layer& l) {
   return pad(x, before, after, Pad::Mode::kConstant, filler);
 }
 
-Value read_crop(const Layer& l) {
+Value read_crop(const LayerView& l) {
   Value x = l.ranked_input(3);
   const Dims amounts = borders(l.message(pb::crop::kCropAmounts));
   const Ints offsets = l.list_or(pb::crop::kOffset, {0, 0});
@@ -215,7 +215,7 @@ Value read_crop(const Layer& l) {
   return x;
 }
 
-Value read_upsample(const Layer& l) {
+Value read_upsample(const LayerView& l) {
   namespace f = pb::upsample;
   const Value x = l.ranked_input(3);
   const std::vector<float> fractions = l.floats(f::kFractionalScalingFactor);
@@ -232,18 +232,18 @@ Value read_upsample(const Layer& l) {
                                        Sampling::kUnalignCorners}));
 }
 
-Sampling sampling(const Layer& l, int field) {
+Sampling sampling(const LayerView& l, int field) {
   using enum Sampling;
   return l.choice(l.message(field).integer(pb::sampling_mode::kSamplingMethod),
                   {kStrictAlignCorners, kAlignCorners, kDefault, kOffsetCorners});
 }
 
-Value read_resize_bilinear(const Layer& l) {
+Value read_resize_bilinear(const LayerView& l) {
   const Value size = l.b.ints(l.list_or(pb::resize_bilinear::kTargetSize, {1, 1}));
   return resize_linear(l.ranked_input(3), size, sampling(l, pb::resize_bilinear::kMode));
 }
 
-Value read_crop_resize(const Layer& l) {
+Value read_crop_resize(const LayerView& l) {
   namespace f = pb::crop_resize;
   using enum BoxFormat;
   const Ints size = l.list_or(f::kTargetSize, {1, 1});
@@ -259,7 +259,7 @@ Value read_crop_resize(const Layer& l) {
   return crop_resize_regions(squeeze(l.input_5d(0), {0}), l.input_5d(1), how);
 }
 
-Value read_reorganize_data(const Layer& l) {
+Value read_reorganize_data(const LayerView& l) {
   namespace f = pb::reorganize_data;
   const int64_t block = l.integer(f::kBlockSize);
   require(block > 1, "the block size {} is not above 1", block);
@@ -270,7 +270,7 @@ Value read_reorganize_data(const Layer& l) {
   return on_images(l.ranked_input(3), [&](Value x) { return l.b.add(op, x); });
 }
 
-Values read_non_maximum_suppression(const Layer& l) {
+Values read_non_maximum_suppression(const LayerView& l) {
   namespace f = pb::non_maximum_suppression;
   const int64_t limit =
       l.has_input(4) ? l.indices(4).ints("the number of boxes").at(0) : l.integer(f::kMaxBoxes);

@@ -64,12 +64,6 @@ Verdict check_tensors(const Node& node) {
   return {};
 }
 
-bool fits_in_half(const Constant& value) {
-  const Tensor elements = value.cast(DType::kFloat32).load();
-  const auto fits = [](float element) { return std::abs(element) <= 65504; };
-  return std::all_of(elements.data<float>(), elements.data<float>() + elements.size(), fits);
-}
-
 }  // namespace
 
 Dims Frame::place(const Dims& shape) const {
@@ -208,9 +202,11 @@ void Emitter::need(int spec, std::string_view what) const {
 
 DType Emitter::storage_for(const Values& weights) const {
   const auto may_halve = [](Value value) {
-    return !value || (is_float(value.dtype()) && fits_in_half(*value.constant()));
+    return !value || (is_float(value.dtype()) &&
+                      value.constant()->largest_magnitude() <= highest_value(DType::kFloat16));
   };
-  return settings_.half_weights && std::all_of(weights.begin(), weights.end(), may_halve)
+  return settings_.half_weights && !settings_.is_trial &&
+                 std::all_of(weights.begin(), weights.end(), may_halve)
              ? DType::kFloat16
              : DType::kFloat32;
 }

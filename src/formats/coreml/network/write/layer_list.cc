@@ -1,6 +1,7 @@
 #include "formats/coreml/network/write/layer_list.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "formats/coreml/network/layers.h"
 #include "formats/coreml/network/schema.h"
@@ -58,7 +59,7 @@ void LayerList::suggest_name(const Blob& blob, const std::string& name) {
 bool LayerList::publish(const Blob& blob, const std::string& name) {
   if (names_[blob.id].is_final) return false;
   names_[blob.id] = {name, true};
-  taken_.insert(name);
+  taken_.take(name);
   return true;
 }
 
@@ -83,15 +84,9 @@ void LayerList::drop_unused() {
   } while (drop_unread(layers_, read));
 }
 
-std::string LayerList::unique(const std::string& hint) {
-  std::string name = hint;
-  while (!taken_.insert(name).second) name = fmt::format("{}_{}", hint, ++suffix_);
-  return name;
-}
-
 const std::string& LayerList::name_of(const Blob& blob) {
   Name& name = names_[blob.id];
-  if (!name.is_final) name = {unique(name.text), true};
+  if (!name.is_final) name = {taken_.fresh(name.text), true};
   return name.text;
 }
 
@@ -102,8 +97,8 @@ Writer LayerList::encode(const std::vector<PlacedLayer>& layers, bool declares_s
   for (const auto& [layer, inputs, outputs] : layers) {
     Writer message;
     const bool owns_its_result = !outputs.empty() && layer.type != "copy";
-    message.string(pb::layer::kName,
-                   owns_its_result ? name_of(outputs.front()) : unique(std::string(layer.type)));
+    message.string(pb::layer::kName, owns_its_result ? name_of(outputs.front())
+                                                     : taken_.fresh(std::string(layer.type)));
     for (const Blob& blob : inputs) message.string(pb::layer::kInput, name_of(blob));
     for (const Blob& blob : outputs) message.string(pb::layer::kOutput, name_of(blob));
     if (declares_shapes && layer.type == "custom") {

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <string>
-#include <unordered_set>
 #include <vector>
 
 #include "ir/dim.h"
+#include "ir/names.h"
 #include "wire/writer.h"
 
 namespace pippin::coreml::nn {
@@ -63,13 +63,11 @@ class LayerList {
   };
 
   const std::string& name_of(const Blob& blob);
-  std::string unique(const std::string& hint);
   wire::Writer encode(const std::vector<PlacedLayer>& layers, bool declares_shapes);
 
   std::vector<PlacedLayer> layers_;
   std::vector<Name> names_;
-  std::unordered_set<std::string> taken_;
-  int64_t suffix_ = 0;
+  pippin::Names taken_;
 };
 
 }  // namespace pippin::coreml::nn

@@ -5,6 +5,7 @@
 #include "base/lists.h"
 #include "formats/coreml/program/schema.h"
 #include "formats/coreml/program/write/encode.h"
+#include "formats/coreml/program/write/names.h"
 #include "formats/coreml/program/write/table.h"
 
 namespace pippin::coreml {
@@ -45,14 +46,14 @@ Writer Emitter::function(const Model& model, std::string_view opset) {
   const Values parameters = model.graph.parameters();
   for (size_t i = 0; i < parameters.size(); ++i) {
     const std::string& name = model.signature.inputs[i].name;
-    names_.claim(name);
+    names_.take(name);
     const bool is_state = model.signature.inputs[i].role == Port::Role::kState;
     if (is_state) states_.emplace_back(parameters[i], name);
     if (!is_state) value_names_[parameters[i]] = name;
     function.message(mil::function::kInputs, (is_state ? encode_named_state : encode_named_type)(
                                                  name, parameters[i].type()));
   }
-  for (const Port& port : model.signature.outputs) names_.claim(port.name);
+  for (const Port& port : model.signature.outputs) names_.take(port.name);
   function.string(mil::function::kOpset, opset);
   return function.entry(mil::function::kBlockSpecializations, opset,
                         block(model.graph, model.signature));
@@ -73,8 +74,10 @@ Writer Emitter::block(const Graph& graph, const Signature& signature) {
     const std::string name = is_region ? names_.fresh("result") : signature.outputs[i].name;
     block.string(mil::block::kOutputs, name);
     if (!is_region && signature.outputs[i].role >= Port::Role::kLabel) continue;
-    if (result.constant() != nullptr || !value_names_.try_emplace(result, name).second) {
+    if (result.constant() != nullptr || value_names_.contains(result)) {
       copies.emplace_back(result, name);
+    } else {
+      value_names_[result] = name;
     }
   }
 
@@ -205,25 +208,24 @@ std::string Emitter::name_of(Value value) {
 }
 
 std::string Emitter::name_of(const Constant& value, std::string_view hint) {
-  const size_t hash = value.hash();
   for (const Block& block : blocks_) {
-    for (auto [entry, end] = block.constants.equal_range(hash); entry != end; ++entry) {
-      if (entry->second.first == value) return entry->second.second;
-    }
+    const auto written = block.constants.find(value);
+    if (written != block.constants.end()) return written->second;
   }
-  std::string name = names_.fresh(hint);
+  std::string name = names_.fresh(identifier_like(hint));
   Writer operation = start_operation("const", {});
   operation.message(mil::operation::kOutputs,
                     encode_named_type(name, Type(value.dtype(), to_dims(value.shape()))));
   operation.entry(mil::operation::kAttributes, "val", encode_value(value, spec_, weights_));
   finish_operation(operation, name);
-  blocks_.back().constants.emplace(hash, std::pair(value, name));
+  blocks_.back().constants.emplace(value, name);
   return name;
 }
 
 const std::string& Emitter::define(Value value, std::string_view fallback) {
   std::string& name = value_names_[value];
-  if (name.empty()) name = names_.fresh(value.data().name.empty() ? fallback : value.data().name);
+  const std::string_view own = value.data().name;
+  if (name.empty()) name = names_.fresh(identifier_like(own.empty() ? fallback : own));
   return name;
 }
 

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <span>
-#include <unordered_map>
+#include <unordered_set>
 
 #include "formats/coreml/container/weights.h"
-#include "formats/coreml/program/write/names.h"
 #include "ir/model.h"
+#include "ir/names.h"
+#include "ir/value_map.h"
 #include "wire/writer.h"
 
 namespace pippin::coreml {
@@ -51,7 +52,7 @@ class Emitter {
  private:
   struct Block {
     wire::Writer operations;
-    std::unordered_multimap<size_t, std::pair<Constant, std::string>> constants;
+    HashMap<Constant, std::string> constants;
   };
 
   /// A region's signature is empty.
@@ -70,7 +71,7 @@ class Emitter {
   int spec_;
   WeightWriter& weights_;
   Names names_;
-  std::unordered_map<Value, std::string> value_names_;
+  ValueMap<std::string> value_names_;
   std::unordered_set<Value> read_parameters_;
   std::vector<std::pair<Value, std::string>> states_;
   std::vector<Block> blocks_;

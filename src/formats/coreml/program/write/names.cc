@@ -2,12 +2,15 @@
 
 #include "formats/coreml/program/schema.h"
 #include "formats/coreml/program/write/write.h"
+#include "ir/names.h"
 
 namespace pippin::coreml {
 namespace {
 
 bool is_digit(char c) { return '0' <= c && c <= '9'; }
 bool is_letter(char c) { return ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z'); }
+
+}  // namespace
 
 std::string identifier_like(std::string_view hint) {
   std::string name;
@@ -22,30 +25,18 @@ std::string identifier_like(std::string_view hint) {
   return is_reserved_name(name) ? name + "_" : name;
 }
 
-}  // namespace
-
-bool Names::claim(const std::string& name) {
-  return is_legal_name(name) && name.find('@') == std::string::npos && taken_.insert(name).second;
-}
-
-std::string Names::fresh(std::string_view hint) {
-  const std::string stem = identifier_like(hint);
-  std::string name = stem;
-  while (!taken_.insert(name).second) name = stem + "_" + std::to_string(++last_suffix_[stem]);
-  return name;
-}
-
 void make_names_legal(Signature& signature) {
   Names names;
   std::vector<Port*> illegal;
   for (std::vector<Port>* ports : {&signature.inputs, &signature.outputs}) {
     for (Port& port : *ports) {
-      if (!names.claim(port.name)) illegal.push_back(&port);
+      const bool is_legal = is_legal_name(port.name) && port.name.find('@') == std::string::npos;
+      if (!is_legal || !names.take(port.name)) illegal.push_back(&port);
     }
   }
   for (Port* port : illegal) {
     if (port->source_name.empty()) port->source_name = port->name;
-    port->name = names.fresh(port->name);
+    port->name = names.fresh(identifier_like(port->name));
   }
 }
 
