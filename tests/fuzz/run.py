@@ -1,18 +1,19 @@
 """Fuzzes each reader for so many seconds, from seeds that the project's own models give.
 
-Usage: run.py SECONDS [TARGET...]. What it finds goes to build-sanitize/fuzz/TARGET-*.
+Usage: run.py SECONDS [TARGET...]. What it finds goes to build-sanitize/fuzz/TARGET-*. Once a
+finding is mended, keep it in findings/ as TARGET-CAUSE, where the unit tests replay it.
 """
 
 import contextlib
 import io
 import os
 import re
-import struct
 import subprocess
 import sys
 
 import numpy as np
 import pippin
+from google.protobuf.wrappers_pb2 import BytesValue
 from onnx_nodes import NAMES, case
 from tflite_cases import CASES
 
@@ -21,11 +22,26 @@ from cli import ROOT
 TARGETS = ["onnx", "tflite", "program", "network", "caffe2", "arrays", "text", "pipeline"]
 WORK = ROOT / "build-sanitize/fuzz"
 LARGEST_SEED = 4096
+FLAGS = [
+    "-timeout=15",
+    "-malloc_limit_mb=1024",
+    "-rss_limit_mb=3000",
+    # In short child processes, so that a finding does not end the search.
+    "-fork=1",
+    "-keep_seed=1",
+    "-ignore_crashes=1",
+    # With this many features, the entropic schedule takes nine tenths of the time.
+    "-entropic=0",
+]
 
 
 def both(first, second):
-    head = first.read_bytes()
-    return struct.pack("<I", len(head)) + head + (second.read_bytes() if second.exists() else b"")
+    """As fields 1 and 2 of a message."""
+    message = b""
+    for tag, path in ((b"\x0a", first), (b"\x12", second)):
+        field = BytesValue(value=path.read_bytes() if path.exists() else b"").SerializeToString()
+        message += field and tag + field[1:]
+    return message
 
 
 def converted(path, extension):
@@ -77,11 +93,12 @@ def fuzz(target, seconds):
         corpus.mkdir(parents=True)
         for i, seed in enumerate(seed for seed in seeds(target) if len(seed) <= LARGEST_SEED):
             (corpus / f"seed-{i}").write_bytes(seed)
-    flags = [f"-max_total_time={seconds}", f"-artifact_prefix={WORK}/{target}-", "-timeout=30"]
-    command = [ROOT / "build-sanitize/fuzzer", *flags, "-rss_limit_mb=4096", corpus]
-    return subprocess.run(command, env={**os.environ, "PIPPIN_FUZZ": target}).returncode == 0
+    flags = [f"-max_total_time={seconds}", f"-artifact_prefix={WORK}/{target}-", *FLAGS]
+    command = [ROOT / "build-sanitize/fuzzer", *flags, corpus]
+    subprocess.run(command, env={**os.environ, "PIPPIN_FUZZ": target}, cwd=WORK)
+    return [path for path in WORK.glob(f"{target}-*") if "slow-unit" not in path.name]
 
 
 if __name__ == "__main__":
-    failed = [target for target in sys.argv[2:] or TARGETS if not fuzz(target, sys.argv[1])]
-    sys.exit(f"There are findings in: {', '.join(failed)}" if failed else 0)
+    found = [path for target in sys.argv[2:] or TARGETS for path in fuzz(target, sys.argv[1])]
+    sys.exit("\n".join(["Findings:", *map(str, found)]) if found else 0)

@@ -1,7 +1,6 @@
 #include "targets.h"
 
 #include <array>
-#include <cstring>
 #include <filesystem>
 
 #include "api/convert.h"
@@ -10,6 +9,7 @@
 #include "ir/text.h"
 #include "ops/all.h"
 #include "runtime/evaluate.h"
+#include "wire/message.h"
 
 namespace pippin::fuzz {
 namespace {
@@ -27,13 +27,9 @@ std::string stored(const std::string& name, std::string_view data) {
   return scratch(name);
 }
 
-/// For a format of two files. The first's length leads the data.
-std::pair<std::string_view, std::string_view> halves(std::string_view data) {
-  uint32_t length = 0;
-  require(data.size() >= sizeof length, "too short");
-  std::memcpy(&length, data.data(), sizeof length);
-  data.remove_prefix(sizeof length);
-  return {data.substr(0, length), data.substr(std::min<size_t>(length, data.size()))};
+/// The files of a format that has two are fields 1 and 2 of a message.
+std::string_view file_in(std::string_view data, int field) {
+  return as_text(wire::Message(as_bytes(data)).bytes(field));
 }
 
 ConvertOptions options_for(std::string_view data) {
@@ -47,14 +43,14 @@ ConvertOptions options_for(std::string_view data) {
 std::string package_of(std::string_view data) {
   std::string package = scratch("in.mlpackage");
   if (!coreml::is_package(package)) coreml::write_package(package, {}, {}, {});
-  stored("in.mlpackage/Data/com.apple.CoreML/model.mlmodel", halves(data).first);
-  stored("in.mlpackage/Data/com.apple.CoreML/weights/weight.bin", halves(data).second);
+  stored("in.mlpackage/Data/com.apple.CoreML/model.mlmodel", file_in(data, 1));
+  stored("in.mlpackage/Data/com.apple.CoreML/weights/weight.bin", file_in(data, 2));
   return package;
 }
 
 std::string nets_of(std::string_view data) {
-  stored("in.caffe2/predict_net.pb", halves(data).first);
-  stored("in.caffe2/init_net.pb", halves(data).second);
+  stored("in.caffe2/predict_net.pb", file_in(data, 1));
+  stored("in.caffe2/init_net.pb", file_in(data, 2));
   return scratch("in.caffe2");
 }
 
