@@ -12,6 +12,8 @@ namespace {
 /// Expressions can double with each node, as around a U-Net's skip connections.
 constexpr int64_t kMostComplexDim = 24;
 constexpr size_t kDeepestRegion = 64;
+/// Calls and loops within each other can make a small file stand for any number of nodes.
+constexpr int64_t kMostNodes = 1 << 22;
 
 Type with_simple_sizes(const Type& type) {
   if (!type.is_ranked() || type.is_static()) return type;
@@ -60,6 +62,7 @@ struct Builder::Scope {
   /// Nodes that became constants. Folding one again would give a second copy of large weights.
   HashMap<const Node*, std::pair<std::unique_ptr<Node>, Values>> folded;
   std::map<std::pair<int64_t, std::string>, Origin> origins;
+  int64_t nodes_asked_for = 0;  ///< Counted in the outermost scope alone.
 };
 
 Builder::Builder(const Folder* folder) : folder_(folder) {
@@ -80,6 +83,8 @@ Value Builder::parameter(Type type, std::string name) {
 Value Builder::constant(const Constant& value) { return add(Const{value}); }
 
 Values Builder::add_node(const Op& op, Values inputs, std::vector<Graph> regions) {
+  refuse_unless(++scopes_.front()->nodes_asked_for <= kMostNodes,
+                "the model unfolds into more than {} nodes", kMostNodes);
   while (!inputs.empty() && !inputs.back()) inputs.pop_back();
   auto node = std::make_unique<Node>(Node{op, std::move(inputs), std::move(regions), source_});
   const bool reusable = folder_ != nullptr && node->regions.empty() && !op.has(kImpure);

@@ -1,6 +1,7 @@
 #include "ir/folding.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "base/lists.h"
 
@@ -9,6 +10,8 @@ namespace {
 
 /// Folding may not make more elements than this out of fewer: a broadcast is cheaper to keep.
 constexpr int64_t kLargestExpansion = 1 << 18;
+/// Nor may it join constants into more than this, so that doubling one over and over soon ends.
+constexpr int64_t kLargestJoined = 1 << 26;
 /// Larger results wait until a writer or the executor asks for them.
 constexpr int64_t kLargestEagerResult = 4096;
 /// A recipe runs again for each use, so long chains of them are cut by computing one.
@@ -21,6 +24,18 @@ Tensors load_all(const Operands& operands) {
   Tensors tensors;
   for (const auto& operand : operands) tensors.push_back(operand ? operand->load() : Tensor());
   return tensors;
+}
+
+/// The most elements that folding may make of these constants.
+int64_t most_elements_from(const Values& inputs) {
+  int64_t largest = 0;
+  int64_t total = 0;
+  for (const Value input : std::unordered_set<Value>(inputs.begin(), inputs.end())) {
+    if (!input) continue;
+    largest = std::max(largest, input.constant()->size());
+    total += input.constant()->size();
+  }
+  return std::max({kLargestExpansion, largest, std::min(total, kLargestJoined)});
 }
 
 bool is_small_integer(const Type& type) {
@@ -61,19 +76,16 @@ Values fold(const Node& node, const Folder& folder) {
   if (node.op.has(kNeverFolded)) return {};
 
   Operands operands;
-  int64_t elements_in = 0;
   int depth = 0;
   for (const Value input : node.inputs) {
     if (input && input.constant() == nullptr) return {};
     operands.push_back(input ? std::optional(*input.constant()) : std::nullopt);
-    if (!input) continue;
-    elements_in += input.constant()->size();
-    depth = std::max(depth, input.constant()->depth());
+    if (input) depth = std::max(depth, input.constant()->depth());
   }
   for (const ValueData& result : node.results) {
     if (!result.type.is_tensor()) return {};
     if (!result.type.is_static()) continue;
-    if (product(result.type.shape()).value() > std::max(elements_in, kLargestExpansion)) return {};
+    if (product(result.type.shape()).value() > most_elements_from(node.inputs)) return {};
   }
   if (!folder.has_kernel(node.op)) return node.op.decompose(node);
 

@@ -178,6 +178,7 @@ Type GridSample::infer(Value x, Value grid) const {
 }
 
 Value GridSample::decompose(Value x, Value grid) const {
+  refuse_unless(x.rank() <= 6, "samples along more than four axes");  // Each multiplies the taps.
   Builder& b = x.builder();
   const Value points = merge_axes(grid, 1, grid.rank() - 1);
   std::vector<Tap> taps = taps_along(*this, take(points, 2, -1), x.dim(2));

@@ -1,6 +1,6 @@
 #include "targets.h"
 
-#include <array>
+#include <algorithm>
 #include <filesystem>
 
 #include "api/convert.h"
@@ -8,6 +8,7 @@
 #include "formats/coreml/container/package.h"
 #include "ir/text.h"
 #include "ops/all.h"
+#include "ops/control.h"
 #include "runtime/evaluate.h"
 #include "wire/message.h"
 
@@ -32,12 +33,41 @@ std::string_view file_in(std::string_view data, int field) {
   return as_text(wire::Message(as_bytes(data)).bytes(field));
 }
 
-ConvertOptions options_for(std::string_view data) {
-  const std::array outputs{"out.mlpackage", "out.mlpackage", "out.mlmodel", "out.onnx",
-                           "out.caffe2"};
-  return {.output = scratch(outputs.at(data.size() % outputs.size())),
-          .precision = Precision::kFp16,
-          .reexport = true};
+/// The options of each way to convert.
+std::vector<ConvertOptions> ways() {
+  const auto way = [](const char* format, const char* target = "") {
+    return ConvertOptions{.output = scratch(std::string("out.") + format),
+                          .target = target,
+                          .precision = Precision::kFp16,
+                          .reexport = true};
+  };
+  std::vector all{way("mlpackage"), way("mlpackage", "ios15"),
+                  way("mlmodel"),   way("mlmodel", "ios12"),
+                  way("onnx"),      way("caffe2")};
+  all.emplace_back(way("mlpackage", "ios18")).weights = "int4";
+  all.emplace_back(way("onnx")).opset = 10;
+  all.emplace_back(way("onnx")).reexport = false;
+  all.emplace_back(way("mlpackage")).verify = true;
+  return all;
+}
+
+/// Running takes what time and memory a model asks for, so only small ones without loops are run.
+bool is_quick_to_run(const Graph& graph) {
+  constexpr int64_t kLargest = 1 << 12;
+  const auto is_small = [](Value value) {
+    return value.type().is_static() && value.size().value() <= kLargest;
+  };
+  bool quick = std::ranges::all_of(graph.parameters(), is_small);
+  for_each_node(graph, [&](const Node& node) {
+    quick = quick && node.as<While>() == nullptr && std::ranges::all_of(node.outputs(), is_small);
+  });
+  return quick;
+}
+
+void convert_file(const std::string& path, ConvertOptions options) {
+  const ModelFile file(path);
+  options.verify = options.verify && is_quick_to_run(load(file, {}, FreeSizes::kSettle).graph);
+  convert(file, options);
 }
 
 std::string package_of(std::string_view data) {
@@ -65,8 +95,7 @@ Model model_of(Graph graph) {
   return model;
 }
 
-void read_and_convert(std::string_view target, std::string_view data) {
-  ConvertOptions options = options_for(data);
+void read_and_convert(std::string_view target, std::string_view data, ConvertOptions options) {
   if (target == "arrays") {
     const std::string path = stored("in", data);
     save_npz(scratch("out.npz"),
@@ -76,23 +105,31 @@ void read_and_convert(std::string_view target, std::string_view data) {
   } else if (target == "pipeline") {
     options.pipeline = data.starts_with("{") ? steps::parse_pipeline(data)
                                              : steps::Pipeline{.post = steps::parse_steps(data)};
-    convert(ModelFile(PIPPIN_DEMO_MODEL), options);
+    convert_file(PIPPIN_DEMO_MODEL, options);
+  } else if (target == "program") {
+    convert_file(package_of(data), options);
   } else {
-    convert(ModelFile(target == "program"  ? package_of(data)
-                      : target == "caffe2" ? nets_of(data)
-                                           : stored("in", data)),
-            options);
+    convert_file(target == "caffe2" ? nets_of(data) : stored("in", data), options);
+  }
+}
+
+void run_with(std::string_view target, std::string_view data, const ConvertOptions& options) {
+  try {
+    read_and_convert(target, data, options);
+  } catch (const Error&) {
+    return;
   }
 }
 
 }  // namespace
 
 void run(std::string_view target, std::string_view data) {
-  try {
-    read_and_convert(target, data);
-  } catch (const Error&) {
-    return;
-  }
+  static const std::vector<ConvertOptions> all = ways();
+  run_with(target, data, all[std::hash<std::string_view>()(data) % all.size()]);
+}
+
+void run_every_way(std::string_view target, std::string_view data) {
+  for (const ConvertOptions& options : ways()) run_with(target, data, options);
 }
 
 }  // namespace pippin::fuzz

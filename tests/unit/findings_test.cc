@@ -15,7 +15,8 @@ TEST(Findings, AreConvertedOrRejected) {
   for (const auto& entry : std::filesystem::directory_iterator(PIPPIN_FUZZ_FINDINGS)) {
     const std::string name = entry.path().filename();
     const FileRef file = MappedFile::open(entry.path());
-    EXPECT_NO_THROW(fuzz::run(name.substr(0, name.find('-')), as_text(file->bytes()))) << name;
+    EXPECT_NO_THROW(fuzz::run_every_way(name.substr(0, name.find('-')), as_text(file->bytes())))
+        << name;
     ++count;
   }
   EXPECT_GT(count, 0);

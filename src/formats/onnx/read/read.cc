@@ -17,6 +17,8 @@ using Messages = std::vector<Message>;
 using Opsets = std::map<std::string, int64_t>;
 
 constexpr int kDeepestNesting = 48;
+/// A function is read once for each call, and a loop's body once for each unrolled trip.
+constexpr int64_t kMostNestedNodes = 1 << 20;
 
 std::string domain_name(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
 
@@ -107,6 +109,7 @@ struct File {
   TensorReader tensors;
   std::vector<std::pair<std::string, std::string>> metadata;
   std::map<std::pair<std::string, std::string>, Message> functions = {};  ///< By name and overload.
+  int64_t nested_nodes_read = 0;
 };
 
 /// The names of one graph or function body.
@@ -245,6 +248,9 @@ class Scope : public Surroundings {
   }
 
   void read_nodes(Messages nodes) {
+    if (depth_ > 0) file_.nested_nodes_read += 1 + std::ssize(nodes);
+    refuse_unless(file_.nested_nodes_read <= kMostNestedNodes,
+                  "functions and loops unfold into more than {} nodes", kMostNestedNodes);
     const std::shared_ptr<const Source> outer_source = builder().source();
     nodes_ = std::move(nodes);
     auto next = nodes_.begin();
