@@ -32,6 +32,8 @@ FLAGS = [
     "-ignore_crashes=1",
     # With this many features, the entropic schedule takes nine tenths of the time.
     "-entropic=0",
+    # Most longer runs of changes leave a model that is rejected at once.
+    "-mutate_depth=2",
 ]
 
 

@@ -265,6 +265,41 @@ def test_dynamically_quantised_lstm(tmp_path):
     assert_close(got, ort_run(quantised, x)[0], atol=0.01)  # onnxruntime rounds x to bytes too.
 
 
+@pytest.mark.parametrize(
+    ("op", "arrays", "attributes", "words"),
+    [
+        ("CumSum", [reals(4), np.array(0)], {"reverse": 2}, "neither 0 nor 1"),
+        ("ConvTranspose", [reals(1, 1, 3), reals(1, 1, 3)], {"output_shape": [8]}, "can fill"),
+    ],
+)
+def test_what_runtimes_differ_on_is_refused(op, arrays, attributes, words):
+    model, feeds = one_node(op, arrays, attributes, 18)
+    with pytest.raises(pippin.Error, match=words):
+        pippin.load(model).predict(feeds)
+
+
+def test_calls_that_double_at_each_level_are_refused(tmp_path):
+    header = '<domain: "own", opset_import: ["": 18, "own": 1]>'
+    functions = [
+        f"{header} F{i}(a) => (b) {{ t = own.F{i + 1}(a)  b = own.F{i + 1}(t) }}" for i in range(40)
+    ]
+    model = parser.parse_model(f"""
+        <ir_version: 8, opset_import: ["": 18, "own": 1]>
+        m (float[4] x) => (float[4] y) {{ y = own.F0(x) }}
+        {" ".join(functions)} {header} F40(a) => (b) {{ b = Identity(a) }}
+    """)
+    with pytest.raises(pippin.Error, match="unfold into more than"):
+        pippin.convert(model, tmp_path / "m.mlpackage")
+
+
+def test_a_constant_that_doubles_is_not_folded_for_ever(tmp_path):
+    joins = " ".join(f"c{i + 1} = Concat<axis = 0>(c{i}, c{i})" for i in range(29))
+    graph = f"(float[1] x) => (float[?] y) {{ {joins} y = Add(x, c29) }}"
+    source = save_model(tmp_path / "m.onnx", graph, c0=reals(2))
+    pippin.convert(source, tmp_path / "out.onnx", reexport=True)
+    assert (tmp_path / "out.onnx").stat().st_size < 2 << 20
+
+
 def test_local_function(tmp_path):
     model = parser.parse_model("""
         <ir_version: 8, opset_import: ["": 18, "own": 1]>

@@ -1,5 +1,7 @@
 """Each TFLite operator against LiteRT, run directly and as a Core ML package."""
 
+import copy
+
 import pytest
 from tflite_cases import CASES, assert_matches
 from tflite_models import interpreter, invoke
@@ -8,6 +10,13 @@ from cli import UNSUPPORTED, Refused, pippin, run
 
 # What an ML Program cannot hold, with the reason.
 NOT_CONVERTED = {}
+
+
+def test_an_lstm_without_an_activation_is_refused(tmp_path):
+    graph = copy.deepcopy(CASES["UNIDIRECTIONAL_SEQUENCE_LSTM-0"])
+    graph.body.operators[0].builtinOptions.fusedActivationFunction = 0
+    with pytest.raises(Refused, match="no activation"):
+        run(graph.save(tmp_path), graph.feeds, tmp_path)
 
 
 @pytest.mark.parametrize("name", CASES)

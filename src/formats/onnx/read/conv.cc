@@ -87,6 +87,10 @@ Results conv_transpose(OnnxNode& n) {
     if (window.is_same() || !wanted.empty()) {
       const Dim whole = (x.dim(i + 2) - 1) * window.strides[i] + window.extent(i) + extra[i];
       const Dim excess = whole - (wanted.empty() ? x.dim(i + 2) * window.strides[i] : wanted[i]);
+      refuse_unless(
+          wanted.empty() || excess.highest() > -std::max<int64_t>(window.strides[i], 2),
+          "output_shape {} is more than {} can fill, and runtimes differ on where the rest goes",
+          wanted, x.type());
       const Dim cropped = max(excess, 0);
       pads[i] =
           window.auto_pad == AutoPad::kSameUpper ? floor_div(cropped, 2) : ceil_div(cropped, 2);

@@ -63,6 +63,13 @@ int64_t OnnxNode::integer(std::string_view name, std::optional<int64_t> fallback
   return found != nullptr ? found->integer(kI) : *fallback;
 }
 
+bool OnnxNode::flag(std::string_view name, bool fallback) {
+  const int64_t value = integer(name, fallback ? 1 : 0);
+  // Some runtimes take any other number as set, and some as unset.
+  refuse_unless(value == 0 || value == 1, "attribute '{}' is {}, and neither 0 nor 1", name, value);
+  return value == 1;
+}
+
 double OnnxNode::real(std::string_view name, std::optional<double> fallback) {
   const wire::Message* found = find(name, AttributeType::kFloat, !fallback);
   return found != nullptr ? found->float32(kF) : static_cast<float>(*fallback);

@@ -57,7 +57,7 @@ class OnnxNode {
   /// Without a fallback, an attribute is required.
   bool has(std::string_view name) const { return attributes_.contains(name); }
   int64_t integer(std::string_view name, std::optional<int64_t> fallback = {});
-  bool flag(std::string_view name, bool fallback = false) { return integer(name, fallback) != 0; }
+  bool flag(std::string_view name, bool fallback = false);
   double real(std::string_view name, std::optional<double> fallback = {});
   std::string text(std::string_view name, const char* fallback = nullptr);
   Ints ints(std::string_view name, std::optional<Ints> fallback = {});

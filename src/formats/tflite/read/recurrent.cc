@@ -117,6 +117,8 @@ class Lstm {
  public:
   /// The places of the first weights, the first state and the first layer norm among the inputs.
   Lstm(const Operation& op, int64_t first, int64_t state, int64_t norms) : op_(op), state_(state) {
+    refuse_unless(static_cast<FusedActivation>(activation_of(op)) != FusedActivation::kNone,
+                  "it has no activation, and TFLite's own result is then not an LSTM's");
     for (int64_t gate = 0; gate < 4; ++gate) {
       const auto input = [&](int64_t index) {
         return gate == kInput ? op.optional_input(index) : op.input(index);

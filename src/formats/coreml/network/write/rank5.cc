@@ -146,6 +146,14 @@ Verdict write(Emitter& out, const LayerNorm& op, const Node& node) {
 
 // What is left is spelled with the layers that there are.
 
+/// Whether broadcasting x to `shape` repeats it a known number of times along each axis.
+bool repeats_are_fixed(Value x, const Dims& shape) {
+  const Dims own = chain(Dims(shape.size() - x.rank(), 1), x.shape());
+  return std::ranges::equal(own, shape, [](const Dim& from, const Dim& to) {
+    return from == to || (from.is_static() && to.is_static());
+  });
+}
+
 Value with_older_arithmetic(const Node& node) {
   using enum Binary::Kind;
   const Binary::Kind kind = node.as<Binary>()->kind;
@@ -155,7 +163,9 @@ Value with_older_arithmetic(const Node& node) {
   if (kind == kDiv && is_float(x.dtype())) return x * unary(Unary::Kind::kReciprocal, y);
   if (kind == kMin && (x.scalar() || y.scalar())) return -maximum(-x, -y);
   if (kind != kAdd && kind != kMul && kind != kMin && kind != kMax) return {};
-  return binary(kind, expand(x, node.output().shape()), expand(y, node.output().shape()));
+  const Dims& shape = node.output().shape();
+  if (!repeats_are_fixed(x, shape) || !repeats_are_fixed(y, shape)) return {};
+  return binary(kind, expand(x, shape), expand(y, shape));
 }
 
 Value sum_of_products(const Node& node) {
