@@ -20,8 +20,11 @@ from models import OTHER_MODELS, TORCH_MODELS, model_file
 ROOT = Path(__file__).resolve().parent.parent
 PIPPIN = str(ROOT / "build/pippin")
 FOLDER = Path(os.environ.get("BENCH_FOLDER", ROOT / "build-bench"))
-OUTPUT = FOLDER / "out.mlpackage"
+OUTPUT = FOLDER / "written/out.mlpackage"
 THREADS = 2
+ROUNDS = 3
+REPEATS = 9
+FORMATS = ("mlpackage", "mlmodel", "onnx", "caffe2")
 BEYOND_OTHERS = ("nodes_200k", "weights_2gib")
 
 ONNX2COREML = "import sys, onnx2coreml; onnx2coreml.convert(sys.argv[1]).save(sys.argv[2])"
@@ -47,8 +50,8 @@ def measure(command: list[str | Path], repeats: int = 1) -> Cost | None:
     """The fastest run of the whole process, or None if it fails."""
     costs = []
     for _ in range(repeats):
-        shutil.rmtree(OUTPUT, ignore_errors=True)
-        OUTPUT.unlink(missing_ok=True)
+        shutil.rmtree(OUTPUT.parent, ignore_errors=True)
+        OUTPUT.parent.mkdir()
         # A child of this large process would inherit its peak memory, so GNU time stands between.
         start = time.perf_counter()
         done = subprocess.run(
@@ -69,7 +72,8 @@ def op_count() -> int:
     return sum(op.type != "const" for op in operations)
 
 
-def inference_ratio(path: Path) -> str:
+def onnxruntime_milliseconds(path: Path, inputs: Path) -> float:
+    """The median of several runs, on seeded inputs that it saves."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = THREADS
     session = onnxruntime.InferenceSession(path, options)
@@ -79,22 +83,45 @@ def inference_ratio(path: Path) -> str:
         if "int" in port.type
         else rng.random(port.shape, np.float32)
     )
+    np.savez(inputs, x=x)
     times = []
-    for _ in range(15):
+    for _ in range(REPEATS):
         start = time.perf_counter()
         session.run(None, {"x": x})
         times.append(1000 * (time.perf_counter() - start))
-    del session
-    np.savez(FOLDER / "x.npz", x=x)
+    return statistics.median(times)
+
+
+def executor_milliseconds(path: Path, inputs: Path) -> float:
     told = subprocess.run(
-        [PIPPIN, "run", path, "--inputs", FOLDER / "x.npz", "--repeat", "15"],
+        [PIPPIN, "run", path, "--inputs", inputs, "--repeat", str(REPEATS)],
         env={**os.environ, "OMP_NUM_THREADS": str(THREADS)},
         capture_output=True,
         text=True,
         check=True,
     )
-    ours = float(re.findall(r"median ([\d.]+)", told.stderr)[0])
-    return f"{ours / statistics.median(times):.2f} ({ours:.0f} ms)"
+    return float(re.findall(r"median ([\d.]+)", told.stderr)[0])
+
+
+def inference_ratio(path: Path) -> str:
+    """The two take turns, so that a busy spell of the machine does not fall on one alone."""
+    inputs = FOLDER / "x.npz"
+    theirs, ours = [], []
+    for _ in range(ROUNDS):
+        theirs.append(onnxruntime_milliseconds(path, inputs))
+        ours.append(executor_milliseconds(path, inputs))
+    return f"{min(ours) / min(theirs):.2f} ({min(ours):.0f} ms)"
+
+
+def memory_row(name: str) -> list[str]:
+    """The peak for each output format, or a dash where the format cannot hold the model."""
+    row = [name]
+    for extension in FORMATS:
+        flags = ["--precision", "fp16"] if extension.startswith("ml") else ["--reexport"]
+        output = OUTPUT.with_suffix(f".{extension}")
+        cost = measure([PIPPIN, "convert", model_file(name, FOLDER), "-o", output, *flags])
+        row.append(f"{cost.mebibytes:.0f}" if cost else "-")
+    return row
 
 
 def ratio(first: Cost | None, second: Cost | None) -> str:
@@ -156,6 +183,10 @@ def main() -> None:
     for name in sys.argv[1:] or (*TORCH_MODELS, *OTHER_MODELS):
         row, costs[name] = benchmark(name)
         print(f"| {' | '.join(row)} |", flush=True)
+    print(f"\n| Peak MiB | {' | '.join(f'`.{extension}`' for extension in FORMATS)} |")
+    print("|---" * (1 + len(FORMATS)) + "|")
+    for name in costs:
+        print(f"| {' | '.join(memory_row(name))} |", flush=True)
     if not sys.argv[1:]:
         plot(costs, ROOT / "docs/performance.svg")
 
