@@ -24,7 +24,13 @@ Outlook outlook_for(const ModelFile& file, const InspectOptions& options) {
   const ConvertOptions conversion{has_programs ? "model.mlpackage" : "model.mlmodel",
                                   options.target, options.precision, options.selection};
   try {
-    return try_conversion(load(file, options.selection, FreeSizes::kSettle), conversion);
+    Outlook outlook = try_conversion(load(file, options.selection, FreeSizes::kSettle), conversion);
+    // Weights are checked as they are narrowed, which would be as they are written.
+    for_each_node(outlook.model.graph, [](const Node& node) {
+      const Constant* weights = node.output().constant();
+      if (weights != nullptr && weights->dtype() == DType::kFloat16) weights->stream([](Bytes) {});
+    });
+    return outlook;
   } catch (const Error& error) {
     return {options.target, {}, {{"the model", error.what()}}};
   }

@@ -107,6 +107,9 @@ class NetworkBackend : public Backend {
     const Model untouched = copy_of(model);
     coreml::Network network = build(model, *version_, settings_, compression);
     if (!network.obstacles.empty()) return chain(network.obstacles, way_out(untouched));
+    refuse_unless(network.model.size() <= INT32_MAX,
+                  "a .mlmodel holds at most 2 GiB, and this one needs {}; write a .mlpackage",
+                  format_bytes(network.model.size()));
     message_ = std::move(network.model);
     model.signature = network.signature;
     if (has_integer_data(model.signature)) {
@@ -118,9 +121,6 @@ class NetworkBackend : public Backend {
   }
 
   void write(const Model& /*model*/, const std::string& path) const override {
-    refuse_unless(message_.size() <= INT32_MAX,
-                  "a .mlmodel holds at most 2 GiB, and this one needs {}; write a .mlpackage",
-                  format_bytes(message_.size()));
     message_.save(path);
   }
 

@@ -87,8 +87,8 @@ class Chooser {
               dim_names_.empty() ? "none" : join(dim_names_));
     }
     require(missing_flags_.empty(),
-            "the model leaves sizes free; give each as a number or a range LO..HI:\n  {}",
-            join(missing_flags_, " "));
+            "the model leaves sizes free; give each as a number or a range LO..HI:\n  {}{}",
+            join(missing_flags_, " "), flags_by_name());
     model.notices = chain(notices_, model.notices);
     for (Port& port : model.signature.inputs) {
       if (const auto listed = lists_.find(port.name); listed != lists_.end())
@@ -137,10 +137,19 @@ class Chooser {
     }
   }
 
+  /// The other way to settle the free sizes, where each has a name.
+  std::string flags_by_name() const {
+    if (free_names_.contains("")) return {};
+    std::string flags;
+    for (const std::string& name : free_names_) flags += fmt::format(" --dim {}=SIZE", name);
+    return "\nor\n " + flags;
+  }
+
   Type settled_type(const Port& port) {
     const bool settles = free_sizes_ == FreeSizes::kSettle;
     if (!port.type.is_ranked()) {
       if (settles) missing_flags_.push_back(fmt::format("--shape {}=SHAPE", port.name));
+      free_names_.insert("");
       return port.type;
     }
     Dims shape = port.type.shape();
@@ -159,6 +168,7 @@ class Chooser {
           shape[axis] = 1;
         } else {
           complete = false;
+          free_names_.insert(name);
         }
       }
       pattern.push_back(shape[axis].is_static() ? to_string(shape[axis]) : "SIZE");
@@ -183,6 +193,7 @@ class Chooser {
   FreeSizes free_sizes_;
   std::vector<std::string> inputs_;
   std::set<std::string> dim_names_;
+  std::set<std::string> free_names_;  ///< Of the sizes left free. One without a name is "".
   std::map<std::string, std::vector<Shape>> lists_;
   std::vector<std::string> missing_flags_;
   std::vector<std::string> notices_;

@@ -92,6 +92,7 @@ Value fold_affine(const Affine& given) {
     if (!map || (map->scale && !is_constant(layer->input(1))) ||
         !is_constant_or_absent(layer->input(2)))
       return {};
+    b.set_source(layer->source);  // Messages about the result are about the layer.
     return b.add(layer->op, layer->input(0), scale_filters(*layer, map->scale),
                  shifted(layer->input(2), *map));
   }

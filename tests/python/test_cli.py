@@ -100,9 +100,9 @@ def test_a_free_size_shows_the_flag(tmp_path):
     model = save_model(
         tmp_path / "m.onnx", "(float[batch,n] x) => (float[batch,n] y) { y = Relu(x) }"
     )
-    assert "--shape x=1xSIZE" in refusal(
-        BAD_INPUT, "convert", model, "-o", tmp_path / "m.mlpackage"
-    )
+    message = refusal(BAD_INPUT, "convert", model, "-o", tmp_path / "m.mlpackage")
+    assert "--shape x=1xSIZE" in message
+    assert "--dim n=SIZE" in message
 
 
 def test_all_unsupported_nodes_are_listed(tmp_path):

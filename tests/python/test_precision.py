@@ -74,6 +74,7 @@ def test_a_weight_beyond_fp16_is_never_written_as_infinity(tmp_path):
     )
     with pytest.raises(pippin.UnsupportedError, match="too large for fp16"):
         pippin.convert(source, tmp_path / "m.mlpackage", precision="fp16")
+    assert "too large for fp16" in str(pippin.inspect(source, target="ios16"))
     pippin.convert(source, tmp_path / "m.mlpackage")
     assert snr_of(source, tmp_path / "m.mlpackage", reals(1, 200)) > 40
 

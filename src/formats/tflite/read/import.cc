@@ -193,7 +193,9 @@ class ModelImporter final : Environment {
         if (input != -1) inputs.push_back(value_of(subgraph, values, input));
       }
       const std::string name = op.outputs.empty() ? "" : subgraph.tensors[op.outputs[0]].name;
-      builder_.set_source(std::make_shared<Source>(Source{op.name, name}));
+      // The converter joins the names of all the ops that it fused, which can fill a screen.
+      builder_.set_source(
+          std::make_shared<Source>(Source{op.name, name.substr(0, name.find(';'))}));
       const Values results = import_operator(subgraph, op, inputs, values);
       for (size_t i = 0; i < op.outputs.size(); ++i) {
         values[op.outputs[i]] = results[i];
@@ -299,14 +301,6 @@ Entry main_entry(const SubgraphView& subgraph) {
 Model import_model(const std::vector<SubgraphView>& subgraphs, const Entry& entry,
                    const ReadOptions& options) {
   return ModelImporter(subgraphs, options).run(entry);
-}
-
-std::vector<std::string> supported_operators() {
-  std::vector<std::string> names;
-  for (const auto& [name, importer] : merged({importers(false), importers(true)})) {
-    names.emplace_back(name);
-  }
-  return names;
 }
 
 }  // namespace pippin::tflite

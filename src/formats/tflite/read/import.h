@@ -26,7 +26,4 @@ Entry main_entry(const SubgraphView& subgraph);
 Model import_model(const std::vector<SubgraphView>& subgraphs, const Entry& entry,
                    const ReadOptions& options);
 
-/// The builtin and custom operators that have an importer, in alphabetical order.
-std::vector<std::string> supported_operators();
-
 }  // namespace pippin::tflite
