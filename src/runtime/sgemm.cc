@@ -1,5 +1,5 @@
-// A block of b is packed into panels two vectors wide, which stay in the second-level cache. Each
-// meets six rows of a, read in place, and their twelve sums stay in registers.
+// A block of b is packed into panels a few vectors wide, which stay in the second-level cache. Each
+// meets six rows of a, read in place, and their sums stay in registers.
 #include "runtime/sgemm.h"
 
 #include <algorithm>
@@ -22,9 +22,10 @@ using Tag = hn::CappedTag<float, 16>;
 using Vector = hn::Vec<Tag>;
 
 constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(Tag()));
-constexpr int64_t kPanel = 2 * kLanes;
+constexpr int64_t kVectors = kLanes == 16 ? 4 : 2;  // AVX-512 has twice the registers.
+constexpr int64_t kPanel = kVectors * kLanes;
 constexpr int64_t kRows = 6;
-constexpr int64_t kDepth = 256;
+constexpr int64_t kDepth = 128 * kVectors;
 constexpr int64_t kColumns = 256;
 
 using View = Matrix<const float>;
@@ -37,14 +38,19 @@ void pack(View b, int64_t depth, int64_t columns, float* panels) {
     for (int64_t j = 0; j < whole; j += kPanel) {
       for (int64_t k = top; k < std::min(top + kBand, depth); ++k) {
         float* out = panels + j * depth + k * kPanel;
-        hn::Store(hn::LoadU(Tag(), &b.at(k, j)), Tag(), out);
-        hn::Store(hn::LoadU(Tag(), &b.at(k, j + kLanes)), Tag(), out + kLanes);
+        for (int64_t i = 0; i < kPanel; i += kLanes)
+          hn::Store(hn::LoadU(Tag(), &b.at(k, j + i)), Tag(), out + i);
       }
     }
   }
   for (int64_t j = whole; j < columns; j += kPanel) {
     const int64_t width = std::min(kPanel, columns - j);
     if (width < kPanel) std::fill_n(panels + j * depth, depth * kPanel, 0.F);
+    if (b.across == 1) {
+      for (int64_t k = 0; k < depth; ++k)
+        std::copy_n(&b.at(k, j), width, panels + j * depth + k * kPanel);
+      continue;
+    }
     for (int64_t i = 0; i < width; ++i) {
       for (int64_t k = 0; k < depth; ++k) panels[j * depth + k * kPanel + i] = b.at(k, j + i);
     }
@@ -63,35 +69,41 @@ HWY_INLINE void finish(Vector sum, View bias, float* out, int64_t count) {
   for (int64_t i = 0; i < count; ++i) out[i] = bias.at(0, i) + lanes[i];
 }
 
-/// The tile of c that starts at this element.
-template <int64_t kHeight, int64_t kVectors>
+/// The tile of c that starts at this element: `kWidth` vectors wide, or as few as reach the edge.
+template <int64_t kHeight, int64_t kWidth>
 HWY_NOINLINE void multiply_tile(const Product<float>& p, const float* panel, int64_t top,
                                 int64_t left) {
-  Vector sums[kHeight][kVectors];
+  const int64_t width = p.columns - left;
+  if constexpr (kWidth > 1) {
+    if (width <= (kWidth - 1) * kLanes)
+      return multiply_tile<kHeight, kWidth - 1>(p, panel, top, left);
+  }
+  const Matrix<float> c = p.c.from(top, left);
+  Vector sums[kHeight][kWidth];
   for (int64_t i = 0; i < kHeight; ++i) {
-    for (Vector& sum : sums[i]) sum = hn::Zero(Tag());
-    __builtin_prefetch(&p.c.at(top + i, left), 1);  // It may be in another core's cache.
-    __builtin_prefetch(&p.c.at(top + i, std::min(left + kPanel, p.columns - 1)), 1);
+    for (int64_t v = 0; v < kWidth; ++v) {
+      sums[i][v] = hn::Zero(Tag());
+      __builtin_prefetch(&c.at(i, v * kLanes), 1);  // It may be in another core's cache.
+    }
   }
   const View a = p.a.from(top, 0);
   const float* column = a.data;
 #pragma GCC unroll 4
   for (const float* end = panel + p.depth * kPanel; panel != end;
        panel += kPanel, column += a.across) {
+#pragma GCC unroll 6
     for (int64_t i = 0; i < kHeight; ++i) {
       const Vector factor = hn::Set(Tag(), column[i * a.down]);
-      for (int64_t v = 0; v < kVectors; ++v)
+      for (int64_t v = 0; v < kWidth; ++v)
         sums[i][v] = hn::MulAdd(factor, hn::Load(Tag(), panel + v * kLanes), sums[i][v]);
     }
   }
   const View bias = p.bias.from(top, left);
-  const Matrix<float> c = p.c.from(top, left);
-  const int64_t width = p.columns - left;
 #pragma GCC unroll 6
   for (int64_t i = 0; i < kHeight; ++i) {
-    finish(sums[i][0], bias.from(i, 0), &c.at(i, 0), width);
-    if constexpr (kVectors > 1)
-      finish(sums[i][1], bias.from(i, kLanes), &c.at(i, kLanes), width - kLanes);
+#pragma GCC unroll 4
+    for (int64_t j = 0; j < kWidth * kLanes; j += kLanes)
+      finish(sums[i][j / kLanes], bias.from(i, j), &c.at(i, j), width - j);
   }
 }
 
@@ -99,11 +111,8 @@ HWY_NOINLINE void multiply_tile(const Product<float>& p, const float* panel, int
 template <int64_t kHeight>
 void multiply_rows(const Product<float>& p, const float* panels, int64_t top) {
   for (; top + kHeight <= p.rows; top += kHeight) {
-    for (int64_t j = 0; j < p.columns; j += kPanel) {
-      const auto tile =
-          p.columns - j > kLanes ? multiply_tile<kHeight, 2> : multiply_tile<kHeight, 1>;
-      tile(p, panels + j * p.depth, top, j);
-    }
+    for (int64_t j = 0; j < p.columns; j += kPanel)
+      multiply_tile<kHeight, kVectors>(p, panels + j * p.depth, top, j);
   }
   if constexpr (kHeight > 1) {
     constexpr int64_t kLower = kHeight > 2 ? kHeight - 2 : 1;
@@ -115,7 +124,7 @@ float dot(const float* x, const float* y, int64_t count) {
   Vector even = hn::Zero(Tag());
   Vector odd = even;
   int64_t k = 0;
-  for (; k + kPanel <= count; k += kPanel) {
+  for (; k + 2 * kLanes <= count; k += 2 * kLanes) {
     even = hn::MulAdd(hn::LoadU(Tag(), x + k), hn::LoadU(Tag(), y + k), even);
     odd = hn::MulAdd(hn::LoadU(Tag(), x + k + kLanes), hn::LoadU(Tag(), y + k + kLanes), odd);
   }
