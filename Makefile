@@ -16,7 +16,7 @@ demo: setup
 
 test: .venv/installed build
 	ctest --preset release
-	OMP_NUM_THREADS=1 .venv/bin/pytest -q -n $(JOBS)
+	.venv/bin/pytest -q -n $(JOBS)
 
 test-caffe2: .venv/installed build $(if $(CAFFE2_PYTHON),,.venv-caffe2/installed)
 	.venv/bin/pytest -q -n $(JOBS) tests/caffe2

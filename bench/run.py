@@ -95,7 +95,6 @@ def onnxruntime_milliseconds(path: Path, inputs: Path) -> float:
 def executor_milliseconds(path: Path, inputs: Path) -> float:
     told = subprocess.run(
         [PIPPIN, "run", path, "--inputs", inputs, "--repeat", str(REPEATS)],
-        env={**os.environ, "OMP_NUM_THREADS": str(THREADS)},
         capture_output=True,
         text=True,
         check=True,
@@ -173,6 +172,7 @@ def plot(costs: dict[str, dict[str, Cost | None]], path: Path) -> None:
 
 
 def main() -> None:
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:THREADS])
     print(
         "| Model | Pippin, fp16 | Pippin / `cp` | onnx2coreml / Pippin | coremltools / Pippin "
         "| onnx2coreml / Pippin, auto and verified | Executor / onnxruntime "

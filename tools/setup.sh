@@ -12,10 +12,10 @@ elif [ "${1:-}" = sanitize ]; then
 else
   debian=(ccache cmake flatbuffers-compiler g++ graphviz libcli11-dev
     libflatbuffers-dev libfmt-dev libgmock-dev libgtest-dev libhwy-dev libmimalloc-dev libprotozero-dev
-    libre2-dev libstb-dev libzip-dev ninja-build nlohmann-json3-dev pkg-config python3-dev python3-venv
-    robin-map-dev time)
+    libre2-dev libstb-dev libtbb-dev libzip-dev ninja-build nlohmann-json3-dev pkg-config python3-dev
+    python3-venv robin-map-dev time)
   homebrew=(ccache cli11 cmake flatbuffers fmt googletest graphviz highway libzip ninja
-    nlohmann-json pkgconf protozero re2 robin-map)
+    nlohmann-json pkgconf protozero re2 robin-map tbb)
 fi
 
 missing=()

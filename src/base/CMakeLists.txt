@@ -1,1 +1,1 @@
-pippin_room(HOT LIBRARIES PkgConfig::hwy threads)
+pippin_room(HOT LIBRARIES PkgConfig::hwy TBB::tbb)

@@ -1,25 +1,22 @@
 #include "base/parallel.h"
 
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
+
 #include <algorithm>
 #include <atomic>
-#include <exception>
-#include <mutex>
 #include <vector>
-
-#ifdef _OPENMP
-#include <omp.h>
-#endif
 
 namespace pippin {
 namespace {
 
-#ifdef _OPENMP
-int64_t thread_count() { return omp_get_max_threads(); }
-int64_t thread_number() { return omp_get_thread_num(); }
-#else
-int64_t thread_count() { return 1; }
-int64_t thread_number() { return 0; }
-#endif
+thread_local bool within_loop = false;
+
+/// Marks the thread as running a loop's pieces, whose own loops then stay on it.
+struct WithinLoop {
+  WithinLoop() { within_loop = true; }
+  ~WithinLoop() { within_loop = false; }
+};
 
 /// The pieces that are left of one thread's share.
 struct alignas(128) Share {
@@ -33,38 +30,30 @@ struct alignas(128) Share {
 // loop before, and then helps the others with theirs.
 void parallel_for(int64_t count, int64_t cost, const std::function<void(int64_t, int64_t)>& work) {
   constexpr int64_t kPieceCost = 1 << 16;
-  thread_local bool nested = false;
   const int64_t piece = std::max<int64_t>(1, kPieceCost / std::max<int64_t>(cost, 1));
-  if (count <= piece || nested) {
+  if (count <= piece || within_loop) {
     if (count > 0) work(0, count);
     return;
   }
   const int64_t pieces = (count + piece - 1) / piece;
-  const int64_t threads = thread_count();
+  const int threads = tbb::this_task_arena::max_concurrency();
   std::vector<Share> shares(threads);
-  for (int64_t i = 0; i < threads; ++i) {
+  for (int i = 0; i < threads; ++i) {
     shares[i].next = pieces * i / threads;
     shares[i].end = pieces * (i + 1) / threads;
   }
-  std::mutex mutex;
-  std::exception_ptr failure;
-#pragma omp parallel
-  {
-    nested = true;
-    try {
-      for (int64_t turn = 0; turn < threads; ++turn) {
-        Share& share = shares[(thread_number() + turn) % threads];
-        for (int64_t i = share.next++; i < share.end; i = share.next++)
-          work(i * piece, std::min(count, (i + 1) * piece));
+  tbb::task_group_context loop;  // Cancelled by an exception.
+  const auto take_part = [&](int own) {
+    const WithinLoop mark;
+    for (int turn = 0; turn < threads; ++turn) {
+      Share& share = shares[(own + turn) % threads];
+      for (int64_t i = share.next++; i < share.end; i = share.next++) {
+        if (loop.is_group_execution_cancelled()) return;
+        work(i * piece, std::min(count, (i + 1) * piece));
       }
-    } catch (...) {
-      for (Share& share : shares) share.next = share.end;
-      const std::scoped_lock lock(mutex);
-      if (!failure) failure = std::current_exception();
     }
-    nested = false;
-  }
-  if (failure) std::rethrow_exception(failure);
+  };
+  tbb::parallel_for(0, threads, take_part, tbb::static_partitioner(), loop);
 }
 
 }  // namespace pippin
