@@ -10,6 +10,7 @@ namespace {
 constexpr int kMapKey = 1;
 constexpr int kMapValue = 2;
 constexpr int64_t kLargestCopy = 4096;
+constexpr int64_t kLongestText = 1 << 16;
 
 }  // namespace
 
@@ -45,12 +46,23 @@ Writer& Writer::message(int field, const Writer& nested) {
   return fields(nested);
 }
 
+void Writer::close_text() {
+  if (text_.empty()) return;
+  parts_.emplace_back(Tensor::from_bytes(DType::kUInt8, {std::ssize(text_)}, as_bytes(text_)));
+  parts_size_ += std::ssize(text_);
+  text_.clear();
+}
+
+void Writer::add_part(const Constant& part) {
+  close_text();
+  parts_.push_back(part);
+  parts_size_ += part.byte_count();
+}
+
 Writer& Writer::fields(const Writer& other) {
-  for (const Pending& part : other.pending_) {
-    pending_.push_back({text_.size() + part.position, part.value});
-  }
-  pending_size_ += other.pending_size_;
+  for (const Constant& part : other.parts_) add_part(part);
   text_ += other.text_;
+  if (std::ssize(text_) > kLongestText) close_text();
   return *this;
 }
 
@@ -62,8 +74,7 @@ Writer& Writer::integers(int field, const Ints& values) {
 Writer& Writer::elements(int field, const Constant& value) {
   if (value.byte_count() <= kLargestCopy) return string(field, as_text(value.load().bytes()));
   begin_delimited(field, value.byte_count());
-  pending_.push_back({text_.size(), value});
-  pending_size_ += value.byte_count();
+  add_part(value);
   return *this;
 }
 
@@ -76,14 +87,8 @@ Writer& Writer::entry(int field, std::string_view key, std::string_view value) {
 }
 
 void Writer::stream(const std::function<void(Bytes)>& sink) const {
-  const Bytes text = as_bytes(text_);
-  size_t done = 0;
-  for (const Pending& part : pending_) {
-    sink(text.subspan(done, part.position - done));
-    part.value.stream(sink);
-    done = part.position;
-  }
-  sink(text.subspan(done));
+  for (const Constant& part : parts_) part.stream(sink);
+  sink(as_bytes(text_));
 }
 
 std::string Writer::to_string() const {

@@ -8,8 +8,9 @@
 
 namespace pippin::wire {
 
-/// Builds one protobuf message. Large constants stay where they are until `save` streams them.
-/// Each method appends a field, even one that holds zero, and returns the writer.
+/// Builds one protobuf message. Large constants and large nested messages stay where they are until
+/// `save` streams them. Each method appends a field, even one that holds zero, and returns the
+/// writer.
 class Writer {
  public:
   Writer& integer(int field, int64_t value);
@@ -28,23 +29,20 @@ class Writer {
   /// Fields that are already encoded.
   Writer& fields(const Writer& other);
 
-  int64_t size() const { return std::ssize(text_) + pending_size_; }
+  int64_t size() const { return parts_size_ + std::ssize(text_); }
   std::string to_string() const;
   void save(const std::string& path) const;
 
  private:
-  /// Bytes that belong at `position` of the text.
-  struct Pending {
-    size_t position;
-    Constant value;
-  };
-
   void begin_delimited(int field, int64_t length);
+  void close_text();
+  void add_part(const Constant& part);
   void stream(const std::function<void(Bytes)>& sink) const;
 
+  /// The message is the parts, which outer messages share, and then the text, which they copy.
+  std::vector<Constant> parts_;
+  int64_t parts_size_ = 0;
   std::string text_;
-  std::vector<Pending> pending_;
-  int64_t pending_size_ = 0;
 };
 
 }  // namespace pippin::wire
