@@ -7,7 +7,7 @@ import onnx
 import onnxmltools
 import pytest
 import xgboost
-from coremltools.models import datatypes
+from coremltools.models import datatypes, feature_vectorizer
 from onnx import helper, parser
 from onnxmltools.convert.common.data_types import FloatTensorType
 from skl2onnx import to_onnx
@@ -201,6 +201,22 @@ def test_a_dangling_child(tmp_path):
     onnx.save(stump("LEQ", 0, "[9,0,0]"), tmp_path / "model.onnx")
     with pytest.raises(Refused, match="tree 0 has no node 9"):
         pippin("inspect", tmp_path / "model.onnx")
+
+
+def test_declared_targets_are_limited(tmp_path):
+    model = stump("LEQ", 0, "[2,0,0]")
+    next(a for a in model.graph.node[0].attribute if a.name == "n_targets").i = 2**30
+    onnx.save(model, tmp_path / "model.onnx")
+    with pytest.raises(Refused, match="has 1073741824 targets; the limit is 65536"):
+        pippin("convert", tmp_path / "model.onnx", "-o", tmp_path / "model.mlmodel")
+
+
+def test_declared_columns_are_limited(tmp_path):
+    inputs = [("x", datatypes.Dictionary(int))]
+    spec, _ = feature_vectorizer.create_feature_vectorizer(inputs, "y", {"x": 2**30})
+    ct.utils.save_spec(spec, str(tmp_path / "model.mlmodel"))
+    with pytest.raises(Refused, match="has 1073741824 columns; the limit is 16777216"):
+        pippin("inspect", tmp_path / "model.mlmodel")
 
 
 WORDS, NUMBERS = np.array([["b"], ["?"], ["a"]]), np.int64([[20], [3], [10]])

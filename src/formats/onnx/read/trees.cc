@@ -68,8 +68,10 @@ TreeEnsemble listed_trees(OnnxNode& n, const std::string& leaf_prefix) {
 }
 
 void set_targets(TreeEnsemble& op, int64_t count) {
-  require(0 < count && count < Dim::kUnbounded && (op.base.empty() || std::ssize(op.base) == count),
+  constexpr int64_t kMostTargets = 1 << 16;
+  require(count > 0 && (op.base.empty() || std::ssize(op.base) == count),
           "has {} base values for {} targets", op.base.size(), count);
+  refuse_unless(count <= kMostTargets, "has {} targets; the limit is {}", count, kMostTargets);
   op.base.resize(count);
 }
 

@@ -105,6 +105,13 @@ Outcome read_dict_vectorizer(const Stage& stage) {
                                           pb::dict_vectorizer::kInt64ToIndex))};
 }
 
+/// A map from column numbers to values, as a dense row.
+Value densified(Value map, int64_t width) {
+  constexpr int64_t kWidest = 1 << 24;
+  refuse_unless(width <= kWidest, "a map has {} columns; the limit is {}", width, kWidest);
+  return map.builder().add(Vectorise{}, map, map.builder().ints(iota(0, width)));
+}
+
 Outcome read_feature_vectorizer(const Stage& stage) {
   Values parts;
   for (const Message& column : stage.body.messages(pb::feature_vectorizer::kInputList)) {
@@ -114,8 +121,7 @@ Outcome read_feature_vectorizer(const Stage& stage) {
     const int64_t width = column.integer(pb::input_column::kInputDimensions);
     require(0 < width && width < Dim::kUnbounded, "'{}' cannot have {} dimensions", name, width);
     const Value x = stage.inputs[port - stage.signature.inputs.begin()];
-    parts.push_back(as_row(
-        x.type().is_tensor() ? x : stage.b.add(Vectorise{}, x, stage.b.ints(iota(0, width)))));
+    parts.push_back(as_row(x.type().is_tensor() ? x : densified(x, width)));
     require_shape(parts.back(), {1, width}, name);
   }
   return {concat(parts, 1)};
