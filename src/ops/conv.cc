@@ -60,6 +60,18 @@ Value plane_of_ones(Value x) {
   return full(x.builder(), chain({1, 1}, sublist(x.shape(), 2)), 1, x.dtype());
 }
 
+/// What each place of a window meets as it moves along one axis.
+Values views_along(Value x, int64_t axis, int64_t size, int64_t stride, int64_t dilation) {
+  refuse_unless(size <= kLargestSpelledWindow, "a window of {} is too large", size);
+  Values views;
+  for (int64_t place = 0; place < size; ++place) {
+    const Dim beyond = Dim(size - 1 - place) * dilation;
+    const Dim end = beyond == 0 ? x.dim(axis) : 0 - beyond;
+    views.push_back(slice(x, axis, Dim(place) * dilation, end, stride));
+  }
+  return views;
+}
+
 /// The extra trailing pads that turn a floor into a ceiling, at any size.
 Dims ceil_pads(const Pool& op, const Dims& pads, Value x) {
   const size_t spatial = op.kernel.size();
@@ -150,10 +162,11 @@ Type Pool::infer(Value x) const {
 
 Value Pool::decompose(Value x) const {
   const auto combine = [&](Binary::Kind how, Value data, Value fill) {
-    const Value padded = pad_spatial(data, to_dims(pads), fill);
-    Value result;
-    for (const Value view : window_views(padded, kernel, strides, dilations)) {
-      result = result ? binary(how, result, view) : view;
+    Value result = pad_spatial(data, to_dims(pads), fill);
+    for (int64_t i = 0; i < std::ssize(kernel); ++i) {  // Sums and maxima are separable.
+      const Values views = views_along(result, i + 2, kernel[i], strides[i], dilations[i]);
+      result = views.front();
+      for (const Value view : sublist(views, 1)) result = binary(how, result, view);
     }
     return result;
   };
@@ -213,11 +226,8 @@ Values window_views(Value x, const Ints& kernel, const Ints& strides, const Ints
   for (int64_t i = 0; i < std::ssize(kernel); ++i) {
     Values finer;
     for (const Value view : views) {
-      for (int64_t place = 0; place < kernel[i]; ++place) {
-        const Dim beyond = Dim(kernel[i] - 1 - place) * dilations[i];
-        const Dim end = beyond == 0 ? view.dim(i + 2) : 0 - beyond;
-        finer.push_back(slice(view, i + 2, Dim(place) * dilations[i], end, strides[i]));
-      }
+      std::ranges::copy(views_along(view, i + 2, kernel[i], strides[i], dilations[i]),
+                        std::back_inserter(finer));
     }
     views = finer;
   }
