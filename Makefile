@@ -19,7 +19,7 @@ test: .venv/installed build
 	.venv/bin/pytest -q -n $(JOBS)
 
 test-caffe2: .venv/installed build $(if $(CAFFE2_PYTHON),,.venv-caffe2/installed)
-	.venv/bin/pytest -q -n $(JOBS) tests/caffe2
+	.venv/bin/pytest -q -n $(JOBS) tests/formats/caffe2
 
 # The installed C++ library, a wheel, and an install from git.
 test-install: .venv/installed build
@@ -34,7 +34,7 @@ test-sanitized: build-sanitize/fuzzer
 	ctest --preset sanitize
 
 fuzz: .venv/installed build build-sanitize/fuzzer
-	PYTHONPATH=build/python:tests/python .venv/bin/python tests/fuzz/run.py $(FUZZ_SECONDS)
+	PYTHONPATH=build/python:tests/support .venv/bin/python tests/fuzz/run.py $(FUZZ_SECONDS)
 
 bench: build $(if $(BENCH_PYTHON),,.venv-bench/installed)
 	$(or $(BENCH_PYTHON),.venv-bench/bin/python) bench/run.py

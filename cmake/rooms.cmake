@@ -6,9 +6,6 @@ target_compile_options(pippin_options INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off $<$<BOOL:${PIPPIN_WERROR}>:-Werror>)
 target_link_libraries(pippin_options INTERFACE fmt::fmt robin_map)
 
-# Every format's rooms, for the API to link.
-add_library(pippin_formats INTERFACE)
-
 # pippin_room([HOT] [USES room...] [LIBRARIES target...])
 #
 # Makes the sources of the current folder, src/A/B, a library named pippin_A_B. USES lists the rooms
@@ -30,9 +27,6 @@ function(pippin_room)
   else()
     add_library(${name} INTERFACE)
     target_link_libraries(${name} INTERFACE pippin_options ${ROOM_USES} ${ROOM_LIBRARIES})
-  endif()
-  if(folder MATCHES "^formats/")
-    target_link_libraries(pippin_formats INTERFACE ${name})
   endif()
 endfunction()
 

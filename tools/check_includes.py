@@ -13,10 +13,8 @@ def declared_uses(room: str) -> list[str]:
     return match[1].split() if match else []
 
 
-def reachable(room: str, rooms: list[str]) -> set[str]:
-    if room == "formats":
-        return {other for other in rooms if other.startswith("formats/")}
-    return {room}.union(*(reachable(used, rooms) for used in declared_uses(room)))
+def reachable(room: str) -> set[str]:
+    return {room}.union(*(reachable(used) for used in declared_uses(room)))
 
 
 def design_faults(room: str, allowed: set[str]) -> list[str]:
@@ -44,7 +42,7 @@ def main() -> int:
     rooms = sorted(str(p.parent.relative_to(SOURCE)) for p in SOURCE.rglob("CMakeLists.txt"))
     faults = []
     for room in rooms:
-        allowed = reachable(room, rooms)
+        allowed = reachable(room)
         faults += design_faults(room, allowed)
         for path in sorted((SOURCE / room).iterdir()):
             if path.suffix in (".h", ".cc", ".mm"):

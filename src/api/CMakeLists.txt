@@ -1,1 +1,1 @@
-pippin_room(USES apple formats passes steps wire LIBRARIES nlohmann_json::nlohmann_json PkgConfig::zip Iconv::Iconv stb)
+pippin_room(USES engines report targets/caffe2 targets/coreml/network targets/coreml/program targets/onnx)

@@ -3,18 +3,20 @@
 #include <filesystem>
 #include <utility>
 
-#include "api/backend.h"
-#include "api/caffe2_backend.h"
-#include "api/detector.h"
-#include "api/network_backend.h"
-#include "api/onnx_backend.h"
-#include "api/report.h"
-#include "api/state.h"
-#include "api/with_steps.h"
+#include "api/verify.h"
 #include "base/lists.h"
 #include "base/output.h"
+#include "edits/state.h"
+#include "edits/with_steps.h"
 #include "formats/coreml/container/package.h"
 #include "passes/optimise.h"
+#include "report/report.h"
+#include "targets/backend.h"
+#include "targets/caffe2/backend.h"
+#include "targets/coreml/detector.h"
+#include "targets/coreml/network/backend.h"
+#include "targets/coreml/program/backend.h"
+#include "targets/onnx/backend.h"
 
 namespace pippin {
 namespace {
@@ -128,13 +130,6 @@ Conversion write(Model model, const std::unique_ptr<Backend>& backend,
 }
 
 }  // namespace
-
-Precision precision_named(std::string_view name) {
-  require(name == "fp32" || name == "fp16" || name == "auto",
-          "the precision is fp32, fp16 or auto, not '{}'", name);
-  if (name == "auto") return Precision::kAuto;
-  return name == "fp32" ? Precision::kFp32 : Precision::kFp16;
-}
 
 Conversion convert(const ModelFile& source, const ConvertOptions& options) {
   const std::unique_ptr<Backend> backend =

@@ -1,11 +1,11 @@
 #include "api/inspect.h"
 
-#include "api/drawing.h"
-#include "api/placement.h"
 #include "base/lists.h"
 #include "formats/coreml/container/versions.h"
 #include "ir/text.h"
 #include "passes/optimise.h"
+#include "report/drawing.h"
+#include "targets/coreml/placement.h"
 
 namespace pippin {
 namespace {

@@ -3,16 +3,17 @@
 #include <cmath>
 #include <utility>
 
-#include "api/app.h"
-#include "api/engine.h"
-#include "api/layers.h"
-#include "api/samples.h"
-#include "api/selection.h"
-#include "api/state.h"
 #include "base/lists.h"
+#include "edits/app.h"
+#include "engines/engine.h"
+#include "engines/stepping.h"
+#include "measure/layers.h"
+#include "measure/samples.h"
 #include "ops/opaque.h"
 #include "ops/quantize.h"
 #include "ops/random.h"
+#include "passes/caches.h"
+#include "sources/selection.h"
 
 namespace pippin {
 namespace {
@@ -48,11 +49,6 @@ double default_min_snr(const Model& source, const Model& converted) {
                                                                                : kFp32Snr;
 }
 
-Shape without_ones(Shape shape) {
-  std::erase(shape, 1);
-  return shape;
-}
-
 /// For a format that adds or drops axes of size 1: the free sizes are those that `given` has left.
 Shape with_sizes_of(const Dims& declared, const Shape& given) {
   Shape left = without_ones(given);
@@ -70,11 +66,6 @@ Shape with_sizes_of(const Dims& declared, const Shape& given) {
 bool all_finite(const Arrays& arrays) {
   return std::all_of(arrays.begin(), arrays.end(),
                      [](const Array& array) { return is_finite(array.tensor); });
-}
-
-bool passes(const Trial& trial) {
-  return trial.failure.empty() &&
-         std::ranges::all_of(trial.outputs, &std::string::empty, &OutputCheck::problem);
 }
 
 /// A short prompt, and then two single positions.
@@ -257,7 +248,7 @@ class Verifier {
 
   Trial judge(const Arrays& inputs, const Arrays& expected) {
     Trial trial = compare_outputs(inputs, expected);
-    const bool is_first_failure = !passes(trial) && result_.passed();
+    const bool is_first_failure = !trial.passed() && result_.passed();
     const bool is_wanted = is_first_failure || (options_.by_layer && result_.layers.empty());
     if (is_wanted && trial.failure.empty() &&
         !is_stateful_) {  // A further run would be a further step.
@@ -320,70 +311,6 @@ class Verifier {
 };
 
 }  // namespace
-
-bool Verification::passed() const { return std::ranges::all_of(trials, passes); }
-
-const LayerCheck* Verification::first_parting() const {
-  const auto found = std::ranges::find_if(
-      layers, [&](const LayerCheck& layer) { return !(layer.snr >= min_snr); });
-  return found != layers.end() && !passed() ? &*found : nullptr;
-}
-
-std::string to_string(const LayerCheck& layer) {
-  return fmt::format(
-      "{}, with an SNR of {:.1f} dB: its values span {:.4g} to {:.4g} in the source, and {:.4g} to "
-      "{:.4g} in the converted model",
-      layer.node, layer.snr, layer.source.lowest, layer.source.highest, layer.converted.lowest,
-      layer.converted.highest);
-}
-
-bool is_finite(const Tensor& tensor) {
-  if (!is_float(tensor.dtype())) return true;
-  const std::vector<double> values = tensor.to_doubles();
-  return std::all_of(values.begin(), values.end(),
-                     [](double value) { return std::isfinite(value); });
-}
-
-OutputCheck compare(const std::string& name, const Tensor& want, const Tensor& got,
-                    double min_snr) {
-  const bool lined_up = without_ones(want.shape()) == without_ones(got.shape());
-  if (want.shape() != got.shape() && !lined_up) {
-    return {name, INFINITY, -INFINITY,
-            fmt::format("shape {}, expected {}", got.shape(), want.shape())};
-  }
-  if (want.dtype() == DType::kString || got.dtype() == DType::kString) {
-    if (want == got.reshaped(want.shape())) return {name, 0, INFINITY};
-    return {name, INFINITY, -INFINITY, "the strings differ"};
-  }
-  const std::vector<double> expected = want.to_doubles();
-  const std::vector<double> actual = got.to_doubles();
-  OutputCheck check{name};
-  double signal = 0;
-  double noise = 0;
-  int64_t unequal = 0;
-  for (size_t i = 0; i < expected.size(); ++i) {
-    if (std::isfinite(expected[i])) signal += expected[i] * expected[i];
-    if (expected[i] == actual[i] || (std::isnan(expected[i]) && std::isnan(actual[i]))) continue;
-    const double difference = std::abs(expected[i] - actual[i]);
-    const double error = std::isnan(difference) ? INFINITY : difference;
-    check.max_error = std::max(check.max_error, error);
-    noise += error * error;
-    ++unequal;
-  }
-  check.snr = noise == 0 ? INFINITY : 10 * std::log10(signal / noise);
-  // Bytes are most often quantised reals, which may land on the next level.
-  const bool exact =
-      !is_float(want.dtype()) &&
-      !(is_integer(want.dtype()) && bit_width(want.dtype()) == 8 && check.max_error <= 1);
-  if (std::isinf(check.max_error)) {
-    check.problem = "infinities or NaNs differ";
-  } else if (exact && unequal > 0) {
-    check.problem = fmt::format("{} of {} values differ", unequal, expected.size());
-  } else if (check.snr < min_snr) {
-    check.problem = fmt::format("below {:g} dB", min_snr);
-  }
-  return check;
-}
 
 Verification verify(const ModelFile& source, const ModelFile& converted,
                     const VerifyOptions& options) {

@@ -1,85 +1,9 @@
 #pragma once
 
-#include <map>
-#include <optional>
-
-#include "api/arrays.h"
-#include "api/read.h"
-#include "base/progress.h"
+#include "measure/verification.h"
+#include "sources/model_file.h"
 
 namespace pippin {
-
-/// A converted model's metadata has an entry under this prefix for each input that became constant.
-inline constexpr std::string_view kBindingKeyPrefix = "com.pippin.bound.";
-
-/// This entry tells how its weights were compressed, if they were.
-inline constexpr std::string_view kWeightsKey = "com.pippin.weights";
-
-struct VerifyOptions {
-  /// If there are none, seeded ones are made at the converted model's shapes.
-  std::vector<Arrays> samples = {};
-  /// By default 60 dB; 30 where either model computes in fp16; 20 where activations are quantised;
-  /// 10 where weights were compressed.
-  std::optional<double> min_snr = {};
-  /// As in a Selection, beyond those that the converted model records.
-  std::map<std::string, std::string> bindings = {};
-  std::string entry = {};
-  std::string engine = {};  ///< For the converted model.
-  bool by_layer = false;    ///< Compares the layers even if the outputs agree.
-  Progress progress = {};
-};
-
-struct OutputCheck {
-  std::string name;
-  double max_error = 0;
-  double snr = 0;  ///< In dB, and infinite where the two are equal.
-  /// Empty if the output passed.
-  std::string problem = {};
-};
-
-struct Trial {
-  std::string inputs;  ///< Their names and shapes.
-  std::vector<OutputCheck> outputs = {};
-  std::string skipped = {};  ///< Why the source rejects these inputs, if it does.
-  std::string failure = {};  ///< Why the converted model did not run on them, if it did not.
-};
-
-struct ValueRange {
-  double lowest = 0;  ///< Both are NaN if any element is.
-  double highest = 0;
-};
-
-struct LayerCheck {
-  std::string node;  ///< The source's.
-  std::string value;
-  double snr = 0;
-  ValueRange source = {};
-  ValueRange converted = {};
-};
-
-/// The node, its SNR and both ranges.
-std::string to_string(const LayerCheck& layer);
-
-struct Verification {
-  std::string engine;
-  double min_snr = 0;
-  bool seeded = false;
-  std::vector<Trial> trials = {};
-  std::vector<std::string> notices = {};
-
-  /// On the first trial that failed, or if asked for, on the first of all.
-  std::vector<LayerCheck> layers = {};
-
-  bool passed() const;
-  /// Null unless it failed, and some layer is below the bar.
-  const LayerCheck* first_parting() const;
-};
-
-/// Whether no element is infinite or NaN.
-bool is_finite(const Tensor& tensor);
-
-/// Compares what `got` holds with `want`. Integers, bools and strings must be equal.
-OutputCheck compare(const std::string& name, const Tensor& want, const Tensor& got, double min_snr);
 
 /// Runs the unoptimised source and the converted model, which is read strictly, and compares them.
 Verification verify(const ModelFile& source, const ModelFile& converted,

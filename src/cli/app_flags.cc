@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "api/pictures.h"
 #include "base/lists.h"
+#include "data/pictures.h"
 #include "formats/coreml/read/read.h"
 #include "runtime/evaluate.h"
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "api/app.h"
-#include "api/arrays.h"
 #include "cli/flags.h"
+#include "data/arrays.h"
+#include "edits/app.h"
 
 namespace pippin::cli {
 

@@ -2,16 +2,18 @@
 
 #include <filesystem>
 
-#include "api/engine.h"
-#include "api/report.h"
-#include "api/samples.h"
-#include "api/summary.h"
+#include "api/inspect.h"
+#include "api/verify.h"
 #include "base/lists.h"
 #include "cli/app_flags.h"
 #include "cli/flags.h"
 #include "cli/profile.h"
 #include "cli/step_flags.h"
 #include "cli/terminal.h"
+#include "engines/engine.h"
+#include "measure/samples.h"
+#include "report/report.h"
+#include "report/summary.h"
 
 namespace pippin::cli {
 namespace {

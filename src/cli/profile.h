@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "api/engine.h"
 #include "cli/flags.h"
+#include "engines/engine.h"
 
 namespace pippin::cli {
 

@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "api/convert.h"
-#include "api/core_ml_engine.h"
+#include "engines/core_ml_engine.h"
 #include "ops/elementwise.h"
 
 namespace pippin::delegate {

@@ -1,8 +1,8 @@
 #include "pippin/backend.h"
 
-#include "api/convert_node.h"
 #include "formats/onnx/read/read.h"
 #include "library/bridge.h"
+#include "targets/caffe2/convert_node.h"
 
 namespace pippin::v1::backend {
 

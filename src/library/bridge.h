@@ -3,8 +3,8 @@
 
 #include <filesystem>
 
-#include "api/arrays.h"
 #include "base/error.h"
+#include "data/arrays.h"
 #include "pippin/pippin.h"
 
 namespace pippin {

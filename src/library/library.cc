@@ -1,10 +1,12 @@
 #include <mutex>
 
-#include "api/engine.h"
-#include "api/report.h"
-#include "api/summary.h"
+#include "api/inspect.h"
+#include "api/verify.h"
 #include "base/lists.h"
+#include "engines/engine.h"
 #include "library/bridge.h"
+#include "report/report.h"
+#include "report/summary.h"
 
 namespace pippin {
 namespace {

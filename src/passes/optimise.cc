@@ -1,10 +1,10 @@
 #include "passes/optimise.h"
 
 #include "ir/rewriter.h"
-#include "passes/compress.h"
 #include "passes/fuse.h"
 #include "passes/layout.h"
 #include "passes/simplify.h"
+#include "passes/weights.h"
 #include "runtime/evaluate.h"
 
 namespace pippin {

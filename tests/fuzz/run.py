@@ -12,12 +12,12 @@ import subprocess
 import sys
 
 import numpy as np
-import pippin
 from google.protobuf.wrappers_pb2 import BytesValue
+
+import pippin
+from cli import ROOT
 from onnx_nodes import NAMES, case
 from tflite_cases import CASES
-
-from cli import ROOT
 
 TARGETS = ["onnx", "tflite", "program", "network", "caffe2", "arrays", "text", "pipeline"]
 WORK = ROOT / "build-sanitize/fuzz"

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "api/backend.h"
-
-namespace pippin {
-
-std::unique_ptr<Backend> caffe2_backend(const ConvertOptions& options);
-
-}  // namespace pippin

@@ -1,0 +1,1 @@
+pippin_room(USES runtime LIBRARIES PkgConfig::zip Iconv::Iconv stb)

@@ -1,0 +1,1 @@
+pippin_room(USES formats/onnx/write passes sources steps LIBRARIES nlohmann_json::nlohmann_json)

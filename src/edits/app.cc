@@ -1,0 +1,260 @@
+#include "edits/app.h"
+
+#include <set>
+
+#include "base/lists.h"
+#include "data/labels.h"
+#include "edits/image_form.h"
+#include "ir/rewriter.h"
+#include "ops/elementwise.h"
+#include "ops/index.h"
+#include "ops/quantize.h"
+#include "ops/reduce.h"
+#include "ops/shape.h"
+#include "runtime/evaluate.h"
+#include "sources/selection.h"
+
+namespace pippin {
+namespace {
+
+using Role = Port::Role;
+
+/// With the name that a port has in the source after it.
+constexpr std::string_view kImageKeyPrefix = "com.pippin.image.";
+/// Names the output that was given labels.
+constexpr const char* kScoresKey = "com.pippin.scores";
+
+/// By the names in the source.
+struct AppInterface {
+  std::map<std::string, ImageForm> images;
+  Tensor labels;
+  std::string scores;
+  std::string predicted;
+};
+
+Port as_image(Port port, const ImageForm& form) {
+  port.role = form.role;
+  port.type = Type(DType::kUInt8, form.image_shape(port.type.shape()));
+  for (Shape& listed : port.shapes) listed = to_ints(form.image_shape(to_dims(listed)));
+  return port;
+}
+
+Value as_scores(Value result, int64_t count) {
+  if (result.produced_by<Quantize>() != nullptr) {
+    result = result.builder().add(Dequantize{}, result, result.operand(1), result.operand(2));
+  }
+  return reshape(cast(result, DType::kFloat32), {floor_div(result.size(), count), count});
+}
+
+class AppRewriter : public Rewriter {
+ public:
+  AppRewriter(const AppInterface& app, Signature& signature)
+      : Rewriter(folder()), app_(app), signature_(signature) {}
+
+ private:
+  Value visit_parameter(size_t index, Value old) override {
+    Port& port = signature_.inputs[index];
+    const auto form = app_.images.find(port.name);
+    if (form == app_.images.end()) return Rewriter::visit_parameter(index, old);
+    port = as_image(port, form->second);
+    return form->second.to_tensor(builder().parameter(port.type, port.name), old.dtype());
+  }
+
+  Value visit_result(size_t index, Value value) override {
+    builder().set_source(nullptr);
+    Port& port = signature_.outputs[index];
+    if (const auto form = app_.images.find(port.name); form != app_.images.end()) {
+      port.role = form->second.role;
+      value = form->second.to_pixels(value);
+    } else if (app_.labels && (port.name == app_.scores || port.name == app_.predicted)) {
+      port.role = port.name == app_.scores ? Role::kScores : Role::kLabel;
+      value = as_scores(value, app_.labels.size());
+      if (port.role == Role::kLabel)
+        value = gather_in_range(builder().constant(app_.labels), arg_max(value, 1), 0);
+    }
+    port.type = value.type();
+    return value;
+  }
+
+  const AppInterface& app_;
+  Signature& signature_;
+};
+
+const Port* find_port(const std::vector<Port>& ports, const std::string& name) {
+  const auto found =
+      std::find_if(ports.begin(), ports.end(), [&](const Port& port) { return port.name == name; });
+  return found != ports.end() ? &*found : nullptr;
+}
+
+void apply(const AppInterface& app, Model& model) {
+  if (app.labels) {
+    const Port* scores = find_port(model.signature.outputs, app.scores);
+    require(scores != nullptr, "the model has no output '{}'", app.scores);
+    model.graph.results.push_back(model.graph.results[scores - model.signature.outputs.data()]);
+    model.signature.outputs.push_back({app.predicted});
+    model.signature.labels = app.labels;
+  }
+  model.values.clear();
+  tidy(model.graph);
+  model.graph = AppRewriter(app, model.signature).run(model.graph);
+}
+
+std::vector<std::string> names_of(const std::vector<Port>& ports) {
+  std::vector<std::string> names;
+  names.reserve(ports.size());
+  for (const Port& port : ports) names.push_back(port.name);
+  return names;
+}
+
+void choose_images(Model& model, const AppOptions& options, AppInterface& app) {
+  const Signature& signature = model.signature;
+  for (const std::string& name : options.images) {
+    const Port* input = find_port(signature.inputs, name);
+    const Port* port = input != nullptr ? input : find_port(signature.outputs, name);
+    require(port != nullptr, "--image: there is no input or output '{}'; there are: {}", name,
+            join(names_of(chain(signature.inputs, signature.outputs))));
+    require(port->role == Role::kArray, "--image: '{}' is a {} already", name,
+            enum_name(port->role));
+    if (app.images.contains(name)) continue;
+    app.images[name] = choose_image_form(
+        model, *port, input != nullptr ? input - signature.inputs.data() : -1, options);
+    model.metadata.custom[std::string(kImageKeyPrefix) + name] = app.images[name].to_json();
+  }
+  const auto is_image = [&](const Port& port) {
+    return port.is_image() || app.images.contains(port.name);
+  };
+  const bool has_image_input =
+      std::any_of(signature.inputs.begin(), signature.inputs.end(), is_image);
+  for (const AppOptions::Setting* setting : {&options.color, &options.layout, &options.scale,
+                                             &options.bias, &options.mean, &options.deviation}) {
+    for (const auto& [name, text] : *setting) {
+      require(!name.empty() || (has_image_input && !app.images.empty()),
+              "the setting '{}' is for image inputs, and --image names none; for an output, write "
+              "NAME={}",
+              text, text);
+      require(name.empty() || app.images.contains(name),
+              "'{}' has an image's settings, but no --image {}", name, name);
+    }
+  }
+}
+
+/// How many scores an output has for one example: its last size above 1.
+Dim class_count(const Port& port) {
+  Dims sizes = port.type.is_ranked() && is_number(port.type.dtype()) ? port.type.shape() : Dims();
+  std::erase(sizes, 1);
+  return sizes.empty() ? 1 : sizes.back();
+}
+
+void choose_labels(Model& model, const AppOptions& options, AppInterface& app) {
+  require(!model.signature.labels, "--labels: the model has labels already");
+  app.labels = load_labels(options.labels);
+  std::vector<std::string> fitting;
+  std::vector<std::string> counts;
+  for (const Port& port : model.signature.outputs) {
+    if (class_count(port) == app.labels.size()) fitting.push_back(port.name);
+    counts.push_back(fmt::format("'{}' has {} scores", port.name, class_count(port)));
+  }
+  require(!fitting.empty(), "{} has {} labels, but {}", options.labels, app.labels.size(),
+          join(counts));
+  require(fitting.size() == 1, "the labels suit the outputs {}; keep one with --output",
+          join(fitting));
+  app.scores = model.metadata.custom[kScoresKey] = fitting.front();
+  app.predicted = kPredictedName;
+  require(!find_port(model.signature.outputs, app.predicted),
+          "the model has an output '{}' already", app.predicted);
+  const Ints identities =
+      app.labels.dtype() == DType::kString
+          ? Ints(app.labels.data<int64_t>(), app.labels.data<int64_t>() + app.labels.size())
+          : app.labels.to_ints();
+  if (const auto distinct = std::ssize(std::set(identities.begin(), identities.end()));
+      distinct < app.labels.size()) {
+    model.notices.push_back(
+        fmt::format("only {} of the {} labels differ, and an app gets one score for each name",
+                    distinct, app.labels.size()));
+  }
+}
+
+const std::string& name_in_source(const Port& port) {
+  return port.source_name.empty() ? port.name : port.source_name;
+}
+
+AppInterface recorded_interface(const Model& converted) {
+  AppInterface app;
+  const std::map<std::string, std::string>& recorded = converted.metadata.custom;
+  for (const Port& port : chain(converted.signature.inputs, converted.signature.outputs)) {
+    if (port.role == Role::kLabel) app.predicted = name_in_source(port);
+    const auto form = recorded.find(std::string(kImageKeyPrefix) + name_in_source(port));
+    if (!port.is_image() || form == recorded.end()) continue;
+    app.images[name_in_source(port)] = ImageForm::from_json(form->second);
+    app.images[name_in_source(port)].role = port.role;
+  }
+  if (recorded.contains(kScoresKey)) {
+    app.scores = recorded.at(kScoresKey);
+    app.labels = converted.signature.labels;
+  }
+  return app;
+}
+
+/// Where the conversion cut the graph, the wrapping must come after the same cut.
+void cut_like(Model& model, const std::vector<Port>& converted, const std::string& predicted) {
+  std::vector<std::string> names;
+  bool is_inner = false;
+  for (const Port& port : converted) {
+    if (name_in_source(port) == predicted) continue;
+    names.push_back(name_in_source(port));
+    is_inner = is_inner || find_port(model.signature.outputs, names.back()) == nullptr;
+  }
+  if (is_inner) cut_at(model, names);
+}
+
+}  // namespace
+
+void name_prediction(Signature& signature, const std::string& name) {
+  if (name.empty()) return;
+  const auto label = std::ranges::find(signature.outputs, Role::kLabel, &Port::role);
+  require(label != signature.outputs.end(), "--predicted-name is for a classifier; give --labels");
+  require(label->name == name || !find_port(chain(signature.inputs, signature.outputs), name),
+          "--predicted-name: the name '{}' is taken", name);
+  label->name = name;
+}
+
+void add_app_interface(Model& model, const AppOptions& options) {
+  AppInterface app;
+  choose_images(model, options, app);
+  if (!options.labels.empty() && options.detector.empty()) choose_labels(model, options, app);
+  if (!app.images.empty() || app.labels) apply(app, model);
+  require(!options.regressor || options.labels.empty(),
+          "--regressor and --labels exclude each other");
+}
+
+ModelFile with_interface_of(const ModelFile& source, const Model& converted) {
+  const AppInterface recorded = recorded_interface(converted);
+  if (recorded.images.empty() && !recorded.labels) return source;
+  return source.read_through(
+      [source, recorded, signature = converted.signature](ReadOptions options) {
+        AppInterface app = recorded;
+        const auto configure = options.configure;
+        options.configure = [&](const Port& port) {
+          const auto form = app.images.find(port.name);
+          if (form == app.images.end() || port.is_image())
+            return configure ? configure(port) : InputSetting{port.type};
+          Port image =
+              *std::find_if(signature.inputs.begin(), signature.inputs.end(),
+                            [&](const Port& twin) { return name_in_source(twin) == port.name; });
+          image.name = port.name;
+          const Type chosen = configure ? configure(image).type : image.type;
+          return InputSetting{Type(port.type.dtype(), form->second.tensor_shape(chosen.shape()))};
+        };
+        Model model = source.read(options);
+        // A source that is a conversion itself has handed its records on.
+        for (const Port& port : chain(model.signature.inputs, model.signature.outputs)) {
+          if (port.is_image()) app.images.erase(port.name);
+        }
+        if (model.signature.labels) app.labels = {};
+        cut_like(model, signature.outputs, app.labels ? app.predicted : "");
+        apply(app, model);
+        return model;
+      });
+}
+
+}  // namespace pippin

@@ -1,0 +1,227 @@
+#include "edits/image_form.h"
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "base/lists.h"
+#include "ops/elementwise.h"
+#include "ops/shape.h"
+
+namespace pippin {
+namespace {
+
+using Numbers = std::vector<double>;
+using Role = Port::Role;
+
+constexpr double kWhite = 255;
+
+/// "0.5", "1/255" or a list of those.
+Numbers parse_numbers(const std::string& text) {
+  Numbers numbers;
+  for (const char* next = text.c_str();; ++next) {
+    char* end = nullptr;
+    numbers.push_back(std::strtod(next, &end));
+    const bool is_number = end != next;
+    if (*end == '/') numbers.back() /= std::strtod(end + 1, &end);
+    require(is_number && std::isfinite(numbers.back()) && (*end == ',' || *end == '\0'),
+            "expected numbers such as 0.5,0.4,0.3 or 1/255, got '{}'", text);
+    if (*end == '\0') return numbers;
+    next = end;
+  }
+}
+
+std::string metadata_entry(const Model& model, const std::string& key) {
+  const auto found = model.metadata.custom.find(key);
+  return found != model.metadata.custom.end() ? found->second : "";
+}
+
+bool is_channel_count(const Dim& size) { return size == 1 || size == 3; }
+
+Value affine(Value x, const Numbers& scale, const Numbers& bias) {
+  const auto per_channel = [&](const Numbers& numbers) {
+    if (all_equal(numbers, numbers[0])) return x.builder().scalar(numbers[0], x.dtype());
+    return along(cast(x.builder().constant(Tensor::vector(numbers)), x.dtype()), 1, 4);
+  };
+  if (!all_equal(scale, 1)) x = x * per_channel(scale);
+  return all_equal(bias, 0) ? x : x + per_channel(bias);
+}
+
+std::string shown(const Numbers& numbers) {
+  std::vector<std::string> words;
+  for (const double number : numbers) words.push_back(fmt::format("{:.6g}", number + 0.0));
+  return all_equal(words, words[0]) ? words[0] : fmt::format("{}", words);
+}
+
+class Chooser {
+ public:
+  Chooser(const Model& model, const Port& port, int64_t place, const AppOptions& options)
+      : model_(model), port_(port), place_(place), options_(options) {}
+
+  ImageForm choose() {
+    require(port_.type.is_ranked() && is_number(port_.type.dtype()) && 2 <= port_.type.rank() &&
+                port_.type.rank() <= 4,
+            "{} is not the type of an image", port_.type);
+    ImageForm form{
+        .role = Role::kArray, .rank = port_.type.rank(), .channels_last = has_channels_last()};
+    const Dims shape = form.image_shape(port_.type.shape());
+    require(shape[0] == 1, "an image has a batch size of 1, but it is {}; set that with --shape",
+            port_.type);
+    require(is_channel_count(shape[1]), "an image has 1 or 3 channels, but {} has {}", port_.type,
+            shape[1]);
+    channels_ = shape[1].value();
+    form.role = role();
+    choose_scaling(form);
+    return form;
+  }
+
+ private:
+  bool is_input() const { return place_ >= 0; }
+
+  std::string given(const AppOptions::Setting& setting) const {
+    const auto found = setting.find(setting.contains(port_.name) || !is_input() ? port_.name : "");
+    return found != setting.end() ? found->second : "";
+  }
+
+  /// Empty for no text.
+  Numbers per_channel(std::string_view flag, const std::string& text) const {
+    if (text.empty()) return {};
+    const Numbers numbers = in_context(flag, [&] { return parse_numbers(text); });
+    require(numbers.size() == 1 || std::ssize(numbers) == channels_,
+            "{} gives {} numbers for {} channels", flag, numbers.size(), channels_);
+    return numbers.size() == 1 ? Numbers(channels_, numbers[0]) : numbers;
+  }
+
+  bool has_channels_last() const {
+    const std::string layout = given(options_.layout);
+    require(layout.empty() || layout == "nchw" || layout == "nhwc",
+            "--layout is nchw or nhwc, not '{}'", layout);
+    if (!layout.empty() || port_.type.rank() == 2) return layout == "nhwc";
+    const bool may_be_first = is_channel_count(port_.type.shape().end()[-3]);
+    const bool may_be_last = is_channel_count(port_.type.shape().back());
+    require(may_be_first || may_be_last, "an image has 1 or 3 channels, but it is {}", port_.type);
+    require(!may_be_first || !may_be_last,
+            "the channels of {} may come first or last; say which with --layout", port_.type);
+    return may_be_last;
+  }
+
+  Role role() const {
+    const std::string color = given(options_.color);
+    if (color.empty() && channels_ == 1) return Role::kGrayImage;
+    if (color.empty())
+      return metadata_entry(model_, "Image.BitmapPixelFormat").starts_with("Bgr") ? Role::kBgrImage
+                                                                                  : Role::kRgbImage;
+    const bool is_gray = color == "gray" || color == "grey";
+    require(is_gray || color == "rgb" || color == "bgr", "--color is rgb, bgr or gray, not '{}'",
+            color);
+    require(is_gray == (channels_ == 1), "--color {} does not suit {} channels", color, channels_);
+    return is_gray ? Role::kGrayImage : color == "rgb" ? Role::kRgbImage : Role::kBgrImage;
+  }
+
+  /// TFLite's metadata speaks of real values, which a quantised input does not take.
+  Numbers from_tflite(const std::string& key) const {
+    if (!is_input() || !is_float(port_.type.dtype())) return {};
+    const std::string own = metadata_entry(model_, fmt::format("{}.{}", key, place_));
+    return per_channel(key, own.empty() && place_ == 0 ? metadata_entry(model_, key) : own);
+  }
+
+  void choose_scaling(ImageForm& form) const {
+    form.scale = per_channel("--scale", given(options_.scale));
+    form.bias = per_channel("--bias", given(options_.bias));
+    Numbers mean = per_channel("--mean", given(options_.mean));
+    Numbers deviation = per_channel("--std", given(options_.deviation));
+    require(form.bias.empty() || (mean.empty() && deviation.empty()),
+            "--bias cannot be combined with --mean or --std");
+    const auto largest = [](const Numbers& list) {
+      return list.empty() ? 0 : *std::max_element(list.begin(), list.end());
+    };
+    // Statistics this small are those of pixels from 0 to 1.
+    const bool is_of_fractions = largest(mean) <= 1 && largest(deviation) <= 1 &&
+                                 (largest(mean) > 0 || !all_equal(deviation, 1));
+    if (form.scale.empty() && form.bias.empty() && mean.empty() && deviation.empty()) {
+      mean = from_tflite("tflite.mean");
+      deviation = from_tflite("tflite.std");
+      require(!is_input() || highest_value(port_.type.dtype()) >= kWhite,
+              "{} cannot hold pixels; give --bias, such as -128", port_.type.dtype());
+    }
+    form.scale.resize(channels_, !is_of_fractions ? 1 : is_input() ? 1 / kWhite : kWhite);
+    form.bias.resize(channels_, 0);
+    mean.resize(channels_, 0);
+    deviation.resize(channels_, 1);
+    require(!contains(deviation, 0), "--std cannot be 0");
+    for (int64_t i = 0; i < channels_; ++i) {
+      form.bias[i] += is_input() ? -mean[i] / deviation[i] : mean[i] * form.scale[i];
+      form.scale[i] *= is_input() ? 1 / deviation[i] : deviation[i];
+    }
+  }
+
+  const Model& model_;
+  const Port& port_;
+  int64_t place_;
+  const AppOptions& options_;
+  int64_t channels_ = 0;
+};
+
+}  // namespace
+
+Dims ImageForm::tensor_shape(const Dims& image) const {
+  return sublist(channels_last && rank > 2 ? pick(image, {0, 2, 3, 1}) : image, 4 - rank);
+}
+
+Dims ImageForm::image_shape(const Dims& tensor) const {
+  const Dims full = chain(Dims(4 - rank, 1), tensor);
+  return channels_last && rank > 2 ? pick(full, {0, 3, 1, 2}) : full;
+}
+
+Value ImageForm::to_tensor(Value pixels, DType dtype) const {
+  Value x = affine(cast(pixels, DType::kFloat32), scale, bias);
+  const bool is_whole = all_equal(scale, 1) && all_equal(bias, 0);
+  if (!is_float(dtype) && !is_whole) x = clip(round(x), lowest_value(dtype), highest_value(dtype));
+  if (channels_last && rank > 2) x = move_axis(x, 1, 3);
+  return cast(squeeze(x, iota(0, 4 - rank)), dtype);
+}
+
+Value ImageForm::to_pixels(Value tensor) const {
+  Value x = with_rank(cast(tensor, DType::kFloat32), 4);
+  if (channels_last && rank > 2) x = move_axis(x, 3, 1);
+  return cast(clip(round(affine(x, scale, bias)), 0, kWhite), DType::kUInt8);
+}
+
+std::string ImageForm::to_json() const {
+  return nlohmann::json{
+      {"rank", rank}, {"channels_last", channels_last}, {"scale", scale}, {"bias", bias}}
+      .dump();
+}
+
+ImageForm ImageForm::from_json(const std::string& text) {
+  try {
+    const nlohmann::json stored = nlohmann::json::parse(text);
+    const ImageForm form{Role::kArray, stored.at("rank"), stored.at("channels_last"),
+                         stored.at("scale"), stored.at("bias")};
+    require(2 <= form.rank && form.rank <= 4 && !form.scale.empty() && !form.bias.empty(),
+            "the metadata of an image is damaged");
+    return form;
+  } catch (const nlohmann::json::exception& error) {
+    fail("the metadata of an image is damaged: {}", error.what());
+  }
+}
+
+ImageForm choose_image_form(Model& model, const Port& port, int64_t place,
+                            const AppOptions& options) {
+  const std::string label = fmt::format("{} '{}'", place < 0 ? "output" : "input", port.name);
+  const ImageForm form =
+      in_context(label, [&] { return Chooser(model, port, place, options).choose(); });
+  const std::string_view formula =
+      place < 0 ? "each pixel (0 to 255) is the value" : "the model gets each pixel (0 to 255)";
+  const std::string_view then = place >= 0 && model.op_counts.contains("ImageScaler")
+                                    ? ", and then applies its own ImageScaler"
+                                    : "";
+  model.notices.push_back(fmt::format("{}: {} times {} plus {}{}", label, formula,
+                                      shown(form.scale), shown(form.bias), then));
+  return form;
+}
+
+bool describes_its_pixels(const Model& model) {
+  return model.op_counts.contains("ImageScaler") || model.metadata.custom.contains("tflite.mean");
+}
+
+}  // namespace pippin

@@ -1,0 +1,28 @@
+#include "passes/caches.h"
+
+#include <algorithm>
+
+#include "ops/shape.h"
+
+namespace pippin {
+
+std::vector<Cache> find_caches(const Graph& graph) {
+  const Values parameters = graph.parameters();
+  std::vector<Cache> caches;
+  for (size_t output = 0; output < graph.results.size(); ++output) {
+    const Value present = graph.results[output];
+    const auto* op = present.produced_by<Concat>();
+    if (op == nullptr || present.producer()->inputs.size() != 2 || !is_float(present.dtype()))
+      continue;
+    const size_t input = std::ranges::find(parameters, present.operand(0)) - parameters.begin();
+    if (input < parameters.size() && !parameters[input].dim(op->axis).is_static())
+      caches.push_back({input, output, op->axis});
+  }
+  return caches;
+}
+
+bool keeps_state(const Signature& signature) {
+  return std::ranges::count(signature.inputs, Port::Role::kState, &Port::role) > 0;
+}
+
+}  // namespace pippin

@@ -1,0 +1,67 @@
+#include "passes/weights.h"
+
+#include "ir/rewriter.h"
+#include "ops/conv.h"
+#include "ops/index.h"
+#include "ops/linear.h"
+#include "runtime/evaluate.h"
+
+namespace pippin {
+
+namespace {
+
+/// Below this, the scales and the further op would eat the gain.
+constexpr int64_t kFewestElements = 2048;
+
+/// Which of a node's inputs is its weights, if it has any.
+std::optional<size_t> weight_index(const Node& node) {
+  if (const auto* op = node.as<Gather>())
+    return op->axis == 0 ? std::optional<size_t>(0) : std::nullopt;
+  const bool is_layer = node.as<Conv>() != nullptr || node.as<ConvTranspose>() != nullptr ||
+                        node.as<Linear>() != nullptr;
+  return is_layer ? std::optional<size_t>(1) : std::nullopt;
+}
+
+}  // namespace
+
+const Constant* large_weights(const Node& node) {
+  const std::optional<size_t> index = weight_index(node);
+  const Constant* weights = index ? node.input(*index).constant() : nullptr;
+  const bool suits =
+      weights != nullptr && is_float(weights->dtype()) && weights->shape().size() >= 2;
+  return suits && weights->size() >= kFewestElements ? weights : nullptr;
+}
+
+Values with_weights(const Node& node, Value weights) {
+  Values inputs = node.inputs;
+  inputs[weight_index(node).value()] = weights;
+  return node.builder().add_node(node.op, inputs);
+}
+
+void tie_weights(Graph& graph) {
+  std::vector<Constant> tables;
+  bool may_tie = false;
+  const auto has_twin_shape = [&](const Constant& weights) {
+    return std::any_of(tables.begin(), tables.end(), [&](const Constant& table) {
+      return table.shape() == weights.shape() && table != weights;
+    });
+  };
+  for_each_node(graph, [&](const Node& node) {
+    const Constant* weights = large_weights(node);
+    if (weights != nullptr && node.as<Gather>() != nullptr) tables.push_back(*weights);
+    may_tie =
+        may_tie || (weights != nullptr && node.as<Linear>() != nullptr && has_twin_shape(*weights));
+  });
+  if (!may_tie) return;
+  apply_rule(graph, folder(), [&](const Node& node) -> Values {
+    const Constant* weights = node.as<Linear>() != nullptr ? large_weights(node) : nullptr;
+    if (weights == nullptr) return {};
+    for (const Constant& table : tables) {
+      if (table.shape() == weights->shape() && table.load() == weights->load())
+        return with_weights(node, node.builder().constant(table));
+    }
+    return {};
+  });
+}
+
+}  // namespace pippin

@@ -1,0 +1,207 @@
+#include "report/report.h"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_set>
+
+#include "base/lists.h"
+#include "base/output.h"
+#include "targets/coreml/placement.h"
+
+namespace pippin {
+namespace {
+
+using Row = std::vector<std::string>;
+
+constexpr size_t kShownWeights = 20;
+
+constexpr std::string_view kHead = R"(<!doctype html>
+<html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<style>
+:root { color-scheme: light dark; }
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 60em; margin: 2em auto; padding: 0 1em; }
+h1, td { overflow-wrap: anywhere; }
+table { border-collapse: collapse; width: 100%; }
+th, td { text-align: left; vertical-align: top; padding: .25em 1em .25em 0; border-bottom: 1px solid #8884; min-width: 6em; }
+svg { width: 100%; font-size: 12px; fill: currentColor; }
+.grid { stroke: #8884; } .bar { stroke: #d33; stroke-dasharray: 5 4; }
+.pass { fill: #27c; } .fail { fill: #d33; }
+</style>
+)";
+
+std::string escaped(std::string_view text) {
+  std::string safe;
+  for (const char c : text) {
+    const bool is_markup = std::string_view("<>&\"'").find(c) != std::string_view::npos;
+    safe += is_markup ? fmt::format("&#{};", static_cast<int>(c)) : std::string(1, c);
+  }
+  return safe;
+}
+
+std::string element(std::string_view tag, std::string_view text) {
+  return fmt::format("<{0}>{1}</{0}>\n", tag, escaped(text));
+}
+
+std::string table(const Row& headings, const std::vector<Row>& rows) {
+  if (rows.empty()) return element("p", "None.");
+  std::string html = "<table><tr>";
+  for (const std::string& heading : headings) html += element("th", heading);
+  for (const Row& row : rows) {
+    html += "</tr><tr>";
+    for (const std::string& cell : row) html += element("td", cell);
+  }
+  return html + "</tr></table>\n";
+}
+
+std::string reasons(const std::vector<Obstacle>& entries) {
+  std::vector<Row> rows;
+  rows.reserve(entries.size());
+  for (const Obstacle& entry : entries) rows.push_back({entry.node, entry.reason});
+  return table({"Node", "Why"}, rows);
+}
+
+std::string interface(const Signature& signature) {
+  std::vector<Row> rows;
+  for (const Port& port : signature.inputs) {
+    rows.push_back({port.role == Port::Role::kState ? "state" : "input", port.name,
+                    to_string(port.type), port.source_name});
+  }
+  for (const Port& port : signature.outputs) {
+    if (port.role != Port::Role::kState)
+      rows.push_back({"output", port.name, to_string(port.type), port.source_name});
+  }
+  return element("h2", "Interface") + table({"Role", "Name", "Type", "In the source"}, rows);
+}
+
+/// A dot for each layer. Exact ones lie on the top line, and those without any signal on the
+/// bottom.
+std::string plot(const std::vector<LayerCheck>& layers, double min_snr) {
+  constexpr double kHighest = 160;
+  constexpr double kLeft = 60;
+  constexpr double kWidth = 820;
+  const auto height_of = [&](double snr) {
+    return 260 - 1.5 * (std::isnan(snr) ? 0 : std::clamp(snr, 0.0, kHighest));
+  };
+  const auto line = [&](std::string_view kind, double snr) {
+    return fmt::format(R"(<line class="{0}" x1="{1}" x2="{2}" y1="{3:.1f}" y2="{3:.1f}"/>)", kind,
+                       kLeft, kLeft + kWidth, height_of(snr));
+  };
+  std::string svg =
+      R"(<svg viewBox="0 0 900 290" role="img" aria-label="Signal-to-noise ratio by layer">)";
+  for (int snr = 0; snr <= kHighest; snr += 40) {
+    svg += line("grid", snr) + fmt::format(R"(<text x="52" y="{}" text-anchor="end">{} dB</text>)",
+                                           height_of(snr) + 4, snr);
+  }
+  svg += line("bar", min_snr);
+  for (size_t i = 0; i < layers.size(); ++i) {
+    const LayerCheck& layer = layers[i];
+    const double x =
+        kLeft + kWidth * (static_cast<double>(i) + 0.5) / static_cast<double>(layers.size());
+    svg += fmt::format(R"(<circle class="{}" cx="{:.1f}" cy="{:.1f}" r="3">{}</circle>)",
+                       layer.snr >= min_snr ? "pass" : "fail", x, height_of(layer.snr),
+                       element("title", fmt::format("{}: {:.1f} dB", layer.node, layer.snr)));
+  }
+  return svg +
+         R"(<text x="470" y="284" text-anchor="middle">layers, in the source's order</text></svg>)";
+}
+
+std::string accuracy(const Verification& verification) {
+  std::vector<Row> rows;
+  for (const Trial& trial : verification.trials) {
+    if (trial.outputs.empty())
+      rows.push_back({trial.inputs, "", "", "", trial.skipped + trial.failure});
+    for (const OutputCheck& output : trial.outputs) {
+      rows.push_back({trial.inputs, output.name, fmt::format("{:.3g}", output.max_error),
+                      fmt::format("{:.1f} dB", output.snr),
+                      output.problem.empty() ? "passed" : output.problem});
+    }
+  }
+  std::string html = element("h2", "Accuracy");
+  html +=
+      element("p", fmt::format("{} the source to {:g} dB on {} inputs, checked by {}.",
+                               verification.passed() ? "Agrees with" : "Does not agree with",
+                               verification.min_snr, verification.seeded ? "seeded" : "the given",
+                               verification.engine));
+  html += table({"Inputs", "Output", "Largest error", "SNR", "Verdict"}, rows);
+  if (verification.layers.empty()) return html;
+  html += element("h2", "Error by layer") +
+          element("p",
+                  "Higher is better, and the dashed line is the bar. Point at a dot for its node.");
+  if (const LayerCheck* first = verification.first_parting())
+    html += element("p", "The models first part at " + to_string(*first) + ".");
+  return html + plot(verification.layers, verification.min_snr);
+}
+
+std::string weights(const std::vector<GraphFacts::Weight>& all) {
+  std::vector<Row> rows;
+  int64_t total = 0;
+  for (const GraphFacts::Weight& weight : all) {
+    total += weight.bytes;
+    if (rows.size() < kShownWeights)
+      rows.push_back({weight.user, weight.type, format_bytes(weight.bytes)});
+  }
+  return element("h2", "Weights") +
+         element("p",
+                 fmt::format("{} in {} constants. The largest:", format_bytes(total), all.size())) +
+         table({"Node", "Type", "Size"}, rows);
+}
+
+}  // namespace
+
+GraphFacts facts_of(const Model& written, bool is_program) {
+  GraphFacts facts;
+  std::unordered_set<Value> seen;
+  for_each_node(written.graph, [&](const Node& node) {
+    for (const Value input : node.inputs) {
+      if (input.constant() == nullptr || !seen.insert(input).second) continue;
+      facts.weights.push_back({node.label(), to_string(input.type()),
+                               input.constant()->size() * bit_width(input.dtype()) / 8});
+    }
+  });
+  std::ranges::stable_sort(facts.weights, std::greater(), &GraphFacts::Weight::bytes);
+  if (is_program) facts.off_neural_engine = likely_off_neural_engine(written);
+  return facts;
+}
+
+void write_report(const std::string& path, const Conversion& conversion, const GraphFacts& facts) {
+  require(path.ends_with(".html"), "--report takes a file that ends in .html");
+  Row summary{conversion.format, conversion.target, conversion.precision,
+              conversion.bytes > 0 ? format_bytes(conversion.bytes) : ""};
+  std::erase(summary, "");
+  std::string html = std::string(kHead) + element("title", conversion.output) + "</head><body>\n";
+  html += element("h1", conversion.output) + element("p", join(summary)) +
+          interface(conversion.signature);
+  for (const std::string& notice : conversion.notices) html += element("p", "Note: " + notice);
+  if (conversion.verification) html += accuracy(*conversion.verification);
+  if (const auto& precision = conversion.precision_report) {
+    html += element("h2", "Kept in fp32") +
+            element("p", fmt::format("{:.1f}% of the multiply-adds are in fp16.",
+                                     100 * precision->fp16_share));
+    html += reasons(precision->kept);
+  }
+  if (!facts.weights.empty()) html += weights(facts.weights);
+  if (facts.off_neural_engine) {
+    html += element("h2", "Likely to leave the Neural Engine") +
+            element("p", "An estimate: only a device decides.");
+    html += reasons(*facts.off_neural_engine);
+  }
+  StagedOutput page(path);
+  write_file(page.path(), html + "</body></html>\n");
+  page.commit();
+}
+
+void write_report(const std::string& path, const ModelFile& converted,
+                  const Verification& verification) {
+  Model model = converted.read({});
+  tidy(model.graph);
+  write_report(path,
+               {.output = converted.path(),
+                .format = model.format,
+                .signature = model.signature,
+                .verification = verification},
+               facts_of(model, /*is_program=*/false));
+}
+
+}  // namespace pippin

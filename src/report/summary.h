@@ -1,0 +1,19 @@
+// Results as text for people, and as JSON for programs. The JSON's fields are a public interface.
+#pragma once
+
+#include "report/results.h"
+
+namespace pippin {
+
+std::string to_text(const Conversion& conversion);
+std::string to_text(const Verification& verification);
+std::string to_text(const Inspection& inspection);
+std::string to_text(const Arrays& outputs);
+
+std::string to_json(const Conversion& conversion);
+std::string to_json(const Verification& verification);
+std::string to_json(const Inspection& inspection);
+std::string to_json(const Arrays& outputs);
+std::string error_json(int status, const std::string& message);
+
+}  // namespace pippin

@@ -1,0 +1,185 @@
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "report/summary.h"
+
+namespace pippin {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// Names come from files, and need not be valid UTF-8.
+std::string dump(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+/// JSON has no infinity.
+Json number(double value) { return std::isfinite(value) ? Json(value) : Json(nullptr); }
+
+Json size_json(const Dim& size) {
+  if (size.is_static()) return size.value();
+  const std::string text = to_string(size);
+  return text == "?" ? Json(nullptr) : Json(text);
+}
+
+Json type_json(const Type& type) {
+  switch (type.kind()) {
+    case Type::Kind::kSequence:
+      return {{"kind", "sequence"}, {"element", type_json(type.element())}};
+    case Type::Kind::kOptional:
+      return {{"kind", "optional"}, {"element", type_json(type.element())}};
+    case Type::Kind::kMap:
+      return {{"kind", "map"},
+              {"key", to_string(type.dtype())},
+              {"element", type_json(type.element())}};
+    case Type::Kind::kTensor: {
+      Json shape = type.is_ranked() ? Json::array() : Json(nullptr);
+      for (const Dim& size : type.is_ranked() ? type.shape() : Dims())
+        shape.push_back(size_json(size));
+      return {{"kind", "tensor"}, {"dtype", to_string(type.dtype())}, {"shape", shape}};
+    }
+    default: return {{"kind", "unknown"}};
+  }
+}
+
+Json ports_json(const std::vector<Port>& ports, bool with_ranges) {
+  Json list = Json::array();
+  for (const Port& port : ports) {
+    Json entry{{"name", port.name},
+               {"source_name", port.source_name.empty() ? port.name : port.source_name},
+               {"type", type_json(port.type)}};
+    if (port.role == Port::Role::kState) entry["state"] = true;
+    if (!port.shapes.empty()) entry["shapes"] = port.shapes;
+    if (with_ranges && port.shapes.empty() && port.type.is_ranked() && !port.type.is_static()) {
+      for (const Dim& size : port.type.shape()) {
+        const Json highest =
+            size.highest() < Dim::kUnbounded ? Json(size.highest()) : Json(nullptr);
+        entry["ranges"].push_back(Json::array({size.lowest(), highest}));
+      }
+    }
+    list.push_back(entry);
+  }
+  return list;
+}
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json(nullptr) : Json(text); }
+
+Json obstacles_json(const std::vector<Obstacle>& obstacles) {
+  Json list = Json::array();
+  for (const Obstacle& obstacle : obstacles)
+    list.push_back({{"node", obstacle.node}, {"reason", obstacle.reason}});
+  return list;
+}
+
+Json precision_json(const PrecisionReport& report) {
+  return {{"kept_in_fp32", obstacles_json(report.kept)},
+          {"share", report.fp16_share},
+          {"snr_db", number(report.snr.value_or(NAN))},
+          {"runs", report.runs}};
+}
+
+Json verification_json(const Verification& verification) {
+  Json trials = Json::array();
+  for (const Trial& trial : verification.trials) {
+    Json outputs = Json::array();
+    for (const OutputCheck& output : trial.outputs) {
+      outputs.push_back({{"name", output.name},
+                         {"passed", output.problem.empty()},
+                         {"max_error", number(output.max_error)},
+                         {"snr_db", number(output.snr)},
+                         {"problem", text_or_null(output.problem)}});
+    }
+    trials.push_back({{"inputs", trial.inputs},
+                      {"skipped", text_or_null(trial.skipped)},
+                      {"failure", text_or_null(trial.failure)},
+                      {"outputs", outputs}});
+  }
+  Json parting;
+  if (const LayerCheck* first = verification.first_parting()) {
+    const auto span = [](ValueRange range) {
+      return Json::array({number(range.lowest), number(range.highest)});
+    };
+    parting = {{"node", first->node},
+               {"value", first->value},
+               {"snr_db", number(first->snr)},
+               {"source_range", span(first->source)},
+               {"converted_range", span(first->converted)}};
+  }
+  return {{"passed", verification.passed()},
+          {"first_parting", parting},
+          {"engine", verification.engine},
+          {"min_snr_db", verification.min_snr},
+          {"trials", trials},
+          {"notices", verification.notices}};
+}
+
+}  // namespace
+
+std::string to_json(const Verification& verification) {
+  return dump(verification_json(verification));
+}
+
+std::string to_json(const Conversion& conversion) {
+  return dump({{"output", conversion.output},
+               {"format", conversion.format},
+               {"target", text_or_null(conversion.target)},
+               {"precision", text_or_null(conversion.precision)},
+               {"fp16", conversion.precision_report ? precision_json(*conversion.precision_report)
+                                                    : Json()},
+               {"bytes", conversion.bytes},
+               {"inputs", ports_json(conversion.signature.inputs, true)},
+               {"outputs", ports_json(conversion.signature.outputs, false)},
+               {"notices", conversion.notices},
+               {"verification",
+                conversion.verification ? verification_json(*conversion.verification) : Json()}});
+}
+
+std::string to_json(const Inspection& inspection) {
+  const Metadata& metadata = inspection.metadata;
+  Json json{{"format", inspection.format},
+            {"inputs", ports_json(inspection.signature.inputs, true)},
+            {"outputs", ports_json(inspection.signature.outputs, false)},
+            {"metadata",
+             {{"author", metadata.author},
+              {"license", metadata.license},
+              {"description", metadata.description},
+              {"version", metadata.version},
+              {"custom", metadata.custom}}},
+            {"ops", inspection.op_counts},
+            {"weight_bytes", inspection.weight_bytes},
+            {"notices", inspection.notices},
+            {"obstacles", obstacles_json(inspection.obstacles)}};
+  if (!inspection.target.empty()) {
+    json["target"] = inspection.target;
+    json["converts"] = inspection.obstacles.empty();
+    json["likely_off_neural_engine"] = obstacles_json(inspection.off_neural_engine);
+  }
+  if (inspection.values) {
+    Json& values = json["values"] = Json::array();
+    for (const auto& [name, type] : *inspection.values)
+      values.push_back({{"name", name}, {"type", type_json(type)}});
+  }
+  if (!inspection.text.empty()) json["ir"] = inspection.text;
+  return dump(json);
+}
+
+std::string to_json(const Arrays& outputs) {
+  constexpr int64_t kMostElements = 4096;
+  Json list = Json::array();
+  for (const auto& [name, tensor, is_picture] : outputs) {
+    Json entry{{"name", name}, {"type", type_json({tensor.dtype(), to_dims(tensor.shape())})}};
+    if (tensor.size() <= kMostElements) {
+      entry["values"] = tensor.dtype() == DType::kString ? Json(tensor.to_strings())
+                        : is_float(tensor.dtype())       ? Json(tensor.to_doubles())
+                                                         : Json(tensor.to_ints());
+    }
+    list.push_back(entry);
+  }
+  return dump({{"outputs", list}});
+}
+
+std::string error_json(int status, const std::string& message) {
+  return dump({{"error", message}, {"status", status}});
+}
+
+}  // namespace pippin

@@ -1,0 +1,93 @@
+#include "sources/model_file.h"
+
+#include <filesystem>
+
+#include "formats/caffe2/read/read.h"
+#include "formats/coreml/container/package.h"
+#include "formats/coreml/read/read.h"
+#include "formats/onnx/read/read.h"
+#include "formats/tflite/read/read.h"
+#include "runtime/evaluate.h"
+#include "wire/message.h"
+
+namespace pippin {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Fails for the things that people most often have in place of a model.
+void reject_look_alikes(std::string_view content) {
+  const auto mentions = [&](std::string_view word) {
+    return content.substr(0, 1 << 12).find(word) != std::string_view::npos;
+  };
+  require(!content.empty(), "the file is empty");
+  require(!content.starts_with("version https://git-lfs"),
+          "it is a Git LFS pointer, not the model; run `git lfs pull`");
+  const size_t first = content.find_first_not_of(" \t\r\n\xEF\xBB\xBF");
+  const std::string_view text = first == std::string_view::npos ? "" : content.substr(first);
+  require(!text.starts_with("<!") && !text.starts_with("<html") && !text.starts_with("<?xml"),
+          "it is a web page, not a model; download the raw file");
+  const bool zipped = content.starts_with("PK\3\4");
+  require(!(zipped && mentions(".pkl")) && !content.starts_with("\x80\x02"),
+          "it is a PyTorch checkpoint; export it with torch.onnx.export first");
+  require(!zipped, "it is a zip archive; unpack it first");
+  require(!content.starts_with("\x1F\x8B"), "it is gzip-compressed; unpack it first");
+  require(!content.starts_with("\x89HDF"),
+          "it is a Keras HDF5 file; export it to TFLite or ONNX first");
+  require(!content.starts_with("GGUF") &&
+              !(content.size() > 10 && content.substr(7, 3) == std::string_view("\0{\"", 3)),
+          "it holds weights without a graph (GGUF or safetensors); export the model to ONNX first");
+}
+
+Format format_of_file(Bytes bytes) {
+  const std::string_view content = as_text(bytes);
+  if (content.size() >= 8 && content.substr(4, 4) == "TFL3") return Format::kTflite;
+  if (content.size() >= 8 && content.substr(4, 4) == "ORTM") {
+    fail("it is in onnxruntime's own .ort format; use the .onnx file from which it was made");
+  }
+  reject_look_alikes(content);
+  // Both protobuf formats start with a version number in field 1.
+  require(content.front() == '\x08', "it is not an ONNX, TFLite or Core ML model");
+  if (coreml::is_model(wire::Message(bytes))) return Format::kCoreMl;
+  return Format::kOnnx;
+}
+
+Format format_of_folder(const fs::path& folder) {
+  if (coreml::is_package(folder)) return Format::kCoreMl;
+  if (caffe2::is_model(folder)) return Format::kCaffe2;
+  require(!fs::exists(folder / "coremldata.bin"),
+          "it is a compiled Core ML model; use the .mlpackage or .mlmodel from which it was made");
+  require(!fs::exists(folder / "saved_model.pb"),
+          "it is a TensorFlow SavedModel; export it to TFLite or ONNX first");
+  fail("it is a folder, but has neither a package's Manifest.json nor Caffe2's predict_net.pb");
+}
+
+}  // namespace
+
+ModelFile::ModelFile(const std::string& path) : path_(path) {
+  std::error_code reported_by_open;
+  if (!fs::is_directory(path, reported_by_open)) file_ = MappedFile::open(path);
+  format_ = in_context(
+      path, [&] { return file_ ? format_of_file(file_->bytes()) : format_of_folder(path); });
+}
+
+ModelFile ModelFile::read_through(Reader reader) const {
+  ModelFile changed = *this;
+  changed.reader_ = std::move(reader);
+  return changed;
+}
+
+Model ModelFile::read(ReadOptions options) const {
+  options.folder = folder();
+  if (reader_) return reader_(options);
+  return in_context(path_, [&] {
+    switch (format_) {
+      case Format::kTflite: return tflite::read(file_, options);
+      case Format::kCaffe2: return caffe2::read(path_, options);
+      case Format::kCoreMl: return coreml::read(path_, options);
+      default: return onnx::read(file_, options);
+    }
+  });
+}
+
+}  // namespace pippin

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "targets/backend.h"
+
+namespace pippin {
+
+std::unique_ptr<Backend> caffe2_backend(const ConvertOptions& options);
+
+}  // namespace pippin

@@ -1,0 +1,102 @@
+#include "targets/coreml/interface.h"
+
+#include "base/lists.h"
+#include "ir/rewriter.h"
+#include "ops/elementwise.h"
+#include "ops/sequence.h"
+#include "ops/shape.h"
+#include "runtime/evaluate.h"
+
+namespace pippin {
+namespace {
+
+Type passable(const Type& type, const InterfaceLimits& limits) {
+  if (!type.is_ranked() || type.dtype() == DType::kString) return type;
+  const bool keeps_half = type.dtype() == DType::kFloat16 && limits.has_fp16;
+  const DType real = keeps_half ? DType::kFloat16 : DType::kFloat32;
+  return {is_float(type.dtype()) ? real : DType::kInt32, type.rank() == 0 ? Dims{1} : type.shape()};
+}
+
+Value as_type(Value x, const Type& type) {
+  return x.type() == type ? x : reshape(cast(x, type.dtype()), type.shape());
+}
+
+class InterfaceRewriter : public Rewriter {
+ public:
+  explicit InterfaceRewriter(const InterfaceLimits& limits) : Rewriter(folder()), limits_(limits) {}
+
+ private:
+  Value visit_parameter(size_t /*index*/, Value old) override {
+    return as_type(builder().parameter(passable(old.type(), limits_), old.data().name), old.type());
+  }
+
+  Value visit_result(size_t /*index*/, Value value) override {
+    return as_type(value, passable(value.type(), limits_));
+  }
+
+  const InterfaceLimits& limits_;
+};
+
+void spell_out_sequences(Model& model) {
+  std::vector<Port> ports;
+  Values results;
+  for (size_t i = 0; i < model.graph.results.size(); ++i) {
+    const Port& port = model.signature.outputs[i];
+    Value value = model.graph.results[i];
+    const auto* optional = value.produced_by<OptionalOp>();
+    if (optional != nullptr && optional->kind == OptionalOp::Kind::kSome) value = value.operand(0);
+    const std::optional<Values> items = items_of(value);
+    if (items)
+      model.notices.push_back(fmt::format("output '{}' is a sequence, and becomes {} outputs",
+                                          port.name, items->size()));
+    const Values parts = items.value_or(Values{value});
+    for (size_t index = 0; index < parts.size(); ++index) {
+      const std::string suffix = items ? fmt::format(".{}", index) : "";
+      Port& added = ports.emplace_back(port);
+      added.type = parts[index].type();
+      added.name += suffix;
+      added.source_name += suffix;
+      results.push_back(parts[index]);
+    }
+  }
+  model.signature.outputs = ports;
+  model.graph.results = results;
+  tidy(model.graph);
+}
+
+/// Returns whether any port changes.
+bool fit_ports(std::vector<Port>& ports, std::string_view role, const InterfaceLimits& limits,
+               Model& model, std::vector<Obstacle>& obstacles) {
+  bool changed = false;
+  for (Port& port : ports) {
+    const std::string label = fmt::format("{} '{}'", role, port.name);
+    const bool known = port.type.kind() != Type::Kind::kUnknown;
+    if (known && (!port.type.is_tensor() || port.type.dtype() == DType::kString)) {
+      obstacles.push_back({label, fmt::format("Core ML cannot pass {}", port.type)});
+    }
+    const Type fitted = passable(port.type, limits);
+    if (fitted == port.type) continue;
+    std::vector<std::string> changes;
+    if (fitted.dtype() != port.type.dtype())
+      changes.push_back(fmt::format("{} becomes {}", port.type.dtype(), fitted.dtype()));
+    if (port.type.rank() == 0) changes.emplace_back("the scalar becomes shape [1]");
+    model.notices.push_back(fmt::format("{}: {}", label, join(changes, ", and ")));
+    port.type = fitted;
+    changed = true;
+  }
+  return changed;
+}
+
+}  // namespace
+
+std::vector<Obstacle> fit_interface(Model& model, const InterfaceLimits& limits) {
+  spell_out_sequences(model);
+  std::vector<Obstacle> obstacles;
+  const bool inputs_change = fit_ports(model.signature.inputs, "input", limits, model, obstacles);
+  const bool outputs_change =
+      fit_ports(model.signature.outputs, "output", limits, model, obstacles);
+  if (inputs_change || outputs_change) model.graph = InterfaceRewriter(limits).run(model.graph);
+  return obstacles;
+}
+
+}  // namespace pippin

@@ -1,0 +1,165 @@
+#include "targets/coreml/narrow.h"
+
+#include <set>
+#include <unordered_set>
+#include <utility>
+
+#include "base/lists.h"
+#include "ir/rewriter.h"
+#include "ops/elementwise.h"
+#include "ops/quantize.h"
+#include "ops/reduce.h"
+#include "ops/shape.h"
+#include "passes/simplify.h"
+#include "runtime/evaluate.h"
+
+namespace pippin {
+namespace {
+
+DType narrowed(DType dtype) {
+  if (is_integer(dtype)) return DType::kInt32;
+  return is_float(dtype) && dtype != DType::kFloat16 ? DType::kFloat32 : dtype;
+}
+
+bool copies_elements(const Node& node) {
+  return node.op.has(kMovesFirstInput) || node.op.has(kMovesAllInputs) ||
+         node.as<Select>() != nullptr || node.as<Pad>() != nullptr;
+}
+
+/// Whether saturating this input to int32 leaves the result as it is, all else fitting in int32.
+bool only_bounds(const Node& node, size_t input) {
+  if (node.as<Slice>() != nullptr) return input > 0;
+  const auto* op = node.as<Binary>();
+  if (op == nullptr) return false;
+  const double bound = node.input(input).scalar().value_or(0);
+  return op->is_comparison() || (op->kind == Binary::Kind::kMin && bound > 0) ||
+         (op->kind == Binary::Kind::kMax && bound < 0);
+}
+
+/// The values whose every digit can reach a result.
+std::unordered_set<Value> exactly_needed(const Graph& graph) {
+  std::unordered_set<Value> needed(graph.results.begin(), graph.results.end());
+  std::vector<const Node*> nodes;
+  for_each_node(graph, [&](const Node& node) {
+    nodes.push_back(&node);
+    for (const Graph& region : node.regions)
+      needed.insert(region.results.begin(), region.results.end());
+  });
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    const auto* op = (*node)->as<Binary>();
+    const bool picks =
+        op != nullptr && (op->kind == Binary::Kind::kMin || op->kind == Binary::Kind::kMax);
+    const bool passes_on = (picks || copies_elements(**node)) && (*node)->results.size() == 1;
+    if (passes_on && !needed.contains((*node)->output())) continue;
+    for (size_t i = 0; i < (*node)->inputs.size(); ++i) {
+      if ((*node)->inputs[i] && !only_bounds(**node, i)) needed.insert((*node)->inputs[i]);
+    }
+  }
+  return needed;
+}
+
+/// Whether an op on integers of `dtype` can leave that type's range.
+bool may_overflow(const Node& node, DType dtype) {
+  if (node.as<Cast>() != nullptr) {
+    const auto* bounds = node.input(0).produced_by<Activation>();
+    const bool clipped = bounds != nullptr && bounds->kind == Activation::Kind::kClip &&
+                         bounds->alpha >= lowest_value(dtype) &&
+                         bounds->beta <= highest_value(dtype);
+    const bool is_input =
+        node.input(0).producer() == nullptr && node.input(0).dtype() == DType::kInt32;
+    return !clipped && !holds_all_of(dtype, node.input(0).dtype()) && !(is_input && !node.source);
+  }
+  if (const auto* op = node.as<Binary>())
+    return op->kind != Binary::Kind::kMin && op->kind != Binary::Kind::kMax;
+  if (const auto* op = node.as<Reduce>())
+    return op->kind != Reduce::Kind::kMin && op->kind != Reduce::Kind::kMax;
+  return !copies_elements(node) && node.regions.empty();
+}
+
+Value wrapped(Value x, DType dtype) {
+  const double modulus = highest_value(dtype) - lowest_value(dtype) + 1;
+  return x - floor_divide(x - lowest_value(dtype), modulus) * modulus;
+}
+
+class Narrower : public Rewriter {
+ public:
+  explicit Narrower(const Graph& graph) : Rewriter(folder()), needed_(exactly_needed(graph)) {}
+
+  std::vector<Obstacle> obstacles;
+  /// The types in which the source computes on data, and that are now narrower.
+  std::set<DType> lost;
+
+ private:
+  Values visit(const Node& old, const Values& inputs) override {
+    if (const auto* op = old.as<Const>()) return {narrow_constant(op->value, old)};
+    if (!old.regions.empty()) return copy(old, inputs);
+    if (old.as<Quantize>() != nullptr || old.as<Dequantize>() != nullptr)
+      return {keep_quantised(old, inputs)};
+    const Op op = old.op.edited([](const FieldRef& field) {
+      if (DType* const* dtype = std::get_if<DType*>(&field.target)) **dtype = narrowed(**dtype);
+    });
+    Values results = builder().add_node(op, inputs);
+    const DType dtype = old.output().dtype();
+    if (is_integer(dtype) && bit_width(dtype) < 32 && may_overflow(old, dtype))
+      results[0] = wrapped(results[0], dtype);
+    const bool computes =
+        !copies_elements(old) && old.as<Cast>() == nullptr && old.output().data().contents.empty();
+    if ((computes || is_float(dtype)) && !holds_all_of(narrowed(dtype), dtype)) lost.insert(dtype);
+    if (dtype == DType::kBFloat16) lost.insert(dtype);
+    return results;
+  }
+
+  Value keep_quantised(const Node& old, Values inputs) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const Value original = old.inputs[i];
+      if (!is_integer(original.dtype())) continue;
+      inputs[i] = original.constant() != nullptr ? builder().constant(*original.constant())
+                                                 : cast(inputs[i], original.dtype());
+    }
+    const Value result = builder().add_node(old.op, inputs).front();
+    return cast(result, narrowed(result.dtype()));
+  }
+
+  Value narrow_constant(const Constant& value, const Node& node) {
+    const DType dtype = narrowed(value.dtype());
+    if (!is_integer(dtype) || holds_all_of(dtype, value.dtype()))
+      return builder().constant(value.cast(dtype));
+    std::vector<double> elements = value.load().to_doubles();
+    bool reported = !needed_.contains(node.output());
+    for (double& element : elements) {
+      const double saturated = std::clamp(element, -highest_value(dtype) - 1, highest_value(dtype));
+      if (saturated != element && !std::exchange(reported, true)) {
+        const std::string& name = node.output().data().name;
+        obstacles.push_back(
+            {name.empty() ? node.label() : fmt::format("constant '{}'", name),
+             fmt::format("it needs the integer {:.0f}, and Core ML's have 32 bits", element)});
+      }
+      element = saturated;
+    }
+    return builder().constant(Tensor::of(value.shape(), elements).cast(dtype));
+  }
+
+  std::unordered_set<Value> needed_;
+};
+
+}  // namespace
+
+std::vector<Obstacle> narrow_to_32_bits(Model& model) {
+  bool needed = false;
+  for_each_node(model.graph, [&](const Node& node) {
+    for (const Value output : node.outputs())
+      needed = needed || narrowed(output.dtype()) != output.dtype();
+  });
+  if (!needed) return {};
+  Narrower narrower(model.graph);
+  model.graph = narrower.run(model.graph);
+  apply_rule(model.graph, folder(), simplify);
+  for (const DType dtype : narrower.lost) {
+    model.notices.push_back(
+        fmt::format("Core ML has no {}, so that arithmetic is done in {}{}", dtype, narrowed(dtype),
+                    is_integer(dtype) ? "; results must stay within its range" : ""));
+  }
+  return narrower.obstacles;
+}
+
+}  // namespace pippin

@@ -1,0 +1,1 @@
+pippin_room(USES formats/coreml/program/write targets/coreml)

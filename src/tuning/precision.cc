@@ -1,0 +1,274 @@
+#include "tuning/precision.h"
+
+#include <cmath>
+#include <unordered_set>
+
+#include "base/lists.h"
+#include "ir/rewriter.h"
+#include "ops/conv.h"
+#include "ops/elementwise.h"
+#include "ops/image.h"
+#include "ops/linear.h"
+#include "ops/norm.h"
+#include "ops/quantize.h"
+#include "ops/recurrent.h"
+#include "ops/reduce.h"
+#include "ops/shape.h"
+#include "ops/sizes.h"
+#include "passes/simplify.h"
+#include "runtime/evaluate.h"
+
+namespace pippin {
+namespace {
+
+using NodeSet = std::unordered_set<const Node*>;
+
+constexpr DType kHalf = DType::kFloat16;
+constexpr DType kSingle = DType::kFloat32;
+/// Hides a key from softmax, and two such masks can be added without overflow.
+constexpr double kMaskValue = -30000;
+/// Below this, fp16 holds fewer than eight digits.
+constexpr double kSmallestPrecise = 0x1p-17;
+/// Larger constants are weights. They are checked as they are written, and not read twice.
+constexpr int64_t kLargestScanned = 1 << 14;
+constexpr int64_t kLargestList = 64;
+
+bool has_dtype(Value x, DType dtype) { return x && x.type().is_tensor() && x.dtype() == dtype; }
+
+bool is_pointwise(const Node& node) {
+  return node.op.has(kElementwise) || node.op.has(kMovesFirstInput) ||
+         node.op.has(kMovesAllInputs) || node.as<Pad>() != nullptr;
+}
+
+bool is_square(Value x) {
+  const auto* op = x.produced_by<Binary>();
+  if (op == nullptr) return false;
+  return op->kind == Binary::Kind::kPow
+             ? x.operand(1).scalar() == 2.0
+             : op->kind == Binary::Kind::kMul && x.operand(0) == x.operand(1);
+}
+
+bool sums_squares(const Node& node) {
+  const auto* op = node.as<Reduce>();
+  if (op == nullptr) return false;
+  const bool adds = op->kind == Reduce::Kind::kSum || op->kind == Reduce::Kind::kMean;
+  return adds ? is_square(node.input(0)) : op->kind == Reduce::Kind::kSumSquare;
+}
+
+/// Without casts that undo each other.
+Value simplified(Value x) {
+  const Values simpler = x.produced_by<Cast>() != nullptr ? simplify(*x.producer()) : Values();
+  return simpler.empty() ? x : simpler.front();
+}
+
+/// With its numbers rounded as a file will hold them. Those out of fp16's range are the writer's.
+Op with_half_attributes(const Op& op) {
+  return op.edited([](const FieldRef& field) {
+    double* const* number = std::get_if<double*>(&field.target);
+    const double rounded = number != nullptr ? Tensor::scalar(**number, kHalf).item() : 0;
+    if (std::isnormal(rounded)) **number = rounded;
+  });
+}
+
+/// Changes the float type in which nodes compute, with casts wherever two types meet.
+class FloatRewriter : public Rewriter {
+ public:
+  FloatRewriter(const Graph& graph, DType from, DType to)
+      : Rewriter(folder()), graph_(graph), from_(from), to_(to) {}
+
+  Graph run() { return Rewriter::run(graph_); }
+
+ protected:
+  virtual bool keeps(const Node& old) const = 0;
+  virtual Value prepare_input(const Node& /*old*/, Value input) { return input; }
+
+ private:
+  Values visit(const Node& old, const Values& given) override {
+    const bool changes = old.regions.empty() && !keeps(old);
+    Values inputs = given;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (!has_dtype(old.inputs[i], from_)) continue;
+      inputs[i] = prepare_input(old, inputs[i]);
+      // These two take either type as it comes.
+      if (old.as<ShapeOf>() != nullptr || old.as<Cast>() != nullptr) continue;
+      const Constant* constant = inputs[i].constant();
+      inputs[i] = changes && constant != nullptr
+                      ? builder().constant(constant->narrowed(to_))
+                      : simplified(cast(inputs[i], changes ? to_ : from_));
+    }
+    if (old.as<Cast>() != nullptr) return {simplified(copy(old, inputs).front())};
+    const bool rounds = changes && to_ == kHalf && has_dtype(old.input(0), from_);
+    return rounds ? builder().add_node(with_half_attributes(old.op), inputs) : copy(old, inputs);
+  }
+
+  Value visit_result(size_t index, Value value) override {
+    return visit_region_result(graph_.results[index], value);
+  }
+  Value visit_region_result(Value old, Value value) override {
+    return has_dtype(old, from_) ? simplified(cast(value, from_)) : value;
+  }
+
+  const Graph& graph_;
+  DType from_;
+  DType to_;
+};
+
+class Widener : public FloatRewriter {
+ public:
+  explicit Widener(const Graph& graph) : FloatRewriter(graph, kHalf, kSingle) {}
+
+ private:
+  bool keeps(const Node& /*old*/) const override { return false; }
+};
+
+/// Finds the nodes that must stay in fp32.
+class Guards {
+ public:
+  /// Without `thorough` only the logits are found, and no constant is read.
+  Guards(const Graph& graph, bool thorough) {
+    std::vector<const Node*> nodes;
+    for_each_node(graph, [&](const Node& node) { nodes.push_back(&node); });
+    for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) look_back(**node);
+    if (!thorough) return;
+    for (const Node* node : nodes) look_ahead(*node);
+  }
+
+  bool keeps(const Node& node) const { return kept_.contains(&node); }
+  const KeptNodes& kept() const { return kept_; }
+  /// Whether the node's result is added to, or is, the input of a softmax.
+  bool makes_logits(const Node& node) const { return logits_.contains(&node); }
+
+ private:
+  void look_back(const Node& node) {
+    const auto* op = node.as<Binary>();
+    const bool passes_masks =
+        op != nullptr
+            ? op->kind == Binary::Kind::kAdd || op->kind == Binary::Kind::kMul ||
+                  op->kind == Binary::Kind::kMax
+            : is_pointwise(node) && node.as<Unary>() == nullptr && node.as<Activation>() == nullptr;
+    if (!passes_masks) logits_.erase(&node);
+    const bool to_integer = node.as<Cast>() != nullptr && is_integer(node.output().dtype());
+    for (const Value input : node.inputs) {
+      if (!has_dtype(input, kSingle) || input.producer() == nullptr) continue;
+      if (node.as<Softmax>() != nullptr || makes_logits(node)) logits_.insert(input.producer());
+      const bool is_grid = node.as<GridSample>() != nullptr && input == node.input(1);
+      if (to_integer || is_grid || (keeps(node) && is_pointwise(node))) {
+        kept_.try_emplace(input.producer(), "it leads to an integer or a position");
+      }
+    }
+  }
+
+  void look_ahead(const Node& node) {
+    if (node.as<Const>() != nullptr) return;
+    bool reads_data =
+        node.op.has(kImpure) || !node.regions.empty() || node.as<Dequantize>() != nullptr;
+    // A table of floats is data, whatever picks from it.
+    const Constant* table = node.op.has(kMovesFirstInput) ? node.input(0).constant() : nullptr;
+    bool reads_halves =
+        table != nullptr && table->dtype() == kSingle && table->size() > kLargestList;
+    reads_data = reads_data || reads_halves;
+    bool needs_range = node.as<GridSample>() != nullptr || node.as<Range>() != nullptr;
+    for (const Value input : node.inputs) {
+      if (!input) continue;
+      if (const Constant* constant = input.constant()) {
+        needs_range = needs_range || (has_dtype(input, kSingle) && !fits(*constant, node));
+        continue;
+      }
+      reads_data =
+          reads_data || (node.as<ShapeOf>() == nullptr && !from_sizes_.contains(input.producer()));
+      const bool stays_single = kept_.contains(input.producer());
+      reads_halves =
+          reads_halves || has_dtype(input, kHalf) || (has_dtype(input, kSingle) && !stays_single);
+      needs_range = needs_range || (stays_single && is_weight(input));
+    }
+    if (!reads_data) from_sizes_.insert(&node);
+    // What is kept exact stays so through pointwise ops, until it meets other data.
+    if (is_pointwise(node) && !reads_halves && reads_data)
+      kept_.try_emplace(&node, "it goes on from what is kept");
+    if (!reads_data) kept_[&node] = "it computes on sizes";
+    if (needs_range) kept_[&node] = "fp16 cannot hold one of its constants or positions";
+    if (sums_squares(node)) kept_[&node] = "squares overflow fp16 from 256 on";
+    if (sums_squares(node) && is_square(node.input(0)))
+      kept_[node.input(0).producer()] = kept_[&node];
+  }
+
+  bool fits(const Constant& constant, const Node& user) const {
+    if (constant.size() > kLargestScanned && !is_pointwise(user)) return true;
+    if (constant.size() > kLargestScanned && user.op.has(kMovesFirstInput)) return true;
+    const bool is_scale = user.as<Quantize>() != nullptr || user.as<Dequantize>() != nullptr;
+    double largest = 0;
+    for (const float value : constant.load().to_vector<float>()) {
+      if (!std::isfinite(value) || (makes_logits(user) && value < kMaskValue)) continue;
+      largest = std::max<double>(largest, std::abs(value));
+    }
+    // A lone tiny number is an epsilon or a scale, whose digits all count.
+    const bool is_tiny =
+        (constant.size() == 1 || is_scale) && 0 < largest && largest < kSmallestPrecise;
+    return largest <= highest_value(kHalf) && !is_tiny;
+  }
+
+  KeptNodes kept_;
+  NodeSet logits_;
+  NodeSet from_sizes_;
+};
+
+class Halver : public FloatRewriter {
+ public:
+  Halver(const Graph& graph, const KeptNodes& kept)
+      : FloatRewriter(graph, kSingle, kHalf), guards_(graph, /*thorough=*/false), kept_(kept) {}
+
+ private:
+  bool keeps(const Node& old) const override { return kept_.contains(&old); }
+
+  Value prepare_input(const Node& old, Value input) override {
+    if (!guards_.makes_logits(old) || input.constant() == nullptr) return input;
+    return select(less(input, -highest_value(kHalf)) & greater(input, -INFINITY), kMaskValue,
+                  input);
+  }
+
+  Guards guards_;
+  const KeptNodes& kept_;
+};
+
+bool has_any(const Graph& graph, DType dtype) {
+  bool found = false;
+  for_each_node(graph, [&](const Node& node) {
+    found = found || has_dtype(node.output(), dtype) || has_dtype(node.input(0), dtype);
+  });
+  return found;
+}
+
+}  // namespace
+
+void compute_in_fp32(Graph& graph) {
+  if (has_any(graph, kHalf)) graph = Widener(graph).run();
+}
+
+KeptNodes fp32_guards(const Graph& graph) { return Guards(graph, /*thorough=*/true).kept(); }
+
+Graph in_fp16(const Graph& graph, const KeptNodes& kept) { return Halver(graph, kept).run(); }
+
+double multiply_adds(const Node& node) {
+  const auto count = [](const Dims& shape) {
+    constexpr int64_t kUsualSize = 128;
+    double elements = 1;
+    for (const Dim& size : shape)
+      elements *=
+          static_cast<double>(std::min(std::max(kUsualSize, size.lowest()), size.highest()));
+    return elements;
+  };
+  const Value x = node.input(0);
+  const Value weight = node.input(1);
+  if (node.as<Conv>() != nullptr || node.as<Linear>() != nullptr)
+    return count(chain(node.output().shape(), sublist(weight.shape(), 1)));
+  if (node.as<ConvTranspose>() != nullptr)
+    return count(chain(x.shape(), sublist(weight.shape(), 1)));
+  if (const auto* op = node.as<MatMul>())
+    return count(chain(node.output().shape(), {x.dim(op->transpose_a ? -2 : -1)}));
+  if (node.as<Recurrent>() != nullptr)
+    return count({x.dim(0), x.dim(1)}) *
+           (count(weight.shape()) + count(node.input(Recurrent::kRecurrence).shape()));
+  return 0;
+}
+
+}  // namespace pippin

@@ -1,6 +1,0 @@
-find_package(GTest REQUIRED)
-file(GLOB sources CONFIGURE_DEPENDS *.cc)
-add_executable(unit_tests ${sources})
-target_compile_options(unit_tests PRIVATE -O0)
-target_link_libraries(unit_tests PRIVATE pippin_api fuzz_targets GTest::gtest_main)
-add_test(NAME unit_tests COMMAND unit_tests)
