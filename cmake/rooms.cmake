@@ -6,6 +6,16 @@ target_compile_options(pippin_options INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off $<$<BOOL:${PIPPIN_WERROR}>:-Werror>)
 target_link_libraries(pippin_options INTERFACE fmt::fmt robin_map)
 
+# Half of the time to compile graph code would go into these headers.
+file(CONFIGURE OUTPUT graph_headers.cc CONTENT "")
+add_library(pippin_graph_headers OBJECT ${PROJECT_BINARY_DIR}/graph_headers.cc)
+target_link_libraries(pippin_graph_headers PRIVATE pippin_options)
+target_compile_options(pippin_graph_headers PRIVATE $<$<CONFIG:Release>:-O1>
+  "$<$<CXX_COMPILER_ID:Clang,AppleClang>:SHELL:-Xclang -fno-pch-timestamp>")
+target_precompile_headers(pippin_graph_headers PRIVATE
+  <algorithm> <cmath> <filesystem> <map> <numeric> <optional> <set> <unordered_set>
+  <base/lists.h> <ir/model.h> <ir/rewriter.h> <ops/elementwise.h> <ops/shape.h>)
+
 # pippin_room([HOT] [USES room...] [LIBRARIES target...])
 #
 # Makes the sources of the current folder, src/A/B, a library named pippin_A_B. USES lists the rooms
@@ -23,6 +33,7 @@ function(pippin_room)
     target_link_libraries(${name} PUBLIC pippin_options ${ROOM_USES} PRIVATE ${ROOM_LIBRARIES})
     if(NOT ROOM_HOT)
       target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+      target_precompile_headers(${name} REUSE_FROM pippin_graph_headers)
     endif()
   else()
     add_library(${name} INTERFACE)

@@ -14,7 +14,7 @@ extern char** environ;  // NOLINT(readability-redundant-declaration): macOS does
 namespace pippin {
 namespace {
 
-std::string quoted(std::string_view text) {
+std::string dot_string(std::string_view text) {
   std::string escaped = "\"";
   for (const char letter : text) {
     if (letter == '"' || letter == '\\' || letter == '\n') escaped += '\\';
@@ -41,14 +41,14 @@ class Drawing {
 
  private:
   int box(const std::string& label, std::string_view shape) {
-    text_ += fmt::format("n{} [label={}, shape={}];\n", ++count_, quoted(label), shape);
+    text_ += fmt::format("n{} [label={}, shape={}];\n", ++count_, dot_string(label), shape);
     return count_;
   }
 
   void arrow(Value from, int to) {
     if (!boxes_.contains(from)) boxes_[from] = box("const", "plaintext");
     text_ += fmt::format("n{} -> n{} [label={}];\n", boxes_[from], to,
-                         quoted(" " + to_string(from.type())));
+                         dot_string(" " + to_string(from.type())));
   }
 
   /// Constants are listed in the boxes of the nodes that read them.
