@@ -1,6 +1,7 @@
 """pippin.backend, driven by ONNX's own BackendTest."""
 
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import onnx.backend.test
@@ -8,13 +9,18 @@ import pytest
 from onnx import TensorProto, helper, parser
 
 import pippin
-from onnx_nodes import NAMES, NOT_COMPARED, NOT_RUN, reason
+from onnx_nodes import NAMES, NOT_COMPARED, NOT_RUN, generated_test, reason
 from pippin import backend
 
 
 @pytest.fixture(scope="module")
 def node_tests():
-    return onnx.backend.test.BackendTest(backend, __name__).test_cases["OnnxBackendNodeModelTest"]
+    def kept_tests(kind):
+        return map(generated_test, NAMES) if kind == "node" else []
+
+    with mock.patch("onnx.backend.test.runner.load_model_tests", kept_tests):
+        tests = onnx.backend.test.BackendTest(backend, __name__)
+    return tests.test_cases["OnnxBackendNodeModelTest"]
 
 
 @pytest.mark.parametrize("name", NAMES)

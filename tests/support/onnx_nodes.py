@@ -1,13 +1,42 @@
-"""The node tests that come with the onnx package, and those that Pippin is known not to pass."""
+"""The node tests that the onnx package generates, and those that Pippin is known not to pass."""
 
+import pickle
 import re
+import tempfile
+import warnings
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import onnx
 from onnx import numpy_helper
+from onnx.backend.test.loader import load_model_tests
 
-FOLDER = Path(onnx.__file__).parent / "backend/test/data/node"
+from cli import BUILD
+
+FOLDER = BUILD / f"onnx-{onnx.__version__}-nodes"
+
+
+def _generate():
+    """Generating is slow, so the cases are kept. Several test processes may do it at once."""
+    with warnings.catch_warnings(action="ignore"):
+        tests = load_model_tests(kind="node")
+    BUILD.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=BUILD) as scratch:
+        staged = Path(scratch) / "nodes"
+        for test in tests:
+            (staged / test.name).mkdir(parents=True)
+            onnx.save(test.model, staged / test.name / "model.onnx")
+            (staged / test.name / "test.pickle").write_bytes(pickle.dumps(test))
+        try:
+            staged.rename(FOLDER)
+        except OSError:
+            if not FOLDER.exists():
+                raise
+
+
+if not FOLDER.exists():
+    _generate()
 NAMES = sorted(path.name for path in FOLDER.iterdir())
 
 # Each is a pattern for names, and the reason.
@@ -31,23 +60,23 @@ def reason(table, name):
     return next((why for pattern, why in table.items() if re.search(pattern, name)), None)
 
 
-def _read(path, port):
-    kind = port.type.WhichOneof("value")
-    message, convert = {
-        "tensor_type": (onnx.TensorProto(), numpy_helper.to_array),
-        "sequence_type": (onnx.SequenceProto(), numpy_helper.to_list),
-        "optional_type": (onnx.OptionalProto(), numpy_helper.to_optional),
-    }[kind]
-    message.ParseFromString(path.read_bytes())
-    return convert(message)
+def generated_test(name):
+    """ONNX's own TestCase."""
+    return pickle.loads((FOLDER / name / "test.pickle").read_bytes())
+
+
+def _as_numpy(value):
+    if isinstance(value, onnx.TensorProto):
+        return numpy_helper.to_array(value)
+    if isinstance(value, list):
+        return [_as_numpy(element) for element in value]
+    return None if value is None else np.asarray(value)
 
 
 @cache
 def case(name):
     """The model's path and proto, its inputs by name and its outputs in order."""
-    path = FOLDER / name / "model.onnx"
-    model = onnx.load(path)
-    data = FOLDER / name / "test_data_set_0"
-    inputs = {p.name: _read(data / f"input_{i}.pb", p) for i, p in enumerate(model.graph.input)}
-    outputs = [_read(data / f"output_{i}.pb", p) for i, p in enumerate(model.graph.output)]
-    return path, model, inputs, outputs
+    test = generated_test(name)
+    inputs, outputs = map(_as_numpy, map(list, test.data_sets[0]))
+    names = [port.name for port in test.model.graph.input]
+    return FOLDER / name / "model.onnx", test.model, dict(zip(names, inputs, strict=True)), outputs
