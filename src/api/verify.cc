@@ -25,10 +25,6 @@ constexpr double kQuantisedSnr = 20;
 /// Compression was asked for, and has a cost. Below this, though, little of the signal is left.
 constexpr double kCompressedSnr = 10;
 
-const std::string& name_in_source(const Port& port) {
-  return port.source_name.empty() ? port.name : port.source_name;
-}
-
 bool is_state(const Port& port) { return port.role == Port::Role::kState; }
 
 bool any_node(const Graph& graph, const std::function<bool(const Node&)>& holds) {
@@ -159,7 +155,7 @@ class Verifier {
         const bool same_axes =
             !type.is_ranked() || (twin.type.is_ranked() &&
                                   std::ranges::equal(twin.type.shape(), type.shape(), may_equal));
-        if (name_in_source(twin) == port.name && type.is_tensor() && same_axes) {
+        if (twin.name_in_source() == port.name && type.is_tensor() && same_axes) {
           return {twin.type.with_dtype(type.dtype())};
         }
       }
@@ -170,9 +166,9 @@ class Verifier {
       if (gained_state_ && twin.name == kPastLength) continue;
       const std::vector<Port>& ports = model.signature.inputs;
       require(std::any_of(ports.begin(), ports.end(),
-                          [&](const Port& p) { return p.name == name_in_source(twin); }),
+                          [&](const Port& p) { return p.name == twin.name_in_source(); }),
               "the source has no input '{}', so the other model was not converted from it",
-              name_in_source(twin));
+              twin.name_in_source());
     }
     return model;
   }
@@ -182,7 +178,7 @@ class Verifier {
     std::vector<std::string> names;
     bool inner = false;
     for (const Port& port : signature_.outputs) {
-      const std::string& name = names.emplace_back(name_in_source(port));
+      const std::string& name = names.emplace_back(port.name_in_source());
       const auto gives = [&](const Port& output) {
         return output.name == name ||
                (!output.type.is_tensor() && name.starts_with(output.name + "."));
@@ -197,7 +193,7 @@ class Verifier {
     for (Array& array : sample) {
       if (source_inputs_.contains(array.name)) continue;
       for (const Port& port : signature_.inputs) {
-        if (port.name == array.name) array.name = name_in_source(port);
+        if (port.name == array.name) array.name = port.name_in_source();
       }
     }
     std::erase_if(sample,
@@ -208,7 +204,7 @@ class Verifier {
   Arrays seeded_inputs(const std::vector<Shape>& shapes, bool positive) const {
     Arrays inputs;
     for (size_t i = 0; i < shapes.size(); ++i) {
-      const std::string& name = name_in_source(signature_.inputs[i]);
+      const std::string& name = signature_.inputs[i].name_in_source();
       const auto& [type, range] = source_inputs_.at(name);
       const Shape shape = std::ranges::equal(type.shape(), shapes[i], may_equal)
                               ? shapes[i]
@@ -264,7 +260,7 @@ class Verifier {
     Trial trial{summary(inputs)};
     Arrays feeds;
     for (const Port& port : signature_.inputs) {
-      const auto given = std::ranges::find(inputs, name_in_source(port), &Array::name);
+      const auto given = std::ranges::find(inputs, port.name_in_source(), &Array::name);
       if (given != inputs.end()) feeds.push_back({port.name, given->tensor, given->is_picture});
     }
     Arrays results;
@@ -278,7 +274,7 @@ class Verifier {
     for (const Array& result : results) {
       std::string name = result.name;
       for (const Port& port : signature_.outputs) {
-        if (port.name == result.name) name = name_in_source(port);
+        if (port.name == result.name) name = port.name_in_source();
       }
       const Tensor* want = find_array(expected, name);
       require(want, "the source has no output '{}'", name);

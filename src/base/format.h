@@ -1,7 +1,7 @@
-// Lets fmt print any Pippin type that has a to_string(), without the weight of <fmt/format.h>.
+// Lets fmt print any Pippin type that has a to_string().
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdint>
 #include <string>

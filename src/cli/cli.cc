@@ -10,8 +10,8 @@
 #include "cli/profile.h"
 #include "cli/step_flags.h"
 #include "cli/terminal.h"
+#include "data/sample_files.h"
 #include "engines/engine.h"
-#include "measure/samples.h"
 #include "report/report.h"
 #include "report/summary.h"
 

@@ -174,19 +174,15 @@ void choose_labels(Model& model, const AppOptions& options, AppInterface& app) {
   }
 }
 
-const std::string& name_in_source(const Port& port) {
-  return port.source_name.empty() ? port.name : port.source_name;
-}
-
 AppInterface recorded_interface(const Model& converted) {
   AppInterface app;
   const std::map<std::string, std::string>& recorded = converted.metadata.custom;
   for (const Port& port : chain(converted.signature.inputs, converted.signature.outputs)) {
-    if (port.role == Role::kLabel) app.predicted = name_in_source(port);
-    const auto form = recorded.find(std::string(kImageKeyPrefix) + name_in_source(port));
+    if (port.role == Role::kLabel) app.predicted = port.name_in_source();
+    const auto form = recorded.find(std::string(kImageKeyPrefix) + port.name_in_source());
     if (!port.is_image() || form == recorded.end()) continue;
-    app.images[name_in_source(port)] = ImageForm::from_json(form->second);
-    app.images[name_in_source(port)].role = port.role;
+    app.images[port.name_in_source()] = ImageForm::from_json(form->second);
+    app.images[port.name_in_source()].role = port.role;
   }
   if (recorded.contains(kScoresKey)) {
     app.scores = recorded.at(kScoresKey);
@@ -200,8 +196,8 @@ void cut_like(Model& model, const std::vector<Port>& converted, const std::strin
   std::vector<std::string> names;
   bool is_inner = false;
   for (const Port& port : converted) {
-    if (name_in_source(port) == predicted) continue;
-    names.push_back(name_in_source(port));
+    if (port.name_in_source() == predicted) continue;
+    names.push_back(port.name_in_source());
     is_inner = is_inner || find_port(model.signature.outputs, names.back()) == nullptr;
   }
   if (is_inner) cut_at(model, names);
@@ -240,7 +236,7 @@ ModelFile with_interface_of(const ModelFile& source, const Model& converted) {
             return configure ? configure(port) : InputSetting{port.type};
           Port image =
               *std::find_if(signature.inputs.begin(), signature.inputs.end(),
-                            [&](const Port& twin) { return name_in_source(twin) == port.name; });
+                            [&](const Port& twin) { return twin.name_in_source() == port.name; });
           image.name = port.name;
           const Type chosen = configure ? configure(image).type : image.type;
           return InputSetting{Type(port.type.dtype(), form->second.tensor_shape(chosen.shape()))};

@@ -54,6 +54,14 @@ std::optional<Tensor> as_tensor(const Contents& contents, const Type& type) {
   return Tensor::of(to_ints(type.shape()), elements).cast(type.dtype());
 }
 
+void forget_builder(const Graph& graph) {
+  for (const auto& parameter : graph.parameter_data) parameter->builder = nullptr;
+  for (const auto& node : graph.nodes) {
+    for (ValueData& result : node->results) result.builder = nullptr;
+    for (const Graph& region : node->regions) forget_builder(region);
+  }
+}
+
 }  // namespace
 
 struct Builder::Scope {
@@ -170,7 +178,13 @@ Graph Builder::finish(Values results) {
   Graph graph = std::move(scopes_.front()->graph);
   graph.results = std::move(results);
   scopes_.front() = std::make_unique<Scope>();
+  forget_builder(graph);
   return graph;
+}
+
+Builder& Value::builder() const {
+  if (data().builder == nullptr) throw std::logic_error("a finished graph cannot be added to");
+  return *data().builder;
 }
 
 }  // namespace pippin

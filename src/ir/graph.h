@@ -42,6 +42,7 @@ struct Node {
   Value output(size_t index = 0) const { return Value(&results.at(index)); }
   Values outputs() const;
   Builder& builder() const { return output().builder(); }
+  Facts facts() const { return op.facts(*this); }
   /// How messages name the node, such as "Conv 'stem/conv'".
   std::string label() const;
 };

@@ -33,7 +33,11 @@ struct Port {
   /// If not empty, the only shapes that it takes. The first is the default.
   std::vector<Shape> shapes = {};
   Role role = Role::kArray;
+  /// The default shape of a port with a range. If empty, the writer chooses one.
+  Shape usual_shape = {};
 
+  const std::string& name_in_source() const { return source_name.empty() ? name : source_name; }
+  bool is_state() const { return role == Role::kState; }
   bool is_image() const { return Role::kGrayImage <= role && role <= Role::kBgrImage; }
 };
 
@@ -65,6 +69,10 @@ struct Model {
   std::vector<NamedValue> values;            ///< Every value that the file names.
   std::map<std::string, int64_t> op_counts;  ///< By the file's own names for ops.
   std::vector<std::string> notices;          ///< What the user should know of it.
+  /// Its name among the functions or signatures of its file, and the names of them all, the
+  /// default first. Both are empty for a file that holds one graph and nothing else.
+  std::string function;
+  std::vector<std::string> functions;
 };
 
 /// What the caller of a reader knows of an input.

@@ -1,5 +1,6 @@
 #include "ir/op.h"
 
+#include <algorithm>
 #include <bit>
 #include <cctype>
 
@@ -68,6 +69,29 @@ Values Op::decompose(const Node& node) const {
 
 Contents Op::contents(const Node& node) const {
   return info_->contents != nullptr ? info_->contents(data_.get(), node) : Contents();
+}
+
+Facts Op::facts(const Node& node) const {
+  const auto lacks_rank = [](const Type& type) {
+    return type.kind() == Type::Kind::kUnknown || (type.is_tensor() && !type.is_ranked());
+  };
+  const bool is_vague =
+      std::ranges::any_of(node.inputs, [&](Value x) { return x && lacks_rank(x.type()); }) ||
+      std::ranges::any_of(node.results, lacks_rank, &ValueData::type);
+  Facts known = is_vague ? Facts{AxisMap::fixed()} : info_->facts(data_.get(), node);
+  known.picks = known.picks || has(kMovesFirstInput) || has(kMovesAllInputs);
+  return known;
+}
+
+Op Op::along(const Ints& axes) const {
+  if (axes.empty()) return *this;
+  Op moved(*info_, data_.get());
+  info_->work_along(moved.data_.get(), axes);
+  return moved;
+}
+
+Values Op::in_fewer_axes(const Node& node, int64_t most) const {
+  return info_->in_fewer_axes != nullptr ? info_->in_fewer_axes(data_.get(), node, most) : Values();
 }
 
 bool Op::operator==(const Op& other) const {

@@ -2,6 +2,8 @@
 //
 //   kName                     its name in the text form
 //   infer(Value...)           its type rule, which rejects inputs that break its contract
+//   facts(const Node&)        its axes, cost, weights and hazards; `static facts()` if they are
+//   fixed
 //
 // and, as it needs them,
 //
@@ -10,15 +12,18 @@
 //   decompose(Value...)       the same result from simpler ops, or null where it has none
 //   contents(Value...)        the elements of a small integer result, symbolically
 //   rebuild(Values, Regions)  for an op with regions, how to make it again
+//   work_along(Ints)          moves the axes that it works along, unless it has a plain `axis`
+//   in_fewer_axes(Node, most) the same result through views of low rank, if `facts` do not tell how
 //
-// These take one Value an input (null if left out), or `const Values&`, or `const Node&`, and
-// return one result or a list.
+// `infer`, `decompose` and `contents` take one Value an input (null if left out), or `const
+// Values&`, or `const Node&`, and return one result or a list.
 #pragma once
 
 #include <functional>
 #include <memory>
 #include <tuple>
 
+#include "ir/facts.h"
 #include "ir/field.h"
 #include "ir/value.h"
 
@@ -52,6 +57,9 @@ struct OpInfo {
   Values (*decompose)(const void* op, const Node& node);
   Contents (*contents)(const void* op, const Node& node);
   Values (*rebuild)(const void* op, const Values& inputs, const RegionCopier& copy);
+  Facts (*facts)(const void* op, const Node& node);
+  void (*work_along)(void* op, const Ints& axes);
+  Values (*in_fewer_axes)(const void* op, const Node& node, int64_t most);
 };
 
 namespace detail {
@@ -81,9 +89,32 @@ inline Types as_list(Types types) { return types; }
 inline Values as_list(Value value) { return value ? Values{value} : Values{}; }
 inline Values as_list(Values values) { return values; }
 
+/// The hooks that tell passes about an op's axes, cost, weights and hazards.
+template <class T>
+constexpr void describe_facts(OpInfo& info) {
+  if constexpr (requires { T::facts(); }) {
+    info.facts = [](const void* /*op*/, const Node& /*node*/) { return T::facts(); };
+  } else {
+    static_assert(
+        requires { &T::facts; }, "every op declares its facts");
+    info.facts = [](const void* op, const Node& node) { return call(&T::facts, op, node); };
+  }
+  if constexpr (requires { &T::work_along; }) {
+    info.work_along = [](void* op, const Ints& axes) { static_cast<T*>(op)->work_along(axes); };
+  } else if constexpr (requires { &T::axis; }) {
+    info.work_along = [](void* op, const Ints& axes) { static_cast<T*>(op)->axis = axes.at(0); };
+  }
+  if constexpr (requires { &T::in_fewer_axes; }) {
+    info.in_fewer_axes = [](const void* op, const Node& node, int64_t most) {
+      return as_list(static_cast<const T*>(op)->in_fewer_axes(node, most));
+    };
+  }
+}
+
 template <class T>
 constexpr OpInfo describe() {
   OpInfo info{};
+  describe_facts<T>(info);
   info.name = T::kName;
   if constexpr (requires { T::kTraits; }) info.traits = T::kTraits;
   info.make = [](const void* original) -> std::shared_ptr<void> {
@@ -150,6 +181,12 @@ class Op {
   Values rebuild(const Values& inputs, const RegionCopier& copy) const {
     return info_->rebuild(data_.get(), inputs, copy);
   }
+  /// Of a node with a tensor of unknown rank, only what the traits tell.
+  Facts facts(const Node& node) const;
+  /// The same op, with `axes` in place of those that it works along.
+  Op along(const Ints& axes) const;
+  /// Empty if the op has no way of its own for this node.
+  Values in_fewer_axes(const Node& node, int64_t most) const;
 
   bool operator==(const Op& other) const;
   size_t hash() const;
@@ -164,6 +201,7 @@ struct Const {
   static constexpr std::string_view kName = "const";
   Constant value;
   static auto fields() { return std::tuple{Field{"value", &Const::value}}; }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer() const { return {value.dtype(), to_dims(value.shape())}; }
 };
 

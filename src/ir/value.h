@@ -45,7 +45,8 @@ class Value {
   const Dim& dim(int64_t axis) const;
   Dim size() const { return product(shape()); }
 
-  Builder& builder() const { return *data().builder; }
+  /// Only while its graph is being built.
+  Builder& builder() const;
   /// Null for a parameter.
   const Node* producer() const { return data().producer; }
   /// The op that produces the value, if it is a T.

@@ -1,13 +1,10 @@
 #include "measure/samples.h"
 
-#include <filesystem>
 #include <random>
 #include <unordered_set>
 
 #include "base/lists.h"
-#include "data/pictures.h"
 #include "ops/elementwise.h"
-#include "ops/index.h"
 #include "passes/caches.h"
 
 namespace pippin {
@@ -72,14 +69,8 @@ IntegerRange suitable_range(const Graph& graph, Value input, const std::string& 
       if (copies.contains(node.input(0)) && other && !compared)
         compared = static_cast<int64_t>(*other);
     }
-    if (!copies.contains(node.input(1)) || !node.input(0).type().is_ranked()) return;
-    Dims indexed;
-    if (const auto* op = node.as<Gather>()) indexed = {node.input(0).dim(op->axis)};
-    if (const auto* op = node.as<GatherElements>()) indexed = {node.input(0).dim(op->axis)};
-    if (const auto* op = node.as<ScatterElements>()) indexed = {node.input(0).dim(op->axis)};
-    if (node.as<GatherNd>() != nullptr || node.as<ScatterNd>() != nullptr)
-      indexed = node.input(0).shape();
-    for (const Dim& size : indexed)
+    if (!copies.contains(node.input(1))) return;
+    for (const Dim& size : node.facts().indexed)
       table_size = std::min(table_size.value_or(Dim::kUnbounded), size.lowest());
   });
   if (table_size) return {0, std::max<int64_t>(*table_size - 1, 0)};
@@ -101,26 +92,6 @@ Tensor seeded_tensor(DType dtype, const Shape& shape, IntegerRange range, bool p
     value = !is_float(dtype) ? whole : positive ? unit : 2 * unit - 1;
   }
   return values.cast(dtype);
-}
-
-std::vector<Arrays> load_samples(const std::string& path,
-                                 const std::function<std::string()>& picture_input) {
-  if (!std::filesystem::is_directory(path)) return {load_npz(path)};
-  std::vector<std::filesystem::path> files(std::filesystem::directory_iterator(path), {});
-  std::sort(files.begin(), files.end());
-  std::vector<Arrays> samples;
-  for (const std::filesystem::path& file : files) {
-    std::string extension = file.extension();
-    std::ranges::transform(extension, extension.begin(),
-                           [](unsigned char c) { return std::tolower(c); });
-    if (file.filename().string().starts_with(".")) continue;
-    if (extension == ".npz") samples.push_back(load_npz(file));
-    if (contains(std::vector<std::string>{".png", ".jpg", ".jpeg", ".bmp", ".gif"}, extension)) {
-      samples.push_back({{picture_input(), load_picture(file), /*is_picture=*/true}});
-    }
-  }
-  require(!samples.empty(), "{} holds no .npz files or pictures", path);
-  return samples;
 }
 
 Arrays seeded_sample(const Model& model, bool positive) {

@@ -30,9 +30,4 @@ Arrays seeded_sample(const Model& model, bool positive);
 /// Seeded inputs for a step of `count` positions that follow `past` earlier ones.
 Arrays seeded_step(const Model& stateful, int64_t past, int64_t count);
 
-/// An .npz file, or a folder of them or of pictures, in the order of their names. A picture is for
-/// the input called `picture_input`.
-std::vector<Arrays> load_samples(const std::string& path,
-                                 const std::function<std::string()>& picture_input);
-
 }  // namespace pippin

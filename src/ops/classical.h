@@ -40,6 +40,7 @@ struct TreeEnsemble {
                       Field{"base", &T::base},
                       Field{"combine", &T::combine}};
   }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value x) const;
   /// Walks all trees at once, a level at a time.
   Value decompose(Value x) const;
@@ -56,6 +57,7 @@ struct TreeEnsemble {
 /// A Linear that is a model of its own.
 struct LinearModel {
   static constexpr std::string_view kName = "linear_model";
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value x, Value weight, Value bias) const;
   Value decompose(Value x, Value weight, Value bias) const;
 };
@@ -84,6 +86,7 @@ struct Svm {
                       Field{"constant", &Svm::constant}, Field{"degree", &Svm::degree},
                       Field{"counts", &Svm::counts},     Field{"gives", &Svm::gives}};
   }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(const Node& node) const;
   Value decompose(const Node& node) const;
 };
@@ -94,12 +97,14 @@ struct CouplePairs {
   static constexpr std::string_view kName = "couple_pairs";
   int64_t classes;
   static auto fields() { return std::tuple{Field{"classes", &CouplePairs::classes}}; }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value pairs) const;
 };
 
 /// For x of any shape, the value beside its key. Without a `fallback`, an unknown key is an error.
 struct Lookup {
   static constexpr std::string_view kName = "lookup";
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value x, Value keys, Value values, Value fallback) const;
   Value decompose(Value x, Value keys, Value values, Value fallback) const;
 };
@@ -111,6 +116,7 @@ struct OneHotEncode {
   static auto fields() {
     return std::tuple{Field{"allows_unknown", &OneHotEncode::allows_unknown}};
   }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value x, Value categories) const;
   Value decompose(Value x, Value categories) const;
 };
@@ -120,6 +126,7 @@ struct Impute {
   static constexpr std::string_view kName = "impute";
   double missing;
   static auto fields() { return std::tuple{Field{"missing", &Impute::missing}}; }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value x, Value values) const;
   Value decompose(Value x, Value values) const;
 };
@@ -130,6 +137,7 @@ struct Normalise {
   enum class Norm : uint8_t { kLargest, kL1, kL2 };
   Norm norm;
   static auto fields() { return std::tuple{Field{"norm", &Normalise::norm}}; }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value x) const;
   Value decompose(Value x) const;
 };
@@ -139,6 +147,7 @@ struct MapColumn {
   static constexpr std::string_view kName = "map_column";
   bool is_values = false;
   static auto fields() { return std::tuple{Field{"is_values", &MapColumn::is_values}}; }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value map) const;
 };
 
@@ -146,6 +155,7 @@ struct MapColumn {
 /// lacks.
 struct Vectorise {
   static constexpr std::string_view kName = "vectorise";
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value map, Value vocabulary) const;
   Value decompose(Value map, Value vocabulary) const;
 };
@@ -153,6 +163,7 @@ struct Vectorise {
 /// For each row of scores, a map from the labels to them. It is run as the scores themselves.
 struct ZipMap {
   static constexpr std::string_view kName = "zip_map";
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value scores, Value labels) const;
   Value decompose(Value scores, Value /*labels*/) const { return scores; }
 };

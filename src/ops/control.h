@@ -8,6 +8,7 @@ namespace pippin {
 /// The results of the first region if the bool scalar is true, or else those of the second.
 struct If {
   static constexpr std::string_view kName = "if";
+  static Facts facts() { return {AxisMap::fixed()}; }
   Types infer(const Node& node) const;
   Values rebuild(const Values& inputs, const RegionCopier& copy) const;
 };
@@ -15,6 +16,7 @@ struct If {
 /// While the first region gives true for the variables, replaces them by what the second gives.
 struct While {
   static constexpr std::string_view kName = "while";
+  static Facts facts() { return {AxisMap::fixed()}; }
   Types infer(const Node& node) const;
   Values rebuild(const Values& inputs, const RegionCopier& copy) const;
 };
@@ -25,6 +27,7 @@ struct Assume {
   static constexpr std::string_view kName = "assume";
   std::string message;
   static auto fields() { return std::tuple{Field{"message", &Assume::message}}; }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value condition, Value x) const;
   Value decompose(Value /*condition*/, Value x) const { return x; }
 };

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/lists.h"
 #include "ops/checks.h"
 #include "ops/elementwise.h"
 #include "ops/linear.h"
@@ -88,6 +89,13 @@ Dims ceil_pads(const Pool& op, const Dims& pads, Value x) {
 
 }  // namespace
 
+Facts Conv::facts(const Node& node) const {
+  return {.axes = AxisMap::fixed(),
+          .work = {chain(node.output().shape(), sublist(node.input(1).shape(), 1))},
+          .weights = 1,
+          .affine = AffineTail{1, 1, 2}};
+}
+
 Type Conv::infer(Value x, Value weight, Value bias) const {
   require_filter(x, weight, bias, groups);
   require(may_equal(x.dim(1), weight.dim(1) * groups),
@@ -109,6 +117,13 @@ Value Conv::decompose(Value x, Value weight, Value bias) const {
   const Value columns = reshape(stack(flat_views, 2), {x.dim(0), groups, depth, places});
   const Value filters = reshape(weight, {groups, floor_div(weight.dim(0), groups), depth});
   return reshape(matmul(filters, columns), infer(x, weight, {}).shape());
+}
+
+Facts ConvTranspose::facts(const Node& node) const {
+  return {.axes = AxisMap::fixed(),
+          .work = {chain(node.input(0).shape(), sublist(node.input(1).shape(), 1))},
+          .weights = 1,
+          .affine = AffineTail{1, 1, 2}};
 }
 
 Type ConvTranspose::infer(Value x, Value weight, Value bias) const {

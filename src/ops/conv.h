@@ -18,6 +18,7 @@ struct Conv {
     return std::tuple{Field{"strides", &Conv::strides}, Field{"dilations", &Conv::dilations},
                       Field{"pads", &Conv::pads}, Field{"groups", &Conv::groups}};
   }
+  Facts facts(const Node& node) const;
   Type infer(Value x, Value weight, Value bias) const;
   /// Takes the bias out, or else spells the sum over the window.
   Value decompose(Value x, Value weight, Value bias) const;
@@ -36,6 +37,7 @@ struct ConvTranspose {
                       Field{"dilations", &ConvTranspose::dilations},
                       Field{"pads", &ConvTranspose::pads}, Field{"groups", &ConvTranspose::groups}};
   }
+  Facts facts(const Node& node) const;
   Type infer(Value x, Value weight, Value bias) const;
   /// Takes the pads out, or else becomes a Conv of the input spread with zeros.
   Value decompose(Value x, Value weight, Value bias) const;
@@ -56,6 +58,7 @@ struct Pool {
                       Field{"strides", &Pool::strides}, Field{"dilations", &Pool::dilations},
                       Field{"pads", &Pool::pads},       Field{"count_pads", &Pool::count_pads}};
   }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value x) const;
   Value decompose(Value x) const;
 };

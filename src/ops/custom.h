@@ -21,6 +21,7 @@ struct CustomLayer {
         Field{"integers", &CustomLayer::integers}, Field{"reals", &CustomLayer::reals},
         Field{"texts", &CustomLayer::texts},       Field{"results", &CustomLayer::results}};
   }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Types infer(const Values& /*inputs*/) const { return results; }
 };
 

@@ -13,6 +13,7 @@ namespace pippin {
 /// within a class.
 struct NonMaxSuppression {
   static constexpr std::string_view kName = "non_max_suppression";
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value boxes, Value scores, Value limit, Value overlap, Value floor) const;
   Value decompose(Value boxes, Value scores, Value limit, Value overlap, Value floor) const;
 };

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/lists.h"
 #include "ops/checks.h"
 
 namespace pippin {
@@ -146,6 +147,17 @@ Type PRelu::infer(Value x, Value slope) const {
 
 Value PRelu::decompose(Value x, Value slope) const { return relu(x) + minimum(x, 0) * slope; }
 
+Facts Binary::facts(const Node& node) const {
+  Facts known{.axes = AxisMap::elementwise(), .picks = kind == Kind::kMin || kind == Kind::kMax};
+  for (const int64_t i : {0, 1}) {
+    const double bound = known.picks ? node.input(i).scalar().value_or(0) : 0;
+    if (is_comparison() || (kind == Kind::kMin ? bound > 0 : bound < 0)) {
+      known.hazards.bound_inputs.push_back(i);
+    }
+  }
+  return known;
+}
+
 Type Binary::infer(Value x, Value y) const {
   require(x.dtype() == y.dtype(), "expects inputs of one element type, got {} and {}", x.type(),
           y.type());
@@ -246,6 +258,14 @@ Value clip(Value x, double lowest, double highest) {
 }
 
 Value add_if_given(Value x, Value bias) { return bias ? x + bias : x; }
+
+bool is_square(Value x) {
+  const auto* op = x.produced_by<Binary>();
+  if (op == nullptr) return false;
+  return op->kind == Binary::Kind::kPow
+             ? x.operand(1).scalar() == 2.0
+             : op->kind == Binary::Kind::kMul && x.operand(0) == x.operand(1);
+}
 
 bool is_nonnegative(Value x) {
   if (is_unsigned(x.dtype()) || x.dtype() == DType::kBool) return true;

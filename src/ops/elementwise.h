@@ -1,6 +1,8 @@
 // Ops that work element by element. Their inputs broadcast by NumPy's rule.
 #pragma once
 
+#include <concepts>
+
 #include "ir/builder.h"
 
 namespace pippin {
@@ -47,6 +49,7 @@ struct Unary {
   };
   Kind kind;
   static auto fields() { return std::tuple{Field{"kind", &Unary::kind}}; }
+  static Facts facts() { return {AxisMap::elementwise()}; }
   Type infer(Value x) const;
   Value decompose(Value x) const;
   Contents contents(Value x) const;
@@ -70,6 +73,7 @@ struct Activation {
     return std::tuple{Field{"kind", &Activation::kind}, Field{"alpha", &Activation::alpha},
                       Field{"beta", &Activation::beta}};
   }
+  static Facts facts() { return {AxisMap::elementwise()}; }
   Type infer(Value x) const;
   Value decompose(Value x) const;
 };
@@ -78,6 +82,7 @@ struct Activation {
 struct PRelu {
   static constexpr std::string_view kName = "prelu";
   static constexpr unsigned kTraits = kElementwise;
+  static Facts facts() { return {AxisMap::elementwise()}; }
   Type infer(Value x, Value slope) const;
   Value decompose(Value x, Value slope) const;
 };
@@ -117,6 +122,7 @@ struct Binary {
   bool is_bitwise() const { return Kind::kBitAnd <= kind && kind <= Kind::kShiftRight; }
   bool is_logical() const { return Kind::kAnd <= kind && kind <= Kind::kXor; }
   bool is_comparison() const { return kind >= Kind::kEqual; }
+  Facts facts(const Node& node) const;
   Type infer(Value x, Value y) const;
   Value decompose(Value x, Value y) const;
   Contents contents(Value x, Value y) const;
@@ -126,6 +132,7 @@ struct Binary {
 struct Select {
   static constexpr std::string_view kName = "select";
   static constexpr unsigned kTraits = kElementwise;
+  static Facts facts() { return {.axes = AxisMap::elementwise(), .picks = true}; }
   Type infer(Value condition, Value x, Value y) const;
   Contents contents(Value condition, Value x, Value y) const;
 };
@@ -136,6 +143,7 @@ struct Cast {
   static constexpr unsigned kTraits = kElementwise | kKeepsOrder;
   DType to;
   static auto fields() { return std::tuple{Field{"to", &Cast::to}}; }
+  static Facts facts() { return {AxisMap::elementwise()}; }
   Type infer(Value x) const { return x.type().with_dtype(to); }
   Contents contents(Value x) const;
 };
@@ -146,8 +154,7 @@ class Operand {
   // NOLINTBEGIN(google-explicit-constructor)
   Operand(Value value) : value_(value) {}
   Operand(double number) : number_(number), is_number_(true) {}
-  Operand(int number) : Operand(static_cast<double>(number)) {}
-  Operand(int64_t number) : Operand(static_cast<double>(number)) {}
+  Operand(std::integral auto number) : Operand(static_cast<double>(number)) {}
   // NOLINTEND(google-explicit-constructor)
   Value beside(const Operand& other) const;
 
@@ -170,6 +177,8 @@ Value clip(Value x, double lowest, double highest);
 Value add_if_given(Value x, Value bias);
 /// Whether no element can be negative, as far as the value's producer shows.
 bool is_nonnegative(Value x);
+/// Whether x is made as y * y or y ^ 2.
+bool is_square(Value x);
 
 inline Value operator+(Operand x, Operand y) { return binary(Binary::Kind::kAdd, x, y); }
 inline Value operator-(Operand x, Operand y) { return binary(Binary::Kind::kSub, x, y); }

@@ -38,6 +38,7 @@ struct Resize {
         Field{"cubic_a", &Resize::cubic_a},     Field{"exclude_outside", &Resize::exclude_outside},
         Field{"antialias", &Resize::antialias}, Field{"outside", &Resize::outside}};
   }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value x, Value sizes, Value scales, Value roi) const;
   Value decompose(Value x, Value sizes, Value scales, Value roi) const;
 };
@@ -53,6 +54,9 @@ struct GridSample {
   static auto fields() {
     return std::tuple{Field{"mode", &GridSample::mode}, Field{"padding", &GridSample::padding},
                       Field{"align_corners", &GridSample::align_corners}};
+  }
+  static Facts facts() {
+    return {.axes = AxisMap::fixed(), .hazards = {.computes_positions = true, .position_input = 1}};
   }
   Type infer(Value x, Value grid) const;
   Value decompose(Value x, Value grid) const;
@@ -73,6 +77,7 @@ struct DepthToSpace {
   static auto fields() {
     return std::tuple{Field{"block", &DepthToSpace::block}, Field{"order", &DepthToSpace::order}};
   }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value x) const;
   Value decompose(Value x) const;
 };
@@ -86,6 +91,7 @@ struct SpaceToDepth {
   static auto fields() {
     return std::tuple{Field{"block", &SpaceToDepth::block}, Field{"order", &SpaceToDepth::order}};
   }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value x) const;
   Value decompose(Value x) const;
 };
@@ -96,6 +102,7 @@ struct ChannelShuffle {
   static constexpr unsigned kTraits = kMovesFirstInput;
   int64_t groups;
   static auto fields() { return std::tuple{Field{"groups", &ChannelShuffle::groups}}; }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value x) const;
   Value decompose(Value x) const;
 };

@@ -1,5 +1,6 @@
 #include "ops/index.h"
 
+#include "base/lists.h"
 #include "ops/checks.h"
 #include "ops/elementwise.h"
 #include "ops/reduce.h"
@@ -36,6 +37,13 @@ Value flat_positions(Value x, Value indices, int64_t axis, bool wraps) {
 
 }  // namespace
 
+Facts Gather::facts(const Node& node) const {
+  const bool keeps_rank = batch_dims == 0 && node.input(1).rank() == 1;
+  return {.axes = keeps_rank ? AxisMap::along({axis}) : AxisMap::fixed(),
+          .weights = axis == 0 ? std::optional<size_t>(0) : std::nullopt,
+          .indexed = {node.input(0).dim(axis)}};
+}
+
 Type Gather::infer(Value x, Value indices) const {
   require_axis(axis, x.rank());
   require_batch(x, indices, batch_dims);
@@ -61,6 +69,10 @@ Value Gather::decompose(Value x, Value indices) const {
   return reshape(swap_axes(taken, 0, 1), infer(x, indices).shape());
 }
 
+Facts GatherElements::facts(const Node& node) const {
+  return {.axes = AxisMap::fixed(), .indexed = {node.input(0).dim(axis)}};
+}
+
 Type GatherElements::infer(Value x, Value indices) const {
   require_axis(axis, x.rank());
   require_integer(indices, "indices");
@@ -74,6 +86,10 @@ Type GatherElements::infer(Value x, Value indices) const {
 
 Value GatherElements::decompose(Value x, Value indices) const {
   return gather_in_range(flatten(x), flat_positions(x, indices, axis, wraps), 0);
+}
+
+Facts GatherNd::facts(const Node& node) const {
+  return {.axes = AxisMap::fixed(), .indexed = node.input(0).shape()};
 }
 
 Type GatherNd::infer(Value x, Value indices) const {
@@ -97,6 +113,10 @@ Value GatherNd::decompose(Value x, Value indices) const {
   return b.add(Gather{batch_dims, batch_dims, false}, merge_axes(x, batch_dims, last), flat);
 }
 
+Facts ScatterElements::facts(const Node& node) const {
+  return {.axes = AxisMap::fixed(), .indexed = {node.input(0).dim(axis)}};
+}
+
 Type ScatterElements::infer(Value x, Value indices, Value updates) const {
   require(updates, "the updates are missing");
   require_same_dtype(x, updates);
@@ -109,6 +129,10 @@ Value ScatterElements::decompose(Value x, Value indices, Value updates) const {
   const Value places = unsqueeze(flatten(flat_positions(x, indices, axis, wraps)), {1});
   const Value flat = x.builder().add(ScatterNd{mode, false}, flatten(x), places, flatten(updates));
   return reshape(flat, x.shape());
+}
+
+Facts ScatterNd::facts(const Node& node) const {
+  return {.axes = AxisMap::fixed(), .indexed = node.input(0).shape()};
 }
 
 Type ScatterNd::infer(Value x, Value indices, Value updates) const {

@@ -19,6 +19,8 @@ struct Gather {
     return std::tuple{Field{"axis", &Gather::axis}, Field{"batch_dims", &Gather::batch_dims},
                       Field{"wraps", &Gather::wraps}};
   }
+  Facts facts(const Node& node) const;
+  Value in_fewer_axes(const Node& node, int64_t most) const;
   Type infer(Value x, Value indices) const;
   Value decompose(Value x, Value indices) const;
 };
@@ -32,6 +34,7 @@ struct GatherElements {
   static auto fields() {
     return std::tuple{Field{"axis", &GatherElements::axis}, Field{"wraps", &GatherElements::wraps}};
   }
+  Facts facts(const Node& node) const;
   Type infer(Value x, Value indices) const;
   Value decompose(Value x, Value indices) const;
 };
@@ -45,6 +48,7 @@ struct GatherNd {
   static auto fields() {
     return std::tuple{Field{"batch_dims", &GatherNd::batch_dims}, Field{"wraps", &GatherNd::wraps}};
   }
+  Facts facts(const Node& node) const;
   Type infer(Value x, Value indices) const;
   Value decompose(Value x, Value indices) const;
 };
@@ -62,6 +66,7 @@ struct ScatterElements {
     return std::tuple{Field{"axis", &ScatterElements::axis}, Field{"mode", &ScatterElements::mode},
                       Field{"wraps", &ScatterElements::wraps}};
   }
+  Facts facts(const Node& node) const;
   Type infer(Value x, Value indices, Value updates) const;
   Value decompose(Value x, Value indices, Value updates) const;
 };
@@ -74,6 +79,8 @@ struct ScatterNd {
   static auto fields() {
     return std::tuple{Field{"mode", &ScatterNd::mode}, Field{"wraps", &ScatterNd::wraps}};
   }
+  Facts facts(const Node& node) const;
+  Values in_fewer_axes(const Node& node, int64_t most) const;
   Type infer(Value x, Value indices, Value updates) const;
 };
 
@@ -87,6 +94,7 @@ struct TopK {
     return std::tuple{Field{"axis", &TopK::axis}, Field{"largest", &TopK::largest},
                       Field{"dtype", &TopK::dtype}};
   }
+  Facts facts(const Node& /*node*/) const { return {AxisMap::along({axis})}; }
   Types infer(Value x, Value k) const;
 };
 
@@ -95,6 +103,7 @@ struct NonZero {
   static constexpr std::string_view kName = "non_zero";
   DType dtype = DType::kInt64;
   static auto fields() { return std::tuple{Field{"dtype", &NonZero::dtype}}; }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value x) const;
 };
 
@@ -104,6 +113,7 @@ struct UniqueRows {
   static constexpr std::string_view kName = "unique_rows";
   bool sorted = true;
   static auto fields() { return std::tuple{Field{"sorted", &UniqueRows::sorted}}; }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Types infer(Value x) const;
   /// Compares every row with every other, so its cost is quadratic.
   Values decompose(Value x) const;

@@ -1,5 +1,6 @@
 #include "ops/linear.h"
 
+#include "base/lists.h"
 #include "ops/checks.h"
 #include "ops/elementwise.h"
 #include "ops/index.h"
@@ -8,6 +9,11 @@
 #include "ops/sizes.h"
 
 namespace pippin {
+
+Facts MatMul::facts(const Node& node) const {
+  const Dim& depth = node.input(0).dim(transpose_a ? -2 : -1);
+  return {.axes = AxisMap::fixed(), .work = {chain(node.output().shape(), {depth})}};
+}
 
 Type MatMul::infer(Value a, Value b) const {
   require_number(a);
@@ -24,6 +30,14 @@ Value MatMul::decompose(Value a, Value b) const {
   const Value rows = unsqueeze(transpose_a ? swap_axes(a, -1, -2) : a, {-2});
   const Value columns = unsqueeze(transpose_b ? b : swap_axes(b, -1, -2), {-3});
   return reduce_sum(rows * columns, {-1});
+}
+
+Facts Linear::facts(const Node& node) const {
+  const Value y = node.output();
+  return {.axes = AxisMap::fixed(),
+          .work = {chain(y.shape(), {node.input(1).dim(1)})},
+          .weights = 1,
+          .affine = AffineTail{1, y.rank() - 1, y.rank()}};
 }
 
 Type Linear::infer(Value x, Value weight, Value bias) const {

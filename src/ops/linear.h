@@ -13,6 +13,8 @@ struct MatMul {
     return std::tuple{Field{"transpose_a", &MatMul::transpose_a},
                       Field{"transpose_b", &MatMul::transpose_b}};
   }
+  Facts facts(const Node& node) const;
+  Value in_fewer_axes(const Node& node, int64_t most) const;
   Type infer(Value a, Value b) const;
   /// As a sum of products, for element types that a target cannot multiply as matrices.
   Value decompose(Value a, Value b) const;
@@ -21,6 +23,8 @@ struct MatMul {
 /// x [..., in] times `weight` [out, in] transposed, plus an optional `bias` [out].
 struct Linear {
   static constexpr std::string_view kName = "linear";
+  Facts facts(const Node& node) const;
+  Value in_fewer_axes(const Node& node, int64_t most) const;
   Type infer(Value x, Value weight, Value bias) const;
   Value decompose(Value x, Value weight, Value bias) const;
 };

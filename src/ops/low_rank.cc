@@ -3,7 +3,6 @@
 #include "ops/elementwise.h"
 #include "ops/index.h"
 #include "ops/linear.h"
-#include "ops/norm.h"
 #include "ops/random.h"
 #include "ops/reduce.h"
 #include "ops/remedies.h"
@@ -107,101 +106,109 @@ Value lower_transpose(Value x, const Ints& perm, int64_t most) {
   return reshape(transpose(view, pick(inverse_permutation(step), order)), shape);
 }
 
-Value lower_reduce(const Reduce& op, Value x, const Dims& shape) {
-  const Value rows = transpose(x, chain(other_axes(op.axes, x.rank()), op.axes));
-  const bool adjacent = op.axes == iota(op.axes.front(), op.axes.back() + 1);
-  const Value view = adjacent ? three_axes(x, op.axes.front(), op.axes.back() + 1)
-                              : flatten_2d(rows, x.rank() - std::ssize(op.axes));
-  return reshape(reduce(op.kind, view, {1}), shape);
-}
-
 Value entry(Value list, int64_t index) {
   return cast(slice(list, 0, index, index + 1), DType::kInt64);
 }
 
-Value lower_slice(const Slice& op, Value x, Value starts, Value ends) {
-  for (int64_t i = 0; i < std::ssize(op.axes); ++i) {
-    const Value view = around(x, op.axes[i]);
-    const Slice middle{{1}, {op.steps[i]}};
-    x = restored(x.builder().add(middle, view, entry(starts, i), entry(ends, i)), x, op.axes[i]);
-  }
-  return x;
-}
-
-Value lower_tile(Value x, Value repeats) {
-  Builder& b = x.builder();
-  for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    const Value count = entry(repeats, axis);
-    if (count.scalar() == 1.0) continue;
-    const Value counts = concat({b.ints({1}), count, b.ints({1})}, 0);
-    x = restored(b.add(Tile{}, around(x, axis), counts), x, axis);
-  }
-  return x;
-}
-
-Value lower_pad(const Pad& op, Value x, Value pads, Value fill) {
-  Builder& b = x.builder();
-  for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    const Value before = entry(pads, axis);
-    const Value after = entry(pads, x.rank() + axis);
-    if (before.scalar() == 0.0 && after.scalar() == 0.0) continue;
-    const Value amounts = concat({b.ints({0}), before, b.ints({0, 0}), after, b.ints({0})}, 0);
-    x = restored(b.add(op, around(x, axis), amounts, fill), x, axis);
-  }
-  return x;
-}
-
-/// For an op that works along its `axis` alone, on its first `data_count` inputs.
-template <class T>
-Values lower_along_axis(T op, const Node& node, size_t data_count = 1) {
+/// For an op that works along one axis alone.
+Values lower_along_axis(const Node& node, const AxisMap& axes) {
+  const int64_t axis = axes.worked.front();
   Values inputs = node.inputs;
-  for (size_t i = 0; i < data_count; ++i) inputs[i] = around(inputs[i], op.axis);
-  op.axis = 1;
-  Values results = node.builder().add_node(op, inputs);
+  for (size_t i = 0; i < std::min(axes.data_inputs, inputs.size()); ++i) {
+    inputs[i] = around(inputs[i], axis);
+  }
+  Values results = node.builder().add_node(node.op.along({1}), inputs);
   for (size_t i = 0; i < results.size(); ++i) {
-    const bool keeps_rank = node.output(i).rank() == node.input(0).rank();
-    results[i] = keeps_rank ? restored(results[i], node.input(0), node.as<T>()->axis)
-                            : reshape(results[i], node.output(i).shape());
+    results[i] = axes.drops_worked ? reshape(results[i], node.output(i).shape())
+                                   : restored(results[i], node.input(0), axis);
   }
   return results;
 }
 
-Value lower_to_one_value(const Node& node, int64_t most) {
-  Builder& b = node.builder();
-  const Value x = node.input(0);
-  const Dims& shape = node.output().shape();
-  if (node.op.has(kElementwise)) return lower_broadcast(node, 0, most);
-  if (node.as<MatMul>() != nullptr) return lower_broadcast(node, 2, most);
-  if (node.as<ShapeOf>() != nullptr) return cast(sizes(b, x.shape()), node.output().dtype());
-  if (node.as<Tile>() != nullptr) return lower_tile(x, node.input(1));
-  if (const auto* op = node.as<Transpose>()) return lower_transpose(x, op->perm, most);
-  if (const auto* op = node.as<Reduce>()) return lower_reduce(*op, x, shape);
-  if (const auto* op = node.as<Slice>()) return lower_slice(*op, x, node.input(1), node.input(2));
-  if (const auto* op = node.as<Pad>()) return lower_pad(*op, x, node.input(1), node.input(2));
-  if (node.as<Random>() != nullptr)
-    return reshape(b.add(node.op, sizes(b, {product(shape)})), shape);
-  if (node.as<Linear>() != nullptr) {
-    return reshape(linear(flatten_2d(x, x.rank() - 1), node.input(1), node.input(2)), shape);
-  }
-  if (const auto* op = node.as<Gather>(); op != nullptr && op->batch_dims == 0) {
-    return reshape(b.add(Gather{1, 0, op->wraps}, around(x, op->axis), flatten(node.input(1))),
-                   shape);
-  }
-  return {};
-}
-
 }  // namespace
 
+Value MatMul::in_fewer_axes(const Node& node, int64_t most) const {
+  return lower_broadcast(node, 2, most);
+}
+
+Value Linear::in_fewer_axes(const Node& node, int64_t /*most*/) const {
+  const Value rows = flatten_2d(node.input(0), node.input(0).rank() - 1);
+  return reshape(linear(rows, node.input(1), node.input(2)), node.output().shape());
+}
+
+Value Transpose::in_fewer_axes(const Node& node, int64_t most) const {
+  return lower_transpose(node.input(0), perm, most);
+}
+
+Value Reduce::in_fewer_axes(const Node& node, int64_t /*most*/) const {
+  const Value x = node.input(0);
+  const Value rows = transpose(x, chain(other_axes(axes, x.rank()), axes));
+  const bool adjacent = axes == iota(axes.front(), axes.back() + 1);
+  const Value view = adjacent ? three_axes(x, axes.front(), axes.back() + 1)
+                              : flatten_2d(rows, x.rank() - std::ssize(axes));
+  return reshape(reduce(kind, view, {1}), node.output().shape());
+}
+
+Value Slice::in_fewer_axes(const Node& node, int64_t /*most*/) const {
+  Value x = node.input(0);
+  for (int64_t i = 0; i < std::ssize(axes); ++i) {
+    const Value part = x.builder().add(Slice{{1}, {steps[i]}}, around(x, axes[i]),
+                                       entry(node.input(1), i), entry(node.input(2), i));
+    x = restored(part, x, axes[i]);
+  }
+  return x;
+}
+
+Value Tile::in_fewer_axes(const Node& node, int64_t /*most*/) const {
+  Builder& b = node.builder();
+  Value x = node.input(0);
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    const Value count = entry(node.input(1), axis);
+    if (count.scalar() == 1.0) continue;
+    const Value counts = concat({b.ints({1}), count, b.ints({1})}, 0);
+    x = restored(b.add(*this, around(x, axis), counts), x, axis);
+  }
+  return x;
+}
+
+Value Pad::in_fewer_axes(const Node& node, int64_t /*most*/) const {
+  Builder& b = node.builder();
+  Value x = node.input(0);
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    const Value before = entry(node.input(1), axis);
+    const Value after = entry(node.input(1), x.rank() + axis);
+    if (before.scalar() == 0.0 && after.scalar() == 0.0) continue;
+    const Value amounts = concat({b.ints({0}), before, b.ints({0, 0}), after, b.ints({0})}, 0);
+    x = restored(b.add(*this, around(x, axis), amounts, node.input(2)), x, axis);
+  }
+  return x;
+}
+
+Value Gather::in_fewer_axes(const Node& node, int64_t /*most*/) const {
+  if (batch_dims != 0) return {};
+  const Value picked =
+      node.builder().add(Gather{1, 0, wraps}, around(node.input(0), axis), flatten(node.input(1)));
+  return reshape(picked, node.output().shape());
+}
+
+Values ScatterNd::in_fewer_axes(const Node& node, int64_t /*most*/) const {
+  return scatter_of_rows(node);
+}
+
+Value ShapeOf::in_fewer_axes(const Node& node, int64_t /*most*/) const {
+  return cast(sizes(node.builder(), node.input(0).shape()), dtype);
+}
+
+Value Random::in_fewer_axes(const Node& node, int64_t /*most*/) const {
+  const Dims& shape = node.output().shape();
+  return reshape(node.builder().add(*this, sizes(node.builder(), {product(shape)})), shape);
+}
+
 Values with_lower_rank(const Node& node, int64_t rank) {
-  if (const auto* op = node.as<Concat>()) return lower_along_axis(*op, node, node.inputs.size());
-  if (const auto* op = node.as<Split>()) return lower_along_axis(*op, node);
-  if (const auto* op = node.as<Softmax>()) return lower_along_axis(*op, node);
-  if (const auto* op = node.as<CumSum>()) return lower_along_axis(*op, node);
-  if (const auto* op = node.as<ArgReduce>()) return lower_along_axis(*op, node);
-  if (const auto* op = node.as<TopK>()) return lower_along_axis(*op, node);
-  if (node.as<ScatterNd>() != nullptr) return scatter_of_rows(node);
-  const Value lowered = lower_to_one_value(node, rank);
-  return lowered ? Values{lowered} : node.op.decompose(node);
+  if (Values own = node.op.in_fewer_axes(node, rank); !own.empty()) return own;
+  if (node.op.has(kElementwise)) return {lower_broadcast(node, 0, rank)};
+  const AxisMap axes = node.facts().axes;
+  return axes.worked.size() == 1 ? lower_along_axis(node, axes) : node.op.decompose(node);
 }
 
 }  // namespace pippin

@@ -1,5 +1,6 @@
 #include "ops/norm.h"
 
+#include "base/lists.h"
 #include "ops/checks.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
@@ -32,6 +33,10 @@ Type Softmax::infer(Value x) const {
 Value Softmax::decompose(Value x) const {
   const Value e = exp(x - reduce_max(x, {axis}, kKeepDims));  // cannot overflow
   return e / reduce_sum(e, {axis}, kKeepDims);
+}
+
+Facts LayerNorm::facts(const Node& node) const {
+  return {.axes = AxisMap::fixed(), .affine = AffineTail{1, axis, node.output().rank()}};
 }
 
 Type LayerNorm::infer(Value x, Value gamma, Value beta) const {

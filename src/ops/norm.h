@@ -10,6 +10,7 @@ struct Softmax {
   static constexpr std::string_view kName = "softmax";
   int64_t axis;
   static auto fields() { return std::tuple{Field{"axis", &Softmax::axis}}; }
+  Facts facts(const Node& /*node*/) const { return {AxisMap::along({axis})}; }
   Type infer(Value x) const;
   Value decompose(Value x) const;
 };
@@ -23,6 +24,7 @@ struct LayerNorm {
   static auto fields() {
     return std::tuple{Field{"axis", &LayerNorm::axis}, Field{"epsilon", &LayerNorm::epsilon}};
   }
+  Facts facts(const Node& node) const;
   Type infer(Value x, Value gamma, Value beta) const;
   Value decompose(Value x, Value gamma, Value beta) const;
 };
@@ -32,6 +34,7 @@ struct InstanceNorm {
   static constexpr std::string_view kName = "instance_norm";
   double epsilon;
   static auto fields() { return std::tuple{Field{"epsilon", &InstanceNorm::epsilon}}; }
+  static Facts facts() { return {.axes = AxisMap::fixed(), .affine = AffineTail{1, 1, 2}}; }
   Type infer(Value x, Value gamma, Value beta) const;
   Value decompose(Value x, Value gamma, Value beta) const;
 };
@@ -41,6 +44,7 @@ struct BatchNorm {
   static constexpr std::string_view kName = "batch_norm";
   double epsilon;
   static auto fields() { return std::tuple{Field{"epsilon", &BatchNorm::epsilon}}; }
+  static Facts facts() { return {.axes = AxisMap::fixed(), .affine = AffineTail{3, 1, 2}}; }
   Type infer(Value x, Value mean, Value variance, Value gamma, Value beta) const;
   Value decompose(Value x, Value mean, Value variance, Value gamma, Value beta) const;
 };
@@ -57,6 +61,7 @@ struct Lrn {
     return std::tuple{Field{"size", &Lrn::size}, Field{"alpha", &Lrn::alpha},
                       Field{"beta", &Lrn::beta}, Field{"bias", &Lrn::bias}};
   }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value x) const;
   Value decompose(Value x) const;
 };

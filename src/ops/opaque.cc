@@ -42,7 +42,7 @@ std::vector<Obstacle> opaque_nodes(const Graph& graph) {
   std::vector<Obstacle> obstacles;
   for_each_node(graph, [&](const Node& node) {
     const auto* op = node.as<Opaque>();
-    if (op != nullptr && !op->reason.empty()) obstacles.push_back({node.label(), op->reason});
+    if (op != nullptr && !op->reason.empty()) obstacles.push_back(Obstacle::at(node, op->reason));
   });
   return obstacles;
 }

@@ -20,6 +20,7 @@ struct Opaque {
                       Field{"attributes", &Opaque::attributes}, Field{"results", &Opaque::results},
                       Field{"reason", &Opaque::reason}};
   }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Types infer(const Values& /*inputs*/) const { return results; }
 };
 
@@ -32,6 +33,12 @@ Values import_or_opaque(Builder& b, const Values& inputs, const std::function<Va
 struct Obstacle {
   std::string node;  ///< As messages name it.
   std::string reason;
+  /// The source's node. It tells apart nodes that share a label, and is null for the whole model.
+  std::shared_ptr<const Source> source = {};
+
+  static Obstacle at(const Node& node, std::string reason) {
+    return {node.label(), std::move(reason), node.source};
+  }
   bool operator==(const Obstacle& other) const = default;
 };
 

@@ -9,6 +9,7 @@ namespace pippin {
 struct Palette {
   static constexpr std::string_view kName = "palette";
   static constexpr unsigned kTraits = kNeverFolded;
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value indices, Value table) const;
   Value decompose(Value indices, Value table) const;
   /// How many bits an index into `table` takes.

@@ -12,6 +12,7 @@ struct Quantize {
   static constexpr std::string_view kName = "quantize";
   DType to;
   static auto fields() { return std::tuple{Field{"to", &Quantize::to}}; }
+  static Facts facts() { return {AxisMap::elementwise()}; }
   Type infer(Value x, Value scale, Value zero) const;
   Value decompose(Value x, Value scale, Value zero) const;
 };
@@ -20,6 +21,7 @@ struct Quantize {
 struct Dequantize {
   static constexpr std::string_view kName = "dequantize";
   static constexpr unsigned kTraits = kNeverFolded;
+  static Facts facts() { return {AxisMap::elementwise()}; }
   Type infer(Value data, Value scale, Value zero) const;
   Value decompose(Value data, Value scale, Value zero) const;
 };

@@ -19,6 +19,8 @@ struct Random {
     return std::tuple{Field{"kind", &Random::kind}, Field{"a", &Random::a}, Field{"b", &Random::b},
                       Field{"dtype", &Random::dtype}, Field{"seed", &Random::seed}};
   }
+  static Facts facts() { return {AxisMap::fixed()}; }
+  Value in_fewer_axes(const Node& node, int64_t most) const;
   Type infer(Value shape) const;
 };
 

@@ -1,5 +1,6 @@
 #include "ops/recurrent.h"
 
+#include "base/lists.h"
 #include "ops/checks.h"
 #include "ops/control.h"
 #include "ops/elementwise.h"
@@ -74,6 +75,13 @@ struct Cell {
 };
 
 }  // namespace
+
+Facts Recurrent::facts(const Node& node) const {
+  const Dims positions = sublist(node.input(kX).shape(), 0, 2);
+  return {.axes = AxisMap::fixed(),
+          .work = {chain(positions, node.input(kWeights).shape()),
+                   chain(positions, node.input(kRecurrence).shape())}};
+}
 
 Types Recurrent::infer(const Node& node) const {
   const Value x = node.input(kX);

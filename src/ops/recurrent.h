@@ -66,6 +66,7 @@ struct Recurrent {
                       Field{"couple_forget", &Recurrent::couple_forget}};
   }
   int64_t gate_count() const { return kind == Kind::kLstm ? 4 : kind == Kind::kGru ? 3 : 1; }
+  Facts facts(const Node& node) const;
   Types infer(const Node& node) const;
   Values decompose(const Node& node) const;
 };

@@ -1,5 +1,6 @@
 #include "ops/reduce.h"
 
+#include "base/lists.h"
 #include "ops/checks.h"
 #include "ops/elementwise.h"
 #include "ops/shape.h"
@@ -17,6 +18,15 @@ Dims reduced_shape(Value x, const Ints& axes, bool keep_dims) {
 }
 
 }  // namespace
+
+Facts Reduce::facts(const Node& node) const {
+  const bool adds = kind == Kind::kSum || kind == Kind::kMean;
+  return {.axes = {1, axes, /*reduces=*/true, !keep_dims},
+          .picks = kind == Kind::kMin || kind == Kind::kMax,
+          .hazards = {.sums_squares = adds ? is_square(node.input(0)) : kind == Kind::kSumSquare}};
+}
+
+void Reduce::work_along(const Ints& moved) { axes = sorted(moved); }
 
 Type Reduce::infer(Value x) const {
   if (x.dtype() != DType::kBool || (kind != Kind::kMin && kind != Kind::kMax)) require_number(x);

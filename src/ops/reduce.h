@@ -16,6 +16,9 @@ struct Reduce {
     return std::tuple{Field{"kind", &Reduce::kind}, Field{"axes", &Reduce::axes},
                       Field{"keep_dims", &Reduce::keep_dims}};
   }
+  Facts facts(const Node& node) const;
+  void work_along(const Ints& moved);
+  Value in_fewer_axes(const Node& node, int64_t most) const;
   Type infer(Value x) const;
   Value decompose(Value x) const;
   Contents contents(Value x) const;
@@ -33,6 +36,7 @@ struct ArgReduce {
     return std::tuple{Field{"kind", &ArgReduce::kind}, Field{"axis", &ArgReduce::axis},
                       Field{"keep_dims", &ArgReduce::keep_dims}, Field{"dtype", &ArgReduce::dtype}};
   }
+  Facts facts(const Node& /*node*/) const { return {{1, {axis}, /*reduces=*/true, !keep_dims}}; }
   Type infer(Value x) const;
 };
 
@@ -46,6 +50,7 @@ struct CumSum {
     return std::tuple{Field{"axis", &CumSum::axis}, Field{"exclusive", &CumSum::exclusive},
                       Field{"reverse", &CumSum::reverse}};
   }
+  Facts facts(const Node& /*node*/) const { return {AxisMap::along({axis})}; }
   Type infer(Value x) const;
 };
 

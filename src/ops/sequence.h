@@ -11,6 +11,7 @@ struct MakeSequence {
   static constexpr std::string_view kName = "make_sequence";
   DType dtype;
   static auto fields() { return std::tuple{Field{"dtype", &MakeSequence::dtype}}; }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(const Values& items) const;
 };
 
@@ -32,6 +33,7 @@ struct SequenceOp {
   static auto fields() {
     return std::tuple{Field{"kind", &SequenceOp::kind}, Field{"axis", &SequenceOp::axis}};
   }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value subject, Value position, Value item) const;
 };
 
@@ -48,6 +50,7 @@ struct OptionalOp {
   static auto fields() {
     return std::tuple{Field{"kind", &OptionalOp::kind}, Field{"held", &OptionalOp::held}};
   }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value subject) const;
 };
 

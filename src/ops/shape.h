@@ -9,6 +9,7 @@ namespace pippin {
 struct Reshape {
   static constexpr std::string_view kName = "reshape";
   static constexpr unsigned kTraits = kMovesFirstInput | kKeepsOrder;
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value x, Value shape) const;
 };
 
@@ -18,6 +19,7 @@ struct Squeeze {
   static constexpr unsigned kTraits = kMovesFirstInput | kKeepsOrder;
   Ints axes;
   static auto fields() { return std::tuple{Field{"axes", &Squeeze::axes}}; }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value x) const;
   Value decompose(Value x) const;
 };
@@ -28,6 +30,7 @@ struct Unsqueeze {
   static constexpr unsigned kTraits = kMovesFirstInput | kKeepsOrder;
   Ints axes;
   static auto fields() { return std::tuple{Field{"axes", &Unsqueeze::axes}}; }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value x) const;
   Value decompose(Value x) const;
 };
@@ -38,6 +41,8 @@ struct Transpose {
   static constexpr unsigned kTraits = kMovesFirstInput;
   Ints perm;
   static auto fields() { return std::tuple{Field{"perm", &Transpose::perm}}; }
+  static Facts facts() { return {AxisMap::fixed()}; }
+  Value in_fewer_axes(const Node& node, int64_t most) const;
   Type infer(Value x) const;
 };
 
@@ -46,6 +51,7 @@ struct Concat {
   static constexpr unsigned kTraits = kMovesAllInputs;
   int64_t axis;
   static auto fields() { return std::tuple{Field{"axis", &Concat::axis}}; }
+  Facts facts(const Node& /*node*/) const { return {AxisMap::along({axis}, AxisMap::kAll)}; }
   Type infer(const Values& parts) const;
 };
 
@@ -58,6 +64,7 @@ struct Split {
   static auto fields() {
     return std::tuple{Field{"axis", &Split::axis}, Field{"sizes", &Split::sizes}};
   }
+  Facts facts(const Node& /*node*/) const { return {AxisMap::along({axis})}; }
   Types infer(Value x) const;
   Values decompose(Value x) const;
 };
@@ -72,6 +79,11 @@ struct Slice {
   static auto fields() {
     return std::tuple{Field{"axes", &Slice::axes}, Field{"steps", &Slice::steps}};
   }
+  Facts facts(const Node& /*node*/) const {
+    return {.axes = AxisMap::along(axes), .hazards = {.bound_inputs = {1, 2}}};
+  }
+  void work_along(const Ints& moved) { axes = moved; }
+  Value in_fewer_axes(const Node& node, int64_t most) const;
   Type infer(Value x, Value starts, Value ends) const;
 
   struct Span {
@@ -86,6 +98,7 @@ struct Slice {
 struct Expand {
   static constexpr std::string_view kName = "expand";
   static constexpr unsigned kTraits = kMovesFirstInput;
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value x, Value shape) const;
   Value decompose(Value x, Value shape) const;
 };
@@ -94,6 +107,8 @@ struct Expand {
 struct Tile {
   static constexpr std::string_view kName = "tile";
   static constexpr unsigned kTraits = kMovesFirstInput;
+  static Facts facts() { return {{.data_inputs = 1, .per_axis_input = 1}}; }
+  Value in_fewer_axes(const Node& node, int64_t most) const;
   Type infer(Value x, Value repeats) const;
 };
 
@@ -110,6 +125,8 @@ struct Pad {
   };
   Mode mode = Mode::kConstant;
   static auto fields() { return std::tuple{Field{"mode", &Pad::mode}}; }
+  static Facts facts() { return {.axes = {.data_inputs = 1, .per_axis_input = 1}, .picks = true}; }
+  Value in_fewer_axes(const Node& node, int64_t most) const;
   Type infer(Value x, Value pads, Value fill) const;
   Value decompose(Value x, Value pads, Value fill) const;
 };

@@ -10,6 +10,8 @@ struct ShapeOf {
   static constexpr std::string_view kName = "shape_of";
   DType dtype = DType::kInt64;
   static auto fields() { return std::tuple{Field{"dtype", &ShapeOf::dtype}}; }
+  static Facts facts() { return {AxisMap::fixed()}; }
+  Value in_fewer_axes(const Node& node, int64_t most) const;
   Type infer(Value x) const;
   Contents contents(Value x) const { return {x.shape().begin(), x.shape().end()}; }
 };
@@ -17,6 +19,9 @@ struct ShapeOf {
 /// start, start + step, ... up to but not including `limit`. All three are scalars of one type.
 struct Range {
   static constexpr std::string_view kName = "range";
+  static Facts facts() {
+    return {.axes = AxisMap::fixed(), .hazards = {.computes_positions = true}};
+  }
   Type infer(Value start, Value limit, Value step) const;
 };
 

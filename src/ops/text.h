@@ -8,6 +8,7 @@ namespace pippin {
 /// Each string of x followed by that of y, which has the same shape.
 struct JoinText {
   static constexpr std::string_view kName = "join_text";
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value x, Value y) const;
 };
 
@@ -20,6 +21,7 @@ struct SplitText {
     return std::tuple{Field{"delimiter", &SplitText::delimiter},
                       Field{"most_cuts", &SplitText::most_cuts}};
   }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Types infer(Value x) const;
 };
 
@@ -28,6 +30,7 @@ struct MatchText {
   static constexpr std::string_view kName = "match_text";
   std::string pattern;
   static auto fields() { return std::tuple{Field{"pattern", &MatchText::pattern}}; }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value x) const;
 };
 
@@ -37,6 +40,7 @@ struct ChangeCase {
   enum class Kind : uint8_t { kLower, kUpper };
   Kind kind;
   static auto fields() { return std::tuple{Field{"kind", &ChangeCase::kind}}; }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value x) const;
 };
 

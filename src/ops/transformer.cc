@@ -1,5 +1,6 @@
 #include "ops/transformer.h"
 
+#include "base/lists.h"
 #include "ops/checks.h"
 #include "ops/elementwise.h"
 #include "ops/index.h"
@@ -20,6 +21,12 @@ Value RmsNorm::decompose(Value x) const { return rms_norm(x, {-1}, epsilon); }
 
 Value RmsNorm::by_layer_norm(Value x) const {
   return slice(layer_norm(concat({x, -x}, -1), -1, epsilon), -1, 0, x.dim(-1));
+}
+
+Facts Attention::facts(const Node& node) const {
+  const Dim& keys = node.input(1).dim(-2);
+  return {.axes = AxisMap::fixed(),
+          .work = {chain(node.input(0).shape(), {keys}), chain(node.output().shape(), {keys})}};
 }
 
 Type Attention::infer(Value queries, Value keys, Value values, Value mask) const {

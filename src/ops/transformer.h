@@ -10,6 +10,7 @@ struct RmsNorm {
   static constexpr std::string_view kName = "rms_norm";
   double epsilon;
   static auto fields() { return std::tuple{Field{"epsilon", &RmsNorm::epsilon}}; }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value x) const;
   Value decompose(Value x) const;
   /// The layer norm of x beside -x, whose mean is zero. No square is ever held in x's type.
@@ -20,6 +21,7 @@ struct RmsNorm {
 /// before those are the same in all three. The optional mask broadcasts to the scores.
 struct Attention {
   static constexpr std::string_view kName = "attention";
+  Facts facts(const Node& node) const;
   Type infer(Value queries, Value keys, Value values, Value mask) const;
   Value decompose(Value queries, Value keys, Value values, Value mask) const;
 };
@@ -28,6 +30,7 @@ struct Attention {
 /// and the box has the shape of `update`.
 struct SliceUpdate {
   static constexpr std::string_view kName = "slice_update";
+  static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value x, Value update, Value starts, Value ends) const;
   Value decompose(Value x, Value update, Value starts, Value ends) const;
 };

@@ -84,31 +84,24 @@ Value scale_filters(const Node& layer, Value scale) {
 Value fold_affine(const Affine& given) {
   const Node* layer = given.x.producer();
   if (layer == nullptr || !given.x.has_one_use() || !given.x.type().is_ranked()) return {};
-  Builder& b = layer->builder();
-  const int64_t rank = given.x.rank();
-  const bool is_linear = layer->as<Linear>() != nullptr;
-  if (is_linear || layer->as<Conv>() != nullptr || layer->as<ConvTranspose>() != nullptr) {
-    const auto map = is_linear ? along_axes(given, rank - 1, rank) : along_axes(given, 1, 2);
-    if (!map || (map->scale && !is_constant(layer->input(1))) ||
-        !is_constant_or_absent(layer->input(2)))
-      return {};
-    b.set_source(layer->source);  // Messages about the result are about the layer.
-    return b.add(layer->op, layer->input(0), scale_filters(*layer, map->scale),
-                 shifted(layer->input(2), *map));
-  }
-  const auto* layer_norm = layer->as<LayerNorm>();
-  const bool is_batch_norm = layer->as<BatchNorm>() != nullptr;
-  if (layer_norm == nullptr && !is_batch_norm && layer->as<InstanceNorm>() == nullptr) return {};
-  const auto map =
-      layer_norm != nullptr ? along_axes(given, layer_norm->axis, rank) : along_axes(given, 1, 2);
-  const size_t gamma = is_batch_norm ? 3 : 1;
+  const Facts facts = layer->facts();
+  if (!facts.affine) return {};
+  const auto map = along_axes(given, facts.affine->first_axis, facts.affine->last_axis);
   Values inputs = layer->inputs;
-  inputs.resize(gamma + 2);
-  if (!map || !is_constant_or_absent(inputs[gamma]) || !is_constant_or_absent(inputs[gamma + 1]))
-    return {};
-  inputs[gamma] = scaled(inputs[gamma], map->scale);
-  inputs[gamma + 1] = shifted(inputs[gamma + 1], *map);
-  return b.add_node(layer->op, inputs).front();
+  inputs.resize(facts.affine->scale_input + 2);
+  Value& scale = inputs[facts.affine->scale_input];
+  Value& shift = inputs.back();
+  if (!map || !is_constant_or_absent(shift)) return {};
+  if (facts.weights == facts.affine->scale_input) {
+    if (map->scale && !is_constant(scale)) return {};
+    layer->builder().set_source(layer->source);  // Messages about the result are about the layer.
+    scale = scale_filters(*layer, map->scale);
+  } else {
+    if (!is_constant_or_absent(scale)) return {};
+    scale = scaled(scale, map->scale);
+  }
+  shift = shifted(shift, *map);
+  return layer->builder().add_node(layer->op, inputs).front();
 }
 
 /// A window op's pads plus those of the Pad that makes `x`, if that pads spatial axes with `fill`.

@@ -5,9 +5,7 @@
 #include "base/lists.h"
 #include "ir/rewriter.h"
 #include "ops/index.h"
-#include "ops/norm.h"
 #include "ops/quantize.h"
-#include "ops/reduce.h"
 #include "ops/shape.h"
 #include "ops/sizes.h"
 #include "runtime/evaluate.h"
@@ -32,76 +30,30 @@ Value permuted(Value x, const Ints& perm) {
   return transpose_weight(x, perm);
 }
 
-// The rules. Each adds an op again, for data that has been transposed by `perm`.
-
-Values same_op(const Op& op, const Values& inputs, const Ints& /*perm*/) {
-  return inputs[0].builder().add_node(op, inputs);
-}
-
-template <class T>
-Values with_axis(const Op& op, const Values& inputs, const Ints& perm) {
-  T moved = *op.as<T>();
-  moved.axis = inverse_permutation(perm)[moved.axis];
-  return same_op(moved, inputs, perm);
-}
-
-Values slice_again(const Op& op, const Values& inputs, const Ints& perm) {
-  Slice moved = *op.as<Slice>();
-  moved.axes = pick(inverse_permutation(perm), moved.axes);
-  return same_op(moved, inputs, perm);
-}
-
-Values reduce_again(const Op& op, const Values& inputs, const Ints& perm) {
-  Reduce moved = *op.as<Reduce>();
-  moved.axes = sorted(pick(inverse_permutation(perm), moved.axes));
-  return same_op(moved, inputs, perm);
-}
-
-Values tile_again(const Op& op, const Values& inputs, const Ints& perm) {
-  return same_op(op, {inputs[0], gather(inputs[1], perm, 0)}, perm);
-}
-
-Values pad_again(const Op& op, const Values& inputs, const Ints& perm) {
-  Ints order = perm;
-  for (const int64_t axis : perm) order.push_back(std::ssize(perm) + axis);
-  return same_op(op, chain({inputs[0], gather(inputs[1], order, 0)}, sublist(inputs, 2)), perm);
-}
-
-struct LayoutRule {
-  Values (*add_again)(const Op& op, const Values& inputs, const Ints& perm);
-  bool all_inputs_are_data = false;  ///< Otherwise only the first is.
-
-  Values data_of(const Node& node) const {
-    return all_inputs_are_data ? node.inputs : Values{node.input(0)};
-  }
-};
-
-const LayoutRule* rule_of(const Op& op) {
-  static constexpr LayoutRule kElementwiseRule{same_op, true};
-  static const std::unordered_map<const OpInfo*, LayoutRule> rules = {
-      {&kOpInfo<ArgReduce>, {with_axis<ArgReduce>}},
-      {&kOpInfo<Concat>, {with_axis<Concat>, true}},
-      {&kOpInfo<CumSum>, {with_axis<CumSum>}},
-      {&kOpInfo<Dequantize>, kElementwiseRule},
-      {&kOpInfo<Gather>, {with_axis<Gather>}},
-      {&kOpInfo<Pad>, {pad_again}},
-      {&kOpInfo<Quantize>, kElementwiseRule},
-      {&kOpInfo<Reduce>, {reduce_again}},
-      {&kOpInfo<Slice>, {slice_again}},
-      {&kOpInfo<Softmax>, {with_axis<Softmax>}},
-      {&kOpInfo<Split>, {with_axis<Split>}},
-      {&kOpInfo<Tile>, {tile_again}},
-  };
-  if (op.has(kElementwise)) return &kElementwiseRule;
-  const auto found = rules.find(&op.info());
-  return found != rules.end() ? &found->second : nullptr;
+Values data_of(const Node& node) {
+  const size_t count = std::min(node.facts().axes.data_inputs, node.inputs.size());
+  return sublist(node.inputs, 0, static_cast<int64_t>(count));
 }
 
 /// The axes of its input that a node's result lacks.
 Ints dropped_axes(const Node& node) {
-  if (const auto* op = node.as<Reduce>(); op != nullptr && !op->keep_dims) return op->axes;
-  if (const auto* op = node.as<ArgReduce>(); op != nullptr && !op->keep_dims) return {op->axis};
-  return {};
+  const AxisMap axes = node.facts().axes;
+  return axes.drops_worked ? axes.worked : Ints();
+}
+
+/// The old node again, for data that has been transposed by `perm`.
+Values add_again(const Node& old, Values inputs, const Ints& perm) {
+  const AxisMap axes = old.facts().axes;
+  if (axes.per_axis_input) {
+    Value& list = inputs[*axes.per_axis_input];
+    Ints order;
+    for (int64_t first = 0; first < list.dim(0).value(); first += std::ssize(perm)) {
+      for (const int64_t axis : perm) order.push_back(first + axis);
+    }
+    list = gather(list, order, 0);
+  }
+  const Op moved = old.op.along(pick(inverse_permutation(perm), axes.worked));
+  return inputs[0].builder().add_node(moved, inputs);
 }
 
 /// The transpose that gives a node's results as they were, once its data is transposed by `perm`.
@@ -119,13 +71,13 @@ Ints restoring_permutation(const Node& node, const Ints& perm) {
 /// The data that a node shares an order of axes with. Empty if the node needs the order it has.
 /// Weights and vectors are no part of it, since they take any order for nothing.
 Values bound_inputs(const Node& node) {
-  const LayoutRule* rule = rule_of(node.op);
-  if (rule == nullptr || !node.output().type().is_ranked()) return {};
-  const auto* lookup = node.as<Gather>();
-  if (lookup != nullptr && (lookup->batch_dims != 0 || node.input(1).rank() != 1)) return {};
+  const Values data = data_of(node);
+  if (data.empty() || !node.output().type().is_ranked()) return {};
+  const std::optional<size_t> list = node.facts().axes.per_axis_input;
+  if (list && !node.input(*list).type().is_static()) return {};
   const int64_t rank = node.output().rank() + std::ssize(dropped_axes(node));
   Values bound;
-  for (const Value input : rule->data_of(node)) {
+  for (const Value input : data) {
     if (!input || is_weight(input)) continue;
     if (!input.type().is_ranked()) return {};
     if (input.rank() == rank) {
@@ -205,7 +157,7 @@ class LayoutPlan {
       for (const Value result : region.results) note_need(result, nullptr);
     }
     if (node.as<ShapeOf>() != nullptr) return;
-    const Values bound = members_.contains(&node) ? rule_of(node.op)->data_of(node) : Values();
+    const Values bound = members_.contains(&node) ? data_of(node) : Values();
     for (const Value input : sublist(node.inputs, std::ssize(bound))) {
       note_need(input, node.as<Transpose>() != nullptr ? &node : nullptr);
     }
@@ -307,12 +259,11 @@ class LayoutRewriter : public Rewriter {
   }
 
   static Values add_permuted(const Node& old, Values inputs, const Ints& perm) {
-    const LayoutRule& rule = *rule_of(old.op);
-    const size_t data_count = rule.data_of(old).size();
+    const size_t data_count = data_of(old).size();
     for (Value& input : std::span(inputs).first(data_count)) {
       if (input && input.rank() > 0) input = permuted(raised(input, std::ssize(perm)), perm);
     }
-    Values results = rule.add_again(old.op, inputs, perm);
+    Values results = add_again(old, inputs, perm);
     for (Value& result : results) result = transpose(result, restoring_permutation(old, perm));
     return results;
   }

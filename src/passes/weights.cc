@@ -1,7 +1,6 @@
 #include "passes/weights.h"
 
 #include "ir/rewriter.h"
-#include "ops/conv.h"
 #include "ops/index.h"
 #include "ops/linear.h"
 #include "runtime/evaluate.h"
@@ -13,19 +12,10 @@ namespace {
 /// Below this, the scales and the further op would eat the gain.
 constexpr int64_t kFewestElements = 2048;
 
-/// Which of a node's inputs is its weights, if it has any.
-std::optional<size_t> weight_index(const Node& node) {
-  if (const auto* op = node.as<Gather>())
-    return op->axis == 0 ? std::optional<size_t>(0) : std::nullopt;
-  const bool is_layer = node.as<Conv>() != nullptr || node.as<ConvTranspose>() != nullptr ||
-                        node.as<Linear>() != nullptr;
-  return is_layer ? std::optional<size_t>(1) : std::nullopt;
-}
-
 }  // namespace
 
 const Constant* large_weights(const Node& node) {
-  const std::optional<size_t> index = weight_index(node);
+  const std::optional<size_t> index = node.facts().weights;
   const Constant* weights = index ? node.input(*index).constant() : nullptr;
   const bool suits =
       weights != nullptr && is_float(weights->dtype()) && weights->shape().size() >= 2;
@@ -34,7 +24,7 @@ const Constant* large_weights(const Node& node) {
 
 Values with_weights(const Node& node, Value weights) {
   Values inputs = node.inputs;
-  inputs[weight_index(node).value()] = weights;
+  inputs[node.facts().weights.value()] = weights;
   return node.builder().add_node(node.op, inputs);
 }
 

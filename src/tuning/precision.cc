@@ -5,15 +5,9 @@
 
 #include "base/lists.h"
 #include "ir/rewriter.h"
-#include "ops/conv.h"
 #include "ops/elementwise.h"
-#include "ops/image.h"
-#include "ops/linear.h"
 #include "ops/norm.h"
 #include "ops/quantize.h"
-#include "ops/recurrent.h"
-#include "ops/reduce.h"
-#include "ops/shape.h"
 #include "ops/sizes.h"
 #include "passes/simplify.h"
 #include "runtime/evaluate.h"
@@ -36,23 +30,9 @@ constexpr int64_t kLargestList = 64;
 bool has_dtype(Value x, DType dtype) { return x && x.type().is_tensor() && x.dtype() == dtype; }
 
 bool is_pointwise(const Node& node) {
-  return node.op.has(kElementwise) || node.op.has(kMovesFirstInput) ||
-         node.op.has(kMovesAllInputs) || node.as<Pad>() != nullptr;
-}
-
-bool is_square(Value x) {
-  const auto* op = x.produced_by<Binary>();
-  if (op == nullptr) return false;
-  return op->kind == Binary::Kind::kPow
-             ? x.operand(1).scalar() == 2.0
-             : op->kind == Binary::Kind::kMul && x.operand(0) == x.operand(1);
-}
-
-bool sums_squares(const Node& node) {
-  const auto* op = node.as<Reduce>();
-  if (op == nullptr) return false;
-  const bool adds = op->kind == Reduce::Kind::kSum || op->kind == Reduce::Kind::kMean;
-  return adds ? is_square(node.input(0)) : op->kind == Reduce::Kind::kSumSquare;
+  if (node.op.has(kElementwise)) return true;
+  const Facts facts = node.facts();
+  return facts.picks && !facts.axes.reduces;
 }
 
 /// Without casts that undo each other.
@@ -148,10 +128,11 @@ class Guards {
             : is_pointwise(node) && node.as<Unary>() == nullptr && node.as<Activation>() == nullptr;
     if (!passes_masks) logits_.erase(&node);
     const bool to_integer = node.as<Cast>() != nullptr && is_integer(node.output().dtype());
+    const std::optional<size_t> positions = node.facts().hazards.position_input;
     for (const Value input : node.inputs) {
       if (!has_dtype(input, kSingle) || input.producer() == nullptr) continue;
       if (node.as<Softmax>() != nullptr || makes_logits(node)) logits_.insert(input.producer());
-      const bool is_grid = node.as<GridSample>() != nullptr && input == node.input(1);
+      const bool is_grid = positions && input == node.input(*positions);
       if (to_integer || is_grid || (keeps(node) && is_pointwise(node))) {
         kept_.try_emplace(input.producer(), "it leads to an integer or a position");
       }
@@ -167,7 +148,8 @@ class Guards {
     bool reads_halves =
         table != nullptr && table->dtype() == kSingle && table->size() > kLargestList;
     reads_data = reads_data || reads_halves;
-    bool needs_range = node.as<GridSample>() != nullptr || node.as<Range>() != nullptr;
+    const Hazards hazards = node.facts().hazards;
+    bool needs_range = hazards.computes_positions;
     for (const Value input : node.inputs) {
       if (!input) continue;
       if (const Constant* constant = input.constant()) {
@@ -187,8 +169,8 @@ class Guards {
       kept_.try_emplace(&node, "it goes on from what is kept");
     if (!reads_data) kept_[&node] = "it computes on sizes";
     if (needs_range) kept_[&node] = "fp16 cannot hold one of its constants or positions";
-    if (sums_squares(node)) kept_[&node] = "squares overflow fp16 from 256 on";
-    if (sums_squares(node) && is_square(node.input(0)))
+    if (hazards.sums_squares) kept_[&node] = "squares overflow fp16 from 256 on";
+    if (hazards.sums_squares && is_square(node.input(0)))
       kept_[node.input(0).producer()] = kept_[&node];
   }
 
@@ -247,28 +229,5 @@ void compute_in_fp32(Graph& graph) {
 KeptNodes fp32_guards(const Graph& graph) { return Guards(graph, /*thorough=*/true).kept(); }
 
 Graph in_fp16(const Graph& graph, const KeptNodes& kept) { return Halver(graph, kept).run(); }
-
-double multiply_adds(const Node& node) {
-  const auto count = [](const Dims& shape) {
-    constexpr int64_t kUsualSize = 128;
-    double elements = 1;
-    for (const Dim& size : shape)
-      elements *=
-          static_cast<double>(std::min(std::max(kUsualSize, size.lowest()), size.highest()));
-    return elements;
-  };
-  const Value x = node.input(0);
-  const Value weight = node.input(1);
-  if (node.as<Conv>() != nullptr || node.as<Linear>() != nullptr)
-    return count(chain(node.output().shape(), sublist(weight.shape(), 1)));
-  if (node.as<ConvTranspose>() != nullptr)
-    return count(chain(x.shape(), sublist(weight.shape(), 1)));
-  if (const auto* op = node.as<MatMul>())
-    return count(chain(node.output().shape(), {x.dim(op->transpose_a ? -2 : -1)}));
-  if (node.as<Recurrent>() != nullptr)
-    return count({x.dim(0), x.dim(1)}) *
-           (count(weight.shape()) + count(node.input(Recurrent::kRecurrence).shape()));
-  return 0;
-}
 
 }  // namespace pippin

@@ -21,8 +21,4 @@ KeptNodes fp32_guards(const Graph& graph);
 /// clamped to a value that fp16 holds. Inputs and outputs keep their types.
 Graph in_fp16(const Graph& graph, const KeptNodes& kept);
 
-/// The node's multiply-adds, or 0 unless it is a convolution, product or recurrent layer. A
-/// flexible size counts as a usual one.
-double multiply_adds(const Node& node);
-
 }  // namespace pippin

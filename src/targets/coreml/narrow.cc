@@ -8,8 +8,6 @@
 #include "ir/rewriter.h"
 #include "ops/elementwise.h"
 #include "ops/quantize.h"
-#include "ops/reduce.h"
-#include "ops/shape.h"
 #include "passes/simplify.h"
 #include "runtime/evaluate.h"
 
@@ -19,21 +17,6 @@ namespace {
 DType narrowed(DType dtype) {
   if (is_integer(dtype)) return DType::kInt32;
   return is_float(dtype) && dtype != DType::kFloat16 ? DType::kFloat32 : dtype;
-}
-
-bool copies_elements(const Node& node) {
-  return node.op.has(kMovesFirstInput) || node.op.has(kMovesAllInputs) ||
-         node.as<Select>() != nullptr || node.as<Pad>() != nullptr;
-}
-
-/// Whether saturating this input to int32 leaves the result as it is, all else fitting in int32.
-bool only_bounds(const Node& node, size_t input) {
-  if (node.as<Slice>() != nullptr) return input > 0;
-  const auto* op = node.as<Binary>();
-  if (op == nullptr) return false;
-  const double bound = node.input(input).scalar().value_or(0);
-  return op->is_comparison() || (op->kind == Binary::Kind::kMin && bound > 0) ||
-         (op->kind == Binary::Kind::kMax && bound < 0);
 }
 
 /// The values whose every digit can reach a result.
@@ -46,13 +29,11 @@ std::unordered_set<Value> exactly_needed(const Graph& graph) {
       needed.insert(region.results.begin(), region.results.end());
   });
   for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    const auto* op = (*node)->as<Binary>();
-    const bool picks =
-        op != nullptr && (op->kind == Binary::Kind::kMin || op->kind == Binary::Kind::kMax);
-    const bool passes_on = (picks || copies_elements(**node)) && (*node)->results.size() == 1;
+    const Facts facts = (*node)->facts();
+    const bool passes_on = facts.picks && (*node)->results.size() == 1;
     if (passes_on && !needed.contains((*node)->output())) continue;
-    for (size_t i = 0; i < (*node)->inputs.size(); ++i) {
-      if ((*node)->inputs[i] && !only_bounds(**node, i)) needed.insert((*node)->inputs[i]);
+    for (const int64_t i : other_axes(facts.hazards.bound_inputs, std::ssize((*node)->inputs))) {
+      if ((*node)->inputs[i]) needed.insert((*node)->inputs[i]);
     }
   }
   return needed;
@@ -69,11 +50,7 @@ bool may_overflow(const Node& node, DType dtype) {
         node.input(0).producer() == nullptr && node.input(0).dtype() == DType::kInt32;
     return !clipped && !holds_all_of(dtype, node.input(0).dtype()) && !(is_input && !node.source);
   }
-  if (const auto* op = node.as<Binary>())
-    return op->kind != Binary::Kind::kMin && op->kind != Binary::Kind::kMax;
-  if (const auto* op = node.as<Reduce>())
-    return op->kind != Reduce::Kind::kMin && op->kind != Reduce::Kind::kMax;
-  return !copies_elements(node) && node.regions.empty();
+  return !node.facts().picks && node.regions.empty();
 }
 
 Value wrapped(Value x, DType dtype) {
@@ -103,7 +80,7 @@ class Narrower : public Rewriter {
     if (is_integer(dtype) && bit_width(dtype) < 32 && may_overflow(old, dtype))
       results[0] = wrapped(results[0], dtype);
     const bool computes =
-        !copies_elements(old) && old.as<Cast>() == nullptr && old.output().data().contents.empty();
+        !old.facts().picks && old.as<Cast>() == nullptr && old.output().data().contents.empty();
     if ((computes || is_float(dtype)) && !holds_all_of(narrowed(dtype), dtype)) lost.insert(dtype);
     if (dtype == DType::kBFloat16) lost.insert(dtype);
     return results;

@@ -170,6 +170,7 @@ struct ArrangedRecurrent {
   static constexpr std::string_view kName = "onnx_recurrent";
   static constexpr unsigned kTraits = kImpure;  // It has no fields by which to compare.
   Recurrent layer;
+  static Facts facts() { return {AxisMap::fixed()}; }
   Types infer(const Node& node) const {
     const Value x = node.input(0);
     const Dims state{1, x.dim(1), node.input(2).dim(2)};

@@ -14,6 +14,7 @@ struct SourceGraph {
   static constexpr unsigned kTraits = kImpure;
   Types results;
   static auto fields() { return std::tuple{Field{"results", &SourceGraph::results}}; }
+  static Facts facts() { return {AxisMap::fixed()}; }
   Types infer(const Values& /*inputs*/) const { return results; }
 };
 
