@@ -1,27 +1,41 @@
 #!/usr/bin/env bash
 # Installs the system packages that are missing: those for building and testing, or with the
-# argument "lint" or "sanitize" those for that work.
+# argument "lint", "sanitize" or "arm64" those for that work. --print only names Debian's.
 set -euo pipefail
-
-if [ "${1:-}" = lint ]; then
-  debian=(clang-format clang-tidy)
-  homebrew=(llvm)
-elif [ "${1:-}" = sanitize ]; then
-  debian=(clang libclang-rt-dev)
-  homebrew=(llvm)
-else
-  debian=(ccache cmake flatbuffers-compiler g++ graphviz libcli11-dev
-    libflatbuffers-dev libfmt-dev libgmock-dev libgtest-dev libhwy-dev libmimalloc-dev libprotozero-dev
-    libre2-dev libstb-dev libtbb-dev libzip-dev ninja-build nlohmann-json3-dev pkg-config python3-dev
-    python3-venv robin-map-dev time)
-  homebrew=(ccache cli11 cmake flatbuffers fmt googletest graphviz highway libzip ninja
-    nlohmann-json pkgconf protozero re2 robin-map tbb)
+print=false
+if [ "${1:-}" = --print ]; then
+  print=true
+  shift
 fi
 
+libraries="libcli11-dev libcsv-dev libflatbuffers-dev libfmt-dev libgmock-dev libgtest-dev libhwy-dev
+  libmimalloc-dev libprotozero-dev libre2-dev libssl-dev libtbb-dev libutfcpp-dev libyaml-cpp-dev
+  libzip-dev nlohmann-json3-dev robin-map-dev"
+homebrew=
+case "${1:-}" in
+  lint) debian="clang-format clang-tidy" homebrew=llvm ;;
+  sanitize) debian="clang libclang-rt-dev" homebrew=llvm ;;
+  arm64) debian="g++-aarch64-linux-gnu qemu-user" ;;
+  libraries) debian=$libraries ;;
+  *)
+    debian="$libraries ccache cmake flatbuffers-compiler g++ graphviz libvips42 ninja-build pkg-config
+      python3-dev python3-venv time"
+    homebrew="ccache cli11 cmake flatbuffers fmt googletest graphviz highway libcsv libzip ninja
+      nlohmann-json openssl pkgconf protozero re2 robin-map tbb utf8cpp vips yaml-cpp"
+    ;;
+esac
+
+# Ubuntu has renamed some libraries, as libvips42 to libvips42t64.
+has_debian_package() {
+  [[ $(dpkg-query -W -f '${Status}\n' "$1" "$1t64" 2>/dev/null) == *"ok installed"* ]]
+}
+
 missing=()
-if command -v apt-get >/dev/null; then
-  for package in "${debian[@]}"; do
-    dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+if $print; then
+  echo "$debian"
+elif command -v apt-get >/dev/null; then
+  for package in $debian; do
+    has_debian_package "$package" || missing+=("$package")
   done
   [ ${#missing[@]} -gt 0 ] || exit 0
   echo "Installing with apt: ${missing[*]}"
@@ -30,12 +44,12 @@ if command -v apt-get >/dev/null; then
   "${as_root[@]}" apt-get update -qq
   "${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 elif command -v brew >/dev/null; then
-  for package in "${homebrew[@]}"; do
+  for package in $homebrew; do
     brew list --versions "$package" >/dev/null || missing+=("$package")
   done
   [ ${#missing[@]} -gt 0 ] || exit 0
   echo "Installing with Homebrew: ${missing[*]}"
   brew install "${missing[@]}"
 else
-  echo "Found neither apt nor Homebrew. The build needs what Debian calls: ${debian[*]}" >&2
+  echo "Found neither apt nor Homebrew. The build needs what Debian calls: $debian" >&2
 fi

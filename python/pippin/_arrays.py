@@ -27,8 +27,10 @@ def to_array(name: str, value: Any) -> _core.Array:
     array = _core.Array()
     array.name = name
     if _is_picture(value):
+        from PIL import ImageOps
+
         array.is_picture = True
-        value = np.asarray(value.convert("RGB")).transpose(2, 0, 1)[None]
+        value = np.asarray(ImageOps.exif_transpose(value).convert("RGB")).transpose(2, 0, 1)[None]
     data = np.asarray(value)
     array.shape = list(data.shape)
     if data.dtype.kind in "USO":

@@ -1,5 +1,6 @@
 """Python values as the texts and files that the library takes."""
 
+import json
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -72,8 +73,8 @@ class Files:
         lines = [str(label) for label in labels]
         if not lines or any(line.splitlines() != [line] for line in lines):
             raise _core.BadInputError("labels must be there, and each must be one line")
-        path = self.new("labels.txt")
-        path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+        path = self.new("labels.json")
+        path.write_text(json.dumps(lines), encoding="utf-8")
         return str(path)
 
     def of_bindings(self, bind: Mapping[str, Any]) -> dict[str, str]:

@@ -79,8 +79,10 @@ class Command {
       require(inputs.size() == 1, "a folder of pictures suits a model with one input");
       return inputs.front().name;
     };
+    std::vector<std::string> notices;
     std::vector<Arrays> all = archive_.empty() ? std::vector<Arrays>(files_.empty() ? 0 : 1)
-                                               : load_samples(archive_, only_input);
+                                               : load_samples(archive_, only_input, notices);
+    for (const std::string& notice : notices) fmt::print(stderr, "note: {}\n", notice);
     for (Arrays& arrays : all) {
       for (const auto& [name, path] : files_) {
         std::erase_if(arrays, [&name = name](const Array& array) { return array.name == name; });

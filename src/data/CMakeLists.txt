@@ -1,1 +1,1 @@
-pippin_room(USES runtime LIBRARIES PkgConfig::zip Iconv::Iconv stb)
+pippin_room(USES data/labels runtime LIBRARIES PkgConfig::zip utfcpp ${CMAKE_DL_LIBS})

@@ -1,5 +1,6 @@
 #include "data/arrays.h"
 
+#include <utf8.h>
 #include <zip.h>
 
 #include <algorithm>
@@ -54,21 +55,11 @@ Ints numbers_in(std::string_view text) {
 }
 
 void append_utf8(std::string& text, uint32_t code) {
-  const int tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>(tail == 0 ? code : (0xFF80U >> tail) | (code >> (6 * tail)));
-  for (int i = tail - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
-}
-
-std::u32string to_code_points(const std::string& text) {
-  std::u32string codes;
-  for (const unsigned char byte : text) {
-    if ((byte & 0xC0) == 0x80 && !codes.empty()) {
-      codes.back() = codes.back() << 6 | (byte & 0x3F);
-    } else {
-      codes += static_cast<char32_t>(byte & (0x7F >> std::countl_one(byte)));
-    }
+  try {
+    utf8::append(code, std::back_inserter(text));
+  } catch (const utf8::exception&) {
+    fail("a string holds U+{:04X}, which is not a character", code);
   }
-  return codes;
 }
 
 /// `units` holds `width` code points (or bytes) for each string, filled up with zeros.
@@ -112,7 +103,8 @@ std::string to_npy(const Tensor& tensor) {
     std::vector<std::u32string> rows;
     size_t width = 1;
     for (const std::string& text : tensor.to_strings()) {
-      width = std::max(width, rows.emplace_back(to_code_points(text)).size());
+      width =
+          std::max(width, rows.emplace_back(utf8::utf8to32(utf8::replace_invalid(text))).size());
     }
     for (std::u32string& row : rows) {
       row.resize(width);

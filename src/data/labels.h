@@ -4,8 +4,10 @@
 
 namespace pippin {
 
-/// One label a line, in UTF-8 or, after a byte order mark, UTF-16. They are int64 if all are
-/// integers as a program would print them, and otherwise strings.
+/// From a file in any of the forms of labels/forms.h, in the order of the classes. They are int64
+/// if all are integers as a program would print them, and otherwise strings.
 Tensor load_labels(const std::string& path);
+/// Likewise from a file's bytes and its extension, such as ".csv".
+Tensor parse_labels(std::string_view raw, std::string_view extension);
 
 }  // namespace pippin

@@ -1,58 +1,101 @@
 #include "data/picture_codec.h"
 
-#if __has_include(<stb_image.h>)
+#include <cmath>
 
-#define STB_IMAGE_IMPLEMENTATION
-#define STBI_NO_STDIO
-#define STBI_ONLY_BMP
-#define STBI_ONLY_GIF
-#define STBI_ONLY_JPEG
-#define STBI_ONLY_PNG
-#include <stb_image.h>
-#define STB_IMAGE_WRITE_IMPLEMENTATION
-#define STBI_WRITE_NO_STDIO
-#include <stb_image_write.h>
+#include "base/mapped_file.h"
+#include "data/vips.h"
 
 namespace pippin {
+namespace {
 
-Tensor decode_picture(Bytes encoded) {
-  const auto length = static_cast<int>(std::min<size_t>(encoded.size(), INT32_MAX));
-  int width = 0;
-  int height = 0;
-  const std::unique_ptr<stbi_uc, void (*)(void*)> pixels(
-      stbi_load_from_memory(reinterpret_cast<const stbi_uc*>(encoded.data()), length, &width,
-                            &height, nullptr, 3),
-      stbi_image_free);
-  if (pixels == nullptr)
-    fail("it is not an .npy file, nor a PNG, JPEG, BMP or GIF picture: {}", stbi_failure_reason());
-  const Shape shape{1, height, width, 3};
-  return Tensor::from_bytes(DType::kUInt8, shape,
-                            std::as_bytes(std::span(pixels.get(), element_count(shape))));
+template <class T>
+using Owned = std::unique_ptr<T, void (*)(void*)>;
+using Image = Owned<Vips::Image>;
+
+/// Otherwise a file that is cut short is filled up with grey.
+constexpr const char* kStrict = "fail_on=truncated";
+
+void require_done(bool done) {
+  if (done) return;
+  const Owned<char> log(vips().error_buffer_copy(), vips().g_free);
+  const std::string_view lines = log.get();
+  fail("the picture cannot be read: {}", lines.substr(0, lines.find('\n')));
+}
+
+Image own(Vips::Image* image) {
+  require_done(image != nullptr);
+  return {image, vips().g_object_unref};
+}
+
+/// Operations are lazy: no pixel is decoded until the last result is written.
+template <class Operation, class... Options>
+Image after(Operation operation, const Image& image, Options... options) {
+  Vips::Image* result = nullptr;
+  operation(image.get(), &result, options..., nullptr);
+  return own(result);
+}
+
+/// libvips would also render documents, and hand any other file to ImageMagick.
+bool is_picture(Bytes encoded) {
+  const char* found = vips().foreign_find_load_buffer(encoded.data(), encoded.size());
+  const std::string_view loader = found == nullptr ? "" : found;
+  const auto names = [&](const char* format) { return loader.find(format) != loader.npos; };
+  if (names("Magick")) return as_text(encoded).starts_with("BM");
+  return std::ranges::any_of(std::array{"Jpeg", "Png", "Webp", "Tiff", "gif", "Gif", "Heif"},
+                             names);
+}
+
+Image open_upright(Bytes encoded) {
+  require(is_picture(encoded),
+          "it is not an .npy file, nor a picture that libvips reads: JPEG, PNG, WebP, TIFF, GIF "
+          "and, where the system's own libvips is installed, HEIC and BMP");
+  const Image stored =
+      own(vips().image_new_from_buffer(encoded.data(), encoded.size(), kStrict, nullptr));
+  return after(vips().autorot, stored);
+}
+
+Ints size_of(const Image& image) {
+  return {vips().image_get_height(image.get()), vips().image_get_width(image.get())};
+}
+
+Image open_near(Bytes encoded, const Ints& least) {
+  Image whole = open_upright(encoded);
+  const Ints size = size_of(whole);
+  const double scale = std::max(static_cast<double>(least[0]) / static_cast<double>(size[0]),
+                                static_cast<double>(least[1]) / static_cast<double>(size[1]));
+  if (scale > 0.5) return whole;
+  const auto scaled = [&](int axis) { return static_cast<int>(std::ceil(scale * size[axis])); };
+  Vips::Image* shrunk = nullptr;
+  vips().thumbnail_buffer(encoded.data(), encoded.size(), &shrunk, scaled(1), "height", scaled(0),
+                          "option_string", kStrict, nullptr);
+  return own(shrunk);
+}
+
+}  // namespace
+
+Ints picture_size(Bytes encoded) { return size_of(open_upright(encoded)); }
+
+Tensor decode_picture(Bytes encoded, const Ints& least) {
+  const Image colour = after(vips().colourspace, open_near(encoded, least), Vips::kSrgb);
+  const Image rgb = after(vips().extract_band, colour, 0, "n", 3);
+  size_t length = 0;
+  const Owned<void> pixels(vips().image_write_to_memory(rgb.get(), &length), vips().g_free);
+  require_done(pixels != nullptr);
+  const Ints size = size_of(rgb);
+  return Tensor::from_bytes(DType::kUInt8, {1, size[0], size[1], 3},
+                            {static_cast<const std::byte*>(pixels.get()), length});
 }
 
 std::string encode_png(const Tensor& pixels) {
-  std::string encoded;
-  const auto append = [](void* text, void* data, int size) {
-    static_cast<std::string*>(text)->append(static_cast<const char*>(data), size);
-  };
-  const int done = stbi_write_png_to_func(append, &encoded, pixels.dim(2), pixels.dim(1),
-                                          pixels.dim(3), pixels.bytes().data(), 0);
-  refuse_unless(done != 0, "cannot encode a picture of shape {}", pixels.shape());
-  return encoded;
+  const Image image =
+      own(vips().image_new_from_memory(pixels.bytes().data(), pixels.bytes().size(), pixels.dim(2),
+                                       pixels.dim(1), pixels.dim(3), Vips::kBytes));
+  void* data = nullptr;
+  size_t length = 0;
+  refuse_unless(vips().pngsave_buffer(image.get(), &data, &length, nullptr) == 0,
+                "cannot encode a picture of shape {}", pixels.shape());
+  const Owned<void> encoded(data, vips().g_free);
+  return {static_cast<const char*>(data), length};
 }
 
 }  // namespace pippin
-
-#else
-
-namespace pippin {
-
-constexpr const char* kNoCodec =
-    "this build has no stb, and so takes and gives images only as arrays";
-
-Tensor decode_picture(Bytes /*encoded*/) { refuse(kNoCodec); }
-std::string encode_png(const Tensor& /*pixels*/) { refuse(kNoCodec); }
-
-}  // namespace pippin
-
-#endif

@@ -5,8 +5,11 @@
 
 namespace pippin {
 
-/// Always gives RGB.
-Tensor decode_picture(Bytes encoded);
+/// The height and width, once the picture is upright.
+Ints picture_size(Bytes encoded);
+/// Gives upright RGB. A picture that is far larger than `least`, a height and a width, is shrunk
+/// towards it as it is decoded.
+Tensor decode_picture(Bytes encoded, const Ints& least);
 std::string encode_png(const Tensor& pixels);
 
 }  // namespace pippin

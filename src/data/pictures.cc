@@ -22,16 +22,20 @@ Tensor computed(const Tensor& input, const std::function<Value(Value)>& formula)
   return Executor(graph).run({input}).front().tensor;
 }
 
-Ints nearest_size(const Tensor& picture, const Port& port) {
-  if (contains(port.shapes, chain({1, port.type.shape()[1].value()}, sublist(picture.shape(), 2))))
-    return sublist(picture.shape(), 2);
+/// The height and width that the port takes which are nearest to `given`.
+Ints nearest_size(const Ints& given, const Port& port) {
+  const Dims& shape = port.type.shape();
+  if (contains(port.shapes, chain({1, shape[1].value()}, given))) return given;
   if (!port.shapes.empty()) return sublist(port.shapes.front(), 2);
-  Ints size;
-  for (const int64_t axis : {2, 3}) {
-    size.push_back(std::clamp(picture.dim(axis), port.type.shape()[axis].lowest(),
-                              port.type.shape()[axis].highest()));
-  }
-  return size;
+  return {std::clamp(given[0], shape[2].lowest(), shape[2].highest()),
+          std::clamp(given[1], shape[3].lowest(), shape[3].highest())};
+}
+
+/// Leaves enough pixels that the stretch to `size` decides the result, and not the decoder's
+/// filter.
+Tensor decode_for(Bytes encoded, Ints size) {
+  for (int64_t& side : size) side = std::max<int64_t>(2 * side, 512);
+  return evaluate(Transpose{{0, 3, 1, 2}}, {decode_picture(encoded, size)}).front();
 }
 
 /// With the weights of ITU-R BT.601.
@@ -49,8 +53,8 @@ Value as_bytes_in_range(Value x) {
 
 Tensor load_picture(const std::string& path) {
   const FileRef file = MappedFile::open(path);
-  const Tensor rows = in_context(path, [&] { return decode_picture(file->bytes()); });
-  return evaluate(Transpose{{0, 3, 1, 2}}, {rows}).front();
+  in_context(path, [&] { return decode_picture(file->bytes(), {1, 1}); });
+  return Tensor::from_bytes(DType::kUInt8, {std::ssize(file->bytes())}, file->bytes());
 }
 
 Tensor fit_picture(const Tensor& picture, const Port& port) {
@@ -60,12 +64,15 @@ Tensor fit_picture(const Tensor& picture, const Port& port) {
                                port.type.shape()[3] != 3;
   require(port.is_image() || takes_rgb_bytes,
           "it takes an array, not a picture; convert the model with --image {}", port.name);
-  const Ints size = nearest_size(picture, port);
-  return computed(picture, [&](Value rgb) {
+  const bool is_encoded = picture.rank() == 1;
+  const Ints size =
+      nearest_size(is_encoded ? picture_size(picture.bytes()) : sublist(picture.shape(), 2), port);
+  const Tensor pixels = is_encoded ? decode_for(picture.bytes(), size) : picture;
+  return computed(pixels, [&](Value rgb) {
     Value x = cast(rgb, DType::kFloat32);
     if (port.role == Role::kGrayImage) x = luma(x);
     if (port.role == Role::kBgrImage) x = reverse(x, {1});
-    if (size != sublist(picture.shape(), 2)) {
+    if (size != sublist(pixels.shape(), 2)) {
       const Resize stretch{.axes = {2, 3},
                            .mode = Resize::Mode::kLinear,
                            .exclude_outside = true,

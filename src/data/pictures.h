@@ -5,7 +5,8 @@
 
 namespace pippin {
 
-/// From a PNG, JPEG, BMP or GIF file, as uint8 RGB [1,3,H,W].
+/// A picture is uint8: RGB [1,3,H,W] or, so that a folder of photos stays small, a file's bytes
+/// [N]. This gives the latter, having made sure that they can be decoded.
 Tensor load_picture(const std::string& path);
 
 /// In the port's colours, and stretched to the nearest size that it takes.

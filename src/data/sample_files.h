@@ -6,9 +6,10 @@
 
 namespace pippin {
 
-/// An .npz file, or a folder of them or of pictures, in the order of their names. A picture is for
-/// the input called `picture_input`.
+/// An .npz file, or a folder of them or of pictures, in the natural order of their names. A picture
+/// is for the input called `picture_input`. `notices` gets the names of the files that are neither.
 std::vector<Arrays> load_samples(const std::string& path,
-                                 const std::function<std::string()>& picture_input);
+                                 const std::function<std::string()>& picture_input,
+                                 std::vector<std::string>& notices);
 
 }  // namespace pippin

@@ -1,7 +1,5 @@
 pippin_room(USES ops)
 
-find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
-find_program(FLATC flatc REQUIRED)
 foreach(schema model metadata)
   set(header ${CMAKE_CURRENT_BINARY_DIR}/tflite_${schema}_generated.h)
   add_custom_command(OUTPUT ${header}

@@ -1,0 +1,59 @@
+#include "data/labels/entries.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/error.h"
+
+namespace pippin::labels {
+namespace {
+
+/// Sorts the entries, and says what is wrong with their numbers. Empty if nothing is.
+std::string sort_and_check(Entries& entries) {
+  std::ranges::stable_sort(entries, {}, &Entry::number);
+  int64_t next = !entries.empty() && entries.front().number == 1 ? 1 : 0;
+  for (const auto& [number, name] : entries) {
+    if (number < next) return fmt::format("'{}' has the number {}, as another has", name, number);
+    if (number > next) return fmt::format("none has the number {}", next);
+    ++next;
+  }
+  return "";
+}
+
+}  // namespace
+
+bool is_complete(const Entries& entries) {
+  Entries copy = entries;
+  return sort_and_check(copy).empty();
+}
+
+Names in_order(Entries entries) {
+  const std::string fault = sort_and_check(entries);
+  require(fault.empty(),
+          "the labels are numbered, but {}; number each class once, or give the labels in order as "
+          "a JSON list",
+          fault);
+  Names names;
+  for (Entry& entry : entries) names.push_back(std::move(entry.name));
+  return names;
+}
+
+std::optional<int64_t> as_number(std::string_view word) {
+  int64_t number = 0;
+  const char* end = word.data() + word.size();
+  const auto [stop, error] = std::from_chars(word.data(), end, number);
+  if (error != std::errc() || stop != end || number < 0) return std::nullopt;
+  return number;
+}
+
+bool is_synset(std::string_view word) {
+  return word.size() == 9 && word.front() == 'n' && as_number(word.substr(1));
+}
+
+std::string trimmed(std::string_view text) {
+  constexpr std::string_view kBlanks = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  return std::string(text.substr(0, text.find_last_not_of(kBlanks) + 1));
+}
+
+}  // namespace pippin::labels
