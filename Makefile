@@ -1,9 +1,9 @@
 # A thin front on the CMake presets. Each target installs what it needs first.
-PYTHON ?= python3
 FUZZ_SECONDS ?= 600
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
-.PHONY: build demo test test-caffe2 test-install test-sanitized fuzz bench lint setup clean
+.PHONY: build demo test test-caffe2 test-install test-sanitized test-arm64 test-device check-macos \
+  wheel fuzz bench lint setup clean
 
 build: setup
 	cmake --preset release
@@ -22,8 +22,33 @@ test-caffe2: .venv/installed build $(if $(CAFFE2_PYTHON),,.venv-caffe2/installed
 	.venv/bin/pytest -q -n $(JOBS) tests/formats/caffe2
 
 # The installed C++ library, a wheel, and an install from git.
-test-install: .venv/installed build
+test-install: build wheel
 	tools/test_install.sh
+
+# A wheel in build-wheel/dist that needs no library of this system. For Debian and Ubuntu.
+wheel: .venv/installed
+	.venv/bin/python tools/build_wheel.py
+
+# Every source file compiles for a Mac, with the newest libraries. For Linux.
+check-macos: setup .venv-macos/installed
+	python3 tools/check_macos.py .venv-macos build-macos
+	.venv-macos/bin/actionlint
+
+# The unit tests and a sample of ONNX's node tests on an emulated arm64 processor. For Debian.
+test-arm64: .venv/installed build build-arm64/fetched
+	cmake --preset arm64
+	cmake --build --preset arm64
+	ctest --preset arm64
+	.venv/bin/pytest -q -n $(JOBS) tests/arm64
+
+build-arm64/fetched: tools/setup.sh
+	tools/setup.sh arm64
+	tools/fetch_arm64_libraries.sh
+	touch $@
+
+# Converted models on each compute unit of this Mac.
+test-device: .venv/installed build
+	.venv/bin/pytest -q -rs tests/device
 
 build-sanitize/fuzzer: setup
 	tools/setup.sh sanitize
@@ -47,8 +72,14 @@ setup:
 	tools/setup.sh
 
 .venv/installed: requirements.txt | setup
-	$(PYTHON) -m venv .venv
+	python=$$(tools/find_python.sh $(PYTHON)) && "$$python" -m venv .venv
 	.venv/bin/pip install --quiet -r requirements.txt
+	touch $@
+
+.venv-macos/installed:
+	micromamba create --quiet -y -p $(CURDIR)/.venv-macos -c conda-forge actionlint cli11 flatbuffers \
+	  fmt gmock libhwy libzip nlohmann_json openssl pip python=3.13 re2 tbb-devel utfcpp yaml-cpp
+	.venv-macos/bin/pip install --quiet nanobind ziglang==0.16.0
 	touch $@
 
 # The last packages with a working Caffe2.

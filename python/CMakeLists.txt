@@ -1,5 +1,7 @@
 # pip builds the module for a wheel. In a checkout it is built for .venv, once that has nanobind.
-if(NOT SKBUILD)
+if(CMAKE_CROSSCOMPILING AND NOT SKBUILD)
+  return()
+elseif(NOT SKBUILD)
   set(Python_EXECUTABLE ${PROJECT_SOURCE_DIR}/.venv/bin/python)
 endif()
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
@@ -7,10 +9,12 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 if(NOT SKBUILD AND NOT nanobind_ROOT)
   return()
 endif()
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind CONFIG REQUIRED)
+set(nanobind_folder ${nanobind_ROOT} PARENT_SCOPE)
 
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS NB_DOMAIN pippin core.cc)
+# From Python 3.12 on, one wheel serves every version.
+nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN pippin core.cc)
 target_link_libraries(_core PRIVATE pippin_library)
 if(NOT APPLE)
   target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)

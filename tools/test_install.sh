@@ -14,15 +14,21 @@ cmake --build example >/dev/null
 example/classify "$model" Shapes.mlpackage | grep 'of class 1'
 
 try_python() {
-  "$root/.venv/bin/python" -m venv "$1"
-  "$1/bin/pip" install --quiet "$2"
-  "$1/bin/pippin" convert "$model" -o "$1.mlpackage" --verify
-  "$1/bin/python" -c "
-import os, pippin
-assert pippin.convert('$model', '$1.mlpackage', verify=True).verification.passed
-assert os.path.isfile(pippin.delegate_path())"
+  local name=$1 package=$2
+  shift 2
+  "$root/.venv/bin/python" -m venv "$name"
+  "$name/bin/pip" install --quiet "$package" pillow
+  env PATH="$work/$name/bin:$PATH" "$@" python "$root/tools/try_installed.py"
 }
 
-"$root/.venv/bin/pip" wheel --quiet --no-deps --wheel-dir wheels "$root"
-try_python from_wheel wheels/pippin-*.whl
+# The loader looks here first, and gives up on a library that it finds empty.
+mkdir hidden
+for library in $(ldd "$root/build/pippin" | awk '$2 == "=>" { print $1 }') libvips.so.42; do
+  case $library in
+    libc.* | libm.* | libgcc_s.* | libstdc++.* | libz.*) ;;
+    libbz2.* | libcrypto.* | liblzma.*) ;; # Python itself may use these.
+    *) touch "hidden/$library" ;;
+  esac
+done
+try_python from_wheel "$root"/build-wheel/dist/pippin-*manylinux*.whl LD_LIBRARY_PATH="$work/hidden"
 try_python from_git "git+file://$root"

@@ -11,14 +11,15 @@ permissions:
 jobs:
   linux:
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    timeout-minutes: 120
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: tools/setup.sh
-      - run: make test
+      - uses: mamba-org/setup-micromamba@v2
+      - run: .ci/run
+        shell: bash -el {0}
 
   macos:
     runs-on: macos-15
@@ -40,3 +41,5 @@ jobs:
       - run: tools/setup.sh
       - run: cmake --preset release -DPIPPIN_COREML=${{ matrix.coreml }}
       - run: make test
+      - run: make test-device
+        if: ${{ !cancelled() && matrix.engine == 'pippin' }}
