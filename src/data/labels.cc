@@ -24,7 +24,8 @@ std::optional<Ints> as_integers(const std::vector<std::string>& words) {
 }  // namespace
 
 Tensor parse_labels(std::string_view raw, std::string_view extension) {
-  const std::string text = decode_text(raw);
+  std::string text = decode_text(raw);
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   std::optional<labels::Names> names = labels::read_document(text, extension);
   if (!names) names = labels::read_table(text, extension);
   if (!names) names = labels::read_lines(text);

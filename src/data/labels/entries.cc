@@ -1,7 +1,9 @@
 #include "data/labels/entries.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
-#include <charconv>
+#include <cmath>
 
 #include "base/error.h"
 
@@ -39,11 +41,11 @@ Names in_order(Entries entries) {
 }
 
 std::optional<int64_t> as_number(std::string_view word) {
-  int64_t number = 0;
-  const char* end = word.data() + word.size();
-  const auto [stop, error] = std::from_chars(word.data(), end, number);
-  if (error != std::errc() || stop != end || number < 0) return std::nullopt;
-  return number;
+  static const RE2 decimal(R"((\d+(?:\.\d*)?(?:[eE]\+?\d+)?))");
+  double number = 0;
+  const bool is_whole = RE2::FullMatch(std::string(word), decimal, &number) && number < 0x1p53 &&
+                        number == std::floor(number);
+  return is_whole ? std::optional(static_cast<int64_t>(number)) : std::nullopt;
 }
 
 bool is_synset(std::string_view word) {

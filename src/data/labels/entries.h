@@ -23,7 +23,7 @@ bool is_complete(const Entries& entries);
 /// Fails, naming the number that is missing or repeated, unless the entries are complete.
 Names in_order(Entries entries);
 
-/// Nothing unless `word` is only digits.
+/// Nothing unless `word` is a whole number, such as 7 or, from a spreadsheet, 7.0.
 std::optional<int64_t> as_number(std::string_view word);
 /// Whether it names a WordNet synset, as n01440764 does.
 bool is_synset(std::string_view word);

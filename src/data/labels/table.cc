@@ -112,14 +112,19 @@ std::optional<Names> without_header(Rows rows, char delimiter) {
   };
   if (has_width(2) && !are_numbers(column(rows, 0)) && are_numbers(column(rows, 1)))
     return in_order(entries_of(column(rows, 1), column(rows, 0)));
-  if (!are_numbers(column(rows, 0)) || std::ranges::count(column(rows, 1), "") == std::ssize(rows))
+  const Names numbers = column(rows, 0);
+  if (2 * std::ranges::count_if(numbers, is_number) <= std::ssize(rows) || has_width(1))
     return std::nullopt;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    require(is_number(numbers[i]), "most labels are numbered, but '{}' is not; number all of them",
+            join(rows[i]));
+  }
   require(has_width(2) || !has_width(rows.front().size()),
           "it has {} columns; add a header that calls one of them 'label'", rows.front().size());
   // ImageNet's labels have commas of their own, and often no quotes.
   Names names;
   for (const Row& row : rows) names.push_back(join(sublist(row, 1), fmt::format("{} ", delimiter)));
-  return in_order(entries_of(column(rows, 0), names));
+  return in_order(entries_of(numbers, names));
 }
 
 std::optional<Names> read_rows(const Rows& rows, char delimiter, size_t least_width) {
