@@ -63,7 +63,7 @@ def compiler(prefix: Path, folder: Path) -> str:
     words += [f"-isystem{path}" for path in libraries]
     words += [f"-I{ROOT / name}" for name in ("src", "include", "tests/fuzz")]
     words += [f'-D{name}=""' for name in TEXTS]
-    words += ["-DPIPPIN_INTERNAL", "-DPIPPIN_HAS_COREML", "-DFLATBUFFERS_LOCALE_INDEPENDENT=0"]
+    words += ["-DPIPPIN_HAS_COREML", "-DFLATBUFFERS_LOCALE_INDEPENDENT=0"]
     words += ["-std=c++20", "-Wall", "-Wextra", "-Wno-missing-field-initializers"]
     return shlex.join(words)
 
@@ -88,7 +88,7 @@ def build_file(prefix: Path, folder: Path) -> str:
         "rule precompile\n  depfile = $out.d\n  description = $in",
         "  command = $cxx -x c++-header -fpch-instantiate-templates -MD -MF $out.d $in -o $out",
         "rule check\n  depfile = $out.d\n  description = $in",
-        "  command = $cxx $pch -fsyntax-only -MD -MF $out.d -MT $out $in && touch $out",
+        "  command = $cxx $flags -fsyntax-only -MD -MF $out.d -MT $out $in && touch $out",
         "build common.h: list",
         "build common.pch: precompile common.h",
         *(f"build {header}: flatc {schema}" for header, schema in schemas.items()),
@@ -99,7 +99,7 @@ def build_file(prefix: Path, folder: Path) -> str:
         # As in the real build, where a file that lacks an #include has nothing to hide behind.
         room = source.with_name("CMakeLists.txt")
         if room.exists() and re.search(r"pippin_room\((?!HOT)", room.read_text()):
-            lines.append("  pch = -include-pch common.pch")
+            lines.append("  flags = -DPIPPIN_INTERNAL -include-pch common.pch")
     return "\n".join(lines) + "\n"
 
 

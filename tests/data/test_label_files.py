@@ -34,7 +34,7 @@ FORMS = {
     "trailing.txt": lines("{1} {0}"),
     "synsets.txt": lines("n0144076{0} {1}", range(4)),
     "bare.csv": lines('{0},"{1}"'),
-    "reals.csv": lines('{0}.0;{1}'),
+    "reals.csv": lines("{0}.0;{1}"),
     "unquoted.csv": lines("{0},{1}"),
     "reversed.csv": lines('"{1}",{0}'),
     "header.csv": "index,mid,display_name\n" + lines('{0},/m/0{0},"{1}"'),

@@ -63,7 +63,8 @@ std::optional<Json> parse(const std::string& text, std::string_view extension) {
   static const RE2 literal(
       R"re((?:\s|#.*\n)*(?:\w+\s*=\s*)?((?:\{\s*["'\d}#]|\[\s*(?:["'\[{\]#]|-?\d+\s*(?:,|\]\s*$)))(?s:.*)))re");
   static const RE2 yaml_labels(R"(^(?:---\s+)?-\s.*\n-\s|(?m:^names *:))");
-  if (Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false, /*ignore_comments=*/true); json.is_structured())
+  if (Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false, /*ignore_comments=*/true);
+      json.is_structured())
     return json;
   if (extension == ".yaml" || extension == ".yml" || RE2::PartialMatch(text, yaml_labels))
     return parse_yaml(text);
