@@ -1,1 +1,1 @@
-pippin_room(HOT USES base LIBRARIES protozero)
+pippin_room(HOT USES base LIBRARIES protozero utfcpp)

@@ -3,6 +3,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "base/output.h"
+#include "wire/utf8.h"
 
 namespace pippin::wire {
 namespace {
@@ -35,7 +36,9 @@ void Writer::begin_delimited(int field, int64_t length) {
   protozero::add_varint_to_buffer(&text_, length);
 }
 
-Writer& Writer::string(int field, std::string_view value) {
+Writer& Writer::string(int field, std::string_view value) { return bytes(field, as_utf8(value)); }
+
+Writer& Writer::bytes(int field, std::string_view value) {
   begin_delimited(field, std::ssize(value));
   text_ += value;
   return *this;
@@ -72,7 +75,7 @@ Writer& Writer::integers(int field, const Ints& values) {
 }
 
 Writer& Writer::elements(int field, const Constant& value) {
-  if (value.byte_count() <= kLargestCopy) return string(field, as_text(value.load().bytes()));
+  if (value.byte_count() <= kLargestCopy) return bytes(field, as_text(value.load().bytes()));
   begin_delimited(field, value.byte_count());
   add_part(value);
   return *this;

@@ -17,7 +17,9 @@ class Writer {
   Writer& boolean(int field, bool value) { return integer(field, value ? 1 : 0); }
   Writer& float32(int field, float value);
   Writer& float64(int field, double value);
+  /// Bytes that are not UTF-8 are spelled out, as by `as_utf8`.
   Writer& string(int field, std::string_view value);
+  Writer& bytes(int field, std::string_view value);
   Writer& message(int field, const Writer& nested);
   /// A packed list. An empty one is left out.
   Writer& integers(int field, const Ints& values);

@@ -21,13 +21,13 @@ struct ArgumentFiller {
 
   void operator()(int64_t number) const { out.integer(argument::kI, number); }
   void operator()(double number) const { out.float32(argument::kF, static_cast<float>(number)); }
-  void operator()(const std::string& text) const { out.string(argument::kS, text); }
+  void operator()(const std::string& text) const { out.bytes(argument::kS, text); }
   void operator()(const Ints& numbers) const { out.integers(argument::kInts, numbers); }
   void operator()(const std::vector<double>& numbers) const {
     out.elements(argument::kFloats, Tensor::vector(numbers).cast(DType::kFloat32));
   }
   void operator()(const Strings& texts) const {
-    for (const std::string& text : texts) out.string(argument::kStrings, text);
+    for (const std::string& text : texts) out.bytes(argument::kStrings, text);
   }
 };
 

@@ -77,7 +77,7 @@ Writer describe(const std::vector<Message>& inputs, const std::vector<Message>& 
                 const Detector& detector, bool optional_thresholds) {
   Writer description;
   for (const Message& input : inputs)
-    description.string(model_description::kInput, as_text(input.raw()));
+    description.bytes(model_description::kInput, as_text(input.raw()));
   for (const Port& port : threshold_ports(detector)) {
     Writer type = Writer().message(feature_type::kDoubleType, {});
     if (optional_thresholds) type.boolean(feature_type::kIsOptional, true);
@@ -140,8 +140,8 @@ void wrap_as_detector(const std::string& path, const Detector& detector) {
                      .message(model::kNonMaximumSuppression, suppression(raw, detector)));
   Writer whole = describe(description.messages(model_description::kInput), raw, detector,
                           /*optional_thresholds=*/true);
-  whole.string(model_description::kMetadata,
-               as_text(description.bytes(model_description::kMetadata)));
+  whole.bytes(model_description::kMetadata,
+              as_text(description.bytes(model_description::kMetadata)));
 
   std::filesystem::remove(file);  // The mapping keeps its bytes.
   headed(whole).message(model::kPipeline, stages).save(file);

@@ -4,6 +4,7 @@
 
 #include "formats/onnx/schema.h"
 #include "formats/onnx/write/spellers.h"
+#include "wire/utf8.h"
 
 namespace pippin::onnx {
 namespace {
@@ -74,7 +75,7 @@ struct AttributeFiller {
     return AttributeType::kFloat;
   }
   AttributeType operator()(const std::string& text) const {
-    out.string(attribute_proto::kS, text);
+    out.bytes(attribute_proto::kS, text);
     return AttributeType::kString;
   }
   AttributeType operator()(const Ints& numbers) const {
@@ -87,7 +88,7 @@ struct AttributeFiller {
     return AttributeType::kFloats;
   }
   AttributeType operator()(const std::vector<std::string>& texts) const {
-    for (const std::string& text : texts) out.string(attribute_proto::kStrings, text);
+    for (const std::string& text : texts) out.bytes(attribute_proto::kStrings, text);
     return AttributeType::kStrings;
   }
 };
@@ -100,7 +101,7 @@ Writer TensorWriter::tensor(const std::string& name, const Constant& value) {
   for (const int64_t size : value.shape()) out.integer(kDims, size);
   out.integer(kDataType, code_of(value.dtype())).string(kName, name);
   if (value.dtype() == DType::kString) {
-    for (const std::string& text : value.load().to_strings()) out.string(kStringData, text);
+    for (const std::string& text : value.load().to_strings()) out.bytes(kStringData, text);
     return out;
   }
   const Constant bytes = stored(value);
@@ -109,7 +110,8 @@ Writer TensorWriter::tensor(const std::string& name, const Constant& value) {
 
   if (!data_) data_.emplace(data_path_);
   data_size_ = (data_size_ + kExternalAlignment - 1) / kExternalAlignment * kExternalAlignment;
-  out.entry(kExternalData, "location", std::filesystem::path(data_path_).filename().string());
+  const std::string location = std::filesystem::path(data_path_).filename().string();
+  out.entry(kExternalData, "location", wire::exact_utf8(location));
   out.entry(kExternalData, "offset", std::to_string(data_size_));
   out.entry(kExternalData, "length", std::to_string(bytes.byte_count()));
   bytes.stream([&](Bytes piece) {

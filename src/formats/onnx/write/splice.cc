@@ -6,6 +6,7 @@
 #include "base/lists.h"
 #include "formats/onnx/schema.h"
 #include "formats/onnx/write/graph.h"
+#include "wire/utf8.h"
 
 namespace pippin::onnx {
 namespace {
@@ -152,6 +153,8 @@ void Splicer::settle_ports(Model& model) const {
 
 void Splicer::write(const Model& model, const std::string& path,
                     const std::string& final_folder) const {
+  // The source's nodes are copied as they are, so the names that join them to new ones must be too.
+  for (const std::string& name : chain(inputs_, outputs_)) wire::exact_utf8(name);
   GraphWriter::Spliced spliced{inputs_, outputs_, {}};
   copy_field(source_, graph_, graph_proto::kNode, spliced.nodes);
   TensorWriter tensors("");

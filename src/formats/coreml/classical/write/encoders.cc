@@ -9,6 +9,7 @@
 #include "ops/elementwise.h"
 #include "ops/index.h"
 #include "ops/shape.h"
+#include "wire/utf8.h"
 
 namespace pippin::coreml::classical {
 namespace {
@@ -89,7 +90,7 @@ std::optional<Encoder> categorical_mapping(const Node& node) {
   Writer map;
   for (size_t i = 0; const std::string& word : words.to_strings()) {
     Writer entry;
-    entry.string(takes_words ? pb::map_entry::kKey : pb::map_entry::kValue, word);
+    entry.string(takes_words ? pb::map_entry::kKey : pb::map_entry::kValue, wire::exact_utf8(word));
     map.message(
         pb::string_to_int64_map::kMap,
         entry.integer(takes_words ? pb::map_entry::kValue : pb::map_entry::kKey, codes[i++]));
@@ -99,7 +100,8 @@ std::optional<Encoder> categorical_mapping(const Node& node) {
   if (node.input(3) && takes_words)
     body.integer(f::kInt64Value, node.input(3).ints("the default").front());
   if (node.input(3) && !takes_words)
-    body.string(f::kStrValue, node.input(3).tensor("the default").to_strings().front());
+    body.string(f::kStrValue,
+                wire::exact_utf8(node.input(3).tensor("the default").to_strings().front()));
   return Encoder{type::kCategoricalMapping, body, node.input(0),
                  Type(takes_words ? DType::kInt64 : DType::kString, {})};
 }

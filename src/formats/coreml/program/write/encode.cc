@@ -2,6 +2,7 @@
 
 #include "formats/coreml/container/versions.h"
 #include "formats/coreml/program/schema.h"
+#include "wire/utf8.h"
 
 namespace pippin::coreml {
 namespace {
@@ -39,7 +40,7 @@ Writer encode_elements(const Constant& value) {
                               list.integers(mil::kRepeatedValues, value.load().to_ints()));
     case DType::kString:
       for (const std::string& text : value.load().to_strings())
-        list.string(mil::kRepeatedValues, text);
+        list.string(mil::kRepeatedValues, wire::exact_utf8(text));
       return Writer().message(field::kStrings, list);
     default: break;
   }
