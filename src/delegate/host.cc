@@ -71,7 +71,8 @@ OperatorView operator_view(const c::Node& node, const c::Registration& registrat
   OperatorView view{.name = tflite::builtin_name(registration.builtin_code),
                     .is_custom = registration.builtin_code == tflite::kCustomCode,
                     .inputs = from_array(node.inputs),
-                    .outputs = from_array(node.outputs)};
+                    .outputs = from_array(node.outputs),
+                    .intermediates = from_array(node.intermediates)};
   if (view.is_custom) {
     view.name = registration.custom_name != nullptr ? registration.custom_name : "";
     view.custom_options = {static_cast<const std::byte*>(node.custom_initial_data),
@@ -167,6 +168,7 @@ HostGraph::Piece HostGraph::import(const Ints& nodes, const Ints& outputs,
       input = place_of(input);
     }
     for (int64_t& output : op.outputs) output = place_of(output);
+    for (int64_t& inner : op.intermediates) inner = place_of(inner);
     subgraph.operators.push_back(std::move(op));
   }
   for (const int64_t tensor : outputs) {

@@ -352,6 +352,27 @@ def recurrent_cases():
     case("SVDF", operands, "SVDF", rank=2, fused_activation_function=RELU)
 
 
+def integer_lstm_case():
+    """Its hidden value saturates at the range of the last intermediate."""
+    graph = Graph()
+    hidden = quantization(1 / 512)
+
+    def gates(*shape):
+        return [levels(np.int8, shape, 0.01, role="constant") for _ in range(4)]
+
+    biases = [const(integers(4), quantization=quantization(0.0002)) for _ in range(4)]
+    specs = [levels(np.int8, (1, 5, 3), 0.02), *gates(4, 3), *gates(4, 4)]
+    operands = [place(graph, spec) for spec in (*specs, *[None] * 3, *biases, None, None)]
+    for dtype, scale in ((np.int8, hidden), (np.int16, quantization(2**-12))):
+        operands.append(graph.tensor(dtype, (1, 4), is_variable=True, quantization=scale))
+    options = table("UnidirectionalSequenceLSTMOptions", fused_activation_function=TANH)
+    name = "UNIDIRECTIONAL_SEQUENCE_LSTM"
+    y = graph.op(name, [*operands, *[-1] * 4], options, np.int8, quantization=hidden)
+    scales = [*[quantization(2**-12)] * 4, hidden]
+    graph.body.operators[0].intermediates = [graph.tensor(np.int8, quantization=q) for q in scales]
+    register(name, graph.returning(y))
+
+
 def quantised_cases():
     window = {"padding": SAME, "stride_h": 1, "stride_w": 1}
     scales = np.array([0.002, 0.004, 0.003])
@@ -522,3 +543,4 @@ quantised_cases()
 sparse_case()
 control_cases()
 detection_cases()
+integer_lstm_case()

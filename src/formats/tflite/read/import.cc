@@ -187,7 +187,7 @@ class ModelImporter final : Environment {
   void add_operators(const SubgraphView& subgraph, Values& values) {
     for (const OperatorView& op : subgraph.operators) {
       refuse_unless(++operator_count_ <= kMostOperators, "the model expands to too many operators");
-      for (const int64_t output : op.outputs) tensor_at(subgraph, output);
+      for (const int64_t index : chain(op.outputs, op.intermediates)) tensor_at(subgraph, index);
       Values inputs;
       for (const int64_t input : op.inputs) {
         if (input != -1) inputs.push_back(value_of(subgraph, values, input));

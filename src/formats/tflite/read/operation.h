@@ -52,6 +52,10 @@ class Operation {
   bool has_input(int64_t index) const { return index < input_count() && view_.inputs[index] >= 0; }
   const TensorView& input_tensor(int64_t index) const;
   const TensorView& output_tensor(int64_t index = 0) const;
+  int64_t intermediate_count() const { return std::ssize(view_.intermediates); }
+  const TensorView& intermediate(int64_t index) const {
+    return subgraph_.tensors[view_.intermediates.at(index)];
+  }
   DType output_dtype(int64_t index = 0) const { return output_tensor(index).dtype; }
 
   Value input(int64_t index) const;

@@ -192,7 +192,8 @@ class ModelFile {
     OperatorView view{.name = builtin_name(code),
                       .is_custom = code == kCustomCode,
                       .inputs = ints_of(stored.inputs()),
-                      .outputs = ints_of(stored.outputs())};
+                      .outputs = ints_of(stored.outputs()),
+                      .intermediates = ints_of(stored.intermediates())};
     if (view.is_custom) {
       view.name = GetString(kind.custom_code());
       const uint64_t offset = stored.large_custom_options_offset();

@@ -111,6 +111,14 @@ Values read_bidirectional_rnn(const Operation& op) {
   return both_directions(op, forward, rnn(op, backward_input(op, 9, {10, 11}), 5, true));
 }
 
+/// x as `tensor` would hold it. Steps of 16 bits are too fine to matter, but their range does.
+Value as_held_in(const TensorView& tensor, Value x) {
+  if (!tensor.is_quantized()) return x;
+  if (bit_width(tensor.dtype) <= 8) return to_real(to_stored(x, tensor), tensor);
+  const double scale = tensor.quantization->scale.load().to_doubles().at(0);
+  return clip(x, lowest_value(tensor.dtype) * scale, highest_value(tensor.dtype) * scale);
+}
+
 /// One direction of an LSTM. Its gates are input, forget, cell and output, and a layer without an
 /// input gate uses one minus the forget gate.
 class Lstm {
@@ -128,6 +136,10 @@ class Lstm {
                       .bias = op.bias(first + 11 + gate),
                       .norm = op.optional_input(norms + gate)};
     }
+    is_integer_ = op.input_tensor(0).is_quantized() && op.intermediate_count() > 0;
+    refuse_unless(!is_integer_ || op.intermediate_count() == kHidden + 1,
+                  "an integer LSTM with {} intermediates is not supported",
+                  op.intermediate_count());
     gates_[kInput].peephole = op.optional_input(first + 8);
     gates_[kForget].peephole = op.optional_input(first + 9);
     gates_[kOutput].peephole = op.optional_input(first + 10);
@@ -150,7 +162,8 @@ class Lstm {
   }
 
  private:
-  enum : uint8_t { kInput, kForget, kCell, kOutput };
+  /// The gates. An integer layer has an intermediate for each, and one for its hidden value.
+  enum : uint8_t { kInput, kForget, kCell, kOutput, kHidden };
 
   struct Gate {
     Value weights;
@@ -163,7 +176,7 @@ class Lstm {
   /// Empty unless the IR's own layer can express this one.
   Values as_layer(Value x, Value h, Value c, bool backward) const {
     const std::optional<Recurrent::Function> function = layer_function(op_);
-    if (!function || projection_) return {};
+    if (!function || projection_ || is_integer_) return {};
     Values weights;
     Values recurrences;
     Values biases;
@@ -183,13 +196,15 @@ class Lstm {
         layer, {x, concat(weights, 0), concat(recurrences, 0), concat(biases, 0), h, c});
   }
 
-  static Value gate_input(const Gate& gate, Value x, Value h, Value c) {
+  Value gate_input(int64_t index, Value x, Value h, Value c) const {
     constexpr double kEpsilon = 1e-8;
+    const Gate& gate = gates_.at(index);
     // A vector is the diagonal of the recurrence.
     const Value recurrent =
         gate.recurrence.rank() == 1 ? h * gate.recurrence : linear(h, gate.recurrence);
     Value sum = linear(x, gate.weights) + recurrent;
     if (gate.peephole) sum = sum + c * gate.peephole;
+    if (gate.norm && is_integer_) sum = as_held_in(op_.intermediate(index), sum);
     if (gate.norm) sum = layer_norm(sum, -1, kEpsilon, gate.norm);
     return add_if_given(sum, gate.bias);
   }
@@ -200,19 +215,29 @@ class Lstm {
   }
 
   Values step(Value x, Value h, Value c) const {
-    const Value forget = sigmoid(gate_input(gates_[kForget], x, h, c));
-    const Value admit =
-        gates_[kInput].weights ? sigmoid(gate_input(gates_[kInput], x, h, c)) : 1 - forget;
-    const Value candidate = activate(gate_input(gates_[kCell], x, h, c), activation_of(op_));
-    const Value next_c = clipped(forget * c + admit * candidate, "cell_clip");
-    const Value emit = sigmoid(gate_input(gates_[kOutput], x, h, next_c));
-    const Value y = emit * activate(next_c, activation_of(op_));
-    return {projection_ ? clipped(linear(y, projection_, projection_bias_), "proj_clip") : y,
-            next_c};
+    const Value forget = sigmoid(gate_input(kForget, x, h, c));
+    const Value admit = gates_[kInput].weights ? sigmoid(gate_input(kInput, x, h, c)) : 1 - forget;
+    const Value candidate = activate(gate_input(kCell, x, h, c), activation_of(op_));
+    Value next_c = clipped(forget * c + admit * candidate, "cell_clip");
+    if (is_integer_) next_c = as_held_in(op_.input_tensor(state_ + 1), next_c);
+    const Value emit = sigmoid(gate_input(kOutput, x, h, next_c));
+    return {next_state(emit * activate(next_c, activation_of(op_))), next_c};
+  }
+
+  Value next_state(Value hidden) const {
+    const auto projected = [&](Value y) {
+      return clipped(linear(y, projection_, projection_bias_), "proj_clip");
+    };
+    if (!is_integer_) return projection_ ? projected(hidden) : hidden;
+    const TensorView& state = op_.input_tensor(state_);
+    const TensorView& held = op_.intermediate(kHidden);
+    if (projection_) return as_held_in(state, projected(as_held_in(held, hidden)));
+    return to_real(to_stored(hidden, held), state);  // TFLite copies the stored numbers.
   }
 
   const Operation& op_;
   int64_t state_;
+  bool is_integer_ = false;
   std::array<Gate, 4> gates_;
   Value projection_;
   Value projection_bias_;

@@ -37,6 +37,7 @@ struct OperatorView {
   bool is_custom = false;
   Ints inputs;  ///< Places in the subgraph's tensors, or -1 for one that is left out.
   Ints outputs;
+  Ints intermediates = {};  ///< Tensors that only give the scales of inner values.
   Options options = {};
   Bytes custom_options = {};
 };
