@@ -48,7 +48,7 @@ std::span<const OpInfo* const> all_ops() {
                 Quantize, Dequantize,                                            // quantize
                 Palette,                                                         // palette
                 Random,                                                          // random
-                RmsNorm, Attention, SliceUpdate,                                 // transformer
+                RmsNorm, Attention, Rotary, SliceUpdate,                         // transformer
                 Recurrent,                                                       // recurrent
                 Reduce, ArgReduce, CumSum,                                       // reduce
                 MakeSequence, SequenceOp, OptionalOp,                            // sequence

@@ -47,7 +47,8 @@ Value Reduce::decompose(Value x) const {
     case Kind::kSumSquare: return reduce_sum(square(x), axes, keep_dims);
     case Kind::kLogSumExp: {
       const Value largest = reduce_max(x, axes, kKeepDims);
-      const Value shift = select(less_equal(abs(largest), highest_value(x.dtype())), largest, 0);
+      const double bound = highest_value(x.dtype());
+      const Value shift = clip(largest, -bound, bound);  // An infinity less itself is NaN.
       const Value result = log(reduce_sum(exp(x - shift), axes, kKeepDims)) + shift;
       return keep_dims ? result : squeeze(result, axes);
     }

@@ -1,12 +1,15 @@
 #include "ops/remedies.h"
 
 #include <cmath>
+#include <unordered_map>
 
 #include "base/lists.h"
+#include "ops/control.h"
 #include "ops/elementwise.h"
 #include "ops/image.h"
 #include "ops/index.h"
 #include "ops/linear.h"
+#include "ops/quantize.h"
 #include "ops/random.h"
 #include "ops/recurrent.h"
 #include "ops/reduce.h"
@@ -24,25 +27,81 @@ Value power_of_two(Value exponent) {
   return gather_in_range(cast(exponent.builder().ints(powers), exponent.dtype()), exponent, 0);
 }
 
-Value bit_and(Value x, Value y, DType source) {
-  const bool is_signed = !is_unsigned(source);
-  const int64_t bits = std::min<int64_t>(bit_width(source) - (is_signed ? 1 : 0), kInt32ValueBits);
+/// For numbers that are not negative.
+Value common_bits(Value x, Value y, int64_t bits) {
   const Value weights = power_of_two(arange(x.builder(), bits, x.dtype()));
   const auto digits = [&](Value v) { return mod(floor_divide(unsqueeze(v, {-1}), weights), 2); };
-  const Value magnitude = reduce_sum(digits(x) * digits(y) * weights, {-1});
-  if (!is_signed) return magnitude;
-  return magnitude + cast(less(x, 0) & less(y, 0), x.dtype()) * -(int64_t{1} << bits);
+  return reduce_sum(digits(x) * digits(y) * weights, {-1});
 }
 
+Value bit_and(Value x, Value y, DType source) {
+  if (is_unsigned(source))
+    return common_bits(x, y, std::min<int64_t>(bit_width(source), kInt32ValueBits));
+  // A negative number is the complement of one that is not, which De Morgan's laws undo.
+  const Value x_sign = cast(less(x, 0), x.dtype());
+  const Value y_sign = cast(less(y, 0), y.dtype());
+  const Value u = maximum(x, -1 - x);
+  const Value v = maximum(y, -1 - y);
+  const Value both = common_bits(u, v, std::min<int64_t>(bit_width(source) - 1, kInt32ValueBits));
+  const Value if_y_is_positive = both + x_sign * (v - both - both);
+  const Value if_y_is_negative = (1 - x_sign) * (u - both) + x_sign * (-1 - u - (v - both));
+  return (1 - y_sign) * if_y_is_positive + y_sign * if_y_is_negative;
+}
+
+/// A negative amount shifts every bit out, as one that is too large does.
 Value shift(Binary::Kind kind, Value x, Value amount, int64_t bits) {
-  const int64_t most = std::min(bits, kInt32ValueBits - 1);
-  const Value steps = minimum(amount, most);
+  const auto is_up_to = [&](int64_t most) {
+    return cast(greater_equal(amount, 0) & less_equal(amount, most), x.dtype());
+  };
+  const int64_t most = std::min(bits - 1, kInt32ValueBits - 1);
+  const Value steps = clip(amount, 0, static_cast<double>(most));
   if (kind == Binary::Kind::kShiftRight) {
-    const Value shifted = floor_divide(x, power_of_two(steps));
-    return select(greater(amount, most), floor_divide(shifted, 2), shifted);
+    const Value sign_bits = cast(less(x, 0), x.dtype());
+    return is_up_to(most) * (floor_divide(x, power_of_two(steps)) + sign_bits) - sign_bits;
   }
-  const Value kept = bits == most ? mod(x, power_of_two(bits - steps)) : x;
-  return kept * power_of_two(steps);
+  if (bits <= kInt32ValueBits)
+    return is_up_to(most) * mod(x, power_of_two(bits - steps)) * power_of_two(steps);
+  const Value last_step = is_up_to(kInt32ValueBits) * 2 - is_up_to(most);
+  return x * last_step * power_of_two(steps);
+}
+
+using Copies = std::unordered_map<Value, Value>;
+
+/// Adds the nodes of a region of the graph that is being built once more, and gives their results.
+Values copy_region(Builder& b, const Graph& region, const Values& parameters, Copies& copies) {
+  const auto copied = [&](Values values) {
+    for (Value& value : values) value = copies.contains(value) ? copies.at(value) : value;
+    return values;
+  };
+  const auto bind = [&](const Values& old, const Values& fresh) {
+    for (size_t i = 0; i < old.size(); ++i) copies[old[i]] = fresh.at(i);
+  };
+  const std::shared_ptr<const Source> outer_source = b.source();
+  bind(region.parameters(), parameters);
+  for (const auto& node : region.nodes) {
+    const auto copy_inner = [&](size_t index, const Values& inner) {
+      return copy_region(b, node->regions[index], inner, copies);
+    };
+    b.set_source(node->source);
+    const Values inputs = copied(node->inputs);
+    bind(node->outputs(), node->regions.empty() ? b.add_node(node->op, inputs)
+                                                : node->op.rebuild(inputs, copy_inner));
+  }
+  b.set_source(outer_source);
+  return copied(region.results);
+}
+
+/// x, unless it is empty: then the same, cut from zeros at `zero`, which is computed at run time.
+Value emptied_at_run_time(Value x, Value zero) {
+  if (!x.type().is_ranked() || !contains(x.shape(), 0)) return x;
+  Builder& b = zero.builder();
+  Dims shape = x.shape();
+  std::ranges::replace(shape, Dim(0), Dim(1));
+  Value result = full(b, shape, 0, x.dtype());
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    if (x.dim(axis) == 0) result = b.add(Slice{{axis}, {1}}, result, b.ints({0}), zero);
+  }
+  return result;
 }
 
 /// What a reduction of no elements gives.
@@ -101,12 +160,66 @@ Values without_empty_inputs(const Node& node) {
   if (const auto* op = node.as<Reduce>()) {
     return {full(b, y.shape(), identity_of(op->kind, y.dtype()), y.dtype())};
   }
+  if (node.as<If>() != nullptr) return without_empty_results(node);
   if (node.as<Random>() != nullptr) return {squeeze(b.add(node.op, b.ints({1})), {0})};
   if (node.as<MatMul>() != nullptr) return {full(b, y.shape(), 0, y.dtype())};
   if (const auto* op = node.as<Pad>(); op != nullptr && op->mode == Pad::Mode::kConstant) {
     return {expand(node.input(2) ? node.input(2) : b.scalar(0, y.dtype()), y.shape())};
   }
   return node.op.decompose(node);
+}
+
+Values without_empty_results(const Node& node) {
+  Builder& b = node.builder();
+  Values results = node.outputs();
+  Ints kept;
+  for (int64_t i = 0; i < std::ssize(results); ++i) {
+    if (results[i].type().is_static() && results[i].size() == 0) {
+      results[i] = b.constant(Tensor(results[i].dtype(), to_ints(results[i].shape())));
+    } else {
+      kept.push_back(i);
+    }
+  }
+  if (kept.empty()) return results;
+  const Value zero = minimum(cast(unsqueeze(node.input(0), {0}), DType::kInt64), 0);
+  const Values branched = node.op.rebuild(node.inputs, [&](size_t side, const Values& none) {
+    Copies copies;
+    Values given = pick(copy_region(b, node.regions[side], none, copies), kept);
+    for (Value& value : given) value = emptied_at_run_time(value, zero);
+    return given;
+  });
+  for (size_t i = 0; i < kept.size(); ++i) results[kept[i]] = branched[i];
+  return results;
+}
+
+Values without_base_two(const Node& node) {
+  const Value exponent = node.input(1);
+  // exp(y * ln 2) would miss whole powers by a rounding error, which a cast to integers shows.
+  const Value result = is_float(exponent.dtype()) ? power(0.5, -exponent)
+                                                  : binary(Binary::Kind::kShiftLeft, 1, exponent);
+  return {expand(result, node.output().shape())};
+}
+
+bool is_cast_weight(Value x) {
+  return x.produced_by<Cast>() != nullptr && is_float(x.dtype()) &&
+         is_float(x.operand(0).dtype()) && is_weight(x.operand(0));
+}
+
+Values without_weight_casts(const Node& node) {
+  Values inputs = node.inputs;
+  for (Value& input : inputs) {
+    if (!is_cast_weight(input)) continue;
+    const Node& stored = *input.operand(0).producer();
+    // A narrower type may not hold a scale, so those weights are expanded.
+    if (!holds_all_of(input.dtype(), stored.output().dtype())) {
+      input = cast(stored.op.decompose(stored).at(0), input.dtype());
+      continue;
+    }
+    Values parts = stored.inputs;
+    parts[1] = cast(parts[1], input.dtype());  // The scale, or the palette's table.
+    input = node.builder().add_node(stored.op, parts).front();
+  }
+  return node.builder().add_node(node.op, inputs);
 }
 
 Values with_choice_expanded(const Node& node) {

@@ -16,10 +16,23 @@ Values with_lower_rank(const Node& node, int64_t rank);
 /// For a node with an input that has no elements.
 Values without_empty_inputs(const Node& node);
 
+/// An If none of whose branches gives a fixed empty tensor. Such a result gets sizes that are known
+/// only at run time, or leaves the If where both branches give it.
+Values without_empty_results(const Node& node);
+
 /// A Select with one of its choices in the shape of the result.
 Values with_choice_expanded(const Node& node);
 
-/// A bitwise op or a shift as arithmetic. Types of 32 bits or more are taken to fit in int32.
+/// A power of 2, as a power of a half or as a shift.
+Values without_base_two(const Node& node);
+
+/// Whether x is stored weights, cast to another float type.
+bool is_cast_weight(Value x);
+/// The node with those weights stored in the type that it reads.
+Values without_weight_casts(const Node& node);
+
+/// A bitwise op or a shift as arithmetic. Types of 32 bits or more are taken to fit in int32. Small
+/// operands give only small numbers on the way, so a target that computes in floats stays exact.
 Values bits_by_arithmetic(const Node& node);
 
 /// Whether a gather or scatter may meet an index that counts from the end.

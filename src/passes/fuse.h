@@ -11,7 +11,8 @@ Values fuse(const Node& node);
 
 /// Pads, transposes and constant scales and shifts go into the layer beside them.
 Value fold_into_layer(const Node& node);
-/// Layer and RMS norms, GELU, SiLU, hard swish and the shuffles, as exporters spell them out.
+/// Layer and RMS norms, GELU, SiLU, hard swish, the shuffles, attention and rotary embeddings, as
+/// exporters spell them out.
 Value recognise_spelled_op(const Node& node);
 
 }  // namespace pippin

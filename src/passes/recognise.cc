@@ -4,24 +4,20 @@
 #include "base/lists.h"
 #include "ops/elementwise.h"
 #include "ops/image.h"
+#include "ops/linear.h"
 #include "ops/norm.h"
 #include "ops/reduce.h"
 #include "ops/shape.h"
 #include "ops/transformer.h"
+#include "passes/attention.h"
 #include "passes/fuse.h"
+#include "passes/patterns.h"
 
 namespace pippin {
 namespace {
 
 using B = Binary::Kind;
 using U = Unary::Kind;
-
-bool is(Value x, B kind) {
-  return x.produced_by<Binary>() != nullptr && x.produced_by<Binary>()->kind == kind;
-}
-bool is(Value x, U kind) {
-  return x.produced_by<Unary>() != nullptr && x.produced_by<Unary>()->kind == kind;
-}
 
 /// Whether a model's constant is `exact`, to the precision at which models of `like`'s type hold
 /// it.
@@ -147,10 +143,24 @@ Value as_norm(Value x, Value radicand) {
   return *axis == x.rank() - 1 ? x.builder().add(RmsNorm{*epsilon}, x) : Value();
 }
 
+/// An RMS norm times a vector.
+Value recognise_gamma(Value y) {
+  for (const size_t side : {0, 1}) {
+    const Value norm = y.operand(side);
+    const Value gamma = y.operand(1 - side);
+    const auto* op = norm.produced_by<RmsNorm>();
+    if (op != nullptr && norm.has_one_use() && !norm.operand(1) &&
+        gamma.shape() == Dims{norm.dim(-1)})
+      return y.builder().add(*op, norm.operand(0), gamma);
+  }
+  return {};
+}
+
 Value recognise_norm(Value y) {
   if (is(y, B::kDiv)) {
     return is(y.operand(1), U::kSqrt) ? as_norm(y.operand(0), y.operand(1).operand(0)) : Value();
   }
+  if (const Value scaled = recognise_gamma(y)) return scaled;
   const Value norm = as_norm(y.operand(0), under_inverse_root(y.operand(1)));
   return norm ? norm : as_norm(y.operand(1), under_inverse_root(y.operand(0)));
 }
@@ -193,6 +203,8 @@ Value recognise_shuffle(Value y) {
 Value recognise_spelled_op(const Node& node) {
   const Value y = node.output();
   if (node.as<Reshape>() != nullptr) return recognise_shuffle(y);
+  if (node.as<MatMul>() != nullptr) return recognise_attention(node);
+  if (is(y, B::kAdd) || node.as<Concat>() != nullptr) return recognise_rotary(node);
   if (!(is(y, B::kMul) || is(y, B::kDiv)) || !is_float(y.dtype())) return {};
   const Value norm = recognise_norm(y);
   return norm ? norm : recognise_gated(y);

@@ -52,6 +52,8 @@ Value simplify_transpose(const Transpose& op, Value x) {
 
 Value simplify_cast(const Cast& op, Value x) {
   if (x.dtype() == op.to) return x;
+  const bool fills = x.produced_by<Expand>() != nullptr && x.operand(0).scalar();
+  if (fills) return x.builder().add(Expand{}, cast(x.operand(0), op.to), x.operand(1));
   const bool lossless =
       x.produced_by<Cast>() != nullptr && holds_all_of(x.dtype(), x.operand(0).dtype());
   return lossless && op.to != DType::kString ? cast(x.operand(0), op.to) : Value();

@@ -22,8 +22,14 @@ void require_boxes(Value boxes) {
 
 /// Scaled to about 1, so that areas do not overflow in fp16. A power of two changes no overlap.
 Value at_unit_scale(Value boxes) {
+  constexpr int kMostHalvings = 14;  // Beyond that, fp16 has no normal number.
+  std::vector<double> scales;
+  for (int halvings = 0; halvings <= kMostHalvings; ++halvings)
+    scales.push_back(std::ldexp(1.0, -halvings));
+  const Value table = cast(boxes.builder().constant(Tensor::vector(scales)), boxes.dtype());
   const Value largest = maximum(reduce_max(abs(boxes), {1, 2}, kKeepDims), 1);
-  return boxes * power(2, -floor(log(largest) / std::numbers::ln2));
+  const Value halvings = cast(floor(log(largest) / std::numbers::ln2), DType::kInt64);
+  return boxes * gather_in_range(table, clip(halvings, 0, kMostHalvings), 0);
 }
 
 }  // namespace

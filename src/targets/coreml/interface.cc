@@ -6,6 +6,7 @@
 #include "ops/sequence.h"
 #include "ops/shape.h"
 #include "runtime/evaluate.h"
+#include "targets/coreml/usual_shapes.h"
 
 namespace pippin {
 namespace {
@@ -96,7 +97,7 @@ std::vector<Obstacle> fit_interface(Model& model, const InterfaceLimits& limits)
   const bool outputs_change =
       fit_ports(model.signature.outputs, "output", limits, model, obstacles);
   if (inputs_change || outputs_change) model.graph = InterfaceRewriter(limits).run(model.graph);
-  return obstacles;
+  return obstacles.empty() ? choose_usual_shapes(model) : obstacles;
 }
 
 }  // namespace pippin

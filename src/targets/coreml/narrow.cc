@@ -10,6 +10,7 @@
 #include "ops/quantize.h"
 #include "passes/simplify.h"
 #include "runtime/evaluate.h"
+#include "targets/coreml/overflow.h"
 
 namespace pippin {
 namespace {
@@ -128,6 +129,7 @@ std::vector<Obstacle> narrow_to_32_bits(Model& model) {
       needed = needed || narrowed(output.dtype()) != output.dtype();
   });
   if (!needed) return {};
+  const std::vector<Obstacle> overflow = find_overflow(model.graph);
   Narrower narrower(model.graph);
   model.graph = narrower.run(model.graph);
   apply_rule(model.graph, folder(), simplify);
@@ -136,7 +138,7 @@ std::vector<Obstacle> narrow_to_32_bits(Model& model) {
         fmt::format("Core ML has no {}, so that arithmetic is done in {}{}", dtype, narrowed(dtype),
                     is_integer(dtype) ? "; results must stay within its range" : ""));
   }
-  return narrower.obstacles;
+  return narrower.obstacles.empty() ? overflow : narrower.obstacles;
 }
 
 }  // namespace pippin

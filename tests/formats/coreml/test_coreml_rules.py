@@ -15,12 +15,15 @@ def ones(*shape):
     return np.ones(shape, np.float32)
 
 
-def package(folder, shape, body):
-    """As coremltools writes it, without the passes that would mend it."""
-    program = mb.program([mb.TensorSpec(shape)], opset_version=ct.target.iOS17)(body)
+def package(folder, shape, body, target=ct.target.iOS17):
+    """As coremltools writes it, without the passes that would mend it. None is a flexible size."""
+    sizes = [size or ct.RangeDim(1, 8) for size in shape]
+    symbols = [getattr(size, "symbol", size) for size in sizes]
+    program = mb.program([mb.TensorSpec(symbols)], opset_version=target)(body)
     model = ct.convert(
         program,
-        minimum_deployment_target=ct.target.iOS17,
+        inputs=[ct.TensorType("x", sizes, np.float32)] if None in shape else None,
+        minimum_deployment_target=target,
         compute_precision=ct.precision.FLOAT32,
         pass_pipeline=ct.PassPipeline.EMPTY,
         skip_model_load=True,
@@ -58,6 +61,15 @@ def pool(x, **padding):
     return mb.max_pool(x=x, kernel_sizes=[2], strides=[1], **padding)
 
 
+def attend_under_own_mask(x):
+    mask = mb.matmul(x=x, y=x, transpose_y=True)
+    return mb.scaled_dot_product_attention(query=x, key=x, value=x, attn_mask=mask)
+
+
+def convolve_with_cast_weights(x):
+    return mb.conv(x=x, weight=mb.cast(x=np.ones((1, 1, 3), np.float16), dtype="fp32"))
+
+
 BREAKING_OPS = {
     8: ((3, 2), lambda x: mb.gather(x=x, indices=[-1], axis=0)),
     10: ((2, 1, 1, 1, 2), lambda x: mb.gather(x=x, indices=1, axis=0)),
@@ -77,6 +89,11 @@ BREAKING_OPS = {
         lambda x: mb.linear(x=mb.cast(x=x, dtype="int32"), weight=np.ones((2, 2), np.int32)),
     ),
     24: ((1, 1, 3, 3), resample),
+    31: ((None, 3), lambda x: mb.select(cond=mb.less(x=x, y=0.0), a=x, b=ones(1))),
+    32: ((1, 1, None), lambda x: mb.conv(x=x, weight=ones(1, 1, 3))),
+    34: ((1, None, 4), attend_under_own_mask, ct.target.iOS18),
+    35: ((3,), lambda x: mb.cast(x=mb.softplus(x=mb.cast(x=x, dtype="fp16")), dtype="fp32")),
+    36: ((1, 1, 4), convolve_with_cast_weights),
 }
 
 
@@ -146,6 +163,18 @@ def test_an_edit_that_breaks_a_rule(rule, tmp_path):
     pippin("verify", path, path)
     edit(path, BREAKING_EDITS[rule])
     assert_rejected(path, f"rule {rule}:")
+
+
+def test_a_power_of_two(tmp_path):
+    def lower_the_base(_, operations):
+        name = operations[-1].inputs["x"].arguments[0].name
+        constant = next(op for op in operations if op.outputs[0].name == name)
+        constant.attributes["val"].immediateValue.tensor.floats.values[0] = 2
+
+    path = package(tmp_path, (3,), lambda x: mb.pow(x=3.0, y=x))
+    pippin("verify", path, path)
+    edit(path, lower_the_base)
+    assert_rejected(path, "rule 30:")
 
 
 def network():

@@ -7,6 +7,8 @@
 #include "base/lists.h"
 #include "formats/coreml/container/schema.h"
 #include "formats/coreml/container/versions.h"
+#include "ir/trial.h"
+#include "wire/utf8.h"
 
 namespace pippin::coreml {
 namespace {
@@ -61,6 +63,7 @@ int64_t smallest(const Dim& size) {
 
 Shape default_shape(const Port& port) {
   if (!port.shapes.empty()) return port.shapes.front();
+  if (admits(port.type, port.usual_shape)) return port.usual_shape;
   Shape shape;
   for (const Dim& size : port.type.shape()) shape.push_back(smallest(size));
   return shape;
@@ -89,6 +92,16 @@ Writer write_array(const Port& port, bool is_input) {
     choices.message(enumerated_shapes::kShapes, Writer().integers(shape::kShape, sizes));
   }
   return array.message(array_feature_type::kEnumeratedShapes, choices);
+}
+
+/// For an image output: with its exact ranges, Core ML has given an empty prediction.
+Port with_any_image_size(Port port) {
+  if (port.type.is_static() || port.type.rank() != 4) return port;
+  const Dims& sizes = port.type.shape();
+  port.type = port.type.with_shape({sizes[0], sizes[1], Dim::fresh(1), Dim::fresh(1)});
+  port.shapes.clear();
+  port.usual_shape.clear();
+  return port;
 }
 
 Writer write_image(const Port& port) {
@@ -131,7 +144,8 @@ Writer write_feature(const Port& port, bool is_input, const Tensor& labels) {
   Writer type;
   in_context(fmt::format("'{}'", port.name), [&] {
     if (port.is_image()) {
-      type.message(feature_type::kImageType, write_image(port));
+      type.message(feature_type::kImageType,
+                   write_image(is_input ? port : with_any_image_size(port)));
     } else if (port.role == Role::kState) {
       type.message(feature_type::kStateType,
                    Writer().message(state_feature_type::kArrayType, write_array(port, is_input)));
@@ -162,7 +176,8 @@ Writer write_feature(const Port& port, bool is_input, const Tensor& labels) {
 nlohmann::json name_map(const std::vector<Port>& ports) {
   nlohmann::json names = nlohmann::json::object();
   for (const Port& port : ports) {
-    if (!port.source_name.empty()) names[port.source_name] = port.name;
+    if (!port.source_name.empty())
+      names[wire::as_utf8(port.source_name)] = wire::as_utf8(port.name);
   }
   return names;
 }
@@ -180,8 +195,7 @@ Writer write_metadata(const Signature& signature, const Metadata& given) {
                                 {"inputs", name_map(signature.inputs)},
                                 {"outputs", name_map(signature.outputs)}};
   std::map<std::string, std::string> custom = given.custom;
-  custom[std::string(kNamesKey)] =
-      names.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  custom[std::string(kNamesKey)] = names.dump();
   for (const auto& [key, text] : custom) message.entry(metadata::kUserDefined, key, text);
   return message;
 }
@@ -242,6 +256,7 @@ void read_array(const Message& array, Port& port) {
       sizes.push_back(read_range(port, sizes.size(), range));
     }
     port.type = Type(type->dtype, sizes);
+    port.usual_shape = usual;
   } else {
     element_count(usual);
     port.type = usual.empty() ? Type::unranked(type->dtype) : Type(type->dtype, to_dims(usual));
@@ -270,6 +285,7 @@ void read_image(const Message& image, Port& port) {
         Type(space->dtype, {1, space->channels,
                             read_range(port, 2, ranges.message(image_size_range::kHeightRange)),
                             read_range(port, 3, ranges.message(image_size_range::kWidthRange))});
+    port.usual_shape = usual;
   } else {
     element_count(usual);
     port.type = Type(space->dtype, to_dims(usual));
@@ -460,7 +476,8 @@ void write_labels(Writer& model, const Tensor& labels, int strings_field, int in
     return;
   }
   Writer names;
-  for (const std::string& name : labels.to_strings()) names.string(string_vector::kVector, name);
+  for (const std::string& name : labels.to_strings())
+    names.string(string_vector::kVector, wire::exact_utf8(name));
   model.message(strings_field, names);
 }
 
@@ -470,6 +487,15 @@ void check_description(const Description& description, int spec) {
   require((description.state.empty() && description.function.empty()) || spec >= kIos18,
           "state and several functions need ios18");
   for (const Port& port : chain(signature.inputs, signature.outputs)) check_port(port, spec);
+  for (const Port& port : signature.outputs) {
+    if (spec < kIos15 || !port.is_image() || port.type.is_static()) continue;
+    const auto is_any = [](const Dim& size) {
+      return size.lowest() <= 1 && size.highest() >= Dim::kUnbounded;
+    };
+    require(std::ranges::all_of(sublist(port.type.shape(), 2), is_any),
+            "rule 33: the image '{}' has a flexible size, so its ranges must be 1 or more",
+            port.name);
+  }
   for (const Port& port : signature.inputs) {
     if (!port.type.is_tensor()) continue;
     require(port.type.is_ranked(), "rule 3: input '{}' declares no shape", port.name);

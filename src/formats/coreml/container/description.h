@@ -10,9 +10,9 @@ namespace pippin::coreml {
 /// The metadata entry that maps the source model's names to this one's.
 inline constexpr std::string_view kNamesKey = "com.pippin.names";
 
-/// An input's default shape is the first of its list, or else its smallest. An output whose shape
-/// is not fixed declares none. A port of rank 0 is a number or a string. Refuses an element type
-/// that Core ML's arrays lack.
+/// An input's default shape is the first of its list, its usual one, or else its smallest. An
+/// output whose shape is not fixed declares none. A port of rank 0 is a number or a string. Refuses
+/// an element type that Core ML's arrays lack.
 wire::Writer write_description(const Signature& signature, const Metadata& metadata);
 
 struct Description {

@@ -11,6 +11,7 @@
 #include "formats/coreml/formulas/formulas.h"
 #include "formats/coreml/network/read/read.h"
 #include "formats/coreml/program/read/read.h"
+#include "ir/trial.h"
 #include "ops/control.h"
 #include "ops/elementwise.h"
 #include "ops/opaque.h"
@@ -112,6 +113,17 @@ bool is_threshold(const Message& model, const std::string& input, bool in_pipeli
 bool has_default(const Message& model, const std::string& input) {
   return is_network(model) ? is_recurrent_state(model.message(type_field(model)), input)
                            : is_threshold(model, input);
+}
+
+void check_default_shapes(const Model& model, const Folder* folder) {
+  std::vector<Shape> shapes;
+  for (const Port& port : model.signature.inputs) {
+    const Shape& usual = port.shapes.empty() ? port.usual_shape : port.shapes.front();
+    shapes.push_back(admits(port.type, usual) && !port.type.is_static() ? usual : Shape());
+  }
+  if (all_equal(shapes, Shape())) return;
+  const std::string failure = try_shapes(model.graph, shapes, folder).failure;
+  require(failure.empty(), "rule 32: the model does not run at its default shapes: {}", failure);
 }
 
 /// Reads a model, and those that a pipeline nests in it, into one graph.
@@ -282,7 +294,9 @@ Model read(const std::string& path, const ReadOptions& options) {
       ModelReader(file, model, options.strict).read(message, description, inputs);
   for (size_t i = 0; i < results.size(); ++i)
     model.add_output(description.signature.outputs[i], results[i]);
-  return model.finish();
+  Model result = model.finish();
+  if (options.strict) check_default_shapes(result, options.folder);
+  return result;
 }
 
 Signature read_signature(const std::string& path, const Folder* folder) {

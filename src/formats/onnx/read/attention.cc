@@ -6,9 +6,9 @@
 #include "ops/elementwise.h"
 #include "ops/index.h"
 #include "ops/linear.h"
-#include "ops/norm.h"
 #include "ops/shape.h"
 #include "ops/sizes.h"
+#include "ops/transformer.h"
 
 namespace pippin::onnx {
 namespace {
@@ -23,33 +23,27 @@ Value merge_heads(Value x) { return merge_axes(swap_axes(x, 1, 2), 2, 4); }
 
 Value after_past(Value past, Value now) { return past ? concat({past, now}, 2) : now; }
 
-/// Keys or values with each head repeated for the queries that share it.
-Value for_each_query(Value x, Value queries) {
-  return repeat_each(x, 1, floor_div(queries.dim(1), x.dim(1)));
-}
-
-Value scaled_scores(OnnxNode& n, Value queries, Value keys) {
+double scale_of(OnnxNode& n, Value queries) {
   const double given = n.real("scale", 0);
-  const Value scale = given != 0 ? n.builder().scalar(given, queries.dtype())
-                                 : rsqrt(size_value(n.builder(), queries.dim(3), queries.dtype()));
-  return matmul_transposed(queries * scale, for_each_query(keys, queries));
+  const Dim& depth = queries.dim(3);
+  return given == 0 && depth.is_static() ? 1 / std::sqrt(static_cast<double>(depth.value()))
+                                         : given;
 }
 
-Value soft_cap(Value scores, double cap) { return cap > 0 ? tanh(scores / cap) * cap : scores; }
+/// Where the first new query stands. Null for the first place.
+Value length_of(Value past) { return past ? size_value(past.builder(), past.dim(2)) : past; }
 
-/// Whether each query, of which the first stands at `offset`, may see each key.
-Value causal_mask(Value scores, Value offset) {
-  Builder& b = scores.builder();
-  return less_equal(arange(b, scores.dim(3)), unsqueeze(arange(b, scores.dim(2)), {1}) + offset);
+Value within_lengths(Value keys, Value lengths) {
+  return less(arange(keys.builder(), keys.dim(2)), along(cast(lengths, DType::kInt64), 0, 4));
 }
 
-Value within_lengths(Value scores, Value lengths) {
-  return less(arange(scores.builder(), scores.dim(3)), along(cast(lengths, DType::kInt64), 0, 4));
-}
-
-/// Zero where `visible`, and `hidden` elsewhere.
-Value as_bias(Value visible, double hidden, Value scores) {
-  return select(visible, scores.builder().scalar(0, scores.dtype()), hidden);
+/// From opset 24, keys beyond the end of a short mask are hidden.
+Value standard_mask(OnnxNode& n, Value keys) {
+  if (!n[3]) return {};
+  const bool is_bool = n[3].dtype() == DType::kBool;
+  const Value mask = is_bool ? n[3] : cast(n[3], keys.dtype());
+  const Dim missing = n.opset() < 24 ? 0 : keys.dim(2) - mask.dim(-1);
+  return pad_axis(mask, -1, 0, missing, n.builder().scalar(is_bool ? 0 : -INFINITY, mask.dtype()));
 }
 
 Results attention(OnnxNode& n) {
@@ -63,56 +57,48 @@ Results attention(OnnxNode& n) {
   const Value queries = heads(0, "q_num_heads");
   const Value keys = after_past(n[4], heads(1, "kv_num_heads"));
   const Value values = after_past(n[5], heads(2, "kv_num_heads"));
+  require_rank(queries, 4, "queries");
 
-  const Value scores = scaled_scores(n, queries, keys);
-  Value bias = n[3];
-  if (bias) {
-    bias = bias.dtype() == DType::kBool ? as_bias(bias, -INFINITY, scores)
-                                        : cast(bias, scores.dtype());
-    // From opset 24, keys beyond the end of a short mask are hidden.
-    const Dim missing = n.opset() < 24 ? 0 : scores.dim(3) - bias.dim(-1);
-    bias = pad_axis(bias, -1, 0, missing, b.scalar(-INFINITY, scores.dtype()));
+  Value mask = standard_mask(n, keys);
+  Value offset = length_of(n[4]);
+  if (const Value lengths = n[6]) {
+    require(!n[4], "nonpad_kv_seqlen cannot go with a past");
+    mask = hide_keys(mask, within_lengths(keys, lengths));
+    offset = along(cast(lengths, DType::kInt64), 0, 4) - size_value(b, queries.dim(2));
   }
-  if (n.flag("is_causal")) {
-    const Value visible = causal_mask(scores, size_value(b, n[4] ? n[4].dim(2) : 0));
-    bias = add_if_given(as_bias(visible, -INFINITY, scores), bias);
-  }
-  if (n[6]) bias = add_if_given(as_bias(within_lengths(scores, n[6]), -INFINITY, scores), bias);
-  const Value masked = add_if_given(scores, bias);
-  const Value capped = soft_cap(masked, n.real("softcap", 0));
-  const Value weights = softmax(capped, 3);
-  const Value y = matmul(weights, for_each_query(cast(values, weights.dtype()), queries));
-  const Value stage =
-      pick(Values{scores, masked, capped, weights}, {n.integer("qk_matmul_output_mode", 0)})[0];
-  return {merged ? merge_heads(y) : y, keys, values, stage};
-}
+  Attention op{.scale = scale_of(n, queries),
+               .cap = n.real("softcap", 0),
+               .causal = n.flag("is_causal"),
+               .window_before = n.integer("left_window_size", -1),
+               .window_after = n.integer("right_window_size", -1)};
+  op.zeroes_blind = mask || op.window_before >= 0;
+  if (!op.causal && !op.has_window()) offset = {};
 
-/// Turns pairs of the first `2 * cosines.dim(-1)` elements of each head. The angles broadcast to
-/// [batch, positions, pairs].
-Value rotate(Value x, Value cosines, Value sines, bool interleaved) {
-  const Dim& pairs = cosines.dim(-1);
-  const Value c = unsqueeze(with_rank(cosines, 3), {1});
-  const Value s = unsqueeze(with_rank(sines, 3), {1});
-  const Value u = interleaved ? slice(x, 3, 0, pairs * 2, 2) : slice(x, 3, 0, pairs);
-  const Value v = interleaved ? slice(x, 3, 1, pairs * 2, 2) : slice(x, 3, pairs, pairs * 2);
-  const Values turned{u * c - v * s, u * s + v * c};
-  const Value head = interleaved ? merge_axes(stack(turned, 4), 3, 5) : concat(turned, 3);
-  return x.dim(3) == pairs * 2 ? head : concat({head, slice(x, 3, pairs * 2, x.dim(3))}, 3);
+  const auto shaped = [&](Value y) { return merged ? merge_heads(y) : y; };
+  const Value like_queries = cast(values, queries.dtype());
+  const int64_t stage = n.integer("qk_matmul_output_mode", 0);
+  if (!n.wants(3))
+    return {shaped(b.add(op, queries, keys, like_queries, mask, offset)), keys, values};
+  const Attention::Stages at = op.stages(queries, keys, like_queries, mask, offset);
+  return {shaped(at.result), keys, values,
+          pick(Values{at.scores, at.capped, at.masked, at.weights}, {stage}).front()};
 }
 
 /// `positions` is null if the tables have a row for each position already.
 Value rotate_input(OnnxNode& n, Value cosines, Value sines, Value positions) {
   const Value x = n[0];
   const int64_t rotated = n.integer("rotary_embedding_dim", 0);
-  const auto rows = [&](Value table) {
-    if (rotated > 0) table = slice(table, -1, 0, rotated / 2);
-    return positions ? gather_in_range(table, positions, 0) : table;
+  const Rotary op{n.flag("interleaved")};
+  const auto used = [&](Value table) {
+    return rotated > 0 ? slice(table, -1, 0, rotated / 2) : table;
+  };
+  const auto rotate = [&](Value heads) {
+    return n.builder().add(op, heads, used(cosines), used(sines), positions);
   };
   int64_t heads = n.integer("num_heads", 0);
-  if (x.rank() == 4) return rotate(x, rows(cosines), rows(sines), n.flag("interleaved"));
+  if (x.rank() == 4) return rotate(x);
   if (heads == 0) heads = floor_div(x.dim(2), cosines.dim(-1) * 2).value();
-  return merge_heads(
-      rotate(split_heads(x, heads), rows(cosines), rows(sines), n.flag("interleaved")));
+  return merge_heads(rotate(split_heads(x, heads)));
 }
 
 Results rotary_embedding(OnnxNode& n) { return rotate_input(n, n[1], n[2], n[3]); }
@@ -126,28 +112,34 @@ Results fused_rotary_embedding(OnnxNode& n) {
 }
 
 /// onnxruntime's masks: lengths, ends followed by starts, or ones and zeros of rank 2 or 3.
-Value visible_keys(Value mask, Value scores) {
+Value visible_keys(Value mask, Value keys) {
   if (mask.rank() == 2) return unsqueeze(greater(mask, 0), {1, 2});
   if (mask.rank() == 3) return unsqueeze(greater(mask, 0), {1});
   refuse_unless(mask.rank() == 1, "a mask {} is not supported", mask.type());
-  if (mask.dim(0) != scores.dim(0) * 2) {
-    require_shape(mask, {scores.dim(0)}, "a mask");
-    return within_lengths(scores, mask);
+  if (mask.dim(0) != keys.dim(0) * 2) {
+    require_shape(mask, {keys.dim(0)}, "a mask");
+    return within_lengths(keys, mask);
   }
   const Values bounds = split_evenly(mask, 0, 2);
-  return within_lengths(scores, bounds[0]) & ~within_lengths(scores, bounds[1]);
+  return within_lengths(keys, bounds[0]) & ~within_lengths(keys, bounds[1]);
 }
 
-Value masked_attention(OnnxNode& n, Value queries, Value keys, Value values, Value mask,
+/// `past` is the keys that came before, or null.
+Value masked_attention(OnnxNode& n, Value queries, Value keys, Value values, Value past, Value mask,
                        Value bias) {
+  Builder& b = n.builder();
   const double hidden = n.real("mask_filter_value", -10000);
-  Value scores = add_if_given(scaled_scores(n, queries, keys), bias);
-  if (mask) scores = scores + as_bias(visible_keys(mask, scores), hidden, scores);
-  if (n.flag("unidirectional")) {
-    const Value past = size_value(n.builder(), keys.dim(2) - queries.dim(2));
-    scores = select(causal_mask(scores, past), scores, lowest_value(scores.dtype()));
+  if (mask)
+    bias = add_if_given(select(visible_keys(mask, keys), b.scalar(0, keys.dtype()), hidden), bias);
+  const Attention op{.scale = scale_of(n, queries), .causal = n.flag("unidirectional")};
+  Value offset = op.causal ? length_of(past) : Value();
+  const bool attends_to_itself = keys.dim(2) == queries.dim(2) + (past ? past.dim(2) : 0);
+  if (op.causal && !attends_to_itself && may_equal(queries.dim(2), 1)) {
+    // onnxruntime shows a lone query every key.
+    const Value is_lone = equal(size_value(b, queries.dim(2)), 1);
+    offset = add_if_given(select(is_lone, size_value(b, keys.dim(2)), 0), offset);
   }
-  return merge_heads(matmul(softmax(scores, 3), values));
+  return merge_heads(b.add(op, queries, keys, values, bias, offset));
 }
 
 Results fused_attention(OnnxNode& n) {
@@ -167,7 +159,7 @@ Results multi_head_attention(OnnxNode& n) {
   }
   const Value keys = after_past(n[6], parts[1]);
   const Value values = after_past(n[7], parts[2]);
-  return {masked_attention(n, parts[0], keys, values, n[4], n[5]), keys, values};
+  return {masked_attention(n, parts[0], keys, values, n[6], n[4], n[5]), keys, values};
 }
 
 /// The cache, as long as the longer of the past and the whole sequence: each row's past, then its
@@ -203,24 +195,23 @@ Results group_query_attention(OnnxNode& n) {
   // A first prompt starts at zero in every row, and is padded on the right.
   const Value positions =
       select(equal(total, count), 0, lengths - count) + arange(b, parts[0].dim(2));
-  const bool interleaved = n.flag("rotary_interleaved");
+  const Rotary rotary{n.flag("rotary_interleaved")};
   const Values tables{n[7], n[8], n[9] ? n[9] : positions};
-  for (size_t i = 0; i < 2 && n.flag("do_rotary"); ++i) {
-    parts[i] = rotate(parts[i], gather_in_range(tables[0], tables[2], 0),
-                      gather_in_range(tables[1], tables[2], 0), interleaved);
-  }
+  for (size_t i = 0; i < 2 && n.flag("do_rotary"); ++i)
+    parts[i] = b.add(rotary, parts[i], tables[0], tables[1], tables[2]);
   const Value keys = updated_cache(n[3], parts[1], positions, total);
   const Value values = updated_cache(n[4], parts[2], positions, total);
 
-  Value scores = soft_cap(scaled_scores(n, parts[0], keys), n.real("softcap", 0));
-  if (n[10]) scores = scores + pad_axis(n[10], 3, 0, scores.dim(3) - n[10].dim(3));
-  const Value distance = unsqueeze(positions, {1, 3}) - arange(b, scores.dim(3));
-  Value visible = greater_equal(distance, 0) & within_lengths(scores, lengths);
-  if (const int64_t window = n.integer("local_window_size", -1); window > 0) {
-    visible = visible & less(distance, window);
-  }
-  const Value weights = softmax(select(visible, scores, lowest_value(scores.dtype())), 3);
-  return {merge_heads(matmul(weights, for_each_query(values, parts[0]))), keys, values};
+  const Value bias = n[10] ? pad_axis(n[10], 3, 0, keys.dim(2) - n[10].dim(3)) : Value();
+  const int64_t window = n.integer("local_window_size", -1);  // It counts the query's own place.
+  const Attention op{.scale = scale_of(n, parts[0]),
+                     .cap = n.real("softcap", 0),
+                     .causal = true,
+                     .window_before = window > 0 ? window - 1 : -1,
+                     .zeroes_blind = window > 0};
+  const Value mask = hide_keys(bias, within_lengths(keys, lengths));
+  const Value offset = unsqueeze(slice(positions, 1, 0, 1), {2, 3});
+  return {merge_heads(b.add(op, parts[0], keys, values, mask, offset)), keys, values};
 }
 
 }  // namespace
@@ -233,9 +224,10 @@ Results packed_attention(OnnxNode& n, Value projected, Value mask, Value past, V
       widths.empty() ? split_evenly(projected, 2, 3) : split(projected, 2, to_dims(widths));
   require(parts.size() == 3, "qkv_hidden_sizes needs three entries");
   for (Value& part : parts) part = split_heads(part, n.integer("num_heads"));
-  const Value keys = after_past(past ? take(past, 0, 0) : past, parts[1]);
+  const Value past_keys = past ? take(past, 0, 0) : past;
+  const Value keys = after_past(past_keys, parts[1]);
   const Value values = after_past(past ? take(past, 0, 1) : past, parts[2]);
-  return {masked_attention(n, parts[0], keys, values, mask, bias),
+  return {masked_attention(n, parts[0], keys, values, past_keys, mask, bias),
           n.wants(1) ? stack({keys, values}, 0) : Value()};
 }
 

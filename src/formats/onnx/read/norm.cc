@@ -6,6 +6,7 @@
 #include "ops/reduce.h"
 #include "ops/shape.h"
 #include "ops/sizes.h"
+#include "ops/transformer.h"
 
 namespace pippin::onnx {
 namespace {
@@ -95,6 +96,8 @@ Results layer_norm_op(OnnxNode& n) {
 
 /// The squares are taken in at least fp32, where they cannot overflow.
 Value scaled_rms_norm(Value x, int64_t axis, double epsilon, Value gamma) {
+  if (axis == x.rank() - 1 && gamma.type() == Type(x.dtype(), {x.dim(-1)}))
+    return x.builder().add(RmsNorm{epsilon}, x, gamma);
   const Value wide = bit_width(x.dtype()) < 32 ? cast(x, DType::kFloat32) : x;
   return cast(rms_norm(wide, iota(axis, x.rank()), epsilon), gamma.dtype()) * gamma;
 }
@@ -135,9 +138,12 @@ Results lp_norm(OnnxNode& n) {
 }
 
 Results mean_variance_norm_9(OnnxNode& n) {
-  const Ints axes = n.ints("axes", Ints{0, 2, 3});
-  const Value centred = n[0] - reduce_mean(n[0], axes, kKeepDims);
-  return centred / (sqrt(reduce_mean(square(centred), axes, kKeepDims)) + 1e-9);
+  const Value x = bit_width(n[0].dtype()) < 32 ? cast(n[0], DType::kFloat32) : n[0];
+  Ints axes = n.ints("axes", Ints{0, 2, 3});
+  if (axes.empty()) axes = iota(0, x.rank());
+  const Value centred = x - reduce_mean(x, axes, kKeepDims);
+  const Value deviation = sqrt(reduce_mean(square(centred), axes, kKeepDims));
+  return cast(centred / (deviation + n.real("epsilon", 1e-9)), n[0].dtype());
 }
 
 Results mean_variance_norm_1(OnnxNode& n) {

@@ -103,7 +103,8 @@ Spelled spell(Spelling& s, const PRelu& /*op*/, const Node& n) {
 
 /// For types of up to 32 bits.
 Values shift_right_by_division(const Node& n) {
-  const Value divisor = power(2, minimum(cast(n.input(1), DType::kInt64), 32));
+  const Value amount = cast(n.input(1), DType::kInt64);
+  const Value divisor = power(2, select(less(amount, 0), 32, minimum(amount, 32)));
   return {cast(floor_divide(cast(n.input(0), DType::kInt64), divisor), n.output().dtype())};
 }
 

@@ -13,6 +13,7 @@ Spellers elementwise_spellers();
 Spellers index_spellers();
 Spellers layer_spellers();
 Spellers shape_spellers();
+Spellers transformer_spellers();
 
 /// ONNX's code for an element type.
 int64_t code_of(DType dtype);

@@ -71,6 +71,7 @@ constexpr Availability kAvailability[] = {
     {"BitwiseAnd BitwiseOr BitwiseXor", 18, kIntegers},
     {"Equal", 19, kNumbers | DTypeSet{kBool, kString}},
     {"Gelu", 20, kFloats},
+    {"Attention RMSNormalization RotaryEmbedding", 23, kSingles},
 };
 
 /// The rows of each op, oldest first.
@@ -136,8 +137,9 @@ int64_t default_opset(const Graph& graph) {
 }
 
 Spelled spell(Spelling& s, const Node& node) {
-  static const Spellers table = chain(chain(conv_spellers(), elementwise_spellers()),
-                                      chain(index_spellers(), layer_spellers(), shape_spellers()));
+  static const Spellers table =
+      chain(chain(conv_spellers(), elementwise_spellers(), index_spellers()),
+            chain(layer_spellers(), shape_spellers(), transformer_spellers()));
   return spell_by(table, s, node);
 }
 

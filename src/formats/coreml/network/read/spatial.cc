@@ -94,6 +94,7 @@ Value read_convolution(const LayerView& l) {
     require(l.context.exact_ranks && !l.boolean(f::kIsDeconvolution) && !bias &&
                 all_equal(how.dilations, 1),
             "weights as an input need exact ranks, and allow no bias, dilation or deconvolution");
+    require(!l.context.strict || how.groups == 1, "rule 36: weights as an input allow no groups");
   }
   return on_images(l.ranked_input(4), [&](Value x) {
     if (l.boolean(f::kIsDeconvolution)) {

@@ -189,8 +189,8 @@ Verdict write(Emitter& out, const LayerNorm& op, const Node& node) {
 
 Verdict write_with_computed_weights(Emitter& out, const Conv& op, const Node& node) {
   const Layer layer{"convolution", convolution_geometry(op, node)};
-  if (node.input(2) || !all_equal(op.dilations, 1))
-    return Objection{"weights that are computed allow no bias or dilation"};
+  if (node.input(2) || !all_equal(op.dilations, 1) || op.groups > 1)
+    return Objection{"weights that are computed allow no bias, dilation or groups"};
   const auto planes = [&](Value x) { return as_planes(out, x, x.shape()); };
   const Blobs inputs{out.shaped(node.input(0), planes(node.input(0))),
                      out.shaped(node.input(1), planes(node.input(1)))};

@@ -15,6 +15,8 @@ class Operation {
   struct Argument {
     Values values;
     bool is_constant = true;  ///< By the file's word, not because Pippin could fold it.
+    bool is_cast_constant = false;
+    Type declared = {};  ///< Of the last value, unless that is given in place.
   };
   /// Adds the nodes of one of the op's blocks, given its inputs.
   using BlockReader = std::function<Values(size_t index, const Values& inputs)>;

@@ -83,6 +83,7 @@ class FunctionReader {
       const Type declared = read_type(parameter.message(mil::named_value_type::kType));
       define(name, in_context(fmt::format("input '{}'", name),
                               [&] { return bind_input(name, declared, description, inputs); }));
+      find(name).declared = declared;
     }
     count_ops(block, 0);
     for (const Message& operation : block.messages(mil::block::kOperations))
@@ -107,6 +108,8 @@ class FunctionReader {
   struct Variable {
     Value value;
     bool is_constant = false;
+    bool is_cast_constant = false;
+    Type declared = {};
   };
 
   static void check_output(const Port& port, const Type& type) {
@@ -176,6 +179,9 @@ class FunctionReader {
         read_operation(operation);
       for (const std::string& name : block.strings(mil::block::kOutputs)) {
         used_.insert(name);
+        const Type& declared = find(name).declared;
+        require(!strict_ || !declared.is_ranked() || !contains(declared.shape(), Dim(0)),
+                "rule 4: a block gives '{}', which is empty", name);
         results.push_back(find(name).value);
       }
     } catch (const Error&) {
@@ -201,6 +207,8 @@ class FunctionReader {
         const Variable& variable = find(name);
         argument.values.push_back(variable.value);
         argument.is_constant = argument.is_constant && variable.is_constant;
+        argument.is_cast_constant = variable.is_cast_constant;
+        argument.declared = variable.declared;
       }
     }
     // Constants and the older constexpr ops keep their parameters among the attributes.
@@ -233,6 +241,8 @@ class FunctionReader {
       read_arguments(message, op);
       if (strict_) check_signature(op);
       if (strict_) check_rules(op);
+      require(!strict_ || !has_classified_, "rule 37: classify must be the last op");
+      has_classified_ = op.type == "classify";
       if (op.type == "write_state") write_state(message, op);
       require(!names.empty() || op.type == "write_state", "has no outputs");
     });
@@ -254,6 +264,9 @@ class FunctionReader {
       model_.model().signature.labels = op.input("classes").tensor("the classes");
     for (size_t i = 0; i < names.size(); ++i) {
       define(names[i], results[i], op.type.starts_with("const"));
+      find(names[i]).declared = op.declared[i];
+      find(names[i]).is_cast_constant =
+          op.type == "cast" && op.has("x") && op.arguments.at("x").is_constant;
       if (op.type != "const") model_.name(results[i], names[i], scopes_.size() > 1);
     }
   }
@@ -263,6 +276,7 @@ class FunctionReader {
   ModelBuilder& model_;
   Builder& b_;
   bool strict_;
+  bool has_classified_ = false;
   std::vector<std::unordered_map<std::string, Variable>> scopes_;
   std::set<std::string> used_;
 };

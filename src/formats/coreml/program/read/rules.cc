@@ -138,6 +138,44 @@ void check_resample(const Operation& op) {
           "rule 24: bilinear sampling with reflection needs align_corners");
 }
 
+void check_pow(const Operation& op) {
+  const bool is_constant = op.arguments.at("x").is_constant && op.input("x").constant() != nullptr;
+  require(!is_constant || !all_equal(op.input("x").constant()->load().to_doubles(), 2.0),
+          "rule 30: a base of 2 gives the square of the exponent");
+}
+
+bool is_flexible(const Type& type) { return type.is_ranked() && !type.is_static(); }
+
+void check_select(const Operation& op) {
+  const Values operands{op.input("cond"), op.input("a"), op.input("b")};
+  if (!std::ranges::any_of(op.declared, is_flexible)) return;
+  Dims whole;
+  for (const Value operand : operands) {
+    if (!operand.type().is_ranked()) return;
+    whole = broadcast(whole, operand.shape());
+  }
+  const auto keeps = [](const Dim& own, const Dim& size) { return own != 1 || size == 1; };
+  for (const Value operand : operands) {
+    require(std::ranges::equal(operand.shape(), whole, keeps),
+            "rule 31: {} must not be broadcast to a flexible shape", operand.type());
+  }
+}
+
+void check_attention(const Operation& op) {
+  require(!op.has("attn_mask") || !is_flexible(op.arguments.at("attn_mask").declared),
+          "rule 34: the mask must have a fixed shape");
+}
+
+void check_overflow(const Operation& op) {
+  require(op.type == "softplus_parametric" || op.input("x").dtype() != DType::kFloat16,
+          "rule 35: in fp16 it overflows on the Neural Engine");
+}
+
+void check_weights(const Operation& op) {
+  require(!op.arguments.at("weight").is_cast_constant,
+          "rule 36: constant weights must not pass through a cast");
+}
+
 struct Rule {
   std::string_view prefix;  ///< Of the types of op that it covers.
   void (*check)(const Operation& op);
@@ -147,6 +185,7 @@ constexpr auto kRules = std::to_array<Rule>({
     {"avg_pool", check_window},
     {"batch_norm", check_batch_norm},
     {"conv", check_window},
+    {"conv", check_weights},
     {"dequantize", check_quantisation},
     {"gather", check_indices},
     {"l2_pool", check_window},
@@ -155,12 +194,17 @@ constexpr auto kRules = std::to_array<Rule>({
     {"max_pool", check_window},
     {"mod", check_mod},
     {"pad", check_pad},
+    {"pow", check_pow},
     {"prelu", check_prelu},
     {"quantize", check_quantisation},
     {"reduce_", check_reduction},
+    {"reduce_log_sum_exp", check_overflow},
     {"resample", check_resample},
+    {"scaled_dot_product_attention", check_attention},
     {"scatter", check_indices},
+    {"select", check_select},
     {"slice_update", check_slice_update},
+    {"softplus", check_overflow},
     {"split", check_split},
     {"squeeze", check_squeeze},
     {"transpose", check_transpose},

@@ -4,9 +4,11 @@
 #include <cmath>
 #include <map>
 
+#include "base/lists.h"
 #include "formats/coreml/program/write/table.h"
 #include "ops/random.h"
 #include "ops/remedies.h"
+#include "ops/remedies_arithmetic.h"
 
 namespace pippin::coreml {
 namespace {
@@ -36,6 +38,8 @@ const char* name_of(Unary::Kind kind) {
 }
 
 Verdict check(const Unary& op, const Node& node, int /*spec*/) {
+  if (op.kind == Unary::Kind::kSoftplus && node.input(0).dtype() == DType::kFloat16)
+    return Objection{"the Neural Engine's softplus overflows"};
   const bool is_integer_relu = op.kind == Unary::Kind::kRelu && !is_float(node.input(0).dtype());
   return needs(name_of(op.kind) != nullptr && !is_integer_relu, "Core ML has no such function");
 }
@@ -121,6 +125,10 @@ const char* name_of(Binary::Kind kind) {
   return names.at(kind);
 }
 
+bool holds_only_twos(Value x) {
+  return x.constant() != nullptr && all_equal(x.constant()->load().to_doubles(), 2.0);
+}
+
 Verdict check(const Binary& op, const Node& node, int /*spec*/) {
   const Value x = node.input(0);
   if (op.is_bitwise()) return Objection{"Core ML has no ops on bits", bits_by_arithmetic};
@@ -131,6 +139,9 @@ Verdict check(const Binary& op, const Node& node, int /*spec*/) {
   switch (op.kind) {
     case Binary::Kind::kDiv:
       return needs(is_float(x.dtype()), "Core ML rounds an integer quotient down");
+    case Binary::Kind::kPow:
+      return needs(!holds_only_twos(x), "Core ML computes pow(2, y) as y squared",
+                   without_base_two);
     case Binary::Kind::kRem: return Objection{"Core ML has no such remainder"};
     case Binary::Kind::kMod:
       return needs(is_nonnegative(x) && is_nonnegative(node.input(1)),
@@ -143,7 +154,16 @@ void write(Emitter& out, const Binary& op, const Node& node) {
   out.emit(name_of(op.kind), {{"x", node.input(0)}, {"y", node.input(1)}}, node);
 }
 
+/// Whether broadcasting surely stretches x, or adds an axis to it.
+bool is_stretched(Value x, const Dims& shape) {
+  const auto keeps = [](const Dim& own, const Dim& whole) { return own != 1 || whole == 1; };
+  return !std::ranges::equal(x.shape(), shape, keeps);
+}
+
 Verdict check(const Select& /*op*/, const Node& node, int /*spec*/) {
+  const auto stretches = [&](Value x) { return is_stretched(x, node.output().shape()); };
+  if (!node.output().type().is_static() && std::ranges::any_of(node.inputs, stretches))
+    return Objection{"Core ML's select does not broadcast flexible shapes", without_broadcasting};
   const Dims shape = broadcast(node.input(1).shape(), node.input(2).shape());
   const auto spans = [](const Dim& own, const Dim& whole) {
     return own == whole || (own != 1 && !whole.is_static());

@@ -87,13 +87,13 @@ Writer Emitter::block(const Graph& graph, const Signature& signature) {
     if (node->as<Const>() == nullptr) lowering_of(node->op)->write(*this, *node);
   }
   for (const auto& [value, name] : copies) copy(value, name);
-  if (signature.labels) classify(graph, signature);
   for (size_t i = 0; i < state_count; ++i)
     write_state(graph.results[graph.results.size() - state_count + i], states_[i].second);
   for (const Value input : is_region ? Values() : graph.parameters()) {
     if (!read_parameters_.contains(input))
       copy(input, names_.fresh("unused"));  // Core ML needs a reader.
   }
+  if (signature.labels) classify(graph, signature);  // Apple's tools take it to be the last op.
   block.fields(blocks_.back().operations);
   blocks_.pop_back();
   return block;

@@ -105,6 +105,8 @@ void write(Emitter& out, const NonZero& /*op*/, const Node& node) {
 }
 
 Verdict check(const Reduce& op, const Node& node, int /*spec*/) {
+  if (op.kind == Reduce::Kind::kLogSumExp && node.input(0).dtype() == DType::kFloat16)
+    return Objection{"the Neural Engine's reduce_log_sum_exp overflows"};
   const bool stays_whole = op.kind <= Reduce::Kind::kMax;
   return needs(stays_whole || is_float(node.input(0).dtype()), "Core ML's op takes only floats");
 }

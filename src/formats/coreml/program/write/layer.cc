@@ -37,6 +37,8 @@ Arguments convolution(const Convolution& op, const Node& node) {
 }
 
 Verdict check(const Conv& op, const Node& node, int /*spec*/) {
+  if (is_cast_weight(node.input(1)))
+    return Objection{"a cast makes the weights no longer constant", without_weight_casts};
   const bool takes_any_weights =
       op.strides.size() < 3 && all_equal(op.dilations, 1) && node.input(1).type().is_static();
   return needs(has_fixed_inputs(node, takes_any_weights ? 2 : 1),
@@ -172,7 +174,7 @@ void write(Emitter& out, const Lrn& op, const Node& node) {
 
 Verdict check_rms_norm(const Node& /*node*/, int /*spec*/) {
   const auto by_layer_norm = [](const Node& node) {
-    return Values{node.as<RmsNorm>()->by_layer_norm(node.input(0))};
+    return Values{node.as<RmsNorm>()->by_layer_norm(node.input(0), node.input(1))};
   };
   return Objection{"Core ML has no RMS norm", by_layer_norm};
 }
@@ -180,6 +182,17 @@ Verdict check_rms_norm(const Node& /*node*/, int /*spec*/) {
 template <class T>
 Verdict needs_ios18(const T& /*op*/, const Node& /*node*/, int spec) {
   return needs(spec >= kIos18, "the op needs ios18");
+}
+
+/// Any other form is spelled out. Once its precision is settled, `fuse_attention` finds the plain
+/// attention within it.
+Verdict check(const Attention& op, const Node& node, int spec) {
+  const Value mask = node.input(3);
+  if (spec < kIos18) return Objection{"the op needs ios18"};
+  if (op != Attention{} || node.input(0).dim(-3) != node.input(1).dim(-3))
+    return Objection{"Core ML has only plain attention"};
+  return needs(!mask || (is_float(mask.dtype()) && mask.type().is_static()),
+               "Core ML's attention is dependable only with a mask of numbers in a fixed shape");
 }
 
 void write(Emitter& out, const Attention& /*op*/, const Node& node) {
@@ -275,7 +288,7 @@ Lowerings layer_lowerings() {
       lowering<BatchNorm, check_channel_norm, write>(Takes::kFloats),
       lowering<Lrn, check, write>(Takes::kFloats),
       {&kOpInfo<RmsNorm>, Takes::kFloats, check_rms_norm, nullptr},
-      lowering<Attention, needs_ios18, write>(Takes::kFloats),
+      lowering<Attention, check, write>(Takes::kFloats),
       lowering<SliceUpdate, needs_ios18, write>(Takes::kAnything),
       lowering<Recurrent, check, write>(Takes::kFloats),
   };

@@ -31,6 +31,11 @@ Verdict check_tensors(const Node& node) {
     if (!contains(value.shape(), 0) || is_shape_of_scalar) continue;
     return Objection{"Core ML has no empty tensors", without_empty_inputs};
   }
+  for (const Graph& region : node.regions) {
+    const auto is_empty = [](Value x) { return x.type().is_ranked() && contains(x.shape(), 0); };
+    if (std::ranges::any_of(region.results, is_empty))
+      return Objection{"Core ML has no empty tensors", without_empty_inputs};
+  }
   for (const Value value : values) {
     if (value.rank() <= kHighestRank) continue;
     return Objection{"Core ML's tensors have at most 5 axes",
