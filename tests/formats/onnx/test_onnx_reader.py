@@ -34,6 +34,14 @@ MICROSOFT = [
     ("Attention", [reals(2, 3, 8), reals(8, 24), reals(24), ints([3, 2])], {"num_heads": 2}),
     ("Attention", [reals(1, 3, 8), reals(8, 24), reals(24)], {"num_heads": 2, "unidirectional": 1}),
     ("MultiHeadAttention", [reals(2, 3, 8), reals(2, 5, 8), reals(2, 5, 8)], {"num_heads": 2}),
+    *(
+        (
+            "MultiHeadAttention",
+            [reals(2, queries, 8), reals(2, 5, 8), reals(2, 5, 8)],
+            {"num_heads": 2, "unidirectional": 1},
+        )
+        for queries in (1, 3)
+    ),
     (
         "GroupQueryAttention:3",
         [
@@ -241,6 +249,12 @@ def test_op_against_numpy(op, arrays, attributes, formula):
     model, feeds = one_node(op, arrays, attributes, opset, domain)
     (got,) = pippin.load(model).predict(feeds).values()
     assert_close(got.astype(np.float32), formula(*arrays))
+
+
+def test_an_opset_that_is_too_new_is_refused():
+    model, feeds = one_node("Relu", [reals(3)], {}, onnx.defs.onnx_opset_version() + 1)
+    with pytest.raises(pippin.UnsupportedError, match="known up to opset"):
+        pippin.load(model).predict(feeds)
 
 
 def test_onnxruntime_range(tmp_path):

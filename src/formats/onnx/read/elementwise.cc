@@ -127,6 +127,8 @@ Value swish_of(Value x, double alpha) {
   return alpha == 1 ? unary(U::kSilu, x) : x * sigmoid(x * alpha);
 }
 Results swish(OnnxNode& n) { return swish_of(n[0], n.real("alpha", 1)); }
+Results swiglu(OnnxNode& n) { return swish(n).values[0] * n[1]; }
+Results geglu(OnnxNode& n) { return gelu(n).values[0] * n[1]; }
 Results quick_gelu(OnnxNode& n) { return swish_of(n[0], n.real("alpha", 1.702)); }
 Results mish(OnnxNode& n) { return n[0] * tanh(softplus(n[0])); }
 Results bias_gelu(OnnxNode& n) { return unary(U::kGelu, n[0] + n[1]); }
@@ -256,6 +258,7 @@ Importers elementwise_importers() {
       {"Erf", 9, erf},
       {"Exp", 1, unary_op<U::kExp>},
       {"Floor", 1, unary_op<U::kFloor>},
+      {"GeGLU", 29, geglu},
       {"Gelu", 20, gelu},
       {"Greater", 1, binary_op<B::kGreater>},
       {"GreaterOrEqual", 12, binary_op<B::kGreaterEqual>},
@@ -297,6 +300,7 @@ Importers elementwise_importers() {
       {"Sqrt", 1, unary_op<U::kSqrt>},
       {"Sub", 1, binary_op<B::kSub>},
       {"Sum", 1, variadic_op<B::kAdd>},
+      {"SwiGLU", 28, swiglu},
       {"Swish", 24, swish},
       {"Tan", 7, unary_op<U::kTan>},
       {"Tanh", 1, unary_op<U::kTanh>},

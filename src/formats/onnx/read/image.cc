@@ -154,14 +154,17 @@ Results affine_grid(OnnxNode& n) {
   return split_axis(matmul_transposed(stack(coordinates, 1), theta), 1, shape);
 }
 
-Results depth_to_space(OnnxNode& n) {
-  const auto order = n.choice<BlockOrder>(
+BlockOrder block_order(OnnxNode& n) {
+  return n.choice<BlockOrder>(
       "mode", "DCR", {{"DCR", BlockOrder::kBlocksFirst}, {"CRD", BlockOrder::kChannelsFirst}});
-  return n.builder().add(DepthToSpace{n.integer("blocksize"), order}, n[0]);
+}
+
+Results depth_to_space(OnnxNode& n) {
+  return n.builder().add(DepthToSpace{n.integer("blocksize"), block_order(n)}, n[0]);
 }
 
 Results space_to_depth(OnnxNode& n) {
-  return n.builder().add(SpaceToDepth{n.integer("blocksize")}, n[0]);
+  return n.builder().add(SpaceToDepth{n.integer("blocksize"), block_order(n)}, n[0]);
 }
 
 }  // namespace

@@ -15,20 +15,31 @@ Results gather_nd(OnnxNode& n) {
   return n.builder().add(GatherNd{n.integer("batch_dims", 0)}, n[0], n[1]);
 }
 
-ScatterMode scatter_mode(OnnxNode& n) {
+template <class Scatter>
+Value scatter(OnnxNode& n, Scatter op) {
   using enum ScatterMode;
-  return n.choice<ScatterMode>(
-      "reduction", "none",
-      {{"none", kReplace}, {"add", kAdd}, {"mul", kMul}, {"min", kMin}, {"max", kMax}});
+  const bool averages = n.text("reduction", "none") == "mean";
+  op.mode = n.choice<ScatterMode>("reduction", "none",
+                                  {{"none", kReplace},
+                                   {"add", kAdd},
+                                   {"mean", kAdd},
+                                   {"mul", kMul},
+                                   {"min", kMin},
+                                   {"max", kMax}});
+  Builder& b = n.builder();
+  if (!averages) return b.add(op, n[0], n[1], n[2]);
+  // The sums of a narrow type need not fit in it.
+  const DType dtype = n[0].dtype();
+  const DType wider = is_float(dtype) ? DType::kFloat32 : DType::kInt32;
+  const DType wide = bit_width(dtype) < 32 ? wider : dtype;
+  const auto ones_like = [&](Value x) { return full(b, x.shape(), 1, wide); };
+  const Value sums = b.add(op, cast(n[0], wide), n[1], cast(n[2], wide));
+  const Value counts = b.add(op, ones_like(n[0]), n[1], ones_like(n[2]));
+  return cast(is_float(dtype) ? sums / counts : floor_divide(sums, counts), dtype);
 }
 
-Results scatter_elements(OnnxNode& n) {
-  return n.builder().add(ScatterElements{n.axis(0), scatter_mode(n)}, n[0], n[1], n[2]);
-}
-
-Results scatter_nd(OnnxNode& n) {
-  return n.builder().add(ScatterNd{scatter_mode(n)}, n[0], n[1], n[2]);
-}
+Results scatter_elements(OnnxNode& n) { return scatter(n, ScatterElements{n.axis(0)}); }
+Results scatter_nd(OnnxNode& n) { return scatter(n, ScatterNd{}); }
 
 Results tensor_scatter(OnnxNode& n) {
   Builder& b = n.builder();

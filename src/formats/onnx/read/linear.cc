@@ -49,9 +49,11 @@ Results det(OnnxNode& n) { return determinant(n[0]); }
 Value general_product(OnnxNode& n, Value a, Value b, Value c) {
   // Old exporters leave the flattening to Gemm.
   if (a.rank() > 2 && n.opset() < 7) a = flatten_2d(a, 1);
-  require_rank(a, 2, "A");
+  if (n.opset() < 29) require_rank(a, 2, "A");
   require_rank(b, 2, "B");
-  const Value product = n.builder().add(MatMul{n.flag("transA"), n.flag("transB")}, a, b);
+  const MatMul op{n.flag("transA") && a.rank() > 1, n.flag("transB")};
+  const Value rows = n.builder().add(op, with_rank(a, 2), b);
+  const Value product = a.rank() == 1 ? squeeze(rows, {0}) : rows;
   const double beta = n.real("beta", 1);
   return add_if_given(scaled(product, n.real("alpha", 1)),
                       c && beta != 0 ? scaled(c, beta) : Value());

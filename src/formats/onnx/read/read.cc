@@ -302,6 +302,9 @@ class Scope : public Surroundings {
       if (function != file_.functions.end())
         return call(function->second, inputs, read_attributes(node));
       refuse_unless(importer != nullptr, "the op is not known");
+      refuse_unless(opset <= newest_opset(domain),
+                    "its meaning is known up to opset {}, and the model has opset {}",
+                    newest_opset(domain), opset);
       Values results = importer->import(view).values;
       view.require_all_read();
       for (size_t i = 0; i < outputs.size(); ++i) {
@@ -406,12 +409,6 @@ Model read(const FileRef& file, const ReadOptions& options) {
   model.format = fmt::format("ONNX, opset {}", opsets[""]);
   model.metadata = read_metadata(proto);
   count_ops(graph, model.op_counts);
-  if (opsets[""] > kNewestOpset) {
-    model.notices.push_back(fmt::format(
-        "opset {} is newer than Pippin knows; its ops are read as in opset {}, and any new "
-        "attribute, input or type is refused",
-        opsets[""], kNewestOpset));
-  }
   // Parsing touched pages all over the file, and the system maps their neighbours too.
   file->release(file->bytes());
   return shared.model.finish();

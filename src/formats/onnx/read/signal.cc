@@ -39,6 +39,21 @@ Dim known_size(Value scalar, std::string_view what) {
   return *size;
 }
 
+/// From half of a spectrum, whose other half mirrors it.
+Value inverse_real_dft(OnnxNode& n, int64_t axis) {
+  Builder& b = n.builder();
+  const Dim length = n[1] ? known_size(n.scalar(1), "dft_length") : (n[0].dim(axis) - 1) * 2;
+  const Dim frequencies = min(floor_div(length, 2) + 1, n[0].dim(axis));
+  const Value x = move_axis(slice(n[0], axis, 0, frequencies), axis, -2);
+  const Value twice = arange(b, frequencies) * 2;
+  const Value has_mirror = greater(twice, 0) & less(twice, size_value(b, length));
+  const Value weights = (1 + cast(has_mirror, x.dtype())) / size_value(b, length, x.dtype());
+  const Value basis = fourier_basis(b, length, length, frequencies, x.dim(-1), true, x.dtype());
+  const Value real_part = take(basis, 1, 0) * unsqueeze(weights, {1});
+  const Value y = linear(merge_axes(x, x.rank() - 2, x.rank()), flatten_2d(real_part, 1));
+  return move_axis(unsqueeze(y, {-1}), -2, axis);
+}
+
 Results dft(OnnxNode& n) {
   Builder& b = n.builder();
   const int64_t rank = n[0].rank();
@@ -47,8 +62,7 @@ Results dft(OnnxNode& n) {
   require(axis < rank - 1, "cannot transform along the last axis");
   const bool inverse = n.flag("inverse");
   const bool one_sided = n.flag("onesided");
-  refuse_unless(!inverse || !one_sided,
-                "an inverse transform of a one-sided spectrum is not supported");
+  if (inverse && one_sided) return inverse_real_dft(n, axis);
   const Dim length = n[1] ? known_size(n.scalar(1), "dft_length") : n[0].dim(axis);
   const Dim frequencies = one_sided ? floor_div(length, 2) + 1 : length;
   const Value x = move_axis(slice(n[0], axis, 0, min(length, n[0].dim(axis))), axis, -2);
@@ -83,7 +97,10 @@ Value cosine_window(OnnxNode& n, double a0, double a1, double a2) {
 }
 
 Results hann_window(OnnxNode& n) { return cosine_window(n, 0.5, 0.5, 0); }
-Results hamming_window(OnnxNode& n) { return cosine_window(n, 25.0 / 46, 21.0 / 46, 0); }
+Results hamming_window_17(OnnxNode& n) { return cosine_window(n, 25.0 / 46, 21.0 / 46, 0); }
+Results hamming_window_29(OnnxNode& n) {
+  return cosine_window(n, n.real("alpha", 0.54), n.real("beta", 0.46), 0);
+}
 Results blackman_window(OnnxNode& n) { return cosine_window(n, 0.42, 0.5, 0.08); }
 
 // Triangles between whole spectrum bins, evenly spaced on the mel scale.
@@ -110,9 +127,13 @@ Results mel_weight_matrix(OnnxNode& n) {
 
 Importers signal_importers() {
   return {
-      {"BlackmanWindow", 17, blackman_window},    {"DFT", 17, dft},
-      {"HammingWindow", 17, hamming_window},      {"HannWindow", 17, hann_window},
-      {"MelWeightMatrix", 17, mel_weight_matrix}, {"STFT", 17, stft},
+      {"BlackmanWindow", 17, blackman_window},
+      {"DFT", 17, dft},
+      {"HammingWindow", 17, hamming_window_17},
+      {"HammingWindow", 29, hamming_window_29},
+      {"HannWindow", 17, hann_window},
+      {"MelWeightMatrix", 17, mel_weight_matrix},
+      {"STFT", 17, stft},
   };
 }
 

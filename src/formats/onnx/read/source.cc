@@ -46,7 +46,12 @@ Results eye_like(OnnxNode& n) {
 }
 
 Results range(OnnxNode& n) {
-  return n.builder().add(Range{}, n.scalar(0), n.scalar(1), n.scalar(2));
+  const DType dtype = n[0].dtype();
+  const DType stash = n.dtype("stash_type", DType::kFloat32);
+  const auto bound = [&](size_t i) {
+    return is_float(dtype) && bit_width(dtype) < 32 ? cast(n.scalar(i), stash) : n.scalar(i);
+  };
+  return cast(n.builder().add(Range{}, bound(0), bound(1), bound(2)), dtype);
 }
 
 int64_t seed(OnnxNode& n) {

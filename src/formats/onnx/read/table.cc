@@ -48,6 +48,11 @@ Type like(Value value) {
 
 }  // namespace
 
+int64_t newest_opset(std::string_view domain) {
+  if (domain.empty()) return 29;
+  return domain == "ai.onnx.ml" ? 5 : INT64_MAX;  // Other domains do not count their changes.
+}
+
 const Importer* find_importer(const std::string& op, int64_t opset) {
   static const Table table = make_table();
   const auto rows = table.find(op);

@@ -6,8 +6,9 @@
 
 namespace pippin::onnx {
 
-/// The newest opset of the default domain whose changes the importers know.
-constexpr int64_t kNewestOpset = 25;
+/// The newest opset of a domain whose changes the importers know. An op of a later one may have
+/// changed its meaning without any sign in the node, as HammingWindow did in opset 29.
+int64_t newest_opset(std::string_view domain);
 
 /// How to import an op from opset `since`, until a later row takes over.
 struct Importer {
