@@ -5,10 +5,14 @@ import logging
 logging.getLogger("coremltools").setLevel(logging.CRITICAL)
 
 import coremltools  # noqa: E402
+import numpy as np  # noqa: E402
 from coremltools import libmilstoragepython, libmodelpackage  # noqa: E402, F401
 from coremltools.converters.mil import Builder  # noqa: E402
 from coremltools.converters.mil.frontend.milproto import load as loader  # noqa: E402
 from coremltools.converters.mil.mil import Function  # noqa: E402
+from coremltools.proto import MIL_pb2  # noqa: E402
+
+NUMPY_TYPES = {MIL_pb2.FLOAT16: np.float16, MIL_pb2.FLOAT32: np.float32, MIL_pb2.INT32: np.int32}
 
 
 def weights_folder(package):
@@ -44,8 +48,10 @@ def evaluate(package, feeds):
     block = function.block_specializations[function.opset]
     context = loader.TranscriptionContext(weights_folder(package))
     with Function({}, opset_version=coremltools.target(spec.specificationVersion)):
-        for name, array in feeds.items():
-            context.register_var_with_name(name, Builder.const(val=array))
+        for port in function.inputs:
+            dtype = NUMPY_TYPES[port.type.tensorType.dataType]
+            array = np.atleast_1d(feeds[port.name]).astype(dtype)
+            context.register_var_with_name(port.name, Builder.const(val=array))
         for operation in block.operations:
             loader._load_operation(context, operation)
     return [context.get_var_from_name(name).val for name in block.outputs]

@@ -54,8 +54,11 @@ def compare(model, feeds, expected, rtol, atol):
         model.save(str(path))
         results = run(path, feeds, Path(scratch))
     for name, want in expected.items():
-        want = np.ravel(want).astype(np.float64)
-        np.testing.assert_allclose(results[name].ravel(), want, rtol=rtol, atol=atol)
+        got, want = np.atleast_1d(results[name], np.asarray(want, np.float64))
+        if not is_package:  # Apple's tests, too, let a network add and drop axes of size 1.
+            got, want = got.squeeze(), want.squeeze()
+        assert got.shape == want.shape
+        np.testing.assert_allclose(got, want, rtol=rtol, atol=atol)
     compared.append(path.suffix)
 
 

@@ -1,61 +1,117 @@
-"""ONNX's node tests as packages: Apple's loader takes each, and it gives ONNX's outputs."""
+"""ONNX's node tests through each output format: each gives ONNX's outputs, or is listed.
+
+The files in outcomes/ name every test that is refused, that converts only once its later inputs
+are constants, or that Apple's arithmetic has no value for. UPDATE_DOCS=1 rewrites them.
+"""
+
+import os
+import zlib
+from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 import pippin
-from apple import load_program
+from apple import evaluate, load_program, op_types
 from cli import assert_close
 from onnx_nodes import NAMES, NOT_COMPARED, NOT_RUN, case, reason
 
-# A refusal passes only if it is for one of these limits of Core ML.
-LIMITS = (
-    "Core ML cannot pass",
-    "Core ML has no f",
-    "Core ML has no empty tensors",
-    "num_mel_bins is computed at run time",
-    "Core ML has no maps or optionals",
-    "Core ML needs an input",
-    "cannot compute on text",
-    "arrays of at most 5 axes",
-    "the model leaves sizes free",
-)
 NOT_FED = {
-    "empty_optional_input": "a package's inputs are no longer optional",
-    "e8m0": "an input of this type is not read",
+    "empty_optional_input": "a converted model's inputs are no longer optional",
+    "e8m0|E8M0": "an input of this type is not read",
 }
-TARGETS = ("ios15", "ios16", "ios17", "ios18")
+TARGETS = {
+    "mlpackage": ("ios15", "ios16", "ios17", "ios18"),
+    "mlmodel": ("ios13", "ios14"),
+    "onnx": (),
+    "caffe2": (),
+}
+# Ops for which coremltools' own arithmetic departs from its documentation.
+MISCOMPUTED_BY_APPLE = {"scatter", "scatter_nd", "scatter_along_axis"}
 
 
-def convert(path, inputs, package, target):
-    """Where axes and the like must be constant, every input but the first is made so."""
-    arrays = {name: x for name, x in inputs.items() if isinstance(x, np.ndarray)}
-    shapes = {name: x.shape for name, x in arrays.items() if x.ndim}
+def convert(name, output):
+    """Gives the inputs that are left. Where axes and the like must be constant, all but one are."""
+    path, _, inputs, _ = case(name)
+    targets = TARGETS[output.suffix[1:]]
+    options = {"reexport": True} if output.suffix == ".onnx" else {}
+    if targets:
+        options = {"precision": "fp32", "target": targets[zlib.crc32(name.encode()) % len(targets)]}
+    arrays = {key: x for key, x in inputs.items() if isinstance(x, np.ndarray)}
+    shapes = {key: x.shape for key, x in arrays.items() if x.ndim}
     try:
-        pippin.convert(path, package, target=target, precision="fp32", shapes=shapes)
+        pippin.convert(path, output, shapes=shapes, **options)
         return inputs
-    except pippin.UnsupportedError as error:
-        if "run time" not in str(error) and "training mode" not in str(error):
+    except pippin.UnsupportedError:
+        if len(arrays) < 2:
             raise
-    bind = dict(list(arrays.items())[1:] or arrays)
-    shapes = {name: shape for name, shape in shapes.items() if name not in bind}
-    pippin.convert(path, package, target=target, precision="fp32", shapes=shapes, bind=bind)
-    return {name: x for name, x in inputs.items() if name not in bind}
+    bind = {key: x for key, x in list(arrays.items())[1:] if x.dtype.isbuiltin != 2}
+    shapes = {key: shape for key, shape in shapes.items() if key not in bind}
+    pippin.convert(path, output, shapes=shapes, bind=bind, **options)
+    return {key: x for key, x in inputs.items() if key not in bind}
 
 
-@pytest.mark.parametrize(
-    "name", [n for n in NAMES if not reason(NOT_RUN | NOT_COMPARED | NOT_FED, n)]
-)
-def test_as_package(name, tmp_path):
-    path, _, inputs, outputs = case(name)
-    package = tmp_path / "model.mlpackage"
+def assert_all_close(results, expected, keeps_shapes=True):
+    for got, want in zip(results, expected, strict=True):
+        if isinstance(want, list):
+            assert_all_close(got, want)
+        elif want is None:
+            assert got is None
+        else:
+            is_narrow = want.dtype.itemsize <= 2 and want.dtype.kind not in "iub"
+            got, want = (got, want) if keeps_shapes else (np.squeeze(got), np.squeeze(want))
+            assert_close(got, want, rtol=1e-2 if is_narrow else 1e-3)
+
+
+def values_by_apple(package, feeds):
+    """None where coremltools cannot compute an op."""
+    function = load_program(package).functions["main"]
+    if MISCOMPUTED_BY_APPLE & set(op_types(package)):
+        return None
+    arrays = [x for x in feeds.values() if np.size(x)]
     try:
-        feeds = convert(path, inputs, package, TARGETS[NAMES.index(name) % len(TARGETS)])
-    except pippin.Error as error:
-        assert any(limit in str(error) for limit in LIMITS), error
-        pytest.skip(str(error))
-    load_program(package)
-    expected = [x for output in outputs for x in (output if isinstance(output, list) else [output])]
-    for got, want in zip(pippin.load(package).predict(feeds).values(), expected, strict=True):
-        is_narrow = want.dtype.itemsize <= 2 and want.dtype.kind not in "iub"
-        assert_close(got, want, rtol=1e-2 if is_narrow else 1e-3)
+        results = evaluate(package, dict(zip(function.inputs, arrays, strict=True)))
+    except (NotImplementedError, ValueError, TypeError, AttributeError, IndexError):
+        return None
+    return None if any(x is None for x in results) else results
+
+
+def replay(name, output):
+    """What there is to note of a test that gives no wrong value."""
+    _, _, inputs, expected = case(name)
+    try:
+        feeds = convert(name, output)
+    except pippin.Error:
+        return ["refused"]
+    notes = ["bound"] if len(feeds) < len(inputs) else []
+    if output.suffix == ".onnx":
+        onnx.checker.check_model(output, full_check=True)
+    else:
+        expected = [x for one in expected for x in (one if isinstance(one, list) else [one])]
+    results = pippin.load(output).predict(feeds).values()
+    assert_all_close(results, expected, keeps_shapes=output.suffix != ".mlmodel")
+    if output.suffix != ".mlpackage":
+        return notes
+    if (results := values_by_apple(output, feeds)) is None:
+        return [*notes, "no-value-by-apple"]
+    assert_all_close(results, expected)
+    return notes
+
+
+@pytest.mark.parametrize("extension", TARGETS)
+def test_corpus(extension, tmp_path):
+    lines, faults = [], {}
+    for name in NAMES:
+        if reason(NOT_RUN | NOT_COMPARED | NOT_FED, name):
+            continue
+        try:
+            if notes := replay(name, tmp_path / f"model.{extension}"):
+                lines.append(" ".join([name.removeprefix("test_"), *notes]))
+        except Exception as error:
+            faults[name] = " ".join(repr(error).split())[:300]
+    assert not faults, "\n".join(f"{name}: {fault}" for name, fault in faults.items())
+    listed = Path(__file__).parent / "outcomes" / f"{extension}.txt"
+    if os.environ.get("UPDATE_DOCS"):
+        listed.write_text("".join(f"{line}\n" for line in lines))
+    assert set(lines) == set(listed.read_text().splitlines())
