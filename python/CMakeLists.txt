@@ -16,6 +16,7 @@ set(nanobind_folder ${nanobind_ROOT} PARENT_SCOPE)
 # From Python 3.12 on, one wheel serves every version.
 nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN pippin core.cc)
 target_link_libraries(_core PRIVATE pippin_library)
+target_compile_definitions(_core PRIVATE PIPPIN_INTERNAL)
 if(NOT APPLE)
   target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 endif()

@@ -1,19 +1,28 @@
-// pippin._core: the C++ library as it is. The Python package makes it pleasant.
+// pippin._core: requests, sources and engines as they are. The Python package makes them pleasant.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/function.h>
-#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <chrono>
+#include <mutex>
 
+#include "api/convert.h"
+#include "api/inspect.h"
+#include "api/options.h"
+#include "api/verify.h"
+#include "base/option.h"
+#include "base/words.h"
+#include "engines/engine.h"
+#include "library/bridge.h"
 #include "pippin/backend.h"
+#include "report/summary.h"
 
+namespace pippin {
 namespace {
 
 namespace nb = nanobind;
-using namespace pippin;
 using Unlocked = nb::call_guard<nb::gil_scoped_release>;
 
 std::string text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
@@ -30,166 +39,190 @@ nb::str lenient(const std::string& text) {
   return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
 }
 
+/// As in shapes={"x": "1x3"}.
+std::string as_keyword(const Option& option) {
+  static const std::map<std::string_view, std::string> special{
+      {"shape", "shapes"},        {"dim", "dims"},          {"output", "outputs"},
+      {"image", "images"},        {"input", "inputs"},      {"color", "Image.color"},
+      {"layout", "Image.layout"}, {"scale", "Image.scale"}, {"bias", "Image.bias"},
+      {"mean", "Image.mean"},     {"std", "Image.std"}};
+  const std::string keyword = special.contains(option.name)
+                                  ? special.at(option.name)
+                                  : join(split_text(option.name, "-"), "_");
+  if (!option.key.empty())
+    return fmt::format(R"({}={{"{}": "{}"}})", keyword, option.key, option.value);
+  if (option.value.empty()) return fmt::format("`{}`", keyword);
+  if (option.name == "image") return fmt::format(R"(images={{"{}": Image()}})", option.value);
+  return fmt::format(R"({}="{}")", keyword, option.value);
+}
+
 /// Now and then takes the interpreter's lock, to let Ctrl-C through and to tell `listener`.
-Progress interruptible(const Progress& listener) {
+Progress interruptible(const v1::Progress& listener) {
   using Clock = std::chrono::steady_clock;
-  return [listener, next = Clock::now()](const std::string& stage, double done) mutable {
+  return [listener, next = Clock::now()](std::string_view stage, double done) mutable {
     if (Clock::now() < next) return;
     next = Clock::now() + std::chrono::milliseconds(50);
     const nb::gil_scoped_acquire lock;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    if (listener) listener(stage, done);
+    if (listener) listener(std::string(stage), done);
   };
 }
 
 void bind_errors(nb::module_& m) {
-  const nb::exception<Error> error(m, "Error");
-  static const nb::handle bad_input = nb::exception<BadInput>(m, "BadInputError", error).release();
+  const nb::exception<v1::Error> error(m, "Error");
+  static const nb::handle bad_input =
+      nb::exception<v1::BadInput>(m, "BadInputError", error).release();
   static const nb::handle unsupported =
-      nb::exception<Unsupported>(m, "UnsupportedError", error).release();
+      nb::exception<v1::Unsupported>(m, "UnsupportedError", error).release();
   nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
     try {
-      std::rethrow_exception(thrown);
-    } catch (const BadInput& cause) {
-      PyErr_SetObject(bad_input.ptr(), lenient(cause.what()).ptr());
-    } catch (const Unsupported& cause) {
-      PyErr_SetObject(unsupported.ptr(), lenient(cause.what()).ptr());
+      with_public_errors([&] { std::rethrow_exception(thrown); });
+    } catch (const v1::BadInput& cause) {
+      PyErr_SetObject(bad_input.ptr(), lenient(printable(cause.what())).ptr());
+    } catch (const v1::Unsupported& cause) {
+      PyErr_SetObject(unsupported.ptr(), lenient(printable(cause.what())).ptr());
     }
   });
 }
 
 void bind_data(nb::module_& m) {
-  const auto get_bytes = [](const Array& array) {
+  const auto get_bytes = [](const v1::Array& array) {
     return nb::bytearray(array.bytes.data(), array.bytes.size());
   };
-  const auto set_bytes = [](Array& array, const nb::bytes& bytes) {
+  const auto set_bytes = [](v1::Array& array, const nb::bytes& bytes) {
     const auto* first = static_cast<const std::byte*>(bytes.data());
     array.bytes.assign(first, first + bytes.size());
   };
-  nb::class_<Array>(m, "Array")
+  nb::class_<v1::Array>(m, "Array")
       .def(nb::init())
-      .def_rw("name", &Array::name)
-      .def_rw("dtype", &Array::dtype)
-      .def_rw("shape", &Array::shape)
+      .def_rw("name", &v1::Array::name)
+      .def_rw("dtype", &v1::Array::dtype)
+      .def_rw("shape", &v1::Array::shape)
       .def_prop_rw("data", get_bytes, set_bytes)
-      .def_rw("strings", &Array::strings)
-      .def_rw("is_picture", &Array::is_picture);
-  nb::class_<Result>(m, "Result")
-      .def_ro("ok", &Result::ok)
-      .def_prop_ro("text", [](const Result& result) { return lenient(result.text); })
-      .def_ro("json", &Result::json);
+      .def_rw("strings", &v1::Array::strings)
+      .def_rw("is_picture", &v1::Array::is_picture);
 }
 
-void bind_options(nb::module_& m) {
-  nb::class_<Selection>(m, "Selection")
-      .def_rw("shapes", &Selection::shapes)
-      .def_rw("dims", &Selection::dims)
-      .def_rw("bind", &Selection::bind)
-      .def_rw("outputs", &Selection::outputs)
-      .def_rw("signature", &Selection::signature);
-  nb::class_<Images>(m, "Images")
-      .def_rw("names", &Images::names)
-      .def_rw("color", &Images::color)
-      .def_rw("layout", &Images::layout)
-      .def_rw("scale", &Images::scale)
-      .def_rw("bias", &Images::bias)
-      .def_rw("mean", &Images::mean)
-      .def_rw("std", &Images::std);
-  nb::class_<Check>(m, "Check")
-      .def_rw("samples", &Check::samples)
-      .def_rw("min_snr", &Check::min_snr, nb::arg().none())
-      .def_rw("engine", &Check::engine)
-      .def_rw("report", &Check::report);
-  using C = ConvertOptions;
-  nb::class_<C>(m, "ConvertOptions")
+void bind_request(nb::module_& m) {
+  const auto set_text = [](Request& request, const std::string& option, const std::string& key,
+                           const std::string& text) {
+    set_option(request, option, {key, text});
+  };
+  const auto set_array = [](Request& request, const std::string& option, const v1::Array& array) {
+    set_option(request, option, {array.name, to_tensor(array)});
+  };
+  const auto set_samples = [](Request& request, const std::vector<v1::Arrays>& samples) {
+    std::vector<Arrays> own;
+    own.reserve(samples.size());
+    for (const v1::Arrays& sample : samples) own.push_back(from_public(sample));
+    set_option(request, "inputs", {"", own});
+  };
+  nb::class_<Request>(m, "Request")
       .def(nb::init())
-      .def_rw("target", &C::target)
-      .def_rw("precision", &C::precision)
-      .def_rw("weights", &C::weights)
-      .def_rw("selection", &C::selection)
-      .def_rw("rename", &C::rename)
-      .def_rw("state", &C::state, nb::arg().none())
-      .def_rw("images", &C::images)
-      .def_rw("labels", &C::labels)
-      .def_rw("predicted_name", &C::predicted_name)
-      .def_rw("detector", &C::detector)
-      .def_rw("regressor", &C::regressor)
-      .def_rw("custom_layers", &C::custom_layers)
-      .def_rw("axes", &C::axes)
-      .def_rw("pre", &C::pre)
-      .def_rw("post", &C::post)
-      .def_rw("pipeline", &C::pipeline)
-      .def_rw("opset", &C::opset, nb::arg().none())
-      .def_rw("reexport", &C::reexport)
-      .def_rw("author", &C::author)
-      .def_rw("license", &C::license)
-      .def_rw("description", &C::description)
-      .def_rw("model_version", &C::model_version)
-      .def_rw("verify", &C::verify)
-      .def_rw("check", &C::check);
-  nb::class_<VerifyOptions>(m, "VerifyOptions")
-      .def(nb::init())
-      .def_rw("check", &VerifyOptions::check)
-      .def_rw("bind", &VerifyOptions::bind)
-      .def_rw("signature", &VerifyOptions::signature);
-  using I = InspectOptions;
-  nb::class_<I>(m, "InspectOptions")
-      .def(nb::init())
-      .def_rw("target", &I::target)
-      .def_rw("precision", &I::precision)
-      .def_rw("selection", &I::selection)
-      .def_rw("values", &I::values)
-      .def_rw("ir", &I::ir)
-      .def_rw("optimized", &I::optimized)
-      .def_rw("graph", &I::graph);
+      .def("set_text", set_text)
+      .def("set_array", set_array)
+      .def("set_samples", set_samples);
+  m.def("has_option", [](const std::string& name) { return find_option(name) != nullptr; });
 }
 
-template <class Options, Result (*kCommand)(const std::string&, const std::string&, const Options&)>
-Result with_progress(const std::string& first, const std::string& second, Options options,
-                     const std::optional<Progress>& listener) {
-  options.progress = interruptible(listener.value_or(nullptr));
-  const nb::gil_scoped_release unlocked;
-  return kCommand(first, second, options);
+void bind_source(nb::module_& m) {
+  const auto open = [](const std::string& path, bool is_kept) {
+    return ModelFile(path, is_kept ? FileSet::Keep::kCopied : FileSet::Keep::kMapped);
+  };
+  nb::class_<ModelFile>(m, "Source")
+      .def_static("open", open)
+      .def_static("from_bytes",
+                  [](const nb::bytes& bytes) { return ModelFile::from_bytes(text_of(bytes)); });
+}
+
+/// Runs a command without the interpreter's lock, and gives its text and its JSON.
+template <class Work>
+nb::tuple told(Request request, const v1::Progress& listener, const Work& work) {
+  request.progress = interruptible(listener);
+  const auto done = [&] {
+    const nb::gil_scoped_release unlocked;
+    return work(request);
+  }();
+  return nb::make_tuple(lenient(printable(to_text(done))), to_json(done));
 }
 
 void bind_commands(nb::module_& m) {
-  m.def("version", version);
-  m.def("convert", with_progress<ConvertOptions, convert>, nb::arg(), nb::arg(), nb::arg(),
-        nb::arg().none());
-  m.def("verify", with_progress<VerifyOptions, verify>, nb::arg(), nb::arg(), nb::arg(),
-        nb::arg().none());
-  m.def("inspect", inspect, Unlocked());
-  const auto load = [](Model* model, const std::string& path,
-                       const std::vector<std::string>& outputs, const std::string& signature,
-                       const std::string& engine) {
-    new (model) Model(path, {outputs, signature, engine, interruptible({})});
-  };
-  nb::class_<Model>(m, "Model")
-      .def("__init__", load, Unlocked())
-      .def("predict", &Model::predict, Unlocked())
-      .def("reset", &Model::reset, Unlocked());
+  m.def("version", v1::version);
+  m.def("convert", [](const ModelFile& source, const std::string& output, Request request,
+                      const v1::Progress& listener) {
+    request.target.path = output;
+    return told(request, listener, [&](const Request& own) { return convert(source, own); });
+  });
+  m.def("verify", [](const ModelFile& source, const ModelFile& converted, const Request& request,
+                     const v1::Progress& listener) {
+    return told(request, listener,
+                [&](const Request& own) { return verify(source, converted, own); });
+  });
+  m.def("inspect",
+        [](const ModelFile& model, const Request& request, const v1::Progress& listener) {
+          return told(request, listener, [&](const Request& own) { return inspect(model, own); });
+        });
+}
+
+class Runner {
+ public:
+  Runner(const ModelFile& file, const Request& request)
+      : file_(file),
+        options_{.name = request.check.engine,
+                 .entry = request.selection.entry,
+                 .outputs = request.selection.outputs,
+                 .hooks = {interruptible({})}},
+        engine_(open_engine(file_, options_)) {}
+
+  v1::Arrays predict(const v1::Arrays& inputs) {
+    const std::scoped_lock lock(turn_);
+    return to_public(engine_->predict(from_public(inputs)));
+  }
+
+  void reset() {
+    const std::scoped_lock lock(turn_);
+    engine_ = open_engine(file_, options_);
+  }
+
+ private:
+  ModelFile file_;
+  EngineOptions options_;
+  std::unique_ptr<Engine> engine_;
+  std::mutex turn_;
+};
+
+void bind_runner(nb::module_& m) {
+  nb::class_<Runner>(m, "Runner")
+      .def(nb::init<const ModelFile&, const Request&>())
+      .def("predict", &Runner::predict, Unlocked())
+      .def("reset", &Runner::reset, Unlocked());
 }
 
 void bind_backend(nb::module_& m) {
-  m.def("supports_device", backend::supports_device);
-  m.def("supports_op", backend::supports_op);
-  const auto convert_node = [](backend::NodeConverter& converter, const nb::bytes& node,
-                               int64_t opset, const Arrays& known) {
-    const backend::Caffe2Ops made = converter.convert_node(text_of(node), opset, known);
+  m.def("supports_device", v1::backend::supports_device);
+  m.def("supports_op", v1::backend::supports_op);
+  const auto convert_node = [](v1::backend::NodeConverter& converter, const nb::bytes& node,
+                               int64_t opset, const v1::Arrays& known) {
+    const v1::backend::Caffe2Ops made = converter.convert_node(text_of(node), opset, known);
     return nb::make_tuple(byte_strings(made.init_ops), byte_strings(made.ops),
                           made.interface_blobs);
   };
-  nb::class_<backend::NodeConverter>(m, "NodeConverter")
+  nb::class_<v1::backend::NodeConverter>(m, "NodeConverter")
       .def(nb::init())
       .def("convert_node", convert_node);
 }
 
 }  // namespace
+}  // namespace pippin
 
 NB_MODULE(_core, m) {
-  bind_errors(m);
-  bind_data(m);
-  bind_options(m);
-  bind_commands(m);
-  bind_backend(m);
+  nanobind::set_leak_warnings(false);  // A daemon thread may hold a model to the end.
+  pippin::spell_options_with(pippin::as_keyword);
+  pippin::bind_errors(m);
+  pippin::bind_data(m);
+  pippin::bind_request(m);
+  pippin::bind_source(m);
+  pippin::bind_commands(m);
+  pippin::bind_runner(m);
+  pippin::bind_backend(m);
 }

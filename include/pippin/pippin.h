@@ -1,4 +1,5 @@
 // Pippin's C++ library. An option's text is that of the command line's flag of the same name.
+// pippin/request.h has every option, and typed forms.
 #pragma once
 
 #include <cstddef>
@@ -127,7 +128,7 @@ PIPPIN_NAMESPACE {
 
   struct InspectOptions {
     std::string target = {};
-    std::string precision = "fp16";
+    std::string precision = "auto";
     Selection selection = {};
     bool values = false;
     bool ir = false;

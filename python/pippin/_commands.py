@@ -1,25 +1,13 @@
-"""convert, verify and inspect. Each keyword is the command line's flag of that name."""
+"""convert, verify and inspect. Each keyword, in `more` too, is the flag of that name."""
 
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, Literal
 
 from pippin import _core
-from pippin._options import (
-    Files,
-    Image,
-    PathLike,
-    Samples,
-    Shape,
-    Size,
-    Source,
-    numbers_text,
-    select,
-    set_check,
-    set_images,
-)
+from pippin._exit import gate
+from pippin._options import Image, PathLike, Samples, Shape, Size, Source, make_request, open_source
 from pippin._results import Conversion, Inspection, Verification
 from pippin.steps import Pipeline, Step
 
@@ -34,19 +22,24 @@ class VerificationError(_core.Error):
         super().__init__(conversion.text)
         self.conversion = conversion
 
+    def __reduce__(self) -> tuple[type["VerificationError"], tuple[Conversion]]:
+        return type(self), (self.conversion,)
 
-def _set_steps(
-    options: _core.ConvertOptions,
-    pre: str | Sequence[Step],
-    post: str | Sequence[Step],
-    pipeline: Pipeline | PathLike | None,
-) -> None:
-    options.pre = pre if isinstance(pre, str) else ",".join(map(str, pre))
-    options.post = post if isinstance(post, str) else ",".join(map(str, post))
-    if isinstance(pipeline, Pipeline):
-        options.pipeline = pipeline.to_json()
-    elif pipeline:
-        options.pipeline = Path(pipeline).read_text(encoding="utf-8-sig")
+
+def _request(arguments: dict[str, Any], *others: str) -> _core.Request:
+    """From a command's `locals()`, but for the arguments that are no options."""
+    named = {name: value for name, value in arguments.items() if name not in (*others, "more")}
+    return make_request(named | arguments["more"])
+
+
+def _listener(progress: Progress | None) -> Progress:
+    def listen(stage: str, done: float) -> None:
+        if gate.is_closed():
+            raise SystemExit
+        if progress:
+            progress(stage, done)
+
+    return listen
 
 
 def convert(
@@ -57,7 +50,7 @@ def convert(
     precision: Precision = "auto",
     weights: str | None = None,
     shapes: Mapping[str, Shape] | None = None,
-    dims: Mapping[str, Size | str] | None = None,
+    dims: Mapping[str, Size | list[int] | str] | None = None,
     bind: Mapping[str, Any] | None = None,
     outputs: Sequence[str] = (),
     signature: str | None = None,
@@ -85,31 +78,19 @@ def convert(
     engine: str | None = None,
     report: PathLike | None = None,
     progress: Progress | None = None,
+    **more: Any,
 ) -> Conversion:
     """Writes `source` in the format that the extension of `output` tells.
 
     Raises BadInputError or UnsupportedError, which leave `output` as it was, or VerificationError.
     """
-    files = Files()
-    options = _core.ConvertOptions()
-    options.target, options.precision, options.weights = target or "", precision, weights or ""
-    select(options.selection, shapes, dims, outputs, signature)
-    options.selection.bind = files.of_bindings(bind or {})
-    options.rename, options.state = dict(rename or {}), state
-    set_images(options.images, images or {})
-    options.labels = "" if labels is None else files.of_labels(labels)
-    options.predicted_name, options.detector = predicted_name or "", detector or ""
-    options.regressor, options.custom_layers = regressor, custom_layers
-    options.axes = {name: numbers_text(places) for name, places in (axes or {}).items()}
-    _set_steps(options, pre, post, pipeline)
-    options.opset, options.reexport, options.verify = opset, reexport, verify
-    options.author, options.license = author, license
-    options.description, options.model_version = description, model_version
-    set_check(options.check, inputs, min_snr, engine, report)
-
-    result = _core.convert(files.of_model(source), os.fspath(output), options, progress)
-    conversion = Conversion(json.loads(result.json), result.text)
-    if not result.ok:
+    request = _request(locals(), "source", "output", "progress")
+    with gate.native_call():
+        text, facts = _core.convert(
+            open_source(source), os.fspath(output), request, _listener(progress)
+        )
+    conversion = Conversion(json.loads(facts), text)
+    if conversion.verification and not conversion.verification.passed:
         raise VerificationError(conversion)
     return conversion
 
@@ -125,23 +106,23 @@ def verify(
     bind: Mapping[str, Any] | None = None,
     signature: str | None = None,
     progress: Progress | None = None,
+    **more: Any,
 ) -> Verification:
     """Runs both models and compares them. The result's `passed` has the verdict."""
-    files = Files()
-    options = _core.VerifyOptions()
-    set_check(options.check, inputs, min_snr, engine, report)
-    options.bind, options.signature = files.of_bindings(bind or {}), signature or ""
-    result = _core.verify(files.of_model(source), files.of_model(converted), options, progress)
-    return Verification(json.loads(result.json), result.text)
+    request = _request(locals(), "source", "converted", "progress")
+    with gate.native_call():
+        models = open_source(source), open_source(converted)
+        text, facts = _core.verify(*models, request, _listener(progress))
+    return Verification(json.loads(facts), text)
 
 
 def inspect(
     model: Source,
     *,
     target: str | None = None,
-    precision: Precision = "fp16",
+    precision: Precision = "auto",
     shapes: Mapping[str, Shape] | None = None,
-    dims: Mapping[str, Size | str] | None = None,
+    dims: Mapping[str, Size | list[int] | str] | None = None,
     bind: Mapping[str, Any] | None = None,
     outputs: Sequence[str] = (),
     signature: str | None = None,
@@ -149,14 +130,10 @@ def inspect(
     ir: bool = False,
     optimized: bool = False,
     graph: PathLike | None = None,
+    **more: Any,
 ) -> Inspection:
     """Describes a model, and with `target` tells what would stop its conversion."""
-    files = Files()
-    options = _core.InspectOptions()
-    options.target, options.precision = target or "", precision
-    select(options.selection, shapes, dims, outputs, signature)
-    options.selection.bind = files.of_bindings(bind or {})
-    options.values, options.ir, options.optimized = values, ir, optimized
-    options.graph = os.fspath(graph or "")
-    result = _core.inspect(files.of_model(model), options)
-    return Inspection(json.loads(result.json), result.text)
+    request = _request(locals(), "model")
+    with gate.native_call():
+        text, facts = _core.inspect(open_source(model), request, _listener(None))
+    return Inspection(json.loads(facts), text)

@@ -12,75 +12,19 @@ class Array:
     strings: list[str]
     is_picture: bool
 
-class Result:
-    ok: bool
-    text: str
-    json: str
+class Request:
+    def set_text(self, option: str, key: str, text: str, /) -> None: ...
+    def set_array(self, option: str, array: Array, /) -> None: ...
+    def set_samples(self, samples: list[list[Array]], /) -> None: ...
 
-class Selection:
-    shapes: dict[str, str]
-    dims: dict[str, str]
-    bind: dict[str, str]
-    outputs: list[str]
-    signature: str
+class Source:
+    @staticmethod
+    def open(path: str, is_kept: bool, /) -> Source: ...
+    @staticmethod
+    def from_bytes(data: bytes, /) -> Source: ...
 
-class Images:
-    names: list[str]
-    color: dict[str, str]
-    layout: dict[str, str]
-    scale: dict[str, str]
-    bias: dict[str, str]
-    mean: dict[str, str]
-    std: dict[str, str]
-
-class Check:
-    samples: list[list[Array]]
-    min_snr: float | None
-    engine: str
-    report: str
-
-class ConvertOptions:
-    target: str
-    precision: str
-    weights: str
-    selection: Selection
-    rename: dict[str, str]
-    state: int | None
-    images: Images
-    labels: str
-    predicted_name: str
-    detector: str
-    regressor: bool
-    custom_layers: bool
-    axes: dict[str, str]
-    pre: str
-    post: str
-    pipeline: str
-    opset: int | None
-    reexport: bool
-    author: str
-    license: str
-    description: str
-    model_version: str
-    verify: bool
-    check: Check
-
-class VerifyOptions:
-    check: Check
-    bind: dict[str, str]
-    signature: str
-
-class InspectOptions:
-    target: str
-    precision: str
-    selection: Selection
-    values: bool
-    ir: bool
-    optimized: bool
-    graph: str
-
-class Model:
-    def __init__(self, path: str, outputs: list[str], signature: str, engine: str, /) -> None: ...
+class Runner:
+    def __init__(self, source: Source, request: Request, /) -> None: ...
     def predict(self, inputs: list[Array], /) -> list[Array]: ...
     def reset(self) -> None: ...
 
@@ -89,15 +33,15 @@ class NodeConverter:
         self, node: bytes, opset: int, known: list[Array], /
     ) -> tuple[list[bytes], list[bytes], list[str]]: ...
 
-_Progress = Callable[[str, float], object] | None
+_Progress = Callable[[str, float], object]
+_Told = tuple[str, str]
 
 def version() -> str: ...
-def convert(
-    source: str, output: str, options: ConvertOptions, progress: _Progress, /
-) -> Result: ...
+def has_option(name: str, /) -> bool: ...
+def convert(source: Source, output: str, request: Request, progress: _Progress, /) -> _Told: ...
 def verify(
-    source: str, converted: str, options: VerifyOptions, progress: _Progress, /
-) -> Result: ...
-def inspect(model: str, options: InspectOptions, /) -> Result: ...
+    source: Source, converted: Source, request: Request, progress: _Progress, /
+) -> _Told: ...
+def inspect(model: Source, request: Request, progress: _Progress, /) -> _Told: ...
 def supports_device(device: str, /) -> bool: ...
 def supports_op(op: str, domain: str, /) -> bool: ...

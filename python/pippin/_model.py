@@ -4,7 +4,8 @@ from typing import Any
 from pippin import _core
 from pippin._arrays import from_array, to_arrays
 from pippin._commands import convert, inspect
-from pippin._options import Files, PathLike, Source
+from pippin._exit import gate
+from pippin._options import PathLike, Source, make_request, open_source
 from pippin._results import Conversion, OptionalType, Port, SequenceType, Type
 
 
@@ -18,13 +19,14 @@ class Model:
     def __init__(
         self, source: Source, outputs: Sequence[str], signature: str | None, engine: str | None
     ) -> None:
-        self._files = Files()
-        self._path = self._files.of_model(source)
+        self._source = open_source(source, is_kept=True)
         self._selection: dict[str, Any] = {"outputs": outputs, "signature": signature}
-        described = inspect(self._path, **self._selection)
+        described = inspect(self._source, **self._selection)
         self.inputs: list[Port] = described.inputs
         self.outputs: list[Port] = described.outputs
-        self._runner = _core.Model(self._path, list(outputs), signature or "", engine or "")
+        self._runner = _core.Runner(
+            self._source, make_request({**self._selection, "engine": engine})
+        )
 
     def predict(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """Takes arrays or Pillow images, under the model's names or its source's.
@@ -33,7 +35,10 @@ class Model:
         the next.
         """
         sequences = frozenset(port.name for port in self.inputs if _is_sequence(port.type))
-        arrays = {a.name: from_array(a) for a in self._runner.predict(to_arrays(inputs, sequences))}
+        with gate.native_call():
+            arrays = {
+                a.name: from_array(a) for a in self._runner.predict(to_arrays(inputs, sequences))
+            }
         results: dict[str, Any] = {}
         for port in self.outputs:
             if port.name in arrays or not _is_sequence(port.type):
@@ -46,11 +51,12 @@ class Model:
 
     def reset(self) -> None:
         """Sets the state back to zeros."""
-        self._runner.reset()
+        with gate.native_call():
+            self._runner.reset()
 
     def save(self, path: PathLike, **options: Any) -> Conversion:
         """Converts the model, with the options of `convert`."""
-        return convert(self._path, path, **{**self._selection, **options})
+        return convert(self._source, path, **{**self._selection, **options})
 
 
 def load(

@@ -1,17 +1,16 @@
-"""Python values as the texts and files that the library takes."""
+"""Python keywords and values, as the library's options."""
 
-import json
 import os
-import tempfile
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from typing import Any, Literal, Protocol
 
 import numpy as np
 
 from pippin import _core
-from pippin._arrays import to_arrays
+from pippin._arrays import to_array, to_arrays
+from pippin.steps import Pipeline
 
 
 class _Message(Protocol):
@@ -19,12 +18,12 @@ class _Message(Protocol):
 
 
 PathLike = str | os.PathLike[str]
-Source = PathLike | bytes | _Message
+Source = PathLike | bytes | _Message | _core.Source
 Size = int | tuple[int, int]
 """A number, or the bounds of a range."""
 Shape = str | Sequence[Size] | Sequence[list[int]]
 """The command line's text, one size an axis, or a list of lists."""
-Samples = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+Samples = PathLike | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 Numbers = float | Sequence[float]
 
 
@@ -40,101 +39,132 @@ class Image:
     std: Numbers | None = None
 
 
-class Files:
-    """Gives a path to what is only in memory. The files last as long as this object."""
-
-    def __init__(self) -> None:
-        self._folder: tempfile.TemporaryDirectory[str] | None = None
-        self._count = 0
-
-    def __del__(self) -> None:
-        if self._folder:
-            self._folder.cleanup()
-
-    def new(self, name: str) -> Path:
-        self._folder = self._folder or tempfile.TemporaryDirectory(prefix="pippin-")
-        self._count += 1
-        return Path(self._folder.name, f"{self._count}-{name}")
-
-    def of_model(self, source: Source) -> str:
-        if isinstance(source, str | os.PathLike):
-            return os.fspath(source)
-        if not isinstance(source, bytes) and not hasattr(source, "SerializeToString"):
-            raise TypeError(
-                f"a model is a path, bytes or a ModelProto, not {type(source).__name__}"
-            )
-        path = self.new("model")
-        path.write_bytes(source if isinstance(source, bytes) else source.SerializeToString())
-        return str(path)
-
-    def of_labels(self, labels: PathLike | Sequence[str] | Sequence[int]) -> str:
-        if isinstance(labels, str | os.PathLike):
-            return os.fspath(labels)
-        lines = [str(label) for label in labels]
-        if not lines or any(line.splitlines() != [line] for line in lines):
-            raise _core.BadInputError("labels must be there, and each must be one line")
-        path = self.new("labels.json")
-        path.write_text(json.dumps(lines), encoding="utf-8")
-        return str(path)
-
-    def of_bindings(self, bind: Mapping[str, Any]) -> dict[str, str]:
-        """A short list goes as text, which the converted model records."""
-        texts = {}
-        for name, value in bind.items():
-            if isinstance(value, str) or (np.ndim(value) <= 1 and np.size(value) <= 16):
-                texts[name] = numbers_text(value)
-            else:
-                texts[name] = str(self.new("value.npy"))
-                np.save(texts[name], value)
-        return texts
+def open_source(source: Source, is_kept: bool = False) -> _core.Source:
+    """One that is kept stays the same, whatever then happens to its files."""
+    if isinstance(source, _core.Source):
+        return source
+    if isinstance(source, str | os.PathLike):
+        return _core.Source.open(os.fspath(source), is_kept)
+    if isinstance(source, bytes):
+        return _core.Source.from_bytes(source)
+    if not hasattr(source, "SerializeToString"):
+        raise TypeError(f"a model is a path, bytes or a ModelProto, not {type(source).__name__}")
+    return _core.Source.from_bytes(source.SerializeToString())
 
 
-def numbers_text(value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    return ",".join(str(number).lower() for number in np.ravel(value).tolist())
+def _set(request: _core.Request, option: str, value: Any, key: str = "") -> None:
+    if isinstance(value, Mapping):
+        for name, entry in value.items():
+            _set(request, option, entry, name)
+    elif isinstance(value, str | os.PathLike):
+        request.set_text(option, key, os.fspath(value))
+    elif value is True and not key:
+        request.set_text(option, key, "")
+    else:
+        request.set_array(option, to_array(key, value))
 
 
-def _size_text(size: Any) -> str:
-    return "..".join(map(str, size)) if isinstance(size, tuple) else str(size)
-
-
-def _shape_text(shape: Any) -> str:
+def _bounds(shape: Any) -> Any:
+    """An array [shapes, rank, 2]."""
     if isinstance(shape, str):
         return shape
-    if any(isinstance(entry, list) for entry in shape):
-        return ",".join(_shape_text(entry) for entry in shape)
-    return "x".join(map(_size_text, shape))
+    shapes = shape if any(isinstance(entry, list) for entry in shape) else [shape]
+    if any(len(listed) != len(shapes[0]) for listed in shapes):
+        raise _core.BadInputError("a list takes fixed shapes of one rank")
+    bounds = [[s if isinstance(s, tuple) else (s, s) for s in listed] for listed in shapes]
+    try:
+        return np.array(bounds, np.int64).reshape(len(shapes), len(shapes[0]), 2)
+    except (OverflowError, TypeError, ValueError):
+        raise _core.BadInputError(f"{shape!r} is not a shape") from None
 
 
-def select(
-    selection: _core.Selection,
-    shapes: Mapping[str, Shape] | None,
-    dims: Mapping[str, Size | str] | None,
-    outputs: Sequence[str],
-    signature: str | None,
-) -> None:
-    selection.shapes = {name: _shape_text(shape) for name, shape in (shapes or {}).items()}
-    selection.dims = {name: _size_text(size) for name, size in (dims or {}).items()}
-    selection.outputs = list(outputs)
-    selection.signature = signature or ""
+def _set_shapes(option: str) -> Callable[[_core.Request, Any], None]:
+    return lambda request, shapes: _set(request, option, {n: _bounds(s) for n, s in shapes.items()})
 
 
-def set_images(target: _core.Images, images: Mapping[str, Image]) -> None:
-    target.names = list(images)
-    for setting in ("color", "layout", "scale", "bias", "mean", "std"):
-        values = {name: getattr(image, setting) for name, image in images.items()}
-        setattr(target, setting, {n: numbers_text(v) for n, v in values.items() if v is not None})
+def _set_dims(request: _core.Request, dims: Mapping[str, Any]) -> None:
+    for name, size in dims.items():
+        sizes = [[listed] for listed in size] if isinstance(size, list) else [size]
+        _set(request, "dim", size if isinstance(size, str) else _bounds(sizes), name)
 
 
-def set_check(
-    check: _core.Check,
-    inputs: Samples,
-    min_snr: float | None,
-    engine: str | None,
-    report: PathLike | None,
-) -> None:
-    check.samples = [to_arrays(s) for s in ([inputs] if isinstance(inputs, Mapping) else inputs)]
-    check.min_snr = min_snr
-    check.engine = engine or ""
-    check.report = os.fspath(report or "")
+def _set_each(option: str) -> Callable[[_core.Request, Any], None]:
+    def set_all(request: _core.Request, entries: Any) -> None:
+        for entry in [entries] if isinstance(entries, str) else entries:
+            _set(request, option, str(entry))
+
+    return set_all
+
+
+def _set_images(request: _core.Request, images: Mapping[str, Image]) -> None:
+    for name, image in images.items():
+        _set(request, "image", name)
+        for option, value in asdict(image).items():
+            if value is not None:
+                _set(request, option, value, name)
+
+
+def _set_labels(request: _core.Request, labels: Any) -> None:
+    """As in a file, labels that are all written as integers are integers."""
+    if not isinstance(labels, str | os.PathLike):
+        names = [str(label) for label in labels]
+        if not names or any(name.splitlines() != [name] for name in names):
+            raise _core.BadInputError("labels must be there, and each must be one line")
+        are_integers = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names)
+        labels = np.array(names, np.int64 if are_integers else str)
+    _set(request, "labels", labels)
+
+
+def _set_pipeline(request: _core.Request, pipeline: Pipeline | PathLike) -> None:
+    _set(
+        request,
+        "pipeline",
+        np.array(pipeline.to_json()) if isinstance(pipeline, Pipeline) else pipeline,
+    )
+
+
+def _set_samples(request: _core.Request, inputs: Samples) -> None:
+    if isinstance(inputs, str | os.PathLike):
+        _set(request, "inputs", inputs)
+        return
+    request.set_samples(
+        [to_arrays(s) for s in ([inputs] if isinstance(inputs, Mapping) else inputs)]
+    )
+
+
+_SETTERS: dict[str, Callable[[_core.Request, Any], None]] = {
+    "default_shape": _set_shapes("default-shape"),
+    "dims": _set_dims,
+    "images": _set_images,
+    "inputs": _set_samples,
+    "labels": _set_labels,
+    "outputs": _set_each("output"),
+    "pipeline": _set_pipeline,
+    "post": _set_each("post"),
+    "pre": _set_each("pre"),
+    "print_after": _set_each("print-after"),
+    "shapes": _set_shapes("shape"),
+}
+
+
+def _is_default(keyword: str, value: Any) -> bool:
+    if isinstance(value, str) and keyword == "precision":
+        return value == "auto"
+    is_empty = isinstance(value, Mapping | Sequence) and not value and keyword != "labels"
+    return value is None or value is False or is_empty
+
+
+def make_request(keywords: Mapping[str, Any]) -> _core.Request:
+    """A keyword without a setter of its own is the option of that name."""
+    request = _core.Request()
+    for keyword, value in keywords.items():
+        option = keyword.replace("_", "-")
+        if keyword not in _SETTERS and not _core.has_option(option):
+            raise TypeError(f"unexpected keyword argument '{keyword}'")
+        if _is_default(keyword, value):
+            continue
+        if keyword in _SETTERS:
+            _SETTERS[keyword](request, value)
+        else:
+            _set(request, option, value)
+    return request

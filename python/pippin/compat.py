@@ -2,6 +2,7 @@
 
 import copy
 import os
+import tempfile
 from collections.abc import Mapping, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ import onnx
 
 import pippin
 from pippin._custom import CustomFunction, CustomNodes
-from pippin._options import Files, PathLike
+from pippin._options import PathLike
 
 _MAPPED_TARGETS = ("11.2", "12")
 _IMAGE_KEYS = ("is_bgr", "red_bias", "green_bias", "blue_bias", "gray_bias", "image_scale")
@@ -155,8 +156,8 @@ def convert(
     images = {n: _image(n, described.inputs, preprocessing_args or {}) for n in image_input_names}
     images |= {n: _image(n, described.outputs, deprocessing_args or {}) for n in image_output_names}
     labels = class_labels if mode == "classifier" else None
-    files = Files()
-    written = files.new("model.mlmodel")
+    scratch = tempfile.TemporaryDirectory(prefix="pippin-")
+    written = Path(scratch.name, "model.mlmodel")
     pippin.convert(
         custom.source,
         written,
@@ -170,7 +171,8 @@ def convert(
         axes=onnx_coreml_input_shape_map if is_mapped else None,
     )
 
-    spec = coremltools.utils.load_spec(str(written))
+    with scratch:
+        spec = coremltools.utils.load_spec(str(written))
     custom.splice_into(spec, allow_others=add_custom_layers)
     if isinstance(labels, list | tuple) and isinstance(labels[0], str):
         _keep_as_strings(spec, [str(label) for label in labels])

@@ -1,98 +1,20 @@
 #include "api/convert.h"
 
 #include <filesystem>
-#include <utility>
 
+#include "api/options.h"
+#include "api/read_back.h"
 #include "api/verify.h"
 #include "base/lists.h"
+#include "base/option.h"
 #include "base/output.h"
-#include "edits/state.h"
-#include "edits/with_steps.h"
-#include "formats/coreml/container/package.h"
-#include "passes/optimise.h"
+#include "measure/samples.h"
 #include "report/report.h"
-#include "targets/backend.h"
-#include "targets/caffe2/backend.h"
-#include "targets/coreml/detector.h"
-#include "targets/coreml/network/backend.h"
-#include "targets/coreml/program/backend.h"
-#include "targets/onnx/backend.h"
 
 namespace pippin {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::unique_ptr<Backend> format_backend(const ConvertOptions& options) {
-  fs::path output = options.output;
-  if (!output.has_filename()) output = output.parent_path();
-  const std::string extension = output.extension();
-  require(extension == ".mlmodel" || (!options.app.custom_layers && options.app.axes.empty()),
-          "--custom-layers and --axes are for an output that ends in .mlmodel");
-  require(extension == ".mlmodel" || extension == ".mlpackage" ||
-              (options.app.images.empty() && options.app.labels.empty()),
-          "--image and --labels are for Core ML; for other formats there are --pre and --post");
-  require(extension == ".mlpackage" || !options.state,
-          "--state is for an output that ends in .mlpackage");
-
-  if (extension == ".onnx") return onnx_backend(options);
-  require(!options.opset, "--opset is for an output that ends in .onnx");
-  if (extension == ".mlpackage") return program_backend(options);
-  if (extension == ".mlmodel") return network_backend(options);
-  if (extension == ".caffe2") return caffe2_backend(options);
-  fail("cannot tell the format from '{}'; end it in .mlpackage, .mlmodel, .onnx or .caffe2",
-       options.output);
-}
-
-std::unique_ptr<Backend> backend_for(const ConvertOptions& options) {
-  if (options.app.detector.empty()) return format_backend(options);
-  return detector_backend(format_backend(options), options);
-}
-
-void rename_ports(Signature& signature, const std::map<std::string, std::string>& renames) {
-  std::vector<std::string> old_names;
-  std::map<std::string, std::string> old_by_new;
-  for (std::vector<Port>* ports : {&signature.inputs, &signature.outputs}) {
-    for (Port& port : *ports) {
-      old_names.push_back(port.name);
-      port.source_name = port.name;
-      if (const auto renamed = renames.find(port.name); renamed != renames.end())
-        port.name = renamed->second;
-      const std::string& holder = old_by_new.emplace(port.name, port.source_name).first->second;
-      require(holder == port.source_name, "--rename gives '{}' and '{}' the same name", holder,
-              port.source_name);
-    }
-  }
-  for (const auto& [name, replacement] : renames) {
-    require(contains(old_names, name), "--rename: there is no input or output '{}'; there are: {}",
-            name, join(old_names));
-  }
-}
-
-void set_metadata(Metadata& metadata, const ConvertOptions& options) {
-  for (const auto field :
-       {&Metadata::author, &Metadata::license, &Metadata::description, &Metadata::version}) {
-    if (!(options.metadata.*field).empty()) metadata.*field = options.metadata.*field;
-  }
-  for (const auto& [key, value] : options.metadata.custom) metadata.custom[key] = value;
-  metadata.custom["com.pippin.version"] = PIPPIN_VERSION;
-  if (!options.weights.empty()) metadata.custom[std::string(kWeightsKey)] = options.weights;
-  for (const auto& [name, text] : options.selection.bindings) {
-    if (!text.ends_with(".npy")) metadata.custom[std::string(kBindingKeyPrefix) + name] = text;
-  }
-}
-
-std::vector<Obstacle> prepare(Model& model, Backend& backend, const ConvertOptions& options) {
-  require(options.weights.empty() || backend.compresses(), "--weights is for Core ML outputs");
-  add_app_interface(model, options.app);
-  rename_ports(model.signature, options.renames);
-  set_metadata(model.metadata, options);
-  model.values.clear();
-  tidy(model.graph);
-  if (options.progress) options.progress("optimising", 0);
-  optimise(model.graph);
-  return backend.prepare(model);
-}
 
 int64_t size_on_disk(const fs::path& path) {
   if (!fs::is_directory(path)) return static_cast<int64_t>(fs::file_size(path));
@@ -102,72 +24,161 @@ int64_t size_on_disk(const fs::path& path) {
   return total;
 }
 
-/// `before_commit` sees the written file while it is still beside its place.
-Conversion write(Model model, const std::unique_ptr<Backend>& backend,
-                 const ConvertOptions& options,
-                 const std::function<void(const std::string&, Conversion&)>& before_commit) {
-  std::error_code absent;
-  require(!fs::is_directory(options.output, absent) || fs::is_empty(options.output) ||
-              backend->may_replace_folder(options.output),
-          "{} is a folder that is not a model, so it is not replaced", options.output);
-  const std::vector<Obstacle> obstacles = prepare(model, *backend, options);
-  refuse_unless(obstacles.empty(), "cannot convert for {}:\n{}", backend->target(),
-                describe(obstacles));
+/// One conversion, from the source to a file that has been read back.
+class Job {
+ public:
+  Job(const ModelFile& source, Request request) : source_(source), request_(std::move(request)) {
+    const OutputFormat& format = format_of_output(request_.target.path);
+    check_features(request_, format.features);
+    backend_ = format.backend(request_.target);
+    notices_ = request_.notices;
+  }
 
-  StagedOutput staged(options.output);
-  backend->write(model, staged.path());
-  Conversion done{options.output,       backend->format(),           backend->target(),
-                  backend->precision(), size_on_disk(staged.path()), model.signature,
-                  model.notices};
-  done.precision_report = backend->precision_report();
-  const GraphFacts facts =
-      options.report.empty() ? GraphFacts() : facts_of(model, coreml::is_package(staged.path()));
-  model = {};  // Frees what folding made, before verification needs the memory.
-  if (before_commit) before_commit(staged.path(), done);
-  if (!options.report.empty()) write_report(options.report, done, facts);
-  staged.commit();
-  return done;
-}
+  const Backend& backend() const { return *backend_; }
+  const std::vector<std::string>& notices() const { return notices_; }
+  Module& module() { return module_; }
+
+  Obstacles compile() {
+    std::optional<Model> adopted =
+        backend_->adopt(source_, request_.selection, request_.edits, notices_);
+    module_ = adopted ? Module(std::move(*adopted))
+                      : load_functions(source_, request_.selection, request_.edits);
+    const Pass check_samples{"check-samples", [this](const Module& module) {
+                               for (const Arrays& sample : request_.probes().samples)
+                                 examples_in(sample, module.main().signature.inputs);
+                               return Obstacles();
+                             }};
+    const Passes passes =
+        chain({interface_pass(request_.edits), check_samples}, backend_->passes());
+    const Obstacles obstacles = run_passes(module_, passes, request_.trace, request_.progress);
+    for (const Model& function : module_.functions) {
+      for (const std::string& notice : function.notices) {
+        if (!contains(notices_, notice)) notices_.push_back(notice);
+      }
+    }
+    return obstacles.empty() ? obstacles : chain(obstacles, backend_->advice());
+  }
+
+  /// With `keeps_module` false, it frees what folding made, before reading needs the memory.
+  Conversion write(const std::string& path, bool keeps_module) {
+    backend_->write(module_, path);
+    Conversion done{request_.target.path, backend_->facts(), size_on_disk(path),
+                    backend_->signature(module_.main()), notices_};
+    if (!keeps_module) module_ = {};
+    too_large_to_run_ = read_back(path, backend_->writes_foreign_nodes(), done);
+    done.placement = backend_->placement(path);
+    return done;
+  }
+
+  /// Verifies, or else measures what fp16 and compression have cost.
+  void check(const std::string& path, Conversion& done) const {
+    const ModelFile whole = whole_source(source_, request_.selection, request_.edits);
+    if (verifies()) {
+      done.verification = compare_models(whole, ModelFile(path), request_, Effort::kThorough);
+      return;
+    }
+    const bool was_searched = done.facts.precision_report && done.facts.precision_report->runs > 0;
+    if (!was_searched && !compresses()) return tell_of_unused_checks(done);
+    try {
+      refuse_unless(backend_->is_comparable(), "its outputs are not the source's");
+      refuse_unless(too_large_to_run_.empty(), "{}", too_large_to_run_);
+      done.measurement = compare_models(whole, ModelFile(path), request_, Effort::kGlance);
+      tell_of_measurement(*done.measurement, done);
+    } catch (const Error& error) {
+      done.notices.push_back(
+          fmt::format("the written file's accuracy was not measured: {}", error.what()));
+    }
+  }
+
+  /// A bar that was given holds for the written file, wherever that can be measured.
+  bool verifies() const {
+    const bool has_bar =
+        request_.target.numerics.min_snr && (backend_->is_comparable() || compresses());
+    return request_.check.verify || !request_.check.report.empty() || has_bar;
+  }
+
+ private:
+  bool compresses() const { return !to_string(request_.target.numerics.weights).empty(); }
+
+  void tell_of_unused_checks(Conversion& done) const {
+    for (const char* name : {"engine", "input", "inputs", "range"}) {
+      if (request_.given.contains(name))
+        done.notices.push_back(fmt::format("nothing was run, so {} is not used; add {}",
+                                           Option{name}, Option{"verify"}));
+    }
+  }
+
+  static void tell_of_measurement(const Verification& measured, Conversion& done) {
+    if (!measured.passed()) {
+      done.notices.push_back(
+          fmt::format("the written file does NOT agree with the source: {}; {} tells more",
+                      measured.first_problem(), Option{"verify"}));
+    } else if (measured.seeded) {
+      done.notices.push_back(fmt::format(
+          "accuracy was measured on seeded inputs; real ones, given with {}, are a better test",
+          Option{"inputs"}));
+    }
+  }
+
+  const ModelFile& source_;
+  Request request_;
+  std::unique_ptr<Backend> backend_;
+  Module module_;
+  std::vector<std::string> notices_;
+  std::string too_large_to_run_;
+};
 
 }  // namespace
 
-Conversion convert(const ModelFile& source, const ConvertOptions& options) {
-  const std::unique_ptr<Backend> backend =
-      backend_for(options);  // Mistakes in the options come first.
+Conversion convert(const ModelFile& source, const Request& asked) {
+  const Request request = settled(asked, kConvert);
+  const std::string& output = request.target.path;
+  const std::string& report = request.check.report;
+  Job job(source, request);
+  require(!job.verifies() || job.backend().is_comparable(),
+          "a detector's pipeline gives other outputs than its source; use {} without {}",
+          Option{"verify"}, Option{"detector"});
+  const auto inputs = [&] { return chain(source.files().paths(), request.files_read); };
+  require_writable(output, inputs());
+  if (!report.empty()) require_writable(report, inputs());
   std::error_code absent;
-  require(!fs::equivalent(source.path(), options.output, absent),
-          "the output would replace its own source");
-  Selection selection = options.selection;
-  const ModelFile whole =
-      options.pipeline.empty()
-          ? source
-          : with_steps(source, options.pipeline, std::exchange(selection.outputs, {}));
-  const auto verify_written = [&](const std::string& path, Conversion& done) {
-    if (!options.verify && options.report.empty()) return;
-    VerifyOptions verification = options.verification;
-    verification.bindings = options.selection.bindings;
-    verification.entry = options.selection.entry;
-    verification.progress = options.progress;
-    verification.by_layer = !options.report.empty();
-    done.verification = verify(whole, ModelFile(path), verification);
-  };
-  Splice splice = plan_splice(source, options);
-  if (splice.backend)
-    return write(std::move(splice.model), splice.backend, options, verify_written);
-  Model model = options.state ? load_with_state(whole, selection, *options.state)
-                              : load(whole, selection, FreeSizes::kSettle);
-  model.notices = chain(splice.notices, model.notices);
-  return write(std::move(model), backend, options, verify_written);
+  require(!fs::is_directory(output, absent) || fs::is_empty(output) ||
+              job.backend().may_replace_folder(output),
+          "{} is a folder that is not a model, so it is not replaced", output);
+
+  const Obstacles obstacles = job.compile();
+  refuse_unless(obstacles.empty(), "cannot convert for {}:\n{}", job.backend().facts().target,
+                describe(obstacles));
+  const std::vector<StoredWeight> weights =
+      report.empty() ? std::vector<StoredWeight>() : weights_of(job.module().main());
+  StagedOutput staged(output);
+  Conversion done = job.write(staged.path(), /*keeps_module=*/false);
+  job.check(staged.path(), done);
+  source.files().require_unchanged();
+  if (!report.empty()) write_report(report, done, weights);
+  staged.commit(inputs());
+  return done;
 }
 
-Conversion convert(Model model, const ConvertOptions& options) {
-  return write(std::move(model), backend_for(options), options, {});
-}
-
-Outlook try_conversion(Model model, const ConvertOptions& options) {
-  const std::unique_ptr<Backend> backend = backend_for(options);
-  std::vector<Obstacle> obstacles = prepare(model, *backend, options);
-  return {backend->target(), std::move(model), std::move(obstacles)};
+Outlook try_conversion(const ModelFile& source, const Request& request) {
+  Job job(source, request);
+  Outlook outlook{request.target.system};
+  try {
+    outlook.obstacles = job.compile();
+    outlook.notices = job.notices();
+    if (!job.backend().facts().target.empty()) outlook.target = job.backend().facts().target;
+    if (!outlook.obstacles.empty()) return outlook;
+    if (request.trace.stop_after.empty()) {
+      const StagedOutput staged(fs::temp_directory_path() / request.target.path);
+      const Conversion done = job.write(staged.path(), /*keeps_module=*/true);
+      outlook.notices = done.notices;
+      outlook.placement = done.placement;
+    }
+    outlook.model = std::move(job.module().main());
+  } catch (const Error& error) {
+    outlook.obstacles = {{"the model", error.what()}};
+  }
+  return outlook;
 }
 
 }  // namespace pippin

@@ -1,23 +1,24 @@
 #pragma once
 
+#include "api/request.h"
 #include "report/results.h"
-#include "targets/request.h"
 
 namespace pippin {
 
-/// If it throws, what was at `options.output` is as it was. A failed verification is no error: the
-/// result tells of it.
-Conversion convert(const ModelFile& source, const ConvertOptions& options);
+/// Writes to the request's target path. If it throws, what was there is as it was. A failed
+/// verification is no error: the result tells of it.
+Conversion convert(const ModelFile& source, const Request& request);
 
-/// For a model that is in no file. The selection, steps and verification do not apply.
-Conversion convert(Model model, const ConvertOptions& options);
-
-/// What `convert` would do, short of writing.
+/// What `convert` would do.
 struct Outlook {
   std::string target;
-  Model model;  ///< As it would be written, if there are no obstacles.
-  std::vector<Obstacle> obstacles;
+  Obstacles obstacles;
+  std::vector<std::string> notices;
+  std::optional<Model> model = {};  ///< After the passes, if there are no obstacles.
+  std::optional<Placement> placement = {};
 };
-Outlook try_conversion(Model model, const ConvertOptions& options);
+/// It goes the whole way, into a temporary folder, so that the two cannot disagree. `request` is
+/// settled.
+Outlook try_conversion(const ModelFile& source, const Request& request);
 
 }  // namespace pippin

@@ -1,11 +1,13 @@
 #include "api/inspect.h"
 
+#include "api/convert.h"
+#include "api/options.h"
 #include "base/lists.h"
+#include "base/output.h"
 #include "formats/coreml/container/versions.h"
 #include "ir/text.h"
 #include "passes/optimise.h"
 #include "report/drawing.h"
-#include "targets/coreml/placement.h"
 
 namespace pippin {
 namespace {
@@ -18,51 +20,49 @@ int64_t weight_bytes(const Graph& graph) {
   return bits / 8;
 }
 
-/// Goes the way of `convert` itself, so that the two cannot disagree.
-Outlook outlook_for(const ModelFile& file, const InspectOptions& options) {
-  const bool has_programs = coreml::version_named(options.target).spec >= coreml::kIos15;
-  const ConvertOptions conversion{has_programs ? "model.mlpackage" : "model.mlmodel",
-                                  options.target, options.precision, options.selection};
-  try {
-    Outlook outlook = try_conversion(load(file, options.selection, FreeSizes::kSettle), conversion);
-    // Weights are checked as they are narrowed, which would be as they are written.
-    for_each_node(outlook.model.graph, [](const Node& node) {
-      const Constant* weights = node.output().constant();
-      if (weights != nullptr && weights->dtype() == DType::kFloat16) weights->stream([](Bytes) {});
-    });
-    return outlook;
-  } catch (const Error& error) {
-    return {options.target, {}, {{"the model", error.what()}}};
+void add_outlook(const ModelFile& file, Request request, Inspection& found, Model& shown) {
+  const bool has_programs = coreml::version_named(request.target.system).spec >= coreml::kIos15;
+  request.target.path = has_programs ? "model.mlpackage" : "model.mlmodel";
+  Outlook outlook = try_conversion(file, request);
+  found.target = outlook.target;
+  found.obstacles = outlook.obstacles;
+  found.placement = outlook.placement;
+  for (const std::string& notice : outlook.notices) {
+    if (!contains(found.notices, notice)) found.notices.push_back(notice);
   }
+  const bool shows_passes = request.listing.optimised || !request.trace.stop_after.empty();
+  if (shows_passes && outlook.model) shown = std::move(*outlook.model);
 }
 
 }  // namespace
 
-Inspection inspect(const ModelFile& file, const InspectOptions& options) {
-  Model model = load(file, options.selection, FreeSizes::kKeep);
+Inspection inspect(const ModelFile& file, const Request& asked) {
+  Request request = settled(asked, kInspect);
+  const Listing& listing = request.listing;
+  if (request.target.system.empty()) check_features(request, kNoFeature);
+  Selection selection = request.selection;
+  if (!request.edits.pipeline.empty())
+    selection = {.outputs = selection.outputs, .entry = selection.entry};
+  Model model = load(file, selection, FreeSizes::kKeep);
+  if (!listing.drawing.empty())
+    require_writable(listing.drawing, chain(file.files().paths(), request.files_read));
   tidy(model.graph);
-  Inspection found{model.format,    model.signature,           model.metadata,
-                   model.op_counts, weight_bytes(model.graph), model.notices};
+  Inspection found{
+      model.format,    model.signature,           model.metadata,
+      model.op_counts, weight_bytes(model.graph), chain(request.notices, model.notices),
+      model.functions};
   found.obstacles = opaque_nodes(model.graph);
-  if (options.values) {
+  if (listing.values) {
     found.values.emplace();
     for (const NamedValue& named : model.values) found.values->emplace_back(named.name, named.type);
   }
-  if (!options.target.empty()) {
-    Outlook outlook = outlook_for(file, options);
-    found.target = outlook.target;
-    found.obstacles = outlook.obstacles;
-    if (found.obstacles.empty() && coreml::version_named(options.target).spec >= coreml::kIos15)
-      found.off_neural_engine = likely_off_neural_engine(outlook.model);
-    for (const std::string& notice : outlook.model.notices) {
-      if (!contains(found.notices, notice)) found.notices.push_back(notice);
-    }
-    if (options.optimised && !outlook.model.graph.results.empty()) model = std::move(outlook.model);
-  } else if (options.optimised) {
+  if (!request.target.system.empty()) {
+    add_outlook(file, request, found, model);
+  } else if (listing.optimised) {
     optimise(model.graph);
   }
-  if (options.text) found.text = print_graph(model.graph);
-  if (!options.drawing.empty()) draw(model, options.drawing);
+  if (listing.text) found.text = print_graph(model.graph);
+  if (!listing.drawing.empty()) draw(model, listing.drawing);
   return found;
 }
 

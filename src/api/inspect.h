@@ -1,20 +1,11 @@
 #pragma once
 
-#include "api/convert.h"
+#include "api/request.h"
+#include "report/results.h"
 
 namespace pippin {
 
-struct InspectOptions {
-  Selection selection = {};
-  std::string target = {};  ///< If set, tells whether the model converts for it.
-  Precision precision = Precision::kFp16;
-  bool values = false;
-  /// The drawing and the text show the graph after the passes: those for the target, if one is set.
-  bool optimised = false;
-  bool text = false;
-  std::string drawing = {};  ///< A .dot or .svg file to write.
-};
-
-Inspection inspect(const ModelFile& file, const InspectOptions& options);
+/// With a target system, it also tells whether the model converts for that, and how.
+Inspection inspect(const ModelFile& file, const Request& request);
 
 }  // namespace pippin

@@ -1,12 +1,21 @@
 #pragma once
 
+#include "api/request.h"
 #include "measure/verification.h"
-#include "sources/model_file.h"
 
 namespace pippin {
 
+enum class Effort : uint8_t {
+  kGlance,    ///< At one typical shape, on as few seeded inputs as give a figure.
+  kThorough,  ///< At the smallest and largest shapes too, on enough to give a verdict.
+};
+
 /// Runs the unoptimised source and the converted model, which is read strictly, and compares them.
-Verification verify(const ModelFile& source, const ModelFile& converted,
-                    const VerifyOptions& options);
+/// `request` is settled.
+Verification compare_models(const ModelFile& source, const ModelFile& converted,
+                            const Request& request, Effort effort);
+
+/// The command: a thorough comparison, and its report if one is asked for.
+Verification verify(const ModelFile& source, const ModelFile& converted, const Request& request);
 
 }  // namespace pippin

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/checked.h"
+#include "base/option.h"
 #include "base/transpose.h"
 
 namespace pippin {
@@ -128,8 +129,8 @@ void Constant::convert(const std::byte* source, std::byte* target, int64_t count
     if ((halves[i] & kMagnitude) != kInfinity) continue;
     const double value =
         Tensor::from_bytes(source_->dtype, {}, {source + i * width, size_t(width)}).item();
-    refuse_unless(std::isinf(value), "a weight of {:g} is too large for fp16; use --precision fp32",
-                  value);
+    refuse_unless(std::isinf(value), "a weight of {:g} is too large for fp16; use {}", value,
+                  Option{"precision", "fp32"});
   }
 }
 

@@ -6,12 +6,15 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdio>
 #include <cstring>
 #include <filesystem>
 #include <mutex>
 #include <set>
+#include <utility>
 
 #include "base/error.h"
+#include "base/file_set.h"
 #include "base/pages.h"
 
 namespace pippin {
@@ -29,6 +32,18 @@ OpenFiles& open_files() {
   return *all;
 }
 
+/// Maps a copy of the bytes, in a file that has no name.
+void* map_copy(const void* bytes, size_t size) {
+  std::FILE* copy = std::tmpfile();
+  if (copy == nullptr) return MAP_FAILED;
+  const bool is_whole = std::fwrite(bytes, 1, size, copy) == size && std::fflush(copy) == 0;
+  void* data = is_whole ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(copy), 0) : MAP_FAILED;
+  const int cause = errno;
+  std::fclose(copy);
+  errno = cause;
+  return data;
+}
+
 }  // namespace
 
 void release_if_mapped(Bytes part) {
@@ -42,6 +57,8 @@ void release_if_mapped(Bytes part) {
 }
 
 FileRef MappedFile::open(const std::string& path) {
+  FileSet* const set = FileSet::in_use();
+  if (FileRef known = set != nullptr ? set->find(path) : nullptr) return known;
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
   const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   require(descriptor >= 0, "cannot open {}: {}", path, std::strerror(errno));
@@ -49,6 +66,8 @@ FileRef MappedFile::open(const std::string& path) {
   const bool regular = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
   const size_t size = regular ? status.st_size : 0;
   void* data = size > 0 ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : nullptr;
+  if (set != nullptr && set->keep() == FileSet::Keep::kCopied && size > 0 && data != MAP_FAILED)
+    munmap(std::exchange(data, map_copy(data, size)), size);
   const int cause = errno;
   close(descriptor);
   require(regular, "{} is not a file", path);
@@ -56,6 +75,7 @@ FileRef MappedFile::open(const std::string& path) {
   auto file = std::make_shared<MappedFile>();
   file->path_ = path;
   file->bytes_ = {static_cast<const std::byte*>(data), size};
+  if (set != nullptr) set->add(path, file);
   const std::scoped_lock lock(open_files().mutex);
   open_files().files.insert(file.get());
   return file;

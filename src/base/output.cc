@@ -1,9 +1,12 @@
 #include "base/output.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <chrono>
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
@@ -16,6 +19,45 @@ namespace pippin {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::string_view kStagingPrefix = ".pippin-";
+constexpr std::string_view kStagingPattern = ".pippin-XXXXXX";
+
+fs::path without_last_slash(const std::string& path) {
+  const fs::path place = fs::path(path).lexically_normal();
+  return place.has_filename() ? place : place.parent_path();
+}
+
+/// A descriptor that holds the folder's lock, or -1 if another holds it.
+int lock_folder(const fs::path& folder) {
+  const int descriptor = ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+  if (descriptor < 0 || flock(descriptor, LOCK_EX | LOCK_NB) == 0) return descriptor;
+  ::close(descriptor);
+  return -1;
+}
+
+void remove_abandoned_staging(const fs::path& folder) {
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with(kStagingPrefix) || name.size() != kStagingPattern.size()) continue;
+    const auto age = fs::file_time_type::clock::now() - entry.last_write_time(ignored);
+    const bool may_await_its_lock = fs::is_empty(entry, ignored) && age < std::chrono::minutes(1);
+    const int lock = may_await_its_lock ? -1 : lock_folder(entry);
+    if (lock < 0) continue;
+    fs::remove_all(entry, ignored);
+    ::close(lock);
+  }
+}
+
+bool is_or_holds(const fs::path& place, const fs::path& file) {
+  std::error_code absent;
+  for (fs::path above = fs::canonical(file, absent); above.has_relative_path();
+       above = above.parent_path()) {
+    if (fs::equivalent(place, above, absent)) return true;
+  }
+  return false;
+}
 
 /// Swaps two paths in one step, where the file system can.
 bool swap_paths(const char* a, const char* b) {
@@ -87,30 +129,41 @@ void write_file(const std::string& path, std::string_view content) {
   file.close();
 }
 
-StagedOutput::StagedOutput(const std::string& destination) {
-  fs::path place = fs::path(destination).lexically_normal();
-  if (!place.has_filename()) place = place.parent_path();
-  destination_ = place;
-  folder_ = fs::path(folder_of(destination_)) / ".pippin-XXXXXX";
-  if (mkdtemp(folder_.data()) == nullptr) {
-    fail("cannot write in {}: {}", folder_of(destination_), std::strerror(errno));
-  }
-  path_ = folder_ / place.filename();
+void require_writable(const std::string& path, const std::vector<std::string>& inputs) {
+  const fs::path place = without_last_slash(path);
+  const std::string folder = folder_of(place);
+  require(access(folder.c_str(), W_OK) == 0, "cannot write in {}: {}", folder,
+          std::strerror(errno));
+  for (const std::string& input : inputs)
+    require(!is_or_holds(place, input), "the output would replace its own input {}", input);
+}
+
+StagedOutput::StagedOutput(const std::string& destination)
+    : destination_(without_last_slash(destination)) {
+  const fs::path beside = folder_of(destination_);
+  remove_abandoned_staging(beside);
+  folder_ = beside / kStagingPattern;
+  if (mkdtemp(folder_.data()) == nullptr)
+    fail("cannot write in {}: {}", beside.string(), std::strerror(errno));
+  lock_ = lock_folder(folder_);
+  path_ = folder_ / fs::path(destination_).filename();
 }
 
 StagedOutput::~StagedOutput() {
   std::error_code ignored;
   fs::remove_all(folder_, ignored);
+  if (lock_ >= 0) ::close(lock_);
 }
 
-void StagedOutput::commit() {
-  const std::vector<fs::path> built(fs::directory_iterator(folder_), fs::directory_iterator{});
-  for (const fs::path& companion : built) {
-    if (companion != path_) {
-      move_into_place(companion, folder_of(destination_) / companion.filename());
-    }
+void StagedOutput::commit(const std::vector<std::string>& inputs) {
+  const fs::path beside = folder_of(destination_);
+  std::vector<fs::path> built;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
+    if (entry.path() != path_ && !entry.is_symlink()) built.push_back(entry);
   }
-  move_into_place(path_, destination_);
+  built.emplace_back(path_);
+  for (const fs::path& file : built) require_writable(beside / file.filename(), inputs);
+  for (const fs::path& file : built) move_into_place(file, beside / file.filename());
 }
 
 }  // namespace pippin

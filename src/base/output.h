@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "base/convert.h"
 
@@ -33,7 +34,8 @@ class OutputFile {
 void write_file(const std::string& path, std::string_view content);
 
 /// A place beside `destination` in which to build a file or folder. Unless `commit` is called,
-/// what was built is removed and the destination stays as it was.
+/// what was built is removed and the destination stays as it was. What a killed process left beside
+/// it is removed too.
 class StagedOutput {
  public:
   explicit StagedOutput(const std::string& destination);
@@ -43,14 +45,19 @@ class StagedOutput {
 
   /// Where to build. It has the destination's own name, in a folder of its own.
   const std::string& path() const { return path_; }
-  /// Moves the output into place, and with it any file written beside it. A file never replaces a
-  /// folder; the caller must have made sure that a folder may be replaced.
-  void commit();
+  /// Moves the output into place, and with it any file written beside it. Links stay behind: they
+  /// are for reading the output where it was built. A file never replaces a folder; the caller must
+  /// have made sure that a folder may be replaced. Fails first if one of `inputs` would be lost.
+  void commit(const std::vector<std::string>& inputs = {});
 
  private:
   std::string destination_;
   std::string folder_;
   std::string path_;
+  int lock_ = -1;  ///< Tells other processes that the folder is in use.
 };
+
+/// Fails if `path` is or holds one of `inputs`, or if it lies in no folder that can be written to.
+void require_writable(const std::string& path, const std::vector<std::string>& inputs);
 
 }  // namespace pippin

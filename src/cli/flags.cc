@@ -30,17 +30,6 @@ void Flags::text(const std::string& names, const std::string& form, std::string&
       names, form, [&value](const std::string& word) { value = word; }, help);
 }
 
-void Flags::number(const std::string& names, const std::string& form, std::optional<double>& value,
-                   const std::string& help) {
-  const auto take = [&value, names](const std::string& word) {
-    char* end = nullptr;
-    value = std::strtod(word.c_str(), &end);
-    require(!word.empty() && *end == '\0' && !std::isnan(*value), "{} takes a number, not '{}'",
-            names, word);
-  };
-  each(names, form, take, help);
-}
-
 void Flags::whole(const std::string& names, const std::string& form, std::optional<int64_t>& value,
                   const std::string& help) {
   const auto take = [&value, names](const std::string& word) {
@@ -52,23 +41,12 @@ void Flags::whole(const std::string& names, const std::string& form, std::option
   each(names, form, take, help);
 }
 
-void Flags::list(const std::string& names, const std::string& form,
-                 std::vector<std::string>& values, const std::string& help) {
-  each(
-      names, form, [&values](const std::string& word) { values.push_back(word); }, help);
+void Flags::on(const std::string& names, const std::function<void()>& take,
+               const std::string& help) {
+  command_->add_flag_callback(names, take, help);
 }
 
-void Flags::pairs(const std::string& names, const std::string& form,
-                  std::map<std::string, std::string>& values, const std::string& help) {
-  const auto take = [&values, names, form](const std::string& word) {
-    const size_t sign = word.rfind('=');
-    require(sign != std::string::npos && sign > 0, "{} takes {}, not '{}'", names, form, word);
-    const auto [entry, is_new] = values.emplace(word.substr(0, sign), word.substr(sign + 1));
-    require(is_new || entry->second == word.substr(sign + 1), "{} gives '{}' two values", names,
-            entry->first);
-  };
-  each(names, form, take, help);
-}
+void Flags::group(const std::string& title) { command_->option_defaults()->group(title); }
 
 CommandLine::CommandLine(const std::string& description, const std::string& footer)
     : app_(std::make_unique<CLI::App>(description, "pippin")) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -20,19 +19,16 @@ class Flags {
  public:
   explicit Flags(CLI::App* command) : command_(command) {}
 
+  /// Those added from now on stand under this title in the help.
+  void group(const std::string& title);
+
   void positional(const std::string& name, std::string& value, const std::string& help);
   void toggle(const std::string& names, bool& value, const std::string& help);
   void text(const std::string& names, const std::string& form, std::string& value,
             const std::string& help);
-  void number(const std::string& names, const std::string& form, std::optional<double>& value,
-              const std::string& help);
   void whole(const std::string& names, const std::string& form, std::optional<int64_t>& value,
              const std::string& help);
-  /// These may be repeated. In a pair, the name ends at the last "=".
-  void list(const std::string& names, const std::string& form, std::vector<std::string>& values,
-            const std::string& help);
-  void pairs(const std::string& names, const std::string& form,
-             std::map<std::string, std::string>& values, const std::string& help);
+  void on(const std::string& names, const std::function<void()>& take, const std::string& help);
   /// Calls `take` with each occurrence.
   void each(const std::string& names, const std::string& form,
             const std::function<void(const std::string&)>& take, const std::string& help);

@@ -3,10 +3,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <csignal>
 #include <cstdio>
+#include <cstring>
+#include <new>
 
-#include "base/format.h"
+#include "base/error.h"
+#include "base/words.h"
 
 namespace pippin::cli {
 namespace {
@@ -21,24 +25,47 @@ void note_signal(int signal) {
   std::signal(signal, SIG_DFL);
 }
 
+void end_at_lost_file(int /*signal*/) {
+  constexpr std::string_view kMessage =
+      "pippin: a model's file was cut short while it was being read\n";
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+  _exit(2);
+}
+
 }  // namespace
+
+void answer(const std::string& text) {
+  const bool is_whole =
+      std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
+  if (!is_whole) fail("cannot write to standard output: {}", std::strerror(errno));
+}
+
+void tell(const std::string& text) { std::fputs(printable(text).c_str(), stderr); }
+
+void turn_faults_into_messages() {
+  std::set_new_handler([] { throw std::bad_alloc(); });  // Without one, mimalloc aborts.
+  std::signal(SIGBUS, end_at_lost_file);
+  std::signal(SIGXFSZ, SIG_IGN);  // A write past the size limit then fails like one to a full disk.
+}
 
 ProgressBar::ProgressBar()
     : on_terminal_(isatty(STDERR_FILENO) != 0),
-      next_draw_(std::chrono::steady_clock::now() + 300ms) {
+      next_draw_(std::chrono::steady_clock::now() + (on_terminal_ ? 300ms : 5000ms)) {
   std::signal(SIGINT, note_signal);
   std::signal(SIGTERM, note_signal);
-  std::signal(SIGXFSZ, SIG_IGN);  // A write past the size limit then fails like one to a full disk.
+  if (std::signal(SIGHUP, note_signal) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);  // As under nohup.
 }
 
 void ProgressBar::report(std::string_view stage, double done) {
   constexpr int kWidth = 30;
   if (received_signal != 0) throw Interrupted{received_signal};
-  if (!on_terminal_ || std::chrono::steady_clock::now() < next_draw_) return;
-  next_draw_ = std::chrono::steady_clock::now() + 50ms;
-  const auto filled = static_cast<size_t>(std::clamp(done, 0.0, 1.0) * kWidth);
-  fmt::print(stderr, "\r\033[K{} [{:<{}}] {:3.0f}%", stage, std::string(filled, '#'), kWidth,
-             done * 100);
+  if (std::chrono::steady_clock::now() < next_draw_) return;
+  next_draw_ = std::chrono::steady_clock::now() + (on_terminal_ ? 50ms : 10000ms);
+  done = std::clamp(done, 0.0, 1.0);
+  if (!on_terminal_) return tell(fmt::format("{}: {:.0f}%\n", stage, done * 100));
+  const std::string filled(static_cast<size_t>(done * kWidth), '#');
+  std::fputs(fmt::format("\r\033[K{} [{:<{}}] {:3.0f}%", stage, filled, kWidth, done * 100).c_str(),
+             stderr);
   drawn_ = true;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <string>
 #include <string_view>
 
 #include "base/progress.h"
@@ -12,7 +13,16 @@ struct Interrupted {
   int signal;
 };
 
-/// Draws a bar on standard error, if that is a terminal and the work has taken a while.
+/// Writes a result to standard output. Fails if it cannot.
+void answer(const std::string& text);
+/// Writes to standard error, as far as that works.
+void tell(const std::string& text);
+
+/// For a lack of memory, and for a mapped file that is cut short.
+void turn_faults_into_messages();
+
+/// Tells of work that has taken a while, on standard error: as a bar on a terminal, and elsewhere
+/// as a line now and then.
 class ProgressBar {
  public:
   ProgressBar();

@@ -10,6 +10,7 @@
 #include "base/checked.h"
 #include "base/lists.h"
 #include "base/mapped_file.h"
+#include "base/option.h"
 #include "base/output.h"
 #include "runtime/strided.h"
 
@@ -176,7 +177,7 @@ Tensor load_npy(const std::string& path) {
 
 Arrays load_npz(const std::string& path) {
   require(!as_text(MappedFile::open(path)->bytes()).starts_with(kMagic),
-          "{} is a single .npy array; give it as --input NAME={}", path, path);
+          "{} is a single .npy array; give it as {}", path, Option{"input", path, "NAME"});
   const Archive archive(zip_open(path.c_str(), ZIP_RDONLY, nullptr), zip_discard);
   require(archive, "{} is not a NumPy .npz archive, or is cut short", path);
   Arrays arrays;

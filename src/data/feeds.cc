@@ -1,6 +1,7 @@
 #include "data/feeds.h"
 
 #include "base/lists.h"
+#include "base/option.h"
 #include "data/pictures.h"
 
 namespace pippin {
@@ -120,8 +121,8 @@ Datum feed_for(const Port& port, const Arrays& arrays, bool loose_rank) {
   });
   if (!datum && port.role == Port::Role::kState)
     return Tensor::zeros(port.type.dtype(), to_ints(port.type.shape()));
-  require(datum || !arrays.empty(), "input '{}' ({}) is missing; give it with --inputs or --input",
-          port.name, port.type);
+  require(datum || !arrays.empty(), "input '{}' ({}) is missing; give it with {}", port.name,
+          port.type, Option{"inputs"});
   require(datum, "input '{}' ({}) is missing; the arrays given are: {}", port.name, port.type,
           names_of(arrays));
   return *datum;

@@ -1,7 +1,6 @@
 #include "data/file_names.h"
 
 #include <algorithm>
-#include <filesystem>
 
 namespace pippin {
 namespace {
@@ -20,13 +19,6 @@ std::string with_wide_numbers(std::string_view name) {
 }
 
 }  // namespace
-
-std::string extension_of(const std::string& path) {
-  std::string extension = std::filesystem::path(path).extension();
-  std::ranges::transform(extension, extension.begin(),
-                         [](unsigned char c) { return std::tolower(c); });
-  return extension;
-}
 
 bool in_natural_order(const std::string& first, const std::string& second) {
   return std::pair(with_wide_numbers(first), first) < std::pair(with_wide_numbers(second), second);

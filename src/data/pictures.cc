@@ -1,6 +1,7 @@
 #include "data/pictures.h"
 
 #include "base/lists.h"
+#include "base/option.h"
 #include "base/output.h"
 #include "data/picture_codec.h"
 #include "ops/elementwise.h"
@@ -63,7 +64,8 @@ Tensor fit_picture(const Tensor& picture, const Port& port) {
                                port.type.rank() == 4 && port.type.shape()[1] == 3 &&
                                port.type.shape()[3] != 3;
   require(port.is_image() || takes_rgb_bytes,
-          "it takes an array, not a picture; convert the model with --image {}", port.name);
+          "it takes an array, not a picture; convert the model with {}",
+          Option{"image", port.name});
   const bool is_encoded = picture.rank() == 1;
   const Ints size =
       nearest_size(is_encoded ? picture_size(picture.bytes()) : sublist(picture.shape(), 2), port);

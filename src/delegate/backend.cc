@@ -5,22 +5,32 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "api/convert.h"
+#include "base/lists.h"
 #include "engines/core_ml_engine.h"
 #include "ops/elementwise.h"
+#include "targets/coreml/network/backend.h"
+#include "targets/coreml/program/backend.h"
 
 namespace pippin::delegate {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// `stem` is the output's path without its extension.
-ConvertOptions convert_options(const Settings& settings, const std::string& stem) {
-  const Precision precision = settings.precision == "fp16" ? Precision::kFp16 : Precision::kFp32;
-  if (settings.coreml_version == 0) return {.output = stem + ".mlpackage", .precision = precision};
-  return {.output = stem + ".mlmodel",
-          .target = settings.coreml_version == 2 ? "ios12" : "ios13",
-          .precision = precision};
+std::unique_ptr<Backend> backend_for(const Settings& settings) {
+  TargetOptions options{
+      .numerics = {settings.precision == "fp16" ? Precision::kFp16 : Precision::kFp32}};
+  if (settings.coreml_version == 0) return program_backend(options);
+  options.system = settings.coreml_version == 2 ? "ios12" : "ios13";
+  return network_backend(options);
+}
+
+/// Refuses with the first obstacle.
+Module compiled(Model model, Backend& backend) {
+  const Edits none;
+  Module module(std::move(model));
+  const Obstacles obstacles = run_passes(module, chain({interface_pass(none)}, backend.passes()));
+  if (!obstacles.empty()) refuse("{}", obstacles.front().reason);
+  return module;
 }
 
 /// Core ML where the build has it, unless the environment chooses.
@@ -39,8 +49,7 @@ void check_settings(const Settings& settings) {
 }
 
 void check_convertible(Model model, const Settings& settings) {
-  const Outlook outlook = try_conversion(std::move(model), convert_options(settings, "unwritten"));
-  if (!outlook.obstacles.empty()) refuse("{}", outlook.obstacles.front().reason);
+  compiled(std::move(model), *backend_for(settings));
 }
 
 /// A new folder among the system's temporary files, for as long as the object lives.
@@ -67,7 +76,9 @@ CompiledModel::CompiledModel(Model model, const Settings& settings, const std::s
   for (const Port& port : model.signature.inputs) input_names_.push_back(port.name);
   // It runs from a private file, as another delegate may write the same name in the kept folder.
   const fs::path written =
-      convert(std::move(model), convert_options(settings, scratch_->path() + "/" + name)).output;
+      scratch_->path() + "/" + name + (settings.coreml_version == 0 ? ".mlpackage" : ".mlmodel");
+  const std::unique_ptr<Backend> backend = backend_for(settings);
+  backend->write(compiled(std::move(model), *backend), written);
   if (!settings.model_folder.empty()) {
     const fs::path kept = settings.model_folder / written.filename();
     fs::create_directories(settings.model_folder);

@@ -3,8 +3,9 @@
 #include <set>
 
 #include "base/lists.h"
-#include "data/labels.h"
+#include "base/option.h"
 #include "edits/image_form.h"
+#include "edits/preview.h"
 #include "ir/rewriter.h"
 #include "ops/elementwise.h"
 #include "ops/index.h"
@@ -111,9 +112,9 @@ void choose_images(Model& model, const AppOptions& options, AppInterface& app) {
   for (const std::string& name : options.images) {
     const Port* input = find_port(signature.inputs, name);
     const Port* port = input != nullptr ? input : find_port(signature.outputs, name);
-    require(port != nullptr, "--image: there is no input or output '{}'; there are: {}", name,
-            join(names_of(chain(signature.inputs, signature.outputs))));
-    require(port->role == Role::kArray, "--image: '{}' is a {} already", name,
+    require(port != nullptr, "{}: there is no input or output '{}'; there are: {}", Option{"image"},
+            name, join(names_of(chain(signature.inputs, signature.outputs))));
+    require(port->role == Role::kArray, "{}: '{}' is a {} already", Option{"image"}, name,
             enum_name(port->role));
     if (app.images.contains(name)) continue;
     app.images[name] = choose_image_form(
@@ -125,16 +126,13 @@ void choose_images(Model& model, const AppOptions& options, AppInterface& app) {
   };
   const bool has_image_input =
       std::any_of(signature.inputs.begin(), signature.inputs.end(), is_image);
-  for (const AppOptions::Setting* setting : {&options.color, &options.layout, &options.scale,
-                                             &options.bias, &options.mean, &options.deviation}) {
-    for (const auto& [name, text] : *setting) {
-      require(!name.empty() || (has_image_input && !app.images.empty()),
-              "the setting '{}' is for image inputs, and --image names none; for an output, write "
-              "NAME={}",
-              text, text);
-      require(name.empty() || app.images.contains(name),
-              "'{}' has an image's settings, but no --image {}", name, name);
-    }
+  for (const auto& [name, settings] : options.image_settings) {
+    require(
+        !name.empty() || (has_image_input && !app.images.empty()),
+        "a setting without a name is for image inputs, and {} names none; for an output, write {}",
+        Option{"image"}, Option{"scale", "...", "NAME"});
+    require(name.empty() || app.images.contains(name), "'{}' has an image's settings, but no {}",
+            name, Option{"image", name});
   }
 }
 
@@ -146,18 +144,17 @@ Dim class_count(const Port& port) {
 }
 
 void choose_labels(Model& model, const AppOptions& options, AppInterface& app) {
-  require(!model.signature.labels, "--labels: the model has labels already");
-  app.labels = load_labels(options.labels);
+  require(!model.signature.labels, "{}: the model has labels already", Option{"labels"});
+  app.labels = options.labels;
   std::vector<std::string> fitting;
   std::vector<std::string> counts;
   for (const Port& port : model.signature.outputs) {
     if (class_count(port) == app.labels.size()) fitting.push_back(port.name);
     counts.push_back(fmt::format("'{}' has {} scores", port.name, class_count(port)));
   }
-  require(!fitting.empty(), "{} has {} labels, but {}", options.labels, app.labels.size(),
-          join(counts));
-  require(fitting.size() == 1, "the labels suit the outputs {}; keep one with --output",
-          join(fitting));
+  require(!fitting.empty(), "there are {} labels, but {}", app.labels.size(), join(counts));
+  require(fitting.size() == 1, "the labels suit the outputs {}; keep one with {}", join(fitting),
+          Option{"output"});
   app.scores = model.metadata.custom[kScoresKey] = fitting.front();
   app.predicted = kPredictedName;
   require(!find_port(model.signature.outputs, app.predicted),
@@ -208,19 +205,20 @@ void cut_like(Model& model, const std::vector<Port>& converted, const std::strin
 void name_prediction(Signature& signature, const std::string& name) {
   if (name.empty()) return;
   const auto label = std::ranges::find(signature.outputs, Role::kLabel, &Port::role);
-  require(label != signature.outputs.end(), "--predicted-name is for a classifier; give --labels");
+  require(label != signature.outputs.end(), "{} is for a classifier; give {}",
+          Option{"predicted-name"}, Option{"labels"});
   require(label->name == name || !find_port(chain(signature.inputs, signature.outputs), name),
-          "--predicted-name: the name '{}' is taken", name);
+          "{}: the name '{}' is taken", Option{"predicted-name"}, name);
   label->name = name;
 }
 
 void add_app_interface(Model& model, const AppOptions& options) {
   AppInterface app;
   choose_images(model, options, app);
-  if (!options.labels.empty() && options.detector.empty()) choose_labels(model, options, app);
+  if (options.labels && options.preview != AppOptions::Preview::kSegmentation)
+    choose_labels(model, options, app);
   if (!app.images.empty() || app.labels) apply(app, model);
-  require(!options.regressor || options.labels.empty(),
-          "--regressor and --labels exclude each other");
+  add_preview(model, options.preview, options.labels);
 }
 
 ModelFile with_interface_of(const ModelFile& source, const Model& converted) {

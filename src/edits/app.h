@@ -10,28 +10,25 @@ namespace pippin {
 /// What Core ML's own tools call a predicted label.
 inline constexpr const char* kPredictedName = "classLabel";
 
-/// The texts are those of the command line.
+/// What is not set comes from the model.
+struct ImageSettings {
+  std::optional<Port::Role> color = {};
+  std::optional<bool> channels_last = {};
+  /// Each has one number, or one for each channel.
+  std::vector<double> scale = {};
+  std::vector<double> bias = {};
+  std::vector<double> mean = {};
+  std::vector<double> deviation = {};
+};
+
 struct AppOptions {
-  /// By a port's name, or by "" for every image input.
-  using Setting = std::map<std::string, std::string>;
-
   std::vector<std::string> images = {};  ///< Inputs and outputs.
-  Setting color = {};
-  Setting layout = {};
-  Setting scale = {};
-  Setting bias = {};
-  Setting mean = {};
-  Setting deviation = {};
-
-  std::string labels = {};  ///< A file with one a line.
-  std::string predicted_name = {};
-  bool regressor = false;
-  /// The form of a detector's boxes, such as "cxcywh,pixels". The labels are then the detector's.
-  std::string detector = {};
-
-  // For a NeuralNetwork alone.
-  bool custom_layers = false;
-  std::map<std::string, std::string> axes = {};  ///< By port: "1,2,3,4".
+  /// By a port's name, or by "" for every image input.
+  std::map<std::string, ImageSettings> image_settings = {};
+  Tensor labels = {};  ///< A classifier's, or those that the preview of a segmentation shows.
+  /// How Xcode shows what the model does.
+  enum class Preview : uint8_t { kNone, kSegmentation, kDepth, kPose };
+  Preview preview = Preview::kNone;
 };
 
 /// Gives the ports their roles, adds the nodes between pixels or labels and the model's own

@@ -4,6 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/lists.h"
+#include "base/option.h"
+#include "base/words.h"
 #include "ops/elementwise.h"
 #include "ops/shape.h"
 
@@ -14,21 +16,6 @@ using Numbers = std::vector<double>;
 using Role = Port::Role;
 
 constexpr double kWhite = 255;
-
-/// "0.5", "1/255" or a list of those.
-Numbers parse_numbers(const std::string& text) {
-  Numbers numbers;
-  for (const char* next = text.c_str();; ++next) {
-    char* end = nullptr;
-    numbers.push_back(std::strtod(next, &end));
-    const bool is_number = end != next;
-    if (*end == '/') numbers.back() /= std::strtod(end + 1, &end);
-    require(is_number && std::isfinite(numbers.back()) && (*end == ',' || *end == '\0'),
-            "expected numbers such as 0.5,0.4,0.3 or 1/255, got '{}'", text);
-    if (*end == '\0') return numbers;
-    next = end;
-  }
-}
 
 std::string metadata_entry(const Model& model, const std::string& key) {
   const auto found = model.metadata.custom.find(key);
@@ -64,8 +51,8 @@ class Chooser {
     ImageForm form{
         .role = Role::kArray, .rank = port_.type.rank(), .channels_last = has_channels_last()};
     const Dims shape = form.image_shape(port_.type.shape());
-    require(shape[0] == 1, "an image has a batch size of 1, but it is {}; set that with --shape",
-            port_.type);
+    require(shape[0] == 1, "an image has a batch size of 1, but it is {}; set that with {}",
+            port_.type, Option{"shape"});
     require(is_channel_count(shape[1]), "an image has 1 or 3 channels, but {} has {}", port_.type,
             shape[1]);
     channels_ = shape[1].value();
@@ -77,60 +64,62 @@ class Chooser {
  private:
   bool is_input() const { return place_ >= 0; }
 
-  std::string given(const AppOptions::Setting& setting) const {
-    const auto found = setting.find(setting.contains(port_.name) || !is_input() ? port_.name : "");
-    return found != setting.end() ? found->second : "";
+  /// The port's own setting, or else that for every input.
+  template <class T>
+  T given(T ImageSettings::*setting) const {
+    for (const std::string& name : {port_.name, is_input() ? "" : port_.name}) {
+      const auto found = options_.image_settings.find(name);
+      if (found != options_.image_settings.end() && found->second.*setting != T())
+        return found->second.*setting;
+    }
+    return {};
   }
 
-  /// Empty for no text.
-  Numbers per_channel(std::string_view flag, const std::string& text) const {
-    if (text.empty()) return {};
-    const Numbers numbers = in_context(flag, [&] { return parse_numbers(text); });
-    require(numbers.size() == 1 || std::ssize(numbers) == channels_,
-            "{} gives {} numbers for {} channels", flag, numbers.size(), channels_);
+  Numbers per_channel(const std::string& origin, const Numbers& numbers) const {
+    require(numbers.size() <= 1 || std::ssize(numbers) == channels_,
+            "{} gives {} numbers for {} channels", origin, numbers.size(), channels_);
     return numbers.size() == 1 ? Numbers(channels_, numbers[0]) : numbers;
   }
 
   bool has_channels_last() const {
-    const std::string layout = given(options_.layout);
-    require(layout.empty() || layout == "nchw" || layout == "nhwc",
-            "--layout is nchw or nhwc, not '{}'", layout);
-    if (!layout.empty() || port_.type.rank() == 2) return layout == "nhwc";
+    const std::optional<bool> chosen = given(&ImageSettings::channels_last);
+    if (chosen || port_.type.rank() == 2) return chosen.value_or(false);
     const bool may_be_first = is_channel_count(port_.type.shape().end()[-3]);
     const bool may_be_last = is_channel_count(port_.type.shape().back());
     require(may_be_first || may_be_last, "an image has 1 or 3 channels, but it is {}", port_.type);
     require(!may_be_first || !may_be_last,
-            "the channels of {} may come first or last; say which with --layout", port_.type);
+            "the channels of {} may come first or last; say which with {}", port_.type,
+            Option{"layout"});
     return may_be_last;
   }
 
   Role role() const {
-    const std::string color = given(options_.color);
-    if (color.empty() && channels_ == 1) return Role::kGrayImage;
-    if (color.empty())
-      return metadata_entry(model_, "Image.BitmapPixelFormat").starts_with("Bgr") ? Role::kBgrImage
-                                                                                  : Role::kRgbImage;
-    const bool is_gray = color == "gray" || color == "grey";
-    require(is_gray || color == "rgb" || color == "bgr", "--color is rgb, bgr or gray, not '{}'",
-            color);
-    require(is_gray == (channels_ == 1), "--color {} does not suit {} channels", color, channels_);
-    return is_gray ? Role::kGrayImage : color == "rgb" ? Role::kRgbImage : Role::kBgrImage;
+    if (const std::optional<Role> color = given(&ImageSettings::color)) {
+      require((color == Role::kGrayImage) == (channels_ == 1), "that {} does not suit {} channels",
+              Option{"color"}, channels_);
+      return *color;
+    }
+    if (channels_ == 1) return Role::kGrayImage;
+    const bool is_bgr = metadata_entry(model_, "Image.BitmapPixelFormat").starts_with("Bgr");
+    return is_bgr ? Role::kBgrImage : Role::kRgbImage;
   }
 
   /// TFLite's metadata speaks of real values, which a quantised input does not take.
   Numbers from_tflite(const std::string& key) const {
     if (!is_input() || !is_float(port_.type.dtype())) return {};
     const std::string own = metadata_entry(model_, fmt::format("{}.{}", key, place_));
-    return per_channel(key, own.empty() && place_ == 0 ? metadata_entry(model_, key) : own);
+    const std::string text = own.empty() && place_ == 0 ? metadata_entry(model_, key) : own;
+    return text.empty() ? Numbers()
+                        : per_channel(key, in_context(key, [&] { return parse_numbers(text); }));
   }
 
   void choose_scaling(ImageForm& form) const {
-    form.scale = per_channel("--scale", given(options_.scale));
-    form.bias = per_channel("--bias", given(options_.bias));
-    Numbers mean = per_channel("--mean", given(options_.mean));
-    Numbers deviation = per_channel("--std", given(options_.deviation));
+    form.scale = per_channel(to_string(Option{"scale"}), given(&ImageSettings::scale));
+    form.bias = per_channel(to_string(Option{"bias"}), given(&ImageSettings::bias));
+    Numbers mean = per_channel(to_string(Option{"mean"}), given(&ImageSettings::mean));
+    Numbers deviation = per_channel(to_string(Option{"std"}), given(&ImageSettings::deviation));
     require(form.bias.empty() || (mean.empty() && deviation.empty()),
-            "--bias cannot be combined with --mean or --std");
+            "{} cannot be combined with {} or {}", Option{"bias"}, Option{"mean"}, Option{"std"});
     const auto largest = [](const Numbers& list) {
       return list.empty() ? 0 : *std::max_element(list.begin(), list.end());
     };
@@ -141,13 +130,13 @@ class Chooser {
       mean = from_tflite("tflite.mean");
       deviation = from_tflite("tflite.std");
       require(!is_input() || highest_value(port_.type.dtype()) >= kWhite,
-              "{} cannot hold pixels; give --bias, such as -128", port_.type.dtype());
+              "{} cannot hold pixels; give {}, such as -128", port_.type.dtype(), Option{"bias"});
     }
     form.scale.resize(channels_, !is_of_fractions ? 1 : is_input() ? 1 / kWhite : kWhite);
     form.bias.resize(channels_, 0);
     mean.resize(channels_, 0);
     deviation.resize(channels_, 1);
-    require(!contains(deviation, 0), "--std cannot be 0");
+    require(!contains(deviation, 0), "{} cannot be 0", Option{"std"});
     for (int64_t i = 0; i < channels_; ++i) {
       form.bias[i] += is_input() ? -mean[i] / deviation[i] : mean[i] * form.scale[i];
       form.scale[i] *= is_input() ? 1 / deviation[i] : deviation[i];

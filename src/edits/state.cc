@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/lists.h"
+#include "base/option.h"
 #include "ir/rewriter.h"
 #include "ops/elementwise.h"
 #include "ops/shape.h"
@@ -28,25 +29,24 @@ void select_sizes(const Model& model, const std::vector<Cache>& caches, int64_t 
     const Port& port = model.signature.inputs[i];
     if (!port.type.is_ranked() || selection.shapes.contains(port.name)) continue;
     const Cache* cache = cache_at(caches, &Cache::input, i);
-    std::vector<std::string> sizes;
+    ShapeRange sizes;
     for (const Dim& size : port.type.shape()) {
       const bool is_past = cache != nullptr && cache->axis == std::ssize(sizes);
       const std::string name = size.as_atom() != nullptr ? size.as_atom()->name : "";
       if (size.is_static() || selection.dims.contains(name)) {
-        sizes.push_back(size.is_static() ? to_string(size) : selection.dims.at(name));
+        sizes.push_back(size.is_static() ? SizeRange{size.value(), size.value()}
+                                         : selection.dims.at(name).front());
         continue;
       }
-      sizes.push_back(is_past         ? fmt::format("0..{}", capacity - 1)
-                      : sizes.empty() ? "1"
-                                      : fmt::format("1..{}", capacity));
-      if (!name.empty()) selection.dims[name] = sizes.back();
+      sizes.push_back(is_past ? SizeRange{0, capacity - 1}
+                              : SizeRange{1, sizes.empty() ? 1 : capacity});
+      if (!name.empty()) selection.dims[name] = {sizes.back()};
     }
     // By their names, the sizes that inputs share stay one symbol.
     const auto is_unnamed = [](const Dim& size) {
       return !size.is_static() && (size.as_atom() == nullptr || size.as_atom()->name.empty());
     };
-    if (std::ranges::any_of(port.type.shape(), is_unnamed))
-      selection.shapes[port.name] = join(sizes, "x");
+    if (std::ranges::any_of(port.type.shape(), is_unnamed)) selection.shapes[port.name] = {sizes};
   }
 }
 
@@ -130,7 +130,7 @@ void make_stateful(Model& model, int64_t capacity) {
   model.values.clear();
   tidy(model.graph);
   const std::vector<Cache> caches = find_caches(model.graph);
-  require(!caches.empty(), "--state: the selected sizes leave no cache a free length");
+  require(!caches.empty(), "{}: the selected sizes leave no cache a free length", Option{"state"});
   model.graph = StateRewriter(model.graph, caches, capacity).run(model.graph);
 
   const Signature old = std::exchange(model.signature, {});
@@ -167,13 +167,13 @@ void make_stateful(Model& model, int64_t capacity) {
 }  // namespace
 
 Model load_with_state(const ModelFile& file, Selection selection, int64_t capacity) {
-  require(capacity >= 2 && capacity < Dim::kUnbounded,
-          "--state takes a number of positions from 2 on");
+  require(capacity >= 2 && capacity < Dim::kUnbounded, "{} takes a number of positions from 2 on",
+          Option{"state"});
   const Model declared = load(file, selection, FreeSizes::kKeep);
   const std::vector<Cache> caches = find_caches(declared.graph);
   require(!caches.empty(),
-          "--state: the model has no cache, which is an input that an output extends along a free "
-          "axis");
+          "{}: the model has no cache, which is an input that an output extends along a free axis",
+          Option{"state"});
   select_sizes(declared, caches, capacity, selection);
   Model model = load(file, selection, FreeSizes::kSettle);
   make_stateful(model, capacity);

@@ -93,12 +93,16 @@ class OwnEngine : public Engine {
 
 }  // namespace
 
+void require_engine_name(const std::string& name) {
+  require(name == "pippin" || name == "coreml", "the engine is pippin or coreml, not '{}'", name);
+}
+
 std::unique_ptr<Engine> open_engine(const ModelFile& file, const EngineOptions& options) {
   const char* preferred = std::getenv("PIPPIN_ENGINE");
   const std::string name = !options.name.empty()  ? options.name
                            : preferred != nullptr ? preferred
                                                   : "pippin";
-  require(name == "pippin" || name == "coreml", "the engine is pippin or coreml, not '{}'", name);
+  require_engine_name(name);
   if (name == "coreml" && file.format() == Format::kCoreMl)
     return with_batches(core_ml_engine(file, options), file);
   require(options.name != "coreml", "the coreml engine runs only Core ML models");

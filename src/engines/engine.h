@@ -26,7 +26,12 @@ class Engine {
   virtual Arrays predict(const Arrays& inputs) = 0;
   /// As a report names it: "checked by ...".
   virtual std::string description() const = 0;
+  /// Whether it takes a batch for a model that takes one example.
+  virtual bool splits_batches() const { return false; }
 };
+
+/// Fails unless an engine has this name.
+void require_engine_name(const std::string& name);
 
 std::unique_ptr<Engine> open_engine(const ModelFile& file, const EngineOptions& options);
 

@@ -37,6 +37,8 @@ class BatchEngine : public Engine {
 
   std::string description() const override { return engine_->description(); }
 
+  bool splits_batches() const override { return true; }
+
   Arrays predict(const Arrays& inputs) override {
     const int64_t count = example_count(inputs_, inputs);
     if (count <= 1) return engine_->predict(inputs);
@@ -68,6 +70,7 @@ class BatchEngine : public Engine {
 
 std::unique_ptr<Engine> with_batches(std::unique_ptr<Engine> engine, const ModelFile& file) {
   if (file.format() != Format::kCoreMl) return engine;
+  const FileSet::Use use(file.files());
   std::vector<Port> inputs =
       in_context(file.path(), [&] { return coreml::inputs_of_one_example(file.path()); });
   return inputs.empty() ? std::move(engine)

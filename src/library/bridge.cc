@@ -35,6 +35,11 @@ Arrays from_public(const v1::Arrays& arrays) {
   return converted;
 }
 
+Progress from_public(const v1::Progress& progress) {
+  if (!progress) return {};
+  return [progress](std::string_view stage, double done) { progress(std::string(stage), done); };
+}
+
 v1::Arrays to_public(const Arrays& arrays) {
   v1::Arrays converted;
   for (const Array& array : arrays) {

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/progress.h"
 #include "data/arrays.h"
 #include "pippin/pippin.h"
 
@@ -14,6 +15,8 @@ Tensor to_tensor(const v1::Array& array);
 Arrays from_public(const v1::Arrays& arrays);
 /// An element type that C++ and NumPy lack becomes the next wider one.
 v1::Arrays to_public(const Arrays& arrays);
+
+Progress from_public(const v1::Progress& progress);
 
 /// Calls `work`, and throws its errors as the public ones.
 template <class Work>

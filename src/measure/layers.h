@@ -1,16 +1,12 @@
-// Where inside two models their values part.
+// Where inside two models their values diverge.
 #pragma once
 
 #include <map>
 
+#include "measure/seeder.h"
 #include "runtime/executor.h"
 
 namespace pippin {
-
-struct ValueRange {
-  double lowest = 0;  ///< Both are NaN if any element is.
-  double highest = 0;
-};
 
 struct LayerCheck {
   std::string node;  ///< The source's.

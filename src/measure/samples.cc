@@ -1,88 +1,169 @@
 #include "measure/samples.h"
 
+#include <bit>
 #include <random>
-#include <unordered_set>
 
 #include "base/lists.h"
-#include "ops/elementwise.h"
-#include "passes/caches.h"
+#include "data/feeds.h"
+#include "measure/input_profile.h"
 
 namespace pippin {
 namespace {
 
+enum class Trying : uint8_t { kTypical, kSmallest, kLargest };
+
+constexpr int64_t kTypicalLength = 64;
+constexpr int64_t kTypicalSide = 256;
 /// Stands in for an upper bound that a model does not give.
 constexpr int64_t kSpanOfUnbounded = 16;
+/// Roughly how many multiply-adds take as long as making one element.
+constexpr double kWorkOfElement = 50;
+constexpr double kLargestRun = 3e11;
+constexpr int64_t kLargestTensor = int64_t{1} << 27;
+constexpr int64_t kLargestWeights = int64_t{1} << 30;
+constexpr int64_t kMostNodes = 10'000;
 
-bool mentions(const std::string& name, std::string_view word) {
-  return name.find(word) != std::string::npos;
+/// A power of two where the range has room, since strides often need one.
+int64_t typical_size(int64_t lowest, int64_t highest, int64_t usual) {
+  const auto floor_power = [](int64_t n) {
+    return static_cast<int64_t>(std::bit_floor<uint64_t>(n));
+  };
+  const int64_t wish = std::max(usual, floor_power(highest / kTypicalLength));
+  if (wish < highest) return std::max(wish, lowest);
+  const int64_t middle = (lowest + highest) / 2;
+  return floor_power(middle) > lowest ? floor_power(middle) : middle;
 }
 
-Shape shape_at(const Port& port, int64_t trial) {
-  if (!port.shapes.empty()) return port.shapes[(std::ssize(port.shapes) - 1) * trial / 2];
+Shape shape_at(const Port& port, Trying trying) {
+  if (!port.shapes.empty()) {
+    if (trying == Trying::kTypical) return port.shapes[(port.shapes.size() - 1) / 2];
+    return trying == Trying::kSmallest ? port.shapes.front() : port.shapes.back();
+  }
+  const int64_t usual = picture_has_channels_last(port.type) ? kTypicalSide : kTypicalLength;
   Shape shape;
-  for (const Dim& size : port.type.shape()) {
+  for (const Dim& size : port.type.is_ranked() ? port.type.shape() : Dims()) {
     const int64_t lowest = size.is_static() ? size.value() : std::max<int64_t>(size.lowest(), 1);
-    const int64_t highest =
-        size.highest() >= Dim::kUnbounded ? lowest + kSpanOfUnbounded : size.highest();
-    shape.push_back(lowest + (highest - lowest) * trial / 2);
+    const int64_t highest = size.highest() >= Dim::kUnbounded ? lowest + kSpanOfUnbounded
+                                                              : std::max(size.highest(), lowest);
+    const bool is_batch = shape.empty() && port.type.rank() == 4;
+    shape.push_back(trying == Trying::kTypical ? typical_size(lowest, highest, is_batch ? 2 : usual)
+                    : trying == Trying::kSmallest ? lowest
+                                                  : highest);
   }
   return shape;
 }
 
+/// Lists pair by position, so they are ordered together.
+std::vector<Port> with_lists_ordered(const std::vector<Port>& inputs) {
+  std::vector<Port> ports = inputs;
+  const auto leader =
+      std::ranges::find_if(inputs, [](const Port& port) { return !port.shapes.empty(); });
+  if (leader == inputs.end()) return ports;
+  Ints order = iota(0, std::ssize(leader->shapes));
+  std::ranges::stable_sort(order, {}, [&](int64_t i) { return element_count(leader->shapes[i]); });
+  for (Port& port : ports) {
+    if (port.shapes.size() == order.size()) port.shapes = pick(port.shapes, order);
+  }
+  return ports;
+}
+
+/// How many examples the arrays hold, for inputs that each take one. Otherwise 1.
+int64_t example_count(const Arrays& sample, const std::vector<Port>& inputs) {
+  const int64_t count =
+      sample.empty() || sample[0].tensor.rank() == 0 ? 1 : sample[0].tensor.dim(0);
+  for (const Array& array : sample) {
+    const auto takes_one = [&](const Port& port) {
+      return (port.name == array.name || port.source_name == array.name) && port.type.is_ranked() &&
+             port.type.rank() == array.tensor.rank() && port.type.rank() > 1 &&
+             port.type.shape()[0] == 1;
+    };
+    if (array.is_picture || std::ranges::none_of(inputs, takes_one) || array.tensor.dim(0) != count)
+      return 1;
+  }
+  return std::max<int64_t>(count, 1);
+}
+
+Tensor example(const Tensor& batch, int64_t index) {
+  const Shape shape = chain({1}, sublist(batch.shape(), 1));
+  if (batch.dtype() == DType::kString) {
+    const int64_t size = element_count(shape);
+    return Tensor::from_strings(shape,
+                                sublist(batch.to_strings(), index * size, (index + 1) * size));
+  }
+  const size_t bytes = batch.bytes().size() / batch.dim(0);
+  return Tensor::from_bytes(batch.dtype(), shape, batch.bytes().subspan(index * bytes, bytes));
+}
+
 }  // namespace
 
-std::vector<std::vector<Shape>> trial_shapes(const std::vector<Port>& inputs) {
-  std::vector<Port> ports = inputs;
-  // Lists pair by position, so they are ordered together.
-  const auto leader =
-      std::find_if(inputs.begin(), inputs.end(), [](const Port& p) { return !p.shapes.empty(); });
-  if (leader != inputs.end()) {
-    Ints order = iota(0, std::ssize(leader->shapes));
-    std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) {
-      return element_count(leader->shapes[a]) < element_count(leader->shapes[b]);
-    });
-    for (Port& port : ports) {
-      if (port.shapes.size() == order.size()) port.shapes = pick(port.shapes, order);
-    }
-  }
-  std::vector<std::vector<Shape>> trials;
-  for (const int64_t trial : {0, 1, 2}) {
-    std::vector<Shape> shapes;
-    shapes.reserve(ports.size());
-    for (const Port& port : ports) shapes.push_back(shape_at(port, trial));
+std::vector<InputShapes> trial_shapes(const std::vector<Port>& inputs) {
+  const std::vector<Port> ports = with_lists_ordered(inputs);
+  std::vector<InputShapes> trials;
+  for (const Trying trying : {Trying::kTypical, Trying::kSmallest, Trying::kLargest}) {
+    InputShapes shapes;
+    for (const Port& port : ports) shapes.push_back(shape_at(port, trying));
     if (!contains(trials, shapes)) trials.push_back(shapes);
   }
   return trials;
 }
 
-IntegerRange suitable_range(const Graph& graph, Value input, const std::string& name) {
-  if (input.dtype() == DType::kBool) return {name.find("mask") != std::string::npos ? 1 : 0, 1};
-  if (name.find("mask") != std::string::npos) return {1, 1};
-  std::unordered_set<Value> copies{input};
-  std::optional<int64_t> table_size;
-  std::optional<int64_t> compared;
+double work_of(Value result, const Tensor& computed) {
+  const Node* node = result.producer();
+  if (node == nullptr) return 0;
+  const double products = result == node->output() ? multiply_adds(*node) : 0;
+  return products + kWorkOfElement * static_cast<double>(computed.size());
+}
+
+int64_t runs_within(double budget, double work, int64_t fewest, int64_t most) {
+  return static_cast<int64_t>(std::clamp<double>(budget / std::max(work, 1.0), fewest, most));
+}
+
+void require_small_enough_to_run(const Graph& graph) {
+  int64_t bytes = 0;
+  int64_t nodes = 0;
+  double products = 0;
   for_each_node(graph, [&](const Node& node) {
-    const bool copied = node.op.has(kMovesFirstInput) || node.op.has(kKeepsOrder);
-    if (copied && copies.contains(node.input(0))) copies.insert(node.output());
-    if (const auto* op = node.as<Binary>(); op != nullptr && op->kind == Binary::Kind::kEqual) {
-      const std::optional<double> other = node.input(1).scalar();
-      if (copies.contains(node.input(0)) && other && !compared)
-        compared = static_cast<int64_t>(*other);
+    if (const auto* op = node.as<Const>()) {
+      bytes += op->value.byte_count();
+      return;
     }
-    if (!copies.contains(node.input(1))) return;
-    for (const Dim& size : node.facts().indexed)
-      table_size = std::min(table_size.value_or(Dim::kUnbounded), size.lowest());
+    ++nodes;
+    products += multiply_adds(node);
+    const Value result = node.output();
+    refuse_unless(node.op.has(kNeverFolded) || !result.type().is_static() ||
+                      result.size().value() <= kLargestTensor,
+                  "it computes a tensor of more than {} elements", kLargestTensor);
   });
-  if (table_size) return {0, std::max<int64_t>(*table_size - 1, 0)};
-  if (compared && input.type().is_ranked() && input.size() == 1) return {*compared, *compared};
-  if (bit_width(input.dtype()) > 8) return {1, 4};
-  return {static_cast<int64_t>(lowest_value(input.dtype())),
-          static_cast<int64_t>(highest_value(input.dtype()))};
+  refuse_unless(bytes <= kLargestWeights, "it has more than {} of weights",
+                format_bytes(kLargestWeights));
+  refuse_unless(nodes <= kMostNodes, "it has more than {} ops", kMostNodes);
+  refuse_unless(products <= kLargestRun, "one run takes more than {:g} multiply-adds", kLargestRun);
+}
+
+void name_pictures(Arrays& sample, const std::vector<Port>& inputs) {
+  for (Array& array : sample) {
+    if (!array.name.empty()) continue;
+    std::vector<Port> suited = inputs;
+    if (suited.size() > 1) std::erase_if(suited, [](const Port& port) { return !port.is_image(); });
+    require(suited.size() == 1, "a folder of pictures suits a model with one image input");
+    array.name = suited.front().name_in_source();
+  }
+}
+
+std::vector<Arrays> examples_in(Arrays sample, const std::vector<Port>& inputs) {
+  name_pictures(sample, inputs);
+  require_all_used(inputs, sample);
+  const int64_t count = example_count(sample, inputs);
+  std::vector<Arrays> examples(count, sample);
+  for (int64_t index = 0; count > 1 && index < count; ++index) {
+    for (Array& array : examples[index]) array.tensor = example(array.tensor, index);
+  }
+  for (const Port& port : inputs) feed_for(port, examples.front(), /*loose_rank=*/true);
+  return examples;
 }
 
 Tensor seeded_tensor(DType dtype, const Shape& shape, IntegerRange range, bool positive,
                      uint64_t seed) {
-  refuse_unless(dtype != DType::kString, "cannot make up strings; give --inputs");
   std::mt19937_64 engine(seed);  // Its output is standard, which that of the distributions is not.
   Tensor values(DType::kFloat64, shape);
   for (double& value : std::span(values.mutable_data<double>(), values.size())) {
@@ -92,45 +173,6 @@ Tensor seeded_tensor(DType dtype, const Shape& shape, IntegerRange range, bool p
     value = !is_float(dtype) ? whole : positive ? unit : 2 * unit - 1;
   }
   return values.cast(dtype);
-}
-
-Arrays seeded_sample(const Model& model, bool positive) {
-  const std::vector<std::vector<Shape>> trials = trial_shapes(model.signature.inputs);
-  Arrays sample;
-  for (const Value input : model.graph.parameters()) {
-    const size_t i = sample.size();
-    const Port& port = model.signature.inputs[i];
-    const IntegerRange range =
-        is_float(input.dtype()) ? IntegerRange{} : suitable_range(model.graph, input, port.name);
-    const std::string& name = port.source_name.empty() ? port.name : port.source_name;
-    sample.push_back({name, seeded_tensor(input.dtype(), trials[(trials.size() - 1) / 2][i], range,
-                                          positive, i)});
-  }
-  return sample;
-}
-
-Arrays seeded_step(const Model& stateful, int64_t past, int64_t count) {
-  Arrays step;
-  const Values parameters = stateful.graph.parameters();
-  for (size_t i = 0; i < parameters.size(); ++i) {
-    const Port& port = stateful.signature.inputs[i];
-    if (port.role == Port::Role::kState) continue;
-    Shape shape;  // A mask's last axis spans the past too.
-    for (const Dim& size : port.type.shape()) {
-      const bool spans_past =
-          mentions(port.name, "mask") && std::ssize(shape) + 1 == port.type.rank();
-      shape.push_back(size.is_static() ? size.value() : count + (spans_past ? past : 0));
-    }
-    const DType dtype = port.type.dtype();
-    const IntegerRange range =
-        is_float(dtype) ? IntegerRange{} : suitable_range(stateful.graph, parameters[i], port.name);
-    Tensor tensor = seeded_tensor(dtype, shape, range, /*positive=*/false, past + i);
-    if (port.name == kPastLength || (mentions(port.name, "position") && tensor.size() == count)) {
-      tensor = Tensor::of(shape, iota(past, past + tensor.size())).cast(dtype);
-    }
-    step.push_back({port.source_name.empty() ? port.name : port.source_name, tensor});
-  }
-  return step;
 }
 
 }  // namespace pippin

@@ -1,33 +1,41 @@
-// Sample inputs for a model: seeded, or from files.
+// The shapes at which to try a model, how often, and the user's own samples.
 #pragma once
-
-#include <functional>
 
 #include "data/arrays.h"
 #include "ir/model.h"
 
 namespace pippin {
 
-/// The shapes at which to try a model, one list a trial with one shape an input: the smallest, one
-/// between and the largest, as far as they differ.
-std::vector<std::vector<Shape>> trial_shapes(const std::vector<Port>& inputs);
+/// One shape for each input.
+using InputShapes = std::vector<Shape>;
 
-/// What suits an integer input, judging by how the graph uses it: within the table that it indexes,
-/// or the value with which it is compared.
+/// A typical set of shapes, then the smallest and the largest, as far as they differ. The typical
+/// one is small, so that a wide range costs no more than a narrow one.
+std::vector<InputShapes> trial_shapes(const std::vector<Port>& inputs);
+
+/// What a node's result costs, in multiply-adds or what takes as long. Effort is budgeted by this
+/// and never by the clock, so that results repeat.
+double work_of(Value result, const Tensor& computed);
+
+/// How many runs of that much work fit in the budget.
+int64_t runs_within(double budget, double work, int64_t fewest, int64_t most);
+
+/// Refuses a graph that would take too long, or too much memory, to run unasked.
+void require_small_enough_to_run(const Graph& graph);
+
+/// The sample as the inputs take it: a picture goes to the input that suits one, and a batch that
+/// they do not take whole becomes its examples. Fails if it does not fit.
+std::vector<Arrays> examples_in(Arrays sample, const std::vector<Port>& inputs);
+
+/// Gives an array without a name that of the only input, or of the only one that suits a picture.
+void name_pictures(Arrays& sample, const std::vector<Port>& inputs);
+
 struct IntegerRange {
   int64_t lowest;
   int64_t highest;
 };
-IntegerRange suitable_range(const Graph& graph, Value input, const std::string& name);
-
-/// The same for the same arguments on any machine. Floats lie in [-1, 1), or [0, 1) if `positive`.
+/// Plain noise, the same on any machine. Floats lie in [-1, 1), or [0, 1) if `positive`.
 Tensor seeded_tensor(DType dtype, const Shape& shape, IntegerRange range, bool positive,
                      uint64_t seed);
-
-/// One input for each of the model's, at the middle one of its trial shapes.
-Arrays seeded_sample(const Model& model, bool positive);
-
-/// Seeded inputs for a step of `count` positions that follow `past` earlier ones.
-Arrays seeded_step(const Model& stateful, int64_t past, int64_t count);
 
 }  // namespace pippin

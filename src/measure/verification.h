@@ -1,37 +1,16 @@
+// What a comparison of two models found.
 #pragma once
 
-#include <map>
-#include <optional>
-
-#include "base/progress.h"
-#include "data/arrays.h"
 #include "measure/compare.h"
 #include "measure/layers.h"
+#include "measure/task.h"
 
 namespace pippin {
 
-/// A converted model's metadata has an entry under this prefix for each input that became constant.
-inline constexpr std::string_view kBindingKeyPrefix = "com.pippin.bound.";
-
-/// This entry tells how its weights were compressed, if they were.
-inline constexpr std::string_view kWeightsKey = "com.pippin.weights";
-
-struct VerifyOptions {
-  /// If there are none, seeded ones are made at the converted model's shapes.
-  std::vector<Arrays> samples = {};
-  /// By default 60 dB; 30 where either model computes in fp16; 20 where activations are quantised;
-  /// 10 where weights were compressed.
-  std::optional<double> min_snr = {};
-  /// As in a Selection, beyond those that the converted model records.
-  std::map<std::string, std::string> bindings = {};
-  std::string entry = {};
-  std::string engine = {};  ///< For the converted model.
-  bool by_layer = false;    ///< Compares the layers even if the outputs agree.
-  Progress progress = {};
-};
-
-struct Trial {
+/// One of the user's samples, or some seeded draws at one set of shapes.
+struct InputTrial {
   std::string inputs;  ///< Their names and shapes.
+  int64_t draws = 1;
   std::vector<OutputCheck> outputs = {};
   std::string skipped = {};  ///< Why the source rejects these inputs, if it does.
   std::string failure = {};  ///< Why the converted model did not run on them, if it did not.
@@ -43,7 +22,10 @@ struct Verification {
   std::string engine;
   double min_snr = 0;
   bool seeded = false;
-  std::vector<Trial> trials = {};
+  std::string seeded_values = {};  ///< What the seeded inputs cover.
+  std::vector<InputTrial> trials = {};
+  /// Over all the trials, where the model was compressed.
+  std::vector<TaskLoss> losses = {};
   std::vector<std::string> notices = {};
 
   /// On the first trial that failed, or if asked for, on the first of all.
@@ -51,7 +33,14 @@ struct Verification {
 
   bool passed() const;
   /// Null unless it failed, and some layer is below the bar.
-  const LayerCheck* first_parting() const;
+  const LayerCheck* first_divergence() const;
+  /// For each output, its check in a trial that it failed, or else in its worst.
+  std::vector<OutputCheck> worst_checks() const;
+  double worst_snr() const;
+  /// Empty if it passed.
+  std::string first_problem() const;
+  /// Such as "48 given inputs".
+  std::string inputs_text() const;
 };
 
 }  // namespace pippin

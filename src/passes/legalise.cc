@@ -56,7 +56,7 @@ class Legaliser {
       return verdict->remedy ? verdict->remedy(node) : node.op.decompose(node);
     } catch (const Error& error) {
       if (error.kind() != Error::Kind::kUnsupported) throw;
-      failed_remedies_[{node.label(), verdict->reason}] = error.what();
+      failed_remedies_[{node.source.get(), verdict->reason}] = error.what();
       return {};
     }
   }
@@ -71,11 +71,11 @@ class Legaliser {
       if (!verdict || (has_opaque && !found.empty() &&
                        (verdict->reason.empty() || verdict->reason == kUnknownRank)))
         return;
-      const auto failure = failed_remedies_.find({node.label(), verdict->reason});
+      const auto failure = failed_remedies_.find({node.source.get(), verdict->reason});
       const std::string also =
           failure != failed_remedies_.end() ? ", and the way around it " + failure->second : "";
-      found.push_back({node.label(), verdict->reason.empty() ? std::string(kUnknownRank)
-                                                             : verdict->reason + also});
+      found.push_back(Obstacle::at(
+          node, verdict->reason.empty() ? std::string(kUnknownRank) : verdict->reason + also));
     });
     return found;
   }
@@ -84,7 +84,7 @@ class Legaliser {
 
   const Target& target_;
   bool lowered_ = false;
-  std::map<std::pair<std::string, std::string>, std::string> failed_remedies_;
+  std::map<std::pair<const Source*, std::string>, std::string> failed_remedies_;
 };
 
 }  // namespace

@@ -9,18 +9,27 @@
 
 namespace pippin {
 
-void optimise(Graph& graph) {
+bool optimise(Graph& graph) {
   sink_transposes(graph);
   // One round takes a whole chain, such as a convolution's batch norm and then its scale. A further
   // one only finds what became single-use in the round before.
-  constexpr int kMostRounds = 4;
+  constexpr int kMostRounds = 12;
   const auto improve = [](const Node& node) {
     const Values fused = fuse(node);
     return fused.empty() ? simplify(node) : fused;
   };
-  for (int round = 0; round < kMostRounds && apply_rule(graph, folder(), improve); ++round) {
-  }
+  int round = 0;
+  while (round < kMostRounds && apply_rule(graph, folder(), improve)) ++round;
   tie_weights(graph);
+  return round < kMostRounds;
+}
+
+Pass optimise_pass() {
+  return each_function("optimise", [](Model& model) {
+    if (!optimise(model.graph))
+      model.notices.emplace_back(
+          "optimisation did not reach a fixed point, so some ops may be needless");
+  });
 }
 
 }  // namespace pippin

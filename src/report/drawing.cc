@@ -6,7 +6,9 @@
 #include <cstdio>
 #include <unordered_map>
 
+#include "base/lists.h"
 #include "base/output.h"
+#include "base/words.h"
 #include "ir/text.h"
 
 extern char** environ;  // NOLINT(readability-redundant-declaration): macOS does not declare it.
@@ -83,16 +85,16 @@ class Drawing {
   std::unordered_map<Value, int> boxes_;
 };
 
-void render_svg(std::string source, const std::string& target) {
+void render(std::string source, const std::string& target) {
   std::string program = "dot";
-  std::string format = "-Tsvg";
+  std::string format = "-T" + extension_of(target).substr(1);
   std::string output = "-o" + target;
   const std::array<char*, 5> arguments{program.data(), format.data(), output.data(), source.data(),
                                        nullptr};
   pid_t child = 0;
   int status = 0;
   require(posix_spawnp(&child, "dot", nullptr, nullptr, arguments.data(), environ) == 0,
-          "an .svg needs Graphviz's `dot`; install it, or write a .dot file");
+          "a picture needs Graphviz's `dot`; install it, or write a .dot file");
   require(waitpid(child, &status, 0) == child && status == 0,
           "Graphviz's `dot` could not draw the graph");
 }
@@ -102,10 +104,11 @@ void render_svg(std::string source, const std::string& target) {
 void draw(const Model& model, const std::string& path) {
   StagedOutput output(path);
   const std::string source = Drawing().of(model);
-  if (path.ends_with(".svg")) {
+  if (contains(std::vector<std::string>{".svg", ".png", ".pdf", ".jpg", ".jpeg"},
+               extension_of(path))) {
     const std::string source_path = output.path() + ".dot";
     write_file(source_path, source);
-    render_svg(source_path, output.path());
+    render(source_path, output.path());
     std::remove(source_path.c_str());
   } else {
     write_file(output.path(), source);

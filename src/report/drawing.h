@@ -4,7 +4,8 @@
 
 namespace pippin {
 
-/// Draws the graph with its types as Graphviz source, or as SVG (through `dot`) if `path` ends so.
+/// Draws the graph with its types as Graphviz source, or as a picture (through `dot`) if `path`
+/// ends so.
 void draw(const Model& model, const std::string& path);
 
 }  // namespace pippin

@@ -6,7 +6,8 @@
 
 #include "base/lists.h"
 #include "base/output.h"
-#include "targets/coreml/placement.h"
+#include "base/words.h"
+#include "report/summary.h"
 
 namespace pippin {
 namespace {
@@ -27,13 +28,15 @@ table { border-collapse: collapse; width: 100%; }
 th, td { text-align: left; vertical-align: top; padding: .25em 1em .25em 0; border-bottom: 1px solid #8884; min-width: 6em; }
 svg { width: 100%; font-size: 12px; fill: currentColor; }
 .grid { stroke: #8884; } .bar { stroke: #d33; stroke-dasharray: 5 4; }
+.verdict { font-size: 1.25em; padding: .5em .75em; border-left: .3em solid #27c; background: #8881; }
+.verdict.failed { border-color: #d33; }
 .pass { fill: #27c; } .fail { fill: #d33; }
 </style>
 )";
 
 std::string escaped(std::string_view text) {
   std::string safe;
-  for (const char c : text) {
+  for (const char c : printable(text)) {
     const bool is_markup = std::string_view("<>&\"'").find(c) != std::string_view::npos;
     safe += is_markup ? fmt::format("&#{};", static_cast<int>(c)) : std::string(1, c);
   }
@@ -66,11 +69,11 @@ std::string interface(const Signature& signature) {
   std::vector<Row> rows;
   for (const Port& port : signature.inputs) {
     rows.push_back({port.role == Port::Role::kState ? "state" : "input", port.name,
-                    to_string(port.type), port.source_name});
+                    port_type(port, /*is_input=*/true), port.source_name});
   }
   for (const Port& port : signature.outputs) {
     if (port.role != Port::Role::kState)
-      rows.push_back({"output", port.name, to_string(port.type), port.source_name});
+      rows.push_back({"output", port.name, port_type(port, /*is_input=*/false), port.source_name});
   }
   return element("h2", "Interface") + table({"Role", "Name", "Type", "In the source"}, rows);
 }
@@ -107,9 +110,29 @@ std::string plot(const std::vector<LayerCheck>& layers, double min_snr) {
          R"(<text x="470" y="284" text-anchor="middle">layers, in the source's order</text></svg>)";
 }
 
+std::string verdict(const Verification& verification) {
+  const std::string text =
+      fmt::format("{} the source to {:g} dB, checked by {}.",
+                  verification.passed() ? "Agrees with" : "Does not agree with",
+                  verification.min_snr, verification.engine);
+  return fmt::format("<p class=\"verdict{}\">{}</p>\n", verification.passed() ? "" : " failed",
+                     escaped(text)) +
+         element("p", fmt::format("Tried {}. {}", verification.inputs_text(),
+                                  verification.first_problem()));
+}
+
+std::string causes(const Placement& placement) {
+  if (placement.causes.empty()) return {};
+  std::vector<Row> rows;
+  for (const Placement::Cause& cause : placement.causes)
+    rows.push_back({cause.reason, std::to_string(cause.ops),
+                    fmt::format("{:.1f}%", 100 * cause.share), cause.first_op});
+  return table({"What keeps ops off", "Ops", "Multiply-adds", "The first"}, rows);
+}
+
 std::string accuracy(const Verification& verification) {
   std::vector<Row> rows;
-  for (const Trial& trial : verification.trials) {
+  for (const InputTrial& trial : verification.trials) {
     if (trial.outputs.empty())
       rows.push_back({trial.inputs, "", "", "", trial.skipped + trial.failure});
     for (const OutputCheck& output : trial.outputs) {
@@ -119,25 +142,21 @@ std::string accuracy(const Verification& verification) {
     }
   }
   std::string html = element("h2", "Accuracy");
-  html +=
-      element("p", fmt::format("{} the source to {:g} dB on {} inputs, checked by {}.",
-                               verification.passed() ? "Agrees with" : "Does not agree with",
-                               verification.min_snr, verification.seeded ? "seeded" : "the given",
-                               verification.engine));
+  for (const TaskLoss& loss : verification.losses) html += element("p", to_text(loss));
   html += table({"Inputs", "Output", "Largest error", "SNR", "Verdict"}, rows);
   if (verification.layers.empty()) return html;
   html += element("h2", "Error by layer") +
           element("p",
                   "Higher is better, and the dashed line is the bar. Point at a dot for its node.");
-  if (const LayerCheck* first = verification.first_parting())
-    html += element("p", "The models first part at " + to_string(*first) + ".");
+  if (const LayerCheck* first = verification.first_divergence())
+    html += element("p", "The models first diverge at " + to_string(*first) + ".");
   return html + plot(verification.layers, verification.min_snr);
 }
 
-std::string weights(const std::vector<GraphFacts::Weight>& all) {
+std::string weights_table(const std::vector<StoredWeight>& all) {
   std::vector<Row> rows;
   int64_t total = 0;
-  for (const GraphFacts::Weight& weight : all) {
+  for (const StoredWeight& weight : all) {
     total += weight.bytes;
     if (rows.size() < kShownWeights)
       rows.push_back({weight.user, weight.type, format_bytes(weight.bytes)});
@@ -150,43 +169,42 @@ std::string weights(const std::vector<GraphFacts::Weight>& all) {
 
 }  // namespace
 
-GraphFacts facts_of(const Model& written, bool is_program) {
-  GraphFacts facts;
+std::vector<StoredWeight> weights_of(const Model& written) {
+  std::vector<StoredWeight> weights;
   std::unordered_set<Value> seen;
   for_each_node(written.graph, [&](const Node& node) {
     for (const Value input : node.inputs) {
       if (input.constant() == nullptr || !seen.insert(input).second) continue;
-      facts.weights.push_back({node.label(), to_string(input.type()),
-                               input.constant()->size() * bit_width(input.dtype()) / 8});
+      weights.push_back({node.label(), to_string(input.type()),
+                         input.constant()->size() * bit_width(input.dtype()) / 8});
     }
   });
-  std::ranges::stable_sort(facts.weights, std::greater(), &GraphFacts::Weight::bytes);
-  if (is_program) facts.off_neural_engine = likely_off_neural_engine(written);
-  return facts;
+  std::ranges::stable_sort(weights, std::greater(), &StoredWeight::bytes);
+  return weights;
 }
 
-void write_report(const std::string& path, const Conversion& conversion, const GraphFacts& facts) {
-  require(path.ends_with(".html"), "--report takes a file that ends in .html");
-  Row summary{conversion.format, conversion.target, conversion.precision,
+void write_report(const std::string& path, const Conversion& conversion,
+                  const std::vector<StoredWeight>& weights) {
+  const OutputFacts& facts = conversion.facts;
+  Row summary{facts.format, facts.target, facts.precision,
               conversion.bytes > 0 ? format_bytes(conversion.bytes) : ""};
   std::erase(summary, "");
   std::string html = std::string(kHead) + element("title", conversion.output) + "</head><body>\n";
-  html += element("h1", conversion.output) + element("p", join(summary)) +
-          interface(conversion.signature);
+  html += element("h1", conversion.output) + element("p", join(summary));
+  if (conversion.verification) html += verdict(*conversion.verification);
+  if (const auto& placement = conversion.placement)
+    html +=
+        element("h2", "Placement") + element("p", headline(*placement) + ".") + causes(*placement);
+  html += interface(conversion.signature);
   for (const std::string& notice : conversion.notices) html += element("p", "Note: " + notice);
   if (conversion.verification) html += accuracy(*conversion.verification);
-  if (const auto& precision = conversion.precision_report) {
+  if (const auto& precision = facts.precision_report) {
     html += element("h2", "Kept in fp32") +
             element("p", fmt::format("{:.1f}% of the multiply-adds are in fp16.",
                                      100 * precision->fp16_share));
     html += reasons(precision->kept);
   }
-  if (!facts.weights.empty()) html += weights(facts.weights);
-  if (facts.off_neural_engine) {
-    html += element("h2", "Likely to leave the Neural Engine") +
-            element("p", "An estimate: only a device decides.");
-    html += reasons(*facts.off_neural_engine);
-  }
+  if (!weights.empty()) html += weights_table(weights);
   StagedOutput page(path);
   write_file(page.path(), html + "</body></html>\n");
   page.commit();
@@ -198,10 +216,10 @@ void write_report(const std::string& path, const ModelFile& converted,
   tidy(model.graph);
   write_report(path,
                {.output = converted.path(),
-                .format = model.format,
+                .facts = {model.format},
                 .signature = model.signature,
                 .verification = verification},
-               facts_of(model, /*is_program=*/false));
+               weights_of(model));
 }
 
 }  // namespace pippin

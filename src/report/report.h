@@ -5,21 +5,18 @@
 
 namespace pippin {
 
-/// What the page tells of the graph as it was written.
-struct GraphFacts {
-  struct Weight {
-    std::string user;  ///< The first node that reads it.
-    std::string type;
-    int64_t bytes;
-  };
-  std::vector<Weight> weights;  ///< The largest first.
-  std::optional<std::vector<Obstacle>> off_neural_engine = {};
+struct StoredWeight {
+  std::string user;  ///< The first node that reads it.
+  std::string type;
+  int64_t bytes;
 };
 
-GraphFacts facts_of(const Model& written, bool is_program);
+/// The largest first.
+std::vector<StoredWeight> weights_of(const Model& written);
 
 /// One page that needs no script and no other file.
-void write_report(const std::string& path, const Conversion& conversion, const GraphFacts& facts);
+void write_report(const std::string& path, const Conversion& conversion,
+                  const std::vector<StoredWeight>& weights);
 /// For a model that was converted earlier.
 void write_report(const std::string& path, const ModelFile& converted,
                   const Verification& verification);

@@ -2,20 +2,26 @@
 #pragma once
 
 #include "measure/verification.h"
-#include "tuning/auto_precision.h"
+#include "targets/backend.h"
 
 namespace pippin {
 
 struct Conversion {
   std::string output;
-  std::string format;
-  std::string target;
-  std::string precision;
+  OutputFacts facts;
   int64_t bytes = 0;
-  Signature signature = {};
+  Signature signature = {};  ///< Of the default function.
   std::vector<std::string> notices = {};
+  std::vector<std::string> functions = {};  ///< Empty if there is only one.
+  std::optional<Placement> placement = {};
   std::optional<Verification> verification = {};
-  std::optional<PrecisionReport> precision_report = {};
+  /// Without a verification, a shorter comparison that gives figures but no verdict.
+  std::optional<Verification> measurement = {};
+
+  /// Either of the two, or null.
+  const Verification* accuracy() const {
+    return verification ? &*verification : measurement ? &*measurement : nullptr;
+  }
 };
 
 struct Inspection {
@@ -25,13 +31,13 @@ struct Inspection {
   std::map<std::string, int64_t> op_counts;
   int64_t weight_bytes = 0;
   std::vector<std::string> notices = {};
+  std::vector<std::string> functions = {};
   std::optional<std::vector<std::pair<std::string, Type>>> values = {};
   std::string text = {};
   std::string target = {};
   /// What stops a conversion for the target, or without one, the nodes that could not be read.
-  std::vector<Obstacle> obstacles = {};
-  /// An estimate, for a target that takes ML Programs.
-  std::vector<Obstacle> off_neural_engine = {};
+  Obstacles obstacles = {};
+  std::optional<Placement> placement = {};
 };
 
 }  // namespace pippin

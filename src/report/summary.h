@@ -5,6 +5,11 @@
 
 namespace pippin {
 
+/// Parts that the report page shares.
+std::string port_type(const Port& port, bool is_input);
+std::string to_text(const TaskLoss& loss);
+std::string headline(const Placement& placement);
+
 std::string to_text(const Conversion& conversion);
 std::string to_text(const Verification& verification);
 std::string to_text(const Inspection& inspection);

@@ -71,16 +71,48 @@ Json obstacles_json(const std::vector<Obstacle>& obstacles) {
   return list;
 }
 
-Json precision_json(const PrecisionReport& report) {
+Json number(const std::optional<double>& value) { return number(value.value_or(NAN)); }
+
+Json precision_json(const PrecisionReport& report, const Verification* accuracy) {
   return {{"kept_in_fp32", obstacles_json(report.kept)},
           {"share", report.fp16_share},
-          {"snr_db", number(report.snr.value_or(NAN))},
+          {"snr_db", number(accuracy != nullptr ? accuracy->worst_snr() : NAN)},
           {"runs", report.runs}};
+}
+
+Json placement_json(const std::optional<Placement>& placement) {
+  if (!placement) return {};
+  Json causes = Json::array();
+  for (const Placement::Cause& cause : placement->causes)
+    causes.push_back({{"reason", cause.reason},
+                      {"ops", cause.ops},
+                      {"share", cause.share},
+                      {"first_op", cause.first_op}});
+  return {{"able_share", number(placement->able_share)},
+          {"changes_of_unit", placement->changes_of_unit},
+          {"causes", causes}};
+}
+
+Json accuracy_json(const Verification* measured) {
+  if (measured == nullptr) return {};
+  Json losses = Json::array();
+  for (const TaskLoss& loss : measured->losses) {
+    losses.push_back({{"name", loss.name},
+                      {"rows", loss.rows},
+                      {"cosine", number(loss.cosine)},
+                      {"same_top_label", number(loss.same_top_label)},
+                      {"divergence", number(loss.divergence)}});
+  }
+  return {{"snr_db", number(measured->worst_snr())},
+          {"seeded", measured->seeded},
+          {"inputs", measured->inputs_text()},
+          {"task", losses},
+          {"problem", text_or_null(measured->first_problem())}};
 }
 
 Json verification_json(const Verification& verification) {
   Json trials = Json::array();
-  for (const Trial& trial : verification.trials) {
+  for (const InputTrial& trial : verification.trials) {
     Json outputs = Json::array();
     for (const OutputCheck& output : trial.outputs) {
       outputs.push_back({{"name", output.name},
@@ -90,12 +122,13 @@ Json verification_json(const Verification& verification) {
                          {"problem", text_or_null(output.problem)}});
     }
     trials.push_back({{"inputs", trial.inputs},
+                      {"draws", trial.draws},
                       {"skipped", text_or_null(trial.skipped)},
                       {"failure", text_or_null(trial.failure)},
                       {"outputs", outputs}});
   }
   Json parting;
-  if (const LayerCheck* first = verification.first_parting()) {
+  if (const LayerCheck* first = verification.first_divergence()) {
     const auto span = [](ValueRange range) {
       return Json::array({number(range.lowest), number(range.highest)});
     };
@@ -110,6 +143,7 @@ Json verification_json(const Verification& verification) {
           {"engine", verification.engine},
           {"min_snr_db", verification.min_snr},
           {"trials", trials},
+          {"accuracy", accuracy_json(&verification)},
           {"notices", verification.notices}};
 }
 
@@ -120,12 +154,17 @@ std::string to_json(const Verification& verification) {
 }
 
 std::string to_json(const Conversion& conversion) {
+  const OutputFacts& facts = conversion.facts;
   return dump({{"output", conversion.output},
-               {"format", conversion.format},
-               {"target", text_or_null(conversion.target)},
-               {"precision", text_or_null(conversion.precision)},
-               {"fp16", conversion.precision_report ? precision_json(*conversion.precision_report)
-                                                    : Json()},
+               {"format", facts.format},
+               {"target", text_or_null(facts.target)},
+               {"precision", text_or_null(facts.precision)},
+               {"fp16", facts.precision_report
+                            ? precision_json(*facts.precision_report, conversion.accuracy())
+                            : Json()},
+               {"accuracy", accuracy_json(conversion.accuracy())},
+               {"neural_engine", placement_json(conversion.placement)},
+               {"functions", conversion.functions},
                {"bytes", conversion.bytes},
                {"inputs", ports_json(conversion.signature.inputs, true)},
                {"outputs", ports_json(conversion.signature.outputs, false)},
@@ -145,6 +184,7 @@ std::string to_json(const Inspection& inspection) {
               {"description", metadata.description},
               {"version", metadata.version},
               {"custom", metadata.custom}}},
+            {"functions", inspection.functions},
             {"ops", inspection.op_counts},
             {"weight_bytes", inspection.weight_bytes},
             {"notices", inspection.notices},
@@ -152,7 +192,9 @@ std::string to_json(const Inspection& inspection) {
   if (!inspection.target.empty()) {
     json["target"] = inspection.target;
     json["converts"] = inspection.obstacles.empty();
-    json["likely_off_neural_engine"] = obstacles_json(inspection.off_neural_engine);
+    json["likely_off_neural_engine"] =
+        obstacles_json(inspection.placement ? inspection.placement->off : Obstacles());
+    json["neural_engine"] = placement_json(inspection.placement);
   }
   if (inspection.values) {
     Json& values = json["values"] = Json::array();

@@ -8,29 +8,9 @@ namespace {
 
 constexpr size_t kShownElements = 8;
 constexpr size_t kShownNodes = 3;
+constexpr size_t kShownCauses = 4;
+constexpr size_t kShownTrials = 4;
 constexpr size_t kShownCharacters = 200;
-
-/// A bounded size is shown as its range.
-std::string port_type(const Port& port, bool is_input) {
-  if (port.role == Port::Role::kLabel) return "the best label";
-  if (port.role == Port::Role::kScores) return "a score for each label";
-  if (port.is_image()) {
-    const std::string array = port_type({.type = port.type, .shapes = port.shapes}, is_input);
-    const std::string& role = enum_name(port.role);
-    return fmt::format("{} image {}", role.substr(0, role.find('_')),
-                       array.substr(array.find('[')));
-  }
-  if (!port.shapes.empty())
-    return fmt::format("{}{}", port.type.dtype(), join(port.shapes, " or "));
-  if (!port.type.is_ranked() || !is_input) return to_string(port.type);
-  std::vector<std::string> sizes;
-  for (const Dim& size : port.type.shape()) {
-    const bool ranged = !size.is_static() && size.highest() < Dim::kUnbounded;
-    sizes.push_back(ranged ? fmt::format("{}..{}", size.lowest(), size.highest())
-                           : to_string(size));
-  }
-  return fmt::format("{}{}", port.type.dtype(), sizes);
-}
 
 std::string interface_text(const Signature& signature) {
   std::string text;
@@ -80,13 +60,59 @@ std::vector<Obstacle> abridged(const std::vector<Obstacle>& all) {
   return shown;
 }
 
+std::string functions_text(const std::vector<std::string>& functions) {
+  return functions.size() > 1 ? fmt::format("Functions: {}\n", join(functions)) : "";
+}
+
 std::string precision_text(const PrecisionReport& report) {
+  if (report.kept.empty()) return {};
+  return fmt::format("{:.1f}% of the multiply-adds are in fp16. Kept in fp32:\n{}\n",
+                     100 * report.fp16_share, describe(abridged(report.kept)));
+}
+
+std::string placement_text(const Placement& placement) {
+  std::string text = headline(placement) + "\n";
+  for (size_t i = 0; i < std::min(placement.causes.size(), kShownCauses); ++i) {
+    const Placement::Cause& cause = placement.causes[i];
+    text +=
+        fmt::format("  {}{}: {}\n", cause.first_op,
+                    cause.ops > 1 ? fmt::format(" and {} more", cause.ops - 1) : "", cause.reason);
+  }
+  return text;
+}
+
+std::string checks_text(const std::vector<OutputCheck>& checks) {
   std::string text;
-  if (report.snr)
-    text = fmt::format("Against fp32 the worst output has an SNR of {:.1f} dB\n", *report.snr);
-  if (report.kept.empty()) return text;
-  return text + fmt::format("{:.1f}% of the multiply-adds are in fp16. Kept in fp32:\n{}\n",
-                            100 * report.fp16_share, describe(abridged(report.kept)));
+  for (const OutputCheck& check : checks) {
+    const std::string figures =
+        std::isnan(check.max_error)
+            ? "depends on random draws"
+            : fmt::format("largest error {:.3g}, SNR {:.1f} dB", check.max_error, check.snr);
+    text += fmt::format("  {}: {}{}\n", check.name, figures,
+                        check.problem.empty() ? "" : "  FAILED: " + check.problem);
+  }
+  return text;
+}
+
+std::string trial_text(const InputTrial& trial, bool seeded) {
+  std::string text =
+      fmt::format("On {} inputs {}\n", seeded ? "seeded" : "the given", trial.inputs);
+  if (!trial.skipped.empty())
+    text += fmt::format("  skipped, as the source rejects them: {}\n", trial.skipped);
+  if (!trial.failure.empty()) text += fmt::format("  FAILED to run: {}\n", trial.failure);
+  return text + checks_text(trial.outputs);
+}
+
+std::string losses_text(const Verification& verification) {
+  std::string text;
+  for (const TaskLoss& loss : verification.losses) text += fmt::format("  {}\n", to_text(loss));
+  return text;
+}
+
+std::string measurement_text(const Verification& measured) {
+  return fmt::format(
+      "Against the source, the written file's worst output has an SNR of {:.1f} dB, on {}\n{}",
+      measured.worst_snr(), measured.inputs_text(), losses_text(measured));
 }
 
 std::string first_elements(const Tensor& tensor) {
@@ -106,33 +132,80 @@ std::string first_elements(const Tensor& tensor) {
 
 }  // namespace
 
+/// A bounded size is shown as its range.
+std::string port_type(const Port& port, bool is_input) {
+  if (port.role == Port::Role::kLabel) return "the best label";
+  if (port.role == Port::Role::kScores) return "a score for each label";
+  if (port.is_image()) {
+    const std::string array = port_type({.type = port.type, .shapes = port.shapes}, is_input);
+    const std::string& role = enum_name(port.role);
+    return fmt::format("{} image {}", role.substr(0, role.find('_')),
+                       array.substr(array.find('[')));
+  }
+  if (!port.shapes.empty())
+    return fmt::format("{}{}", port.type.dtype(), join(port.shapes, " or "));
+  if (!port.type.is_ranked() || !is_input) return to_string(port.type);
+  std::vector<std::string> sizes;
+  for (const Dim& size : port.type.shape()) {
+    const bool ranged = !size.is_static() && size.highest() < Dim::kUnbounded;
+    sizes.push_back(ranged ? fmt::format("{}..{}", size.lowest(), size.highest())
+                           : to_string(size));
+  }
+  return fmt::format("{}{}", port.type.dtype(), sizes);
+}
+
+std::string to_text(const TaskLoss& loss) {
+  std::vector<std::string> terms;
+  if (loss.same_top_label)
+    terms.push_back(fmt::format("the same top label in {:.1f}%", 100 * *loss.same_top_label));
+  if (loss.divergence) terms.push_back(fmt::format("divergence {:.3g}", *loss.divergence));
+  if (loss.cosine) terms.push_back(fmt::format("cosine {:.4f}", *loss.cosine));
+  return fmt::format("{}, over {} row{}: {}{}", loss.name, loss.rows, loss.rows == 1 ? "" : "s",
+                     join(terms), loss.problem.empty() ? "" : "  FAILED: " + loss.problem);
+}
+
+std::string headline(const Placement& placement) {
+  const std::string able =
+      placement.able_share    ? fmt::format("{:.1f}% of the multiply-adds",
+                                            std::floor(1000 * *placement.able_share) / 10)
+      : placement.off.empty() ? "every op"
+                              : fmt::format("all but {} of the ops", placement.off.size());
+  return fmt::format(
+      "Neural Engine, by an estimate from public sources: {} can run there, with {} change{} of "
+      "unit",
+      able, placement.changes_of_unit, placement.changes_of_unit == 1 ? "" : "s");
+}
+
 std::string to_text(const Conversion& conversion) {
-  std::vector<std::string> facts{conversion.format, conversion.target, conversion.precision,
+  const OutputFacts& facts = conversion.facts;
+  std::vector<std::string> words{facts.format, facts.target, facts.precision,
                                  format_bytes(conversion.bytes)};
-  std::erase(facts, "");
-  std::string text = fmt::format("Wrote {} ({})\n", conversion.output, join(facts)) +
-                     interface_text(conversion.signature);
-  if (conversion.precision_report) text += precision_text(*conversion.precision_report);
+  std::erase(words, "");
+  std::string text = fmt::format("Wrote {} ({})\n", conversion.output, join(words));
+  text += functions_text(conversion.functions) + interface_text(conversion.signature);
+  if (facts.precision_report) text += precision_text(*facts.precision_report);
+  if (conversion.placement) text += placement_text(*conversion.placement);
+  if (conversion.measurement) text += measurement_text(*conversion.measurement);
   return conversion.verification ? text + to_text(*conversion.verification) : text;
 }
 
 std::string to_text(const Verification& verification) {
+  const std::vector<InputTrial>& trials = verification.trials;
   std::string text;
-  for (const Trial& trial : verification.trials) {
-    text += fmt::format("On {} inputs {}\n", verification.seeded ? "seeded" : "the given",
-                        trial.inputs);
-    if (!trial.skipped.empty())
-      text += fmt::format("  skipped, as the source rejects them: {}\n", trial.skipped);
-    if (!trial.failure.empty()) text += fmt::format("  FAILED to run: {}\n", trial.failure);
-    for (const OutputCheck& output : trial.outputs) {
-      text += fmt::format("  {}: largest error {:.3g}, SNR {:.1f} dB{}\n", output.name,
-                          output.max_error, output.snr,
-                          output.problem.empty() ? "" : "  FAILED: " + output.problem);
-    }
+  if (trials.size() <= kShownTrials) {
+    for (const InputTrial& trial : trials) text += trial_text(trial, verification.seeded);
+  } else {
+    text = "At worst\n" + checks_text(verification.worst_checks());
+    const auto failed = std::ranges::find_if_not(trials, &InputTrial::passed);
+    if (failed != trials.end())
+      text += fmt::format("Sample {} is the first that fails. {}", failed - trials.begin() + 1,
+                          trial_text(*failed, verification.seeded));
   }
-  if (const LayerCheck* first = verification.first_parting())
-    text += "The models first part at " + to_string(*first) + "\n";
-  return text + fmt::format("{} the source to {:g} dB, checked by {}\n",
+  if (!verification.losses.empty()) text += "In the task's terms\n" + losses_text(verification);
+  if (const LayerCheck* first = verification.first_divergence())
+    text += "The models first diverge at " + to_string(*first) + "\n";
+  return text + fmt::format("Tried {}\n{} the source to {:g} dB, checked by {}\n",
+                            verification.inputs_text(),
                             verification.passed() ? "Agrees with" : "Does NOT agree with",
                             verification.min_snr, verification.engine);
 }
@@ -140,7 +213,8 @@ std::string to_text(const Verification& verification) {
 std::string to_text(const Inspection& inspection) {
   std::string text =
       fmt::format("{}, {} of weights\n", inspection.format, format_bytes(inspection.weight_bytes));
-  text += interface_text(inspection.signature) + metadata_text(inspection.metadata) + "Ops\n";
+  text += functions_text(inspection.functions) + interface_text(inspection.signature) +
+          metadata_text(inspection.metadata) + "Ops\n";
   for (const auto& [op, count] : inspection.op_counts)
     text += fmt::format("  {:>6}  {}\n", count, op);
   if (inspection.values) {
@@ -149,11 +223,7 @@ std::string to_text(const Inspection& inspection) {
       text += fmt::format("  {}: {}\n", name, type);
   }
   text += inspection.text;
-  if (!inspection.off_neural_engine.empty()) {
-    text +=
-        fmt::format("Likely to leave the Neural Engine (an estimate: only a device decides)\n{}\n",
-                    describe(abridged(inspection.off_neural_engine)));
-  }
+  if (inspection.placement) text += placement_text(*inspection.placement);
   if (inspection.obstacles.empty()) {
     return inspection.target.empty() ? text
                                      : text + fmt::format("Converts for {}\n", inspection.target);

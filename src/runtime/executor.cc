@@ -6,6 +6,7 @@
 #include "ops/control.h"
 #include "ops/elementwise.h"
 #include "ops/opaque.h"
+#include "ops/random.h"
 #include "runtime/evaluate.h"
 
 namespace pippin {
@@ -141,6 +142,11 @@ class Executor::Session {
     for (const ValueData& result : node.results) {
       types.push_back(result.type);
       all_static = all_static && result.type.is_static();
+    }
+    if (hooks_.fixes_draws && node.as<Random>() != nullptr) {
+      Random fixed = *node.as<Random>();
+      fixed.seed = 0;
+      return {evaluate(fixed, tensors).front()};
     }
     const Tensors results =
         all_static ? evaluate_checked(node.op, tensors, types) : evaluate(node.op, tensors);

@@ -14,6 +14,8 @@ struct RunHooks {
   std::function<void(Value, const Tensor&)> observe = {};
   /// Hears how long each node without regions took.
   std::function<void(const Node&, double seconds)> timed = {};
+  /// Gives every random op one seed, so that two forms of a model draw the same numbers.
+  bool fixes_draws = false;
 };
 
 /// Runs a graph. Each op computes in at least fp32 and rounds its result to the type that the graph

@@ -64,11 +64,24 @@ Format format_of_folder(const fs::path& folder) {
 
 }  // namespace
 
-ModelFile::ModelFile(const std::string& path) : path_(path) {
+ModelFile::ModelFile(const std::string& path, FileSet::Keep keep)
+    : ModelFile(path, std::make_shared<FileSet>(keep)) {}
+
+ModelFile::ModelFile(std::string path, std::shared_ptr<FileSet> files)
+    : path_(std::move(path)), files_(std::move(files)) {
+  while (path_.size() > 1 && path_.ends_with('/')) path_.pop_back();
+  const FileSet::Use use(*files_);
   std::error_code reported_by_open;
-  if (!fs::is_directory(path, reported_by_open)) file_ = MappedFile::open(path);
+  if (!fs::is_directory(path_, reported_by_open)) file_ = MappedFile::open(path_);
   format_ = in_context(
-      path, [&] { return file_ ? format_of_file(file_->bytes()) : format_of_folder(path); });
+      path_, [&] { return file_ ? format_of_file(file_->bytes()) : format_of_folder(path_); });
+}
+
+ModelFile ModelFile::from_bytes(std::string bytes) {
+  const std::string name = "the model in memory";
+  const auto files = std::make_shared<FileSet>(FileSet::Keep::kCopied);
+  files->add(name, MappedFile::from_memory(std::move(bytes)));
+  return {name, files};
 }
 
 ModelFile ModelFile::read_through(Reader reader) const {
@@ -80,6 +93,7 @@ ModelFile ModelFile::read_through(Reader reader) const {
 Model ModelFile::read(ReadOptions options) const {
   options.folder = folder();
   if (reader_) return reader_(options);
+  const FileSet::Use use(*files_);
   return in_context(path_, [&] {
     switch (format_) {
       case Format::kTflite: return tflite::read(file_, options);

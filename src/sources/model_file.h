@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "base/mapped_file.h"
+#include "base/file_set.h"
 #include "ir/model.h"
 
 namespace pippin {
@@ -13,12 +13,15 @@ enum class Format { kOnnx, kTflite, kCoreMl, kCaffe2 };
 class ModelFile {
  public:
   /// Tells the format by the content. For anything else, fails and says what it looks like.
-  explicit ModelFile(const std::string& path);
+  explicit ModelFile(const std::string& path, FileSet::Keep keep = FileSet::Keep::kMapped);
+  static ModelFile from_bytes(std::string bytes);
 
   Format format() const { return format_; }
   const std::string& path() const { return path_; }
   /// Null for a model that is a folder.
   const FileRef& file() const { return file_; }
+  /// All that has been opened to read it, such as its weights.
+  FileSet& files() const { return *files_; }
   /// The options need no folder: the runtime's is used.
   Model read(ReadOptions options) const;
 
@@ -27,7 +30,10 @@ class ModelFile {
   ModelFile read_through(Reader reader) const;
 
  private:
+  ModelFile(std::string path, std::shared_ptr<FileSet> files);
+
   std::string path_;
+  std::shared_ptr<FileSet> files_;
   FileRef file_;
   Format format_;
   Reader reader_;

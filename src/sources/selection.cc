@@ -1,38 +1,24 @@
 #include "sources/selection.h"
 
-#include <charconv>
-#include <cstdlib>
 #include <set>
+#include <utility>
 
 #include "base/lists.h"
-#include "data/arrays.h"
-#include "data/feeds.h"
+#include "base/option.h"
+#include "base/words.h"
 
 namespace pippin {
 namespace {
 
-std::vector<std::string> pieces(const std::string& text, std::string_view separator) {
-  std::vector<std::string> found;
-  for (size_t start = 0; start <= text.size();) {
-    const size_t end = std::min(text.find(separator, start), text.size());
-    found.push_back(text.substr(start, end - start));
-    start = end + separator.size();
-  }
-  return found;
+constexpr size_t kMostListedShapes = 1 << 12;
+
+Dim as_dim(const SizeRange& size, const std::string& name) {
+  return Dim::symbol(name, size.lowest, size.highest);
 }
 
-/// "8" or "1..256". A range becomes a symbol of this name.
-Dim parse_size(const std::string& text, const std::string& name) {
-  Ints bounds;
-  for (const std::string& digits : pieces(text, "..")) {
-    const char* end = digits.data() + digits.size();
-    const auto [stop, error] = std::from_chars(digits.data(), end, bounds.emplace_back());
-    require(error == std::errc() && stop == end && bounds.back() >= 0 &&
-                bounds.back() <= Dim::kUnbounded && bounds.size() <= 2,
-            "'{}' is not a size; write one as 8 or as a range 1..256", text);
-  }
-  require(bounds.front() <= bounds.back(), "the range {} runs backward", text);
-  return Dim::symbol(name, bounds.front(), bounds.back());
+SizeRange hull_of(const std::vector<SizeRange>& sizes) {
+  return {std::ranges::min(sizes, {}, &SizeRange::lowest).lowest,
+          std::ranges::max(sizes, {}, &SizeRange::highest).highest};
 }
 
 std::string axis_symbol(const Port& port, size_t axis) {
@@ -41,6 +27,23 @@ std::string axis_symbol(const Port& port, size_t axis) {
 
 std::string symbol_name(const Dim& size) {
   return size.as_atom() != nullptr ? size.as_atom()->name : "";
+}
+
+/// Each way to give every dimension that has a list one of its sizes.
+std::vector<std::map<std::string, int64_t>> combinations(const Selection& selection) {
+  std::vector<std::map<std::string, int64_t>> all(1);
+  for (const auto& [name, sizes] : selection.dims) {
+    if (sizes.size() == 1) continue;
+    require(all.size() * sizes.size() <= kMostListedShapes,
+            "the lists of sizes make more than {} shapes", kMostListedShapes);
+    for (auto earlier : std::exchange(all, {})) {
+      for (const SizeRange& size : sizes) {
+        earlier[name] = size.lowest;
+        all.push_back(earlier);
+      }
+    }
+  }
+  return all;
 }
 
 /// Gives each input its type as the reader meets it, and remembers what it could not settle.
@@ -53,7 +56,7 @@ class Chooser {
     inputs_.push_back(declared.name);
     if (const auto bound = selection_.bindings.find(declared.name);
         bound != selection_.bindings.end()) {
-      return {declared.type, bound_value(declared, bound->second)};
+      return {declared.type, bound->second.value_for(declared)};
     }
     Port port = declared;
     if (free_sizes_ == FreeSizes::kSettle && port.type.kind() == Type::Kind::kOptional) {
@@ -62,10 +65,11 @@ class Chooser {
     }
     const auto given = selection_.shapes.find(port.name);
     if (given != selection_.shapes.end()) {
-      port.type = in_context(fmt::format("--shape {}={}", port.name, given->second),
+      port.type = in_context(fmt::format("{} for '{}'", Option{"shape"}, port.name),
                              [&] { return given_type(port, given->second); });
     } else if (port.type.is_tensor()) {
       port.type = settled_type(port);
+      list_by_dims(port);
     }
     if (free_sizes_ == FreeSizes::kSettle && port.type.is_static() &&
         product(port.type.shape()) == 0) {
@@ -76,36 +80,70 @@ class Chooser {
   }
 
   void finish(Model& model) const {
-    for (const auto* by_input : {&selection_.shapes, &selection_.bindings}) {
-      for (const auto& [name, text] : *by_input) {
+    const auto require_inputs = [&](const auto& by_input) {
+      for (const auto& [name, setting] : by_input) {
         require(contains(inputs_, name), "the model has no input '{}'; its inputs are: {}", name,
                 join(inputs_));
       }
-    }
-    for (const auto& [name, text] : selection_.dims) {
+    };
+    require_inputs(selection_.shapes);
+    require_inputs(selection_.bindings);
+    require_inputs(selection_.default_shapes);
+    for (const auto& [name, sizes] : selection_.dims) {
       require(dim_names_.contains(name), "no input has a dimension '{}'; the names are: {}", name,
               dim_names_.empty() ? "none" : join(dim_names_));
     }
-    require(missing_flags_.empty(),
+    require(missing_options_.empty(),
             "the model leaves sizes free; give each as a number or a range LO..HI:\n  {}{}",
-            join(missing_flags_, " "), flags_by_name());
+            join(missing_options_, " "), options_by_name());
     model.notices = chain(notices_, model.notices);
     for (Port& port : model.signature.inputs) {
       if (const auto listed = lists_.find(port.name); listed != lists_.end())
         port.shapes = listed->second;
+      if (const auto usual = selection_.default_shapes.find(port.name);
+          usual != selection_.default_shapes.end())
+        set_default_shape(port, usual->second);
     }
   }
 
-  bool left_sizes_free() const { return !missing_flags_.empty(); }
+  bool left_sizes_free() const { return !missing_options_.empty(); }
 
  private:
-  Type given_type(const Port& port, const std::string& text) {
-    std::vector<Dims> shapes;
-    for (const std::string& alternative : pieces(text, ",")) {
-      Dims shape;
-      for (const std::string& size : pieces(alternative, "x")) {
-        if (!text.empty()) shape.push_back(parse_size(size, axis_symbol(port, shape.size())));
+  static void set_default_shape(Port& port, const Shape& shape) {
+    const bool fits =
+        port.shapes.empty()
+            ? port.type.is_ranked() && std::ranges::equal(port.type.shape(), shape, may_equal)
+            : contains(port.shapes, shape);
+    require(fits, "{}: the input does not take that shape",
+            Option{"default-shape", join(shape, "x"), port.name});
+    if (port.shapes.empty()) port.usual_shape = shape;
+    std::stable_partition(port.shapes.begin(), port.shapes.end(),
+                          [&](const Shape& listed) { return listed == shape; });
+  }
+
+  /// The lists of all inputs pair by position.
+  void list_by_dims(const Port& port) {
+    const auto has_list = [&](const Dim& size) {
+      const auto given = selection_.dims.find(symbol_name(size));
+      return given != selection_.dims.end() && given->second.size() > 1;
+    };
+    if (!port.type.is_ranked() || std::ranges::none_of(port.type.shape(), has_list)) return;
+    for (const auto& sizes : combinations(selection_)) {
+      Shape& shape = lists_[port.name].emplace_back();
+      for (const Dim& size : port.type.shape()) {
+        require(size.is_static() || has_list(size),
+                "input '{}' has a list of sizes, so its other sizes must be fixed", port.name);
+        shape.push_back(size.is_static() ? size.value() : sizes.at(symbol_name(size)));
       }
+    }
+  }
+
+  Type given_type(const Port& port, const std::vector<ShapeRange>& alternatives) {
+    std::vector<Dims> shapes;
+    for (const ShapeRange& alternative : alternatives) {
+      Dims shape;
+      for (const SizeRange& size : alternative)
+        shape.push_back(as_dim(size, axis_symbol(port, shape.size())));
       require_within(port.type, shape);
       if (!contains(shapes, shape)) shapes.push_back(shape);
     }
@@ -138,17 +176,18 @@ class Chooser {
   }
 
   /// The other way to settle the free sizes, where each has a name.
-  std::string flags_by_name() const {
+  std::string options_by_name() const {
     if (free_names_.contains("")) return {};
-    std::string flags;
-    for (const std::string& name : free_names_) flags += fmt::format(" --dim {}=SIZE", name);
-    return "\nor\n " + flags;
+    std::string options;
+    for (const std::string& name : free_names_)
+      options += fmt::format(" {}", Option{"dim", "SIZE", name});
+    return "\nor\n " + options;
   }
 
   Type settled_type(const Port& port) {
     const bool settles = free_sizes_ == FreeSizes::kSettle;
     if (!port.type.is_ranked()) {
-      if (settles) missing_flags_.push_back(fmt::format("--shape {}=SHAPE", port.name));
+      if (settles) missing_options_.push_back(to_string(Option{"shape", "SHAPE", port.name}));
       free_names_.insert("");
       return port.type;
     }
@@ -159,12 +198,12 @@ class Chooser {
       const std::string name = symbol_name(shape[axis]);
       if (!name.empty()) dim_names_.insert(name);
       if (const auto given = selection_.dims.find(name); given != selection_.dims.end()) {
-        shape[axis] = in_context("--dim " + name, [&] { return parse_size(given->second, name); });
+        shape[axis] = as_dim(hull_of(given->second), name);
       } else if (settles && shape[axis].highest() >= Dim::kUnbounded) {
         if (is_batch(port, axis, name)) {
           notices_.push_back(
-              fmt::format("input '{}' has a free batch size, which becomes 1; --shape sets another",
-                          port.name));
+              fmt::format("input '{}' has a free batch size, which becomes 1; {} sets another",
+                          port.name, Option{"shape"}));
           shape[axis] = 1;
         } else {
           complete = false;
@@ -174,19 +213,16 @@ class Chooser {
       pattern.push_back(shape[axis].is_static() ? to_string(shape[axis]) : "SIZE");
     }
     if (!complete)
-      missing_flags_.push_back(fmt::format("--shape {}={}", port.name, join(pattern, "x")));
+      missing_options_.push_back(to_string(Option{"shape", join(pattern, "x"), port.name}));
     return port.type.with_shape(shape);
   }
 
   /// The first axis, unless its name or that of another says otherwise.
   static bool is_batch(const Port& port, size_t axis, const std::string& name) {
-    const auto says = [](const std::string& text, std::string_view word) {
-      return text.find(word) != std::string::npos;
-    };
-    const auto named_batch = [&](const Dim& size) { return says(symbol_name(size), "atch"); };
+    const auto named_batch = [](const Dim& size) { return mentions(symbol_name(size), {"batch"}); };
     const Dims& shape = port.type.shape();
     if (std::any_of(shape.begin(), shape.end(), named_batch)) return named_batch(shape[axis]);
-    return axis == 0 && !says(name, "seq") && !says(name, "len") && !says(name, "time");
+    return axis == 0 && !mentions(name, {"seq", "len", "time"});
   }
 
   const Selection& selection_;
@@ -195,7 +231,7 @@ class Chooser {
   std::set<std::string> dim_names_;
   std::set<std::string> free_names_;  ///< Of the sizes left free. One without a name is "".
   std::map<std::string, std::vector<Shape>> lists_;
-  std::vector<std::string> missing_flags_;
+  std::vector<std::string> missing_options_;
   std::vector<std::string> notices_;
 };
 
@@ -230,41 +266,12 @@ void cut_at(Model& model, const std::vector<std::string>& names) {
     const auto named = std::find_if(model.values.begin(), model.values.end(),
                                     [&](const NamedValue& v) { return v.name == name && v.value; });
     require(named != model.values.end(),
-            "the main graph has no value '{}'; `pippin inspect --values` lists them", name);
+            "the main graph has no value '{}'; inspect with {} lists them", name, Option{"values"});
     ports.push_back({name, named->type});
     results.push_back(named->value);
   }
   model.signature.outputs = ports;
   model.graph.results = results;
-}
-
-Tensor bound_value(const Port& port, const std::string& text) {
-  return in_context(fmt::format("--bind {}={}", port.name, text), [&] {
-    if (text.ends_with(".npy")) return fit_to_port(load_npy(text), port, /*loose_rank=*/false);
-    std::vector<double> numbers;
-    for (const std::string& word : pieces(text, ",")) {
-      char* end = nullptr;
-      const double number = std::strtod(word.c_str(), &end);
-      const bool is_truth = word == "true" || word == "false";
-      require(is_truth || (!word.empty() && *end == '\0'),
-              "expected numbers, true, false or an .npy file");
-      numbers.push_back(word == "true" ? 1 : number);
-    }
-    // Free sizes are 1, but for the last, which takes what is left. One number fills a fixed shape.
-    Shape shape =
-        port.type.is_ranked() ? Shape() : Shape(numbers.size() > 1 ? 1 : 0, std::ssize(numbers));
-    std::optional<size_t> last_free;
-    for (const Dim& size : port.type.is_ranked() ? port.type.shape() : Dims()) {
-      if (!size.is_static()) last_free = shape.size();
-      shape.push_back(size.is_static() ? size.value() : 1);
-    }
-    if (numbers.size() == 1) numbers.resize(element_count(shape), numbers[0]);
-    if (last_free)
-      shape[*last_free] = std::ssize(numbers) / std::max<int64_t>(element_count(shape), 1);
-    require(element_count(shape) == std::ssize(numbers), "{} values do not fill {}", numbers.size(),
-            port.type);
-    return fit_to_port(Tensor::of(shape, numbers), port, /*loose_rank=*/false);
-  });
 }
 
 }  // namespace pippin

@@ -3,17 +3,30 @@
 
 #include <map>
 
+#include "sources/binding.h"
 #include "sources/model_file.h"
 
 namespace pippin {
 
-/// The texts are those of the command line.
+/// A fixed size has equal bounds.
+struct SizeRange {
+  int64_t lowest;
+  int64_t highest;
+  bool operator==(const SizeRange& other) const = default;
+};
+
+using ShapeRange = std::vector<SizeRange>;
+
 struct Selection {
-  std::map<std::string, std::string> shapes = {};    ///< By input: "1x3x8..64", or "1x2,1x4".
-  std::map<std::string, std::string> dims = {};      ///< By dimension's name: "8" or "1..256".
-  std::map<std::string, std::string> bindings = {};  ///< By input: "16000", "1,2" or an .npy file.
-  std::vector<std::string> outputs = {};             ///< Values at which to cut the graph.
-  std::string entry = {};                            ///< A signature or function.
+  /// By input: one shape, or a list of fixed ones.
+  std::map<std::string, std::vector<ShapeRange>> shapes = {};
+  /// By a dimension's name: one size or range, or a list of fixed sizes.
+  std::map<std::string, std::vector<SizeRange>> dims = {};
+  /// By an input with a range: the shape at which the model is loaded.
+  std::map<std::string, Shape> default_shapes = {};
+  std::map<std::string, Binding> bindings = {};  ///< By input.
+  std::vector<std::string> outputs = {};         ///< Values at which to cut the graph.
+  std::string entry = {};                        ///< A signature or function.
 };
 
 /// What to do with a free size that the selection does not settle.
@@ -27,8 +40,5 @@ Model load(const ModelFile& file, const Selection& selection, FreeSizes free_siz
 
 /// Makes the named values the model's outputs.
 void cut_at(Model& model, const std::vector<std::string>& names);
-
-/// The constant that a binding's text gives an input.
-Tensor bound_value(const Port& port, const std::string& text);
 
 }  // namespace pippin

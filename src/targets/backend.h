@@ -2,27 +2,49 @@
 
 #include <memory>
 
-#include "targets/request.h"
-#include "tuning/auto_precision.h"
+#include "edits/edits.h"
+#include "targets/options.h"
+#include "targets/placement.h"
 
 namespace pippin {
 
-/// The way to one output format: the passes that it needs, then its writer.
+/// What a summary tells of an output.
+struct OutputFacts {
+  std::string format;
+  std::string target;
+  std::string precision = {};
+  /// What was left in fp32, if the rest computes in fp16.
+  std::optional<PrecisionReport> precision_report = {};
+};
+
+/// The way to one output format: a list of passes, then its writer.
 class Backend {
  public:
   virtual ~Backend() = default;
 
-  /// As a summary names them. The target and precision hold once `prepare` has run.
-  virtual std::string format() const = 0;
-  virtual std::string target() const = 0;
-  virtual std::string precision() const = 0;
+  /// A model that stands for the source, for a back end that can copy the source's own nodes.
+  /// Otherwise the source is read as usual, and `notices` may tell why.
+  virtual std::optional<Model> adopt(const ModelFile& /*source*/, const Selection& /*selection*/,
+                                     const Edits& /*edits*/,
+                                     std::vector<std::string>& /*notices*/) {
+    return {};
+  }
+  /// They take tidy graphs to ones that the format can hold, and refer to the back end.
+  virtual Passes passes() = 0;
+  /// A way around the obstacles that they met, if one is known.
+  virtual Obstacles advice() const { return {}; }
+  virtual void write(const Module& module, const std::string& path) const = 0;
 
-  /// Rewrites an optimised model until the format can hold it, or says what stands in the way.
-  virtual std::vector<Obstacle> prepare(Model& model) = 0;
-  virtual void write(const Model& model, const std::string& path) const = 0;
-  /// What was left in fp32, if the rest computes in fp16.
-  virtual std::optional<PrecisionReport> precision_report() const { return {}; }
-  virtual bool compresses() const { return false; }
+  /// These hold once the passes have run.
+  virtual OutputFacts facts() const = 0;
+  virtual Signature signature(const Model& function) const { return function.signature; }
+  /// Of the file at `path`, which `write` has made.
+  virtual std::optional<Placement> placement(const std::string& /*path*/) const { return {}; }
+
+  /// Whether the output may hold nodes that Pippin's own reader does not know.
+  virtual bool writes_foreign_nodes() const { return false; }
+  /// Whether its outputs are the source's, so that the two can be compared.
+  virtual bool is_comparable() const { return true; }
   /// Whether a folder at `path` is an earlier output of this kind, which may be replaced.
   virtual bool may_replace_folder(const std::string& /*path*/) const { return false; }
 };

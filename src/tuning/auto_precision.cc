@@ -1,36 +1,33 @@
-// Rounding errors of different nodes are nearly independent, so their powers add. The search
-// measures the noise of groups of nodes, halves those that may hide a better choice,
-// and at the end checks its choice with real runs.
+// In turn: all in fp16; the same with large values rescaled; fp32 at the start or the end; and fp32
+// wherever a search by halves finds the noise.
 #include "tuning/auto_precision.h"
 
+#include <array>
 #include <cmath>
-#include <map>
 #include <set>
 
 #include "base/lists.h"
-#include "data/feeds.h"
-#include "measure/compare.h"
 #include "ops/elementwise.h"
-#include "ops/random.h"
 #include "ops/sizes.h"
-#include "runtime/executor.h"
+#include "tuning/fp16_trials.h"
+#include "tuning/noise_search.h"
+#include "tuning/rescale.h"
+#include "tuning/stretches.h"
 
 namespace pippin {
 namespace {
 
-constexpr int64_t kLargestWeights = int64_t{1} << 30;
-constexpr int64_t kMostNodes = 10'000;
-constexpr double kLargestRun = 3e11;
-/// The whole search may cost this many multiply-adds, within these numbers of runs.
-constexpr double kWorkBudget = 1e12;
-constexpr double kFewestRuns = 16;
-constexpr double kMostRuns = 128;
-constexpr int kFinalRuns = 7;
-/// Roughly how many multiply-adds take as long as making one element.
-constexpr double kWorkOfElement = 100;
+using Nodes = std::vector<const Node*>;
+
 /// Magnitudes from here on leave other inputs too little room below fp16's largest number.
 constexpr double kRiskyMagnitude = 0x1p15;
-constexpr double kMaskMagnitude = 1e9;
+/// Rescaling takes the largest value down to this,
+constexpr double kRescaledPeak = 0x1p13;
+/// unless that would push the others among the numbers that have few digits.
+constexpr double kLargestFactor = 0x1p10;
+/// Shares of the multiply-adds to try in fp32 at the ends. Up to the second no search can do
+/// better.
+constexpr std::array kEndShares{0.0, 0.004, 0.02, 0.08};
 
 bool computes_in_fp32(const Node& node) {
   const auto is_single = [](Value v) {
@@ -40,11 +37,9 @@ bool computes_in_fp32(const Node& node) {
          (is_single(node.output()) || is_single(node.input(0)));
 }
 
-double to_snr(double noise) { return -10 * std::log10(noise); }
-
 PrecisionReport lower_all_but(Model& model, const KeptNodes& kept) {
   PrecisionReport report;
-  std::set<std::string> listed;
+  std::set<const Source*> listed;
   double all = 0;
   double in_fp32 = 0;
   bool has_fp32 = false;
@@ -53,227 +48,103 @@ PrecisionReport lower_all_but(Model& model, const KeptNodes& kept) {
     has_fp32 = has_fp32 || computes_in_fp32(node);
     if (!kept.contains(&node) || !computes_in_fp32(node) || node.as<Cast>() != nullptr) return;
     in_fp32 += multiply_adds(node);
-    if (listed.insert(node.label()).second) report.kept.push_back({node.label(), kept.at(&node)});
+    if (listed.insert(node.source.get()).second)
+      report.kept.push_back(Obstacle::at(node, kept.at(&node)));
   });
   if (all > 0) report.fp16_share = 1 - in_fp32 / all;
   if (has_fp32) model.graph = in_fp16(model.graph, kept);
   return report;
 }
 
-class Search {
+class Chooser {
  public:
-  Search(const Model& model, const std::vector<Arrays>& samples, double min_snr,
-         const Progress& progress)
-      : graph_(model.graph),
-        budget_(std::pow(10, -min_snr / 10)),
-        guards_(fp32_guards(graph_)),
-        progress_(progress) {
-    for (const Arrays& sample : samples) {
-      Data& inputs = inputs_.emplace_back();
-      for (const Port& port : model.signature.inputs)
-        inputs.push_back(feed_for(port, sample, /*loose_rank=*/true));
-    }
+  Chooser(Graph& graph, Fp16Trials& trials) : graph_(graph), trials_(trials) {}
+
+  /// Empty if nothing passes. It may rescale the graph.
+  std::optional<KeptNodes> choose() {
+    KeptNodes guards = fp32_guards(graph_);
+    if (passes(graph_, guards)) return guards;
+    trials_.keep_worst_samples();
+    if (std::optional<KeptNodes> kept = by_rescaling()) return kept;
+
+    Nodes candidates;
     for_each_node(graph_, [&](const Node& node) {
-      refuse_unless(node.as<Random>() == nullptr, "it draws random numbers");
-      if (computes_in_fp32(node) && !guards_.contains(&node)) candidates_.push_back(&node);
-      total_multiply_adds_ += multiply_adds(node);
+      if (!computes_in_fp32(node) || guards.contains(&node)) return;
+      if (peak_around(node) < kRiskyMagnitude) return candidates.push_back(&node);
+      guards[&node] = "its values are too large for fp16";
     });
-    refuse_unless(total_multiply_adds_ <= kLargestRun, "one run takes more than {:g} multiply-adds",
-                  kLargestRun);
-    const Executor exact(graph_);
-    for (const Data& inputs : inputs_) expected_.push_back(exact.run(inputs, {during_runs()}));
+    const Stretches stretches(graph_);
+    const auto [at_ends, share] = by_ends(stretches, guards, candidates);
+    if (at_ends && share <= kEndShares[1]) return at_ends;
+    const std::optional<KeptNodes> searched = search_for_noise(graph_, guards, candidates, trials_);
+    if (!at_ends || !searched) return searched ? searched : at_ends;
+    return stretches.cost_of(*searched) < stretches.cost_of(*at_ends) ? searched : at_ends;
   }
-
-  KeptNodes run() {
-    noise_ = noise_with(guards_);
-    if (noise_ <= budget_) return guards_;
-    keep_what_overflows();
-    if (!candidates_.empty()) groups_ = {measured(candidates_)};
-    while (!groups_.empty() && runs_ + 2 + kFinalRuns < most_runs_ && split_one()) {
-    }
-    return kept_beyond(most_that_pass(within_budget()));
-  }
-
-  bool expects_finite() const {
-    for (const Data& outputs : expected_) {
-      if (!std::all_of(outputs.begin(), outputs.end(),
-                       [](const Datum& output) { return is_finite(output.tensor); }))
-        return false;
-    }
-    return true;
-  }
-
-  bool succeeded() const { return noise_ <= budget_; }
-  double snr() const { return to_snr(noise_); }
-  int runs() const { return runs_; }
 
  private:
-  using Nodes = std::vector<const Node*>;
+  bool passes(const Graph& graph, const KeptNodes& kept) {
+    return trials_.noise_with(graph, kept) <= trials_.budget();
+  }
 
-  struct Group {
-    Nodes nodes;
-    double cost;   ///< Of leaving it in fp32.
-    double noise;  ///< With it alone in fp16, as a share of the signal's power.
-  };
+  double peak_of(Value value) const {
+    if (!value || value.producer() == nullptr || value.constant() != nullptr) return 0;
+    const auto found = trials_.peaks().find(value.producer()->source.get());
+    return found != trials_.peaks().end() ? found->second : 0;
+  }
 
-  Progress during_runs() const {
-    if (!progress_) return {};
-    return [this](std::string_view /*stage*/, double done) {
-      progress_("choosing precision", (runs_ + done) / most_runs_);
+  double peak_around(const Node& node) const {
+    double peak = peak_of(node.output());
+    for (const Value input : node.inputs) peak = std::max(peak, peak_of(input));
+    return peak;
+  }
+
+  std::optional<KeptNodes> by_rescaling() {
+    double peak = 0;
+    for (const auto& [source, own] : trials_.peaks()) peak = std::max(peak, own);
+    const double factor = std::exp2(std::ceil(std::log2(peak / kRescaledPeak)));
+    if (peak < kRiskyMagnitude || factor > kLargestFactor) return {};
+    Graph smaller = rescaled(
+        graph_, [&](Value value) { return peak_of(value) > kRescaledPeak; }, factor);
+    const KeptNodes guards = fp32_guards(smaller);
+    const auto restores_large_value = [&](const auto& node) {
+      return !node->source && peak_of(node->input(0)) >= kRiskyMagnitude;
     };
+    if (std::ranges::any_of(smaller.nodes, restores_large_value) || !passes(smaller, guards))
+      return {};
+    graph_ = std::move(smaller);
+    return guards;
   }
 
-  /// The worst over the outputs and the samples.
-  double noise_with(const KeptNodes& kept) {
-    const Executor executor(in_fp16(graph_, kept));
-    double worst = 0;
-    for (size_t sample = 0; sample < inputs_.size() && worst < INFINITY; ++sample) {
-      try {
-        const Data results = executor.run(inputs_[sample], {during_runs()});
-        for (size_t i = 0; i < results.size(); ++i) {
-          const OutputCheck check =
-              compare("", expected_[sample][i].tensor, results[i].tensor, -INFINITY);
-          worst = std::max<double>(
-              worst, check.problem.empty() ? std::pow(10, -check.snr / 10) : INFINITY);
-        }
-      } catch (const Error&) {
-        worst = INFINITY;  // As when rounding moves an index out of range.
+  /// With the share of the multiply-adds that each end may have.
+  std::pair<std::optional<KeptNodes>, double> by_ends(const Stretches& stretches,
+                                                      const KeptNodes& guards,
+                                                      const Nodes& candidates) {
+    const auto with_ends = [&](double start, double end) {
+      KeptNodes kept = guards;
+      for (const Node* node : candidates) {
+        if (stretches.is_at_start(*node, start))
+          kept[node] = "fp16 at the model's start takes an output below the SNR asked for";
+        if (stretches.is_at_end(*node, end))
+          kept[node] = "fp16 at the model's end takes an output below the SNR asked for";
       }
-    }
-    ++runs_;
-    return worst;
-  }
-
-  void keep_what_overflows() {
-    std::map<const Source*, double> peaks;
-    double elements = 0;
-    const auto observe = [&](Value value, const Tensor& tensor) {
-      if (value.constant() != nullptr) return;
-      elements += static_cast<double>(tensor.size());
-      if (tensor.dtype() != DType::kFloat32) return;
-      double& peak = peaks[value.producer()->source.get()];
-      for (const float element : std::span(tensor.data<float>(), tensor.size())) {
-        if (element > -kMaskMagnitude && element < INFINITY)
-          peak = std::max<double>(peak, std::abs(element));
-      }
+      return kept;
     };
-    const Executor exact(graph_);
-    for (const Data& inputs : inputs_) exact.run(inputs, {during_runs(), observe});
-    const double work =
-        total_multiply_adds_ * static_cast<double>(inputs_.size()) + kWorkOfElement * elements;
-    most_runs_ = static_cast<int>(std::clamp(kWorkBudget / work, kFewestRuns, kMostRuns));
-
-    std::erase_if(candidates_, [&](const Node* node) {
-      double peak = peaks[node->source.get()];
-      for (const Value input : node->inputs) {
-        if (input && input.producer() != nullptr && input.constant() == nullptr)
-          peak = std::max(peak, peaks[input.producer()->source.get()]);
+    constexpr double kNone = -1;
+    KeptNodes tried;
+    for (const double share : kEndShares) {
+      const KeptNodes both = with_ends(share, share);
+      if (both.size() == tried.size() || !passes(graph_, tried = both)) continue;
+      for (const KeptNodes& one : {with_ends(kNone, share), with_ends(share, kNone)}) {
+        if (one.size() < both.size() && passes(graph_, one)) return {one, share};
       }
-      if (peak >= kRiskyMagnitude) guards_[node] = "its values are too large for fp16";
-      return peak >= kRiskyMagnitude;
-    });
-  }
-
-  Group measured(Nodes nodes) {
-    KeptNodes others = all_kept();
-    double cost = 0;
-    for (const Node* node : nodes) {
-      others.erase(node);
-      cost += multiply_adds(*node) / std::max(total_multiply_adds_, 1.0) +
-              0.1 / static_cast<double>(candidates_.size());
+      return {both, share};
     }
-    return {std::move(nodes), cost, noise_with(others)};
+    return {};
   }
 
-  /// Orders the groups by what they save for their noise, and counts those that should fit.
-  size_t within_budget() {
-    std::stable_sort(groups_.begin(), groups_.end(), [](const Group& a, const Group& b) {
-      return a.noise / a.cost < b.noise / b.cost;
-    });
-    size_t count = 0;
-    double noise = 0;
-    while (count < groups_.size() && (noise += groups_[count].noise) <= budget_) ++count;
-    return count;
-  }
-
-  /// How many of the first groups can be in fp16 together, by real runs, starting with `guess`.
-  size_t most_that_pass(size_t guess) {
-    size_t passing = 0;
-    size_t failing = groups_.size() + 1;
-    guess = std::min(std::max<size_t>(guess, 1), groups_.size());
-    for (int attempt = 0; attempt < kFinalRuns && guess > passing; ++attempt) {
-      const double noise = noise_with(kept_beyond(guess));
-      if (noise <= budget_) noise_ = noise;
-      (noise <= budget_ ? passing : failing) = guess;
-      guess = (passing + failing) / 2;
-    }
-    if (passing == 0) noise_ = noise_with(kept_beyond(0));
-    return passing;
-  }
-
-  /// A group that is kept may hold harmless nodes, and one that is not may hold the few that use up
-  /// the budget. Halves the one where most is to be gained.
-  bool split_one() {
-    const size_t released = within_budget();
-    double kept_cost = 0;
-    for (size_t i = released; i < groups_.size(); ++i) kept_cost += groups_[i].cost;
-    std::vector<double> gains;
-    for (const Group& group : groups_) {
-      const double gain = gains.size() < released ? kept_cost * group.noise / budget_ : group.cost;
-      gains.push_back(group.nodes.size() > 1 ? gain : 0);
-    }
-    const auto best = std::max_element(gains.begin(), gains.end());
-    if (*best < kept_cost / 100 || *best == 0) return false;
-    Group& chosen = groups_[best - gains.begin()];
-    const Nodes nodes = chosen.nodes;
-    chosen = measured(sublist(nodes, 0, std::ssize(nodes) / 2));
-    groups_.push_back(measured(sublist(nodes, std::ssize(nodes) / 2)));
-    return true;
-  }
-
-  KeptNodes kept_beyond(size_t released) const {
-    KeptNodes kept = guards_;
-    for (const Group& group : sublist(groups_, static_cast<int64_t>(released))) {
-      const char* reason = !std::isfinite(group.noise) ? "fp16 here ruins an output"
-                           : group.noise > budget_
-                               ? "fp16 here alone takes an output below the SNR asked for"
-                               : "fp16 here too would take an output below the SNR asked for";
-      for (const Node* node : group.nodes) kept[node] = reason;
-    }
-    return kept;
-  }
-
-  KeptNodes all_kept() const {
-    KeptNodes kept = guards_;
-    for (const Node* node : candidates_) kept[node] = {};
-    return kept;
-  }
-
-  const Graph& graph_;
-  double budget_;
-  KeptNodes guards_;
-  const Progress& progress_;
-  std::vector<Data> inputs_;
-  std::vector<Data> expected_;
-  Nodes candidates_;
-  std::vector<Group> groups_;
-  double total_multiply_adds_ = 0;
-  double noise_ = 0;
-  int runs_ = 0;
-  int most_runs_ = 2;
+  Graph& graph_;
+  Fp16Trials& trials_;
 };
-
-void require_small_enough(const Graph& graph) {
-  int64_t bytes = 0;
-  int64_t nodes = 0;
-  for_each_node(graph, [&](const Node& node) {
-    if (const auto* op = node.as<Const>()) bytes += op->value.byte_count();
-    if (node.as<Const>() == nullptr) ++nodes;
-  });
-  refuse_unless(bytes <= kLargestWeights, "it has more than {} of weights",
-                format_bytes(kLargestWeights));
-  refuse_unless(nodes <= kMostNodes, "it has more than {} ops", kMostNodes);
-}
 
 }  // namespace
 
@@ -281,29 +152,24 @@ PrecisionReport lower_by_guards(Model& model) {
   return lower_all_but(model, fp32_guards(model.graph));
 }
 
-PrecisionReport lower_by_search(Model& model, const std::vector<Arrays>& samples,
-                                const Arrays& spare, double min_snr, const Progress& progress) {
+PrecisionReport lower_by_search(Model& model, const SampleInputs& samples,
+                                std::optional<double> min_snr, const Progress& progress) {
+  std::optional<Fp16Trials> trials;
   try {
-    require_small_enough(model.graph);
-    std::optional<Search> search(std::in_place, model, samples, min_snr, progress);
-    if (!spare.empty() && !search->expects_finite())
-      search.emplace(model, std::vector<Arrays>{spare}, min_snr, progress);
-    const KeptNodes kept = search->run();
-    if (!search->succeeded()) {
-      return {.kept = {{"the whole model", "even its masks cannot be clamped for fp16"}},
-              .fp16_share = 0,
-              .runs = search->runs()};
-    }
-    PrecisionReport report = lower_all_but(model, kept);
-    report.snr = search->snr();
-    report.runs = search->runs();
-    return report;
+    trials.emplace(model, samples, min_snr, progress);
   } catch (const Error& error) {
+    if (error.kind() == Error::Kind::kBadInput) throw error.at("on the given inputs");
     model.notices.push_back(fmt::format(
         "the model was not run, so fp16 has only static guards and may be inaccurate: {}",
         error.what()));
     return lower_by_guards(model);
   }
+  const std::optional<KeptNodes> kept = Chooser(model.graph, *trials).choose();
+  PrecisionReport report{.kept = {{"the whole model", "even its masks cannot be clamped for fp16"}},
+                         .fp16_share = 0};
+  if (kept) report = lower_all_but(model, *kept);
+  report.runs = trials->runs();
+  return report;
 }
 
 }  // namespace pippin

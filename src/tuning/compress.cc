@@ -162,6 +162,11 @@ Compression compression_named(std::string_view name) {
   fail("weights are int8, int4, palette2, palette4, palette6 or palette8, not '{}'", name);
 }
 
+std::string to_string(const Compression& how) {
+  if (how.kind == Compression::Kind::kNone) return {};
+  return fmt::format("{}{}", how.kind == Compression::Kind::kPalette ? "palette" : "int", how.bits);
+}
+
 void compress_weights(Graph& graph, Compression how) {
   if (how.kind == Compression::Kind::kNone) return;
   // Weights that several nodes share stay shared.

@@ -19,6 +19,8 @@ struct Compression {
 
 /// From "int8", "int4", or "palette" and 2, 4, 6 or 8.
 Compression compression_named(std::string_view name);
+/// The reverse. Empty for none.
+std::string to_string(const Compression& how);
 
 /// Compresses the large float weights of convolutions, products and embeddings. No weight is read
 /// until it is written, but for finding a small palette.

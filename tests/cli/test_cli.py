@@ -84,7 +84,7 @@ def test_compiled_package(tmp_path):
     [
         (["--target", "ios99"], "ios26"),
         (["--target", "ios13"], ".mlmodel"),
-        (["--precision", "fp8"], "fp32, fp16 or auto"),
+        (["--precision", "fp8"], "one of auto, fp16, fp32"),
         (["--shape", "picture=1x1x16x16"], "its inputs are: image"),
         (["--shape", "image=1x3x16x16"], "fixed at 1"),
         (["--dim", "batch=9..2"], "backward"),

@@ -166,7 +166,7 @@ def test_label_files_as_editors_save_them(encoding, ending, tmp_path):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        ("a\nb\n", "has 2 labels, but 'scores' has 3"),
+        ("a\nb\n", "are 2 labels, but 'scores' has 3"),
         ("a\n\nb\n", "line 2 is blank"),
         ("\n", "no labels"),
         ("a\ncafé\nc".encode("cp1252"), "line 2 is not UTF-8"),

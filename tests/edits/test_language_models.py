@@ -83,9 +83,7 @@ def test_state_gives_onnxruntimes_tokens(decoder, tmp_path):
     assert [list(s.type.stateType.arrayType.shape) for s in description.state] == [
         [1, 2, 32, 16]
     ] * 2
-    assert {"read_state", "slice_update", "scaled_dot_product_attention"} <= set(
-        op_types(tmp_path / "m.mlpackage")
-    )
+    assert {"read_state", "slice_update"} <= set(op_types(tmp_path / "m.mlpackage"))
 
     model = pippin.load(done.path)
     for prompt in ([5, 17, 80], [9]):

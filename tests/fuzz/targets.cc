@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "api/convert.h"
+#include "api/options.h"
 #include "base/output.h"
 #include "formats/coreml/container/package.h"
 #include "ir/text.h"
@@ -33,22 +34,24 @@ std::string_view file_in(std::string_view data, int field) {
   return as_text(wire::Message(as_bytes(data)).bytes(field));
 }
 
-/// The options of each way to convert.
-std::vector<ConvertOptions> ways() {
-  const auto way = [](const char* format, const char* target = "") {
-    return ConvertOptions{.output = scratch(std::string("out.") + format),
-                          .target = target,
-                          .precision = Precision::kFp16,
-                          .reexport = true};
+/// A request for each way to convert.
+std::vector<Request> ways() {
+  const auto way = [](const char* format, std::map<std::string, std::string> options) {
+    Request request{.target = {.path = scratch(std::string("out.") + format)}};
+    options["precision"] = "fp16";
+    for (const auto& [name, text] : options) set_option(request, name, {"", text});
+    return request;
   };
-  std::vector all{way("mlpackage"), way("mlpackage", "ios15"),
-                  way("mlmodel"),   way("mlmodel", "ios12"),
-                  way("onnx"),      way("caffe2")};
-  all.emplace_back(way("mlpackage", "ios18")).weights = "int4";
-  all.emplace_back(way("onnx")).opset = 10;
-  all.emplace_back(way("onnx")).reexport = false;
-  all.emplace_back(way("mlpackage")).verify = true;
-  return all;
+  return {way("mlpackage", {}),
+          way("mlpackage", {{"target", "ios15"}}),
+          way("mlmodel", {}),
+          way("mlmodel", {{"target", "ios12"}}),
+          way("onnx", {{"reexport", ""}}),
+          way("caffe2", {}),
+          way("mlpackage", {{"target", "ios18"}, {"weights", "int4"}}),
+          way("onnx", {{"reexport", ""}, {"opset", "10"}}),
+          way("onnx", {}),
+          way("mlpackage", {{"verify", ""}})};
 }
 
 /// Running takes what time and memory a model asks for, so only small ones without loops are run.
@@ -64,10 +67,14 @@ bool is_quick_to_run(const Graph& graph) {
   return quick;
 }
 
-void convert_file(const std::string& path, ConvertOptions options) {
-  const ModelFile file(path);
-  options.verify = options.verify && is_quick_to_run(load(file, {}, FreeSizes::kSettle).graph);
-  convert(file, options);
+void convert_file(const ModelFile& file, Request request) {
+  const bool runs = request.check.verify || request.given.contains("weights");
+  if (runs && !is_quick_to_run(load(file, {}, FreeSizes::kSettle).graph)) return;
+  convert(file, request);
+}
+
+void convert_file(const std::string& path, const Request& request) {
+  convert_file(ModelFile(path), request);
 }
 
 std::string package_of(std::string_view data) {
@@ -95,16 +102,22 @@ Model model_of(Graph graph) {
   return model;
 }
 
-void read_and_convert(std::string_view target, std::string_view data, ConvertOptions options) {
+void read_and_convert(std::string_view target, std::string_view data, Request options) {
   if (target == "arrays") {
     const std::string path = stored("in", data);
     save_npz(scratch("out.npz"),
              data.starts_with("PK") ? load_npz(path) : Arrays{{"x", load_npy(path)}});
   } else if (target == "text") {
-    convert(model_of(parse_graph(data, all_ops(), folder())), options);
+    const auto read = [&](const ReadOptions& /*options*/) {
+      return model_of(parse_graph(data, all_ops(), folder()));
+    };
+    options.target.onnx.reexport = true;
+    options.check.verify = false;
+    convert_file(ModelFile(PIPPIN_DEMO_MODEL).read_through(read), options);
   } else if (target == "pipeline") {
-    options.pipeline = data.starts_with("{") ? steps::parse_pipeline(data)
-                                             : steps::Pipeline{.post = steps::parse_steps(data)};
+    options.edits.pipeline = data.starts_with("{")
+                                 ? steps::parse_pipeline(data)
+                                 : steps::Pipeline{.post = steps::parse_steps(data)};
     convert_file(PIPPIN_DEMO_MODEL, options);
   } else if (target == "program") {
     convert_file(package_of(data), options);
@@ -113,7 +126,7 @@ void read_and_convert(std::string_view target, std::string_view data, ConvertOpt
   }
 }
 
-void run_with(std::string_view target, std::string_view data, const ConvertOptions& options) {
+void run_with(std::string_view target, std::string_view data, const Request& options) {
   try {
     read_and_convert(target, data, options);
   } catch (const Error&) {
@@ -124,12 +137,12 @@ void run_with(std::string_view target, std::string_view data, const ConvertOptio
 }  // namespace
 
 void run(std::string_view target, std::string_view data) {
-  static const std::vector<ConvertOptions> all = ways();
+  static const std::vector<Request> all = ways();
   run_with(target, data, all[std::hash<std::string_view>()(data) % all.size()]);
 }
 
 void run_every_way(std::string_view target, std::string_view data) {
-  for (const ConvertOptions& options : ways()) run_with(target, data, options);
+  for (const Request& options : ways()) run_with(target, data, options);
 }
 
 }  // namespace pippin::fuzz

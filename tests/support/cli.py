@@ -10,6 +10,7 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("PIPPIN_BUILD", ROOT / "build"))
 FAILED_VERIFICATION, BAD_INPUT, UNSUPPORTED = 1, 2, 3
+os.environ["PIPPIN_CHECK_PASSES"] = "1"
 
 
 class Refused(Exception):

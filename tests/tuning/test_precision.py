@@ -74,7 +74,7 @@ def test_a_weight_beyond_fp16_is_never_written_as_infinity(tmp_path):
     )
     with pytest.raises(pippin.UnsupportedError, match="too large for fp16"):
         pippin.convert(source, tmp_path / "m.mlpackage", precision="fp16")
-    assert "too large for fp16" in str(pippin.inspect(source, target="ios16"))
+    assert "too large for fp16" in str(pippin.inspect(source, target="ios16", precision="fp16"))
     pippin.convert(source, tmp_path / "m.mlpackage")
     assert snr_of(source, tmp_path / "m.mlpackage", reals(1, 200)) > 40
 
@@ -120,9 +120,12 @@ def test_auto_sees_overflow_in_a_folder_of_samples(tmp_path):
 
 
 def test_auto_says_when_it_cannot_run(tmp_path):
-    graph = "(float[4] x) => (float[4] y) { r = RandomNormalLike(x) y = Add(x, r) }"
-    done = pippin.convert(save_model(tmp_path / "m.onnx", graph), tmp_path / "m.mlpackage")
-    assert any("not run" in notice and "random" in notice for notice in done.notices)
+    graph = """(float[4] x) => (float[4] y) {
+        far = Add(x, offset) i = Cast<to=7>(far) y = Gather(x, i)
+    }"""
+    source = save_model(tmp_path / "m.onnx", graph, offset=np.float32(1e6))
+    done = pippin.convert(source, tmp_path / "m.mlpackage", range={"x": (0, 1)})
+    assert any("not run" in notice and "rejects" in notice for notice in done.notices)
 
 
 # The bits of a weight, and the least SNR that they give normally distributed weights.
@@ -212,7 +215,7 @@ def test_report_keeps_names_as_text(tmp_path):
     page = Page()
     page.feed((tmp_path / "r.html").read_text())
     assert "script" not in page.tags and page.tags.count("circle") == 6
-    for part in (name, "Interface", "Kept in fp32", "Weights", "Likely to leave the Neural Engine"):
+    for part in (name, "Interface", "Kept in fp32", "Weights", "Neural Engine"):
         assert part in page.text
 
 
@@ -224,5 +227,5 @@ def test_neural_engine_estimate(tmp_path):
         return " ".join(entry["reason"] for entry in found.json["likely_off_neural_engine"])
 
     assert listed(dims={"n": 4}) == ""
-    assert "--precision" in listed(dims={"n": 4}, precision="fp32")
-    assert "--shape" in listed(dims={"n": (1, 4)})
+    assert "precision" in listed(dims={"n": 4}, precision="fp32")
+    assert "give a list" in listed(dims={"n": (1, 4)})

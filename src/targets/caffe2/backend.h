@@ -4,6 +4,6 @@
 
 namespace pippin {
 
-std::unique_ptr<Backend> caffe2_backend(const ConvertOptions& options);
+std::unique_ptr<Backend> caffe2_backend(const TargetOptions& options);
 
 }  // namespace pippin

@@ -5,7 +5,6 @@
 #include "formats/caffe2/write/write.h"
 #include "formats/onnx/read/read.h"
 #include "formats/onnx/schema.h"
-#include "passes/optimise.h"
 #include "runtime/evaluate.h"
 #include "runtime/executor.h"
 #include "targets/caffe2/backend.h"
@@ -82,11 +81,11 @@ Arrays run_node(std::string_view node, int64_t opset, const Arrays& inputs) {
 Caffe2Ops NodeConverter::convert(std::string_view node, int64_t opset,
                                  const std::map<std::string, InputSetting>& known) {
   for (const auto& [name, setting] : known) reserve(name);
-  Model model = read_node(node, opset, known);
-  optimise(model.graph);
-  const std::vector<Obstacle> obstacles = caffe2_backend({})->prepare(model);
+  Module module(read_node(node, opset, known));
+  const std::unique_ptr<Backend> backend = caffe2_backend({});
+  const Obstacles obstacles = run_passes(module, backend->passes());
   refuse_unless(obstacles.empty(), "cannot convert for Caffe2:\n{}", describe(obstacles));
-  const caffe2::Operators operators = caffe2::translate(model, names_);
+  const caffe2::Operators operators = caffe2::translate(module.main(), names_);
   return {serialised(operators.init), serialised(operators.predict), operators.weights};
 }
 

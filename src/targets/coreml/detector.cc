@@ -1,6 +1,6 @@
 #include "targets/coreml/detector.h"
 
-#include "data/labels.h"
+#include "base/option.h"
 #include "formats/coreml/detector/write.h"
 #include "ir/rewriter.h"
 #include "ops/elementwise.h"
@@ -8,40 +8,43 @@
 #include "ops/shape.h"
 #include "ops/sizes.h"
 #include "runtime/evaluate.h"
-#include "steps/arguments.h"
-#include "steps/detection.h"
 
 namespace pippin {
 namespace {
 
-enum class Units : uint8_t { kNormalized, kPixels };
+/// The places of the labels that are not the background.
+Ints classes_of(const DetectorOptions& options) {
+  Ints classes = iota(0, options.labels.size());
+  if (options.background) {
+    require(std::erase(classes, *options.background) == 1 && !classes.empty(),
+            "{}: label {} cannot be the background", Option{"detector"}, *options.background);
+  }
+  return classes;
+}
 
-/// What the model's two outputs hold.
-struct RawForm {
-  steps::BoxFormat format;
-  Units units;
-  Ints classes;  ///< Those that are not the background.
-};
+Tensor picked_labels(const Tensor& labels, const Ints& places) {
+  if (labels.dtype() != DType::kString) return Tensor::vector(pick(labels.to_ints(), places));
+  return Tensor::from_strings({std::ssize(places)}, pick(labels.to_strings(), places));
+}
 
 /// Makes the scores and the boxes what Core ML's suppression takes.
 class OutputRewriter : public Rewriter {
  public:
-  OutputRewriter(const RawForm& form, const Port& image)
+  OutputRewriter(const DetectorOptions& form, const Port& image)
       : Rewriter(folder()), form_(form), image_(image) {}
 
  private:
   Value visit_result(size_t index, Value value) override {
     builder().set_source(nullptr);
     const Value rows = cast(flatten_2d(value, value.rank() - 1), DType::kFloat32);
-    if (index == 0)
-      return rows.dim(1) == std::ssize(form_.classes) ? rows : gather(rows, form_.classes, 1);
+    if (index == 0) return form_.background ? gather(rows, classes_of(form_), 1) : rows;
     const Value centred = steps::convert_boxes(rows, form_.format, steps::BoxFormat::kCxcywh);
-    if (form_.units == Units::kNormalized) return centred;
+    if (!form_.in_pixels) return centred;
     return centred /
            cast(sizes(builder(), pick(image_.type.shape(), {3, 2, 3, 2})), DType::kFloat32);
   }
 
-  const RawForm& form_;
+  const DetectorOptions& form_;
   const Port& image_;
 };
 
@@ -65,97 +68,81 @@ Values scores_and_boxes(const Model& model, int64_t label_count) {
   for (const Port& port : model.signature.outputs)
     found.push_back(fmt::format("'{}' ({})", port.name, port.type));
   fail(
-      "--detector needs two float outputs of fixed shapes, boxes [1,n,4] and scores [1,n,{}] for "
-      "the labels, but there are {}; --post can arrange them",
-      label_count, join(found));
+      "{} needs two float outputs of fixed shapes, boxes [1,n,4] and scores [1,n,{}] for "
+      "the labels, but there are {}; {} can arrange them",
+      Option{"detector"}, label_count, join(found), Option{"post"});
+}
+
+void arrange_outputs(Model& model, const DetectorOptions& options) {
+  if (!opaque_nodes(model.graph).empty()) return;  // The stage tells of those.
+  const auto image = std::ranges::find_if(model.signature.inputs, &Port::is_image);
+  require(image != model.signature.inputs.end(), "{} needs an image input; name it with {}",
+          Option{"detector"}, Option{"image"});
+  model.graph.results = scores_and_boxes(model, options.labels.size());
+  model.graph = OutputRewriter(options, *image).run(model.graph);
+  model.signature.outputs = {{"raw_confidence", model.graph.results[0].type()},
+                             {"raw_coordinates", model.graph.results[1].type()}};
+  model.metadata.custom["com.apple.coreml.model.preview.type"] = "objectDetector";
 }
 
 class DetectorBackend : public Backend {
  public:
-  DetectorBackend(std::unique_ptr<Backend> stage, const ConvertOptions& options)
-      : stage_(std::move(stage)) {
-    const Tensor labels = load_labels(options.app.labels);
-    label_count_ = labels.size();
-    in_context("--detector", [&] { read_settings(options.app.detector, labels); });
+  DetectorBackend(std::unique_ptr<Backend> stage, const DetectorOptions& options)
+      : stage_(std::move(stage)),
+        options_(options),
+        detector_{picked_labels(options.labels, classes_of(options)), options.iou, options.score} {}
+
+  Passes passes() override {
+    Passes all = stage_->passes();
+    all.insert(
+        std::ranges::find(all, "optimise", &Pass::name) + 1,
+        each_function("detector", [this](Model& model) { arrange_outputs(model, options_); }));
+    return all;
+  }
+  Obstacles advice() const override { return stage_->advice(); }
+
+  void write(const Module& module, const std::string& path) const override {
+    stage_->write(module, path);
+    placement_ = stage_->placement(path);
+    coreml::wrap_as_detector(path, detector_);
   }
 
-  std::string format() const override { return stage_->format() + ", in a detector's pipeline"; }
-  std::string target() const override {
-    const int spec =
-        std::max(coreml::version_named(stage_->target()).spec, coreml::kOldestDetector);
-    return std::string(coreml::version_of_spec(spec).ios);
+  OutputFacts facts() const override {
+    OutputFacts facts = stage_->facts();
+    const int spec = std::max(coreml::version_named(facts.target).spec, coreml::kOldestDetector);
+    facts.format += ", in a detector's pipeline";
+    facts.target = coreml::version_of_spec(spec).ios;
+    return facts;
   }
-  std::string precision() const override { return stage_->precision(); }
-  std::optional<PrecisionReport> precision_report() const override {
-    return stage_->precision_report();
+  Signature signature(const Model& function) const override {
+    return coreml::detector_signature(function.signature, detector_);
   }
-  bool compresses() const override { return stage_->compresses(); }
+  std::optional<Placement> placement(const std::string& /*path*/) const override {
+    return placement_;
+  }
+
+  bool writes_foreign_nodes() const override { return stage_->writes_foreign_nodes(); }
+  bool is_comparable() const override { return false; }
   bool may_replace_folder(const std::string& path) const override {
     return stage_->may_replace_folder(path);
   }
 
-  std::vector<Obstacle> prepare(Model& model) override {
-    if (!opaque_nodes(model.graph).empty()) return stage_->prepare(model);
-    const auto image = std::ranges::find_if(model.signature.inputs, &Port::is_image);
-    require(image != model.signature.inputs.end(),
-            "--detector needs an image input; name it with --image");
-    model.graph.results = scores_and_boxes(model, label_count_);
-    model.graph = OutputRewriter(form_, *image).run(model.graph);
-    model.signature.outputs = {{"raw_confidence", model.graph.results[0].type()},
-                               {"raw_coordinates", model.graph.results[1].type()}};
-    model.metadata.custom["com.apple.coreml.model.preview.type"] = "objectDetector";
-
-    std::vector<Obstacle> obstacles = stage_->prepare(model);
-    model_ = std::move(model);
-    model = {.signature = coreml::detector_signature(model_.signature, detector_),
-             .notices = model_.notices};
-    return obstacles;
-  }
-
-  void write(const Model& /*model*/, const std::string& path) const override {
-    stage_->write(model_, path);
-    coreml::wrap_as_detector(path, detector_);
-  }
-
  private:
-  void read_settings(const std::string& text, const Tensor& labels) {
-    const std::vector<steps::Step> parsed = steps::parse_steps("detector(" + text + ")");
-    const steps::Arguments given(parsed.front().arguments,
-                                 {"format", "units", "iou", "score", "background"});
-    form_ = {given.choice<steps::BoxFormat>("format"), given.choice<Units>("units"),
-             iota(0, labels.size())};
-    if (given.has("background")) {
-      require(std::erase(form_.classes, given.integer("background")) == 1 && !form_.classes.empty(),
-              "label {} cannot be the background", given.integer("background"));
-    }
-    const bool are_names = labels.dtype() == DType::kString;
-    const Shape kept{std::ssize(form_.classes)};
-    detector_ = {are_names ? Tensor::from_strings(kept, pick(labels.to_strings(), form_.classes))
-                           : Tensor::vector(pick(labels.to_ints(), form_.classes)),
-                 given.number("iou", 0.45), given.number("score", 0.25)};
-    require(0 <= detector_.iou && detector_.iou <= 1 && detector_.confidence >= 0,
-            "iou must be from 0 to 1, and score not negative");
-  }
-
   std::unique_ptr<Backend> stage_;
-  int64_t label_count_;
-  RawForm form_ = {};
-  coreml::Detector detector_ = {};
-  Model model_;  ///< The stage's.
+  DetectorOptions options_;
+  coreml::Detector detector_;
+  mutable std::optional<Placement> placement_;  ///< The stage's, from before it was wrapped.
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> detector_backend(std::unique_ptr<Backend> stage,
-                                          const ConvertOptions& options) {
-  require(!options.app.labels.empty(), "--detector needs --labels, and an output for Core ML");
-  require(
-      !options.verify,
-      "a detector's pipeline gives other outputs than its source; use --verify without --detector");
-  refuse_unless(options.target.empty() ||
-                    coreml::version_named(options.target).spec >= coreml::kOldestDetector,
-                "--detector needs ios14 or later");
-  return std::make_unique<DetectorBackend>(std::move(stage), options);
+std::unique_ptr<Backend> with_detector(std::unique_ptr<Backend> stage,
+                                       const TargetOptions& options) {
+  if (!options.core_ml.detector) return stage;
+  refuse_unless(options.system.empty() ||
+                    coreml::version_named(options.system).spec >= coreml::kOldestDetector,
+                "{} needs ios14 or later", Option{"detector"});
+  return std::make_unique<DetectorBackend>(std::move(stage), *options.core_ml.detector);
 }
 
 }  // namespace pippin

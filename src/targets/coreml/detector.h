@@ -4,8 +4,9 @@
 
 namespace pippin {
 
-/// Writes the pipeline that Vision takes for an object detector, with `stage` for its model.
-std::unique_ptr<Backend> detector_backend(std::unique_ptr<Backend> stage,
-                                          const ConvertOptions& options);
+/// If the options ask for a detector, writes the pipeline that Vision takes for one, with `stage`
+/// for its model. Otherwise it is `stage` itself.
+std::unique_ptr<Backend> with_detector(std::unique_ptr<Backend> stage,
+                                       const TargetOptions& options);
 
 }  // namespace pippin

@@ -1,6 +1,7 @@
 #include "targets/coreml/roles.h"
 
 #include "base/lists.h"
+#include "base/option.h"
 #include "edits/image_form.h"
 #include "ir/rewriter.h"
 #include "ops/elementwise.h"
@@ -64,11 +65,6 @@ class RoleRewriter : public Retyper {
   Values pixels_;
 };
 
-void update_output_types(Model& model) {
-  for (size_t i = 0; i < model.graph.results.size(); ++i)
-    model.signature.outputs[i].type = model.graph.results[i].type();
-}
-
 size_t find_role(const std::vector<Port>& ports, Role role) {
   return std::find_if(ports.begin(), ports.end(),
                       [&](const Port& port) { return port.role == role; }) -
@@ -80,12 +76,17 @@ void suggest_image_input(Model& model) {
   if (inputs.empty() || !describes_its_pixels(model) ||
       std::any_of(inputs.begin(), inputs.end(), std::mem_fn(&Port::is_image)))
     return;
-  model.notices.push_back(fmt::format(
-      "the model says how to scale pixels; with --image {} an app can hand it a picture",
-      inputs.front().source_name.empty() ? inputs.front().name : inputs.front().source_name));
+  model.notices.push_back(
+      fmt::format("the model says how to scale pixels; with {} an app can hand it a picture",
+                  Option{"image", inputs.front().name_in_source()}));
 }
 
 }  // namespace
+
+void update_output_types(Model& model) {
+  for (size_t i = 0; i < model.graph.results.size(); ++i)
+    model.signature.outputs[i].type = model.graph.results[i].type();
+}
 
 void leave_roles_to_core_ml(Model& model) {
   Signature& signature = model.signature;
@@ -125,7 +126,7 @@ void add_missing_label(Model& model) {
 void take_one_example(Model& model) {
   constexpr const char* kBuiltIn =
       "this kind of Core ML model takes one example, but the batch size {} is built into the "
-      "graph; set it to 1 with --shape";
+      "graph; set it to 1 with {}";
   const Dim batch = model.graph.results.front().dim(0);
   for (Port& port : model.signature.inputs) {
     if (!port.type.is_ranked() || port.type.rank() == 0 || port.type.shape()[0] != batch) continue;
@@ -135,21 +136,21 @@ void take_one_example(Model& model) {
   try {
     model.graph = Retyper(model.signature).run(model.graph);
   } catch (const Error&) {
-    refuse(kBuiltIn, batch);
+    refuse(kBuiltIn, batch, Option{"shape"});
   }
   for (const Value result : model.graph.results)
-    refuse_unless(result.rank() > 0 && result.dim(0) == 1, kBuiltIn, batch);
+    refuse_unless(result.rank() > 0 && result.dim(0) == 1, kBuiltIn, batch, Option{"shape"});
   update_output_types(model);
   model.notices.push_back(fmt::format(
       "this kind of Core ML model takes one example at a time, so the batch size {} becomes 1",
       batch));
 }
 
-void hand_roles_to_core_ml(Model& model, const AppOptions& options) {
+void hand_roles_to_core_ml(Model& model, const std::string& predicted_name) {
   suggest_image_input(model);
   recognise_classifier(model, /*has_classical_forms=*/false);
   leave_roles_to_core_ml(model);
-  name_prediction(model.signature, options.predicted_name);
+  name_prediction(model.signature, predicted_name);
 }
 
 }  // namespace pippin

@@ -10,7 +10,10 @@ namespace pippin {
 void leave_roles_to_core_ml(Model& model);
 
 /// The first step of a Core ML backend: recognises a classifier, and then does the above.
-void hand_roles_to_core_ml(Model& model, const AppOptions& options);
+void hand_roles_to_core_ml(Model& model, const std::string& predicted_name);
+
+/// Gives the output ports the types of the graph's results.
+void update_output_types(Model& model);
 
 /// Gives a classifier that has only scores a port for its label. Its result is those scores.
 void add_missing_label(Model& model);

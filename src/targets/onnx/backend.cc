@@ -1,103 +1,97 @@
 #include "targets/onnx/backend.h"
 
+#include "base/option.h"
 #include "edits/with_steps.h"
 #include "formats/onnx/write/splice.h"
 #include "formats/onnx/write/write.h"
 #include "passes/legalise.h"
+#include "passes/optimise.h"
 
 namespace pippin {
 namespace {
 
+bool is_written(int64_t opset) {
+  return onnx::kOldestWrittenOpset <= opset && opset <= onnx::kNewestWrittenOpset;
+}
+
+/// What the new nodes cannot do at the opset. The source's own are no concern.
+Obstacles legalise_new_nodes(Graph& graph, int64_t opset) {
+  Obstacles obstacles = legalise(graph, onnx::OnnxTarget(opset));
+  std::erase_if(obstacles, [](const Obstacle& obstacle) {
+    return obstacle.node.starts_with(onnx::SourceGraph::kName);
+  });
+  return obstacles;
+}
+
 class OnnxBackend : public Backend {
  public:
-  explicit OnnxBackend(std::optional<int64_t> opset) : opset_(opset) {}
-
-  std::string format() const override { return "ONNX"; }
-  std::string target() const override { return onnx::OnnxTarget(opset()).name(); }
-  std::string precision() const override { return {}; }
-
-  std::vector<Obstacle> prepare(Model& model) override {
-    if (!opset_) opset_ = onnx::default_opset(model.graph);
-    std::vector<Obstacle> obstacles = legalise(model.graph, onnx::OnnxTarget(opset()));
-    make_port_names_distinct(model);
-    return obstacles;
+  explicit OnnxBackend(const TargetOptions& options)
+      : options_(options.onnx), folder_(folder_of(options.path)) {
+    require(is_written(options_.opset.value_or(onnx::kNewestWrittenOpset)),
+            "{} is from {} to {}, not {}", Option{"opset"}, onnx::kOldestWrittenOpset,
+            onnx::kNewestWrittenOpset, opset());
   }
 
-  void write(const Model& model, const std::string& path) const override {
-    onnx::write(model, opset(), path);
+  std::optional<Model> adopt(const ModelFile& source, const Selection& selection,
+                             const Edits& edits, std::vector<std::string>& notices) override {
+    if (source.format() != Format::kOnnx || options_.reexport) return {};
+    const auto declined = [&](const std::string& reason) {
+      notices.push_back("the model's own nodes are written anew, since " + reason);
+      return std::nullopt;
+    };
+    if (!selection.outputs.empty())
+      return declined(fmt::format("{} cuts the graph", Option{"output"}));
+    const onnx::Splicer splicer(source.file());
+    const int64_t own = splicer.opset();
+    if (options_.opset.value_or(own) != own)
+      return declined(fmt::format("they are in opset {}", own));
+
+    Model model =
+        load(with_steps_around_source(source, edits.pipeline), selection, FreeSizes::kKeep);
+    model.values.clear();
+    tidy(model.graph);
+    if (!is_written(own) && (model.graph.nodes.size() > 1 || !edits.renames.empty()))
+      return declined(fmt::format("no node can be added in opset {}", own));
+    if (const Obstacles found = legalise_new_nodes(model.graph, own); !found.empty())
+      return declined(
+          fmt::format("they are in opset {}, and in {}, {}", own, found[0].node, found[0].reason));
+    splicer_ = splicer;
+    options_.opset = own;
+    return model;
   }
+
+  Passes passes() override {
+    const auto legalise_for_opset = [this](Graph& graph) {
+      if (!options_.opset) options_.opset = onnx::default_opset(graph);
+      return legalise_new_nodes(graph, opset());
+    };
+    const auto name_ports = [this](Model& model) {
+      splicer_ ? splicer_->settle_ports(model) : make_port_names_distinct(model);
+    };
+    return {optimise_pass(), each_function("legalise", legalise_for_opset),
+            each_function("name-ports", name_ports)};
+  }
+
+  void write(const Module& module, const std::string& path) const override {
+    if (splicer_) return splicer_->write(module.main(), path, folder_);
+    onnx::write(module.main(), opset(), path);
+  }
+
+  OutputFacts facts() const override { return {"ONNX", onnx::OnnxTarget(opset()).name()}; }
+  bool writes_foreign_nodes() const override { return splicer_.has_value(); }
 
  private:
-  int64_t opset() const { return opset_.value_or(0); }
+  int64_t opset() const { return options_.opset.value_or(0); }
 
-  std::optional<int64_t> opset_;
-};
-
-class SpliceBackend : public OnnxBackend {
- public:
-  SpliceBackend(const onnx::Splicer& splicer, const std::string& output)
-      : OnnxBackend(splicer.opset()), splicer_(splicer), folder_(folder_of(output)) {}
-
-  /// What the new nodes cannot do at the source's opset. The source's own are no concern.
-  std::vector<Obstacle> legalise_steps(Graph& graph) const {
-    std::vector<Obstacle> obstacles = legalise(graph, onnx::OnnxTarget(splicer_.opset()));
-    std::erase_if(obstacles, [](const Obstacle& obstacle) {
-      return obstacle.node.starts_with(onnx::SourceGraph::kName);
-    });
-    return obstacles;
-  }
-
-  std::vector<Obstacle> prepare(Model& model) override {
-    std::vector<Obstacle> obstacles = legalise_steps(model.graph);
-    splicer_.settle_ports(model);
-    return obstacles;
-  }
-
-  void write(const Model& model, const std::string& path) const override {
-    splicer_.write(model, path, folder_);
-  }
-
- private:
-  onnx::Splicer splicer_;
+  OnnxOptions options_;
   std::string folder_;
+  std::optional<onnx::Splicer> splicer_;
 };
-
-Splice declined(std::string_view reason) {
-  return {.notices = {fmt::format("the model's own nodes are written anew, since {}", reason)}};
-}
 
 }  // namespace
 
-std::unique_ptr<Backend> onnx_backend(const ConvertOptions& options) {
-  require(options.target.empty(), "--target is for Core ML; for ONNX there is --opset");
-  const int64_t opset = options.opset.value_or(onnx::kNewestWrittenOpset);
-  require(onnx::kOldestWrittenOpset <= opset && opset <= onnx::kNewestWrittenOpset,
-          "--opset is from {} to {}, not {}", onnx::kOldestWrittenOpset, onnx::kNewestWrittenOpset,
-          opset);
-  return std::make_unique<OnnxBackend>(options.opset);
-}
-
-Splice plan_splice(const ModelFile& source, const ConvertOptions& options) {
-  if (source.format() != Format::kOnnx || !options.output.ends_with(".onnx") || options.reexport)
-    return {};
-  if (!options.selection.outputs.empty()) return declined("--output cuts the graph");
-  const onnx::Splicer splicer(source.file());
-  const int64_t opset = splicer.opset();
-  if (options.opset.value_or(opset) != opset)
-    return declined(fmt::format("they are in opset {}", opset));
-
-  Model model =
-      load(with_steps_around_source(source, options.pipeline), options.selection, FreeSizes::kKeep);
-  model.values.clear();
-  tidy(model.graph);
-  auto backend = std::make_unique<SpliceBackend>(splicer, options.output);
-  const bool written = onnx::kOldestWrittenOpset <= opset && opset <= onnx::kNewestWrittenOpset;
-  if (!written && (model.graph.nodes.size() > 1 || !options.renames.empty()))
-    return declined(fmt::format("no node can be added in opset {}", opset));
-  const std::vector<Obstacle> obstacles = backend->legalise_steps(model.graph);
-  if (obstacles.empty()) return {std::move(backend), std::move(model)};
-  return declined(fmt::format("they are in opset {}, and in {}, {}", opset, obstacles[0].node,
-                              obstacles[0].reason));
+std::unique_ptr<Backend> onnx_backend(const TargetOptions& options) {
+  return std::make_unique<OnnxBackend>(options);
 }
 
 }  // namespace pippin

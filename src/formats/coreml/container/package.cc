@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "base/file_set.h"
 #include "base/output.h"
 
 namespace pippin::coreml {
@@ -53,15 +54,14 @@ void write_package(const std::string& folder, const wire::Writer& model,
   if (!weights.empty()) weights.save(data + "/weights/weight.bin", progress);
 }
 
-bool is_package(const std::string& path) {
-  std::error_code ignored;
-  return std::filesystem::is_regular_file(path + "/Manifest.json", ignored);
-}
+bool is_package(const std::string& path) { return is_file(path + "/Manifest.json"); }
 
 std::string model_file(const std::string& path) {
-  std::error_code ignored;
-  if (!std::filesystem::is_directory(path, ignored)) return path;
-  require(is_package(path), "the package has no Manifest.json");
+  if (!is_package(path)) {
+    std::error_code absent;
+    require(!std::filesystem::is_directory(path, absent), "the package has no Manifest.json");
+    return path;
+  }
   const FileRef manifest = MappedFile::open(path + "/Manifest.json");
   return path_within(path + "/Data", root_model_path(as_text(manifest->bytes())));
 }

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "base/lists.h"
+#include "base/option.h"
 #include "formats/coreml/container/description.h"
 #include "formats/coreml/container/package.h"
 #include "formats/coreml/container/schema.h"
@@ -113,7 +114,8 @@ Signature detector_signature(const Signature& stage, const Detector& detector) {
   const std::vector<Port> added = chain(threshold_ports(detector), result_ports(detector));
   for (const Port& input : stage.inputs) {
     require(std::ranges::find(added, input.name, &Port::name) == added.end(),
-            "a detector needs the name '{}'; --rename the input", input.name);
+            "a detector needs the name '{}'; give the input another with {}", input.name,
+            Option{"rename"});
   }
   return {chain(stage.inputs, threshold_ports(detector)), result_ports(detector)};
 }

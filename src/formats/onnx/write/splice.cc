@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/lists.h"
+#include "base/option.h"
 #include "formats/onnx/schema.h"
 #include "formats/onnx/write/graph.h"
 #include "wire/utf8.h"
@@ -132,8 +133,8 @@ void Splicer::settle_ports(Model& model) const {
     const bool is_array = declared[i].message(value_info_proto::kType).has(type_proto::kTensorType);
     const bool only_passed_on =
         result.data().uses <= (contains(model.graph.results, result) ? 1 : 0);
-    refuse_unless(is_array || only_passed_on, "output '{}' is not a tensor; add --reexport",
-                  outputs_[i]);
+    refuse_unless(is_array || only_passed_on, "output '{}' is not a tensor; add {}", outputs_[i],
+                  Option{"reexport"});
   }
   Names names = names_;
   const auto settle = [&](std::vector<Port>& ports, const Values& values,
@@ -221,8 +222,8 @@ void Splicer::write(const Model& model, const std::string& path,
     out.entry(kMetadataProps, key, replacement ? replacement.mapped() : value);
   }
   for (const auto& [key, value] : added) out.entry(kMetadataProps, key, value);
-  refuse_unless(out.size() <= INT32_MAX,
-                "with the new nodes the file exceeds 2 GB; add --reexport");
+  refuse_unless(out.size() <= INT32_MAX, "with the new nodes the file exceeds 2 GB; add {}",
+                Option{"reexport"});
   out.save(path);
   copy_external_data(folder_of(path), final_folder);
 }
@@ -234,12 +235,15 @@ void Splicer::copy_external_data(const std::string& folder, const std::string& f
     if (fs::exists(destination)) {
       require(have_same_bytes(original, destination), "the model's external data would replace {}",
               destination);
+      const fs::path top = *fs::path(location).lexically_normal().begin();
+      if (!fs::is_symlink(folder / top))
+        fs::create_symlink(fs::absolute(final_folder / top), folder / top);
       continue;
     }
-    refuse_unless(!fs::path(location).has_parent_path(),
-                  "external data in a folder ('{}') is not copied; write beside the source, or add "
-                  "--reexport",
-                  location);
+    refuse_unless(
+        !fs::path(location).has_parent_path(),
+        "external data in a folder ('{}') is not copied; write beside the source, or add {}",
+        location, Option{"reexport"});
     fs::copy_file(original, fs::path(folder) / location);
   }
 }

@@ -30,7 +30,7 @@ class Splicer {
   void settle_ports(Model& model) const;
 
   /// `model` has one SourceGraph, and its other nodes are legal for the opset. The source's
-  /// external data is copied beside `path`, unless it is in `final_folder` already.
+  /// external data is copied beside `path`, or linked to if it is in `final_folder` already.
   void write(const Model& model, const std::string& path, const std::string& final_folder) const;
 
  private:

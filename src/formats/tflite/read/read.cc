@@ -3,6 +3,7 @@
 #include <tflite_model_generated.h>
 
 #include "base/lists.h"
+#include "base/option.h"
 #include "formats/tflite/read/import.h"
 #include "formats/tflite/read/metadata.h"
 
@@ -300,8 +301,8 @@ Model read(FileRef file, const ReadOptions& options) {
   const std::vector<std::string> keys = signature_keys(root);
   if (!keys.empty()) model.metadata.custom["tflite.signatures"] = join(keys);
   if (keys.size() > 1 && !by_signature) {
-    model.notices.push_back(
-        fmt::format("only the first subgraph was read; --signature chooses among {}", join(keys)));
+    model.notices.push_back(fmt::format("only the first subgraph was read; {} chooses among {}",
+                                        Option{"signature"}, join(keys)));
   }
   for (const schema::Metadata* item : each(root.metadata())) {
     if (GetString(item->name()) != "TFLITE_METADATA" || entry.subgraph != 0) continue;

@@ -1,22 +1,18 @@
 #include "targets/coreml/network/backend.h"
 
 #include "base/lists.h"
-#include "formats/coreml/program/write/write.h"
+#include "base/option.h"
 #include "ir/rewriter.h"
 #include "ops/classical.h"
-#include "passes/legalise.h"
 #include "passes/optimise.h"
 #include "runtime/evaluate.h"
 #include "targets/coreml/classifiers.h"
-#include "targets/coreml/interface.h"
-#include "targets/coreml/narrow.h"
 #include "targets/coreml/network/classical.h"
 #include "targets/coreml/network/crops.h"
 #include "targets/coreml/network/custom_layers.h"
+#include "targets/coreml/network/legalise.h"
 #include "targets/coreml/program/backend.h"
 #include "targets/coreml/roles.h"
-#include "tuning/compress.h"
-#include "tuning/precision.h"
 
 namespace pippin {
 namespace {
@@ -53,18 +49,6 @@ const Version& oldest_good_version(const Model& model) {
   return version_of_spec(gains ? coreml::kIos14 : coreml::kIos13);
 }
 
-Ints parse_axes(const std::string& name, const std::string& text) {
-  Ints axes;
-  for (size_t i = 0; i < text.size(); i += 2) {
-    const bool is_axis =
-        '0' <= text[i] && text[i] <= '4' && (i + 1 == text.size() || text[i + 1] == ',');
-    require(is_axis && (axes.empty() || axes.back() < text[i] - '0'),
-            "--axes {}={}: expected rising numbers from 0 to 4, such as 1,2,3,4", name, text);
-    axes.push_back(text[i] - '0');
-  }
-  return axes;
-}
-
 bool has_integer_data(const Signature& signature) {
   const auto is_whole = [](const Port& port) {
     return port.type.is_tensor() && is_integer(port.type.dtype());
@@ -72,43 +56,110 @@ bool has_integer_data(const Signature& signature) {
   return std::ranges::any_of(chain(signature.inputs, signature.outputs), is_whole);
 }
 
+bool takes_as_network(const Model& model, const Version& version) {
+  Model trial = copy_of(model);
+  return legalise_network(trial, version).empty() &&
+         coreml::write_network(trial, version, {}).obstacles.empty();
+}
+
+bool takes_as_program(const Model& model, const Version& version) {
+  Module trial(copy_of(model));
+  drop_roles(trial.main().signature);
+  const auto backend =
+      program_backend({.system = std::string(version.ios), .numerics = {Precision::kFp32}});
+  return run_passes(trial, backend->passes()).empty();
+}
+
+/// A node goes whole, not the pieces of it that are left after a failed attempt.
+void add_custom_layers(Model& model, const Version& version) {
+  make_custom_layers(model, [](const Node&) { return false; });
+  Model trial = copy_of(model);
+  const Obstacles obstacles = legalise_network(trial, version);
+  if (obstacles.empty() || !opaque_nodes(model.graph).empty()) return;
+  const auto target = coreml::network_target(version);
+  make_custom_layers(model, [&](const Node& node) {
+    return std::ranges::count(obstacles, node.source, &Obstacle::source) > 0 && target->check(node);
+  });
+}
+
 class NetworkBackend : public Backend {
  public:
-  explicit NetworkBackend(const ConvertOptions& options) : options_(options) {
+  explicit NetworkBackend(const TargetOptions& options)
+      : options_(options.core_ml), weights_(options.numerics.weights) {
     // Later systems brought nothing to this format.
-    if (!options.target.empty())
+    if (!options.system.empty())
       version_ =
-          &version_of_spec(std::min(coreml::version_named(options.target).spec, coreml::kIos14));
-    settings_ = {.half_weights = options.precision != Precision::kFp32,
-                 .is_regressor = options.app.regressor};
-    for (const auto& [name, text] : options.app.axes) settings_.axes[name] = parse_axes(name, text);
+          &version_of_spec(std::min(coreml::version_named(options.system).spec, coreml::kIos14));
+    settings_ = {.half_weights = options.numerics.precision != Precision::kFp32,
+                 .is_regressor = options_.regressor};
+    settings_.axes = options_.axes;
     require(settings_.axes.empty() || (version_ != nullptr && version_->spec < coreml::kIos13),
-            "--axes is for the targets ios11.2 and ios12");
+            "{} is for the targets ios11.2 and ios12", Option{"axes"});
+    weights_.for_network = true;
+    const std::string form = to_string(weights_);
+    precision_ = (!form.empty() ? form : settings_.half_weights ? "fp16" : "fp32") + " weights";
   }
 
-  std::string format() const override { return format_; }
-  std::string target() const override { return std::string(version_->ios); }
-  std::string precision() const override { return precision_; }
-  bool compresses() const override { return true; }
-
-  std::vector<Obstacle> prepare(Model& model) override {
-    precision_ = settings_.half_weights ? "fp16 weights" : "fp32 weights";
-    require_ports_for_axes(model.signature);
-    recognise_classifier(model, /*has_classical_forms=*/true);
-    if (is_classical(model.graph)) return prepare_classical(model);
-    Compression compression;
-    if (!options_.weights.empty()) {
-      compression = compression_named(options_.weights);
-      compression.for_network = true;
-      precision_ = options_.weights + " weights";
+  Passes passes() override {
+    const Passes front{
+        each_function(
+            "roles",
+            [this](Model& model) { hand_roles_to_core_ml(model, options_.predicted_name); }),
+        each_function("delay-crops",
+                      [](Graph& graph) {
+                        if (delay_crops(graph)) optimise(graph);
+                      }),
+        each_function("choose-target", [this](Model& model) { choose_version(model); }),
+    };
+    const Passes back{
+        each_function("compress", [this](Graph& graph) { compress_weights(graph, weights_); }),
+        each_function("lay-out", [this](Model& model) { return lay_out_network(model); }),
+    };
+    Passes all{optimise_pass(), each_function("classical", [this](Model& model) {
+                 return lay_out_if_classical(model);
+               })};
+    for (Pass pass :
+         chain(front, network_passes([this]() -> const Version& { return *version_; }), back)) {
+      pass.run = [this, run = pass.run](Module& module) {
+        return is_classical_ ? Obstacles() : run(module);
+      };
+      all.push_back(pass);
     }
-    hand_roles_to_core_ml(model, options_.app);
-    if (delay_crops(model.graph)) optimise(model.graph);
+    return all;
+  }
+
+  /// Names the oldest later target that takes the model, if there is one.
+  Obstacles advice() const override {
+    if (!before_legalising_ || !opaque_nodes(before_legalising_->graph).empty()) return {};
+    for (int spec = version_->spec + 1; spec <= coreml::kIos15; ++spec) {
+      const Version& later = version_of_spec(spec);
+      const bool is_program = spec == coreml::kIos15;
+      if (!(is_program ? takes_as_program : takes_as_network)(*before_legalising_, later)) continue;
+      return {{"the model", fmt::format("the oldest target that takes it is {}{}", later.ios,
+                                        is_program ? ", as a .mlpackage" : "")}};
+    }
+    return {};
+  }
+
+  void write(const Module& /*module*/, const std::string& path) const override {
+    message_.save(path);
+  }
+
+  OutputFacts facts() const override {
+    return {format_, version_ != nullptr ? std::string(version_->ios) : "", precision_};
+  }
+  bool writes_foreign_nodes() const override { return options_.custom_layers; }
+
+ private:
+  void choose_version(Model& model) {
     if (version_ == nullptr) version_ = &oldest_good_version(model);
-    if (options_.app.custom_layers) add_custom_layers(model);
-    const Model untouched = copy_of(model);
-    coreml::Network network = build(model, *version_, settings_, compression);
-    if (!network.obstacles.empty()) return chain(network.obstacles, way_out(untouched));
+    if (options_.custom_layers) add_custom_layers(model, *version_);
+    before_legalising_ = copy_of(model);
+  }
+
+  Obstacles lay_out_network(Model& model) {
+    coreml::Network network = coreml::write_network(model, *version_, settings_);
+    if (!network.obstacles.empty()) return network.obstacles;
     refuse_unless(network.model.size() <= INT32_MAX,
                   "a .mlmodel holds at most 2 GiB, and this one needs {}; write a .mlpackage",
                   format_bytes(network.model.size()));
@@ -122,26 +173,18 @@ class NetworkBackend : public Backend {
     return {};
   }
 
-  void write(const Model& /*model*/, const std::string& path) const override {
-    message_.save(path);
-  }
-
- private:
-  static coreml::Network build(Model& model, const Version& version,
-                               const coreml::NetworkOptions& settings,
-                               Compression compression = {}) {
-    const std::vector<Obstacle> obstacles = legalise_network(model, version);
-    if (obstacles.empty()) compress_weights(model.graph, compression);
-    return obstacles.empty() ? coreml::write_network(model, version, settings)
-                             : coreml::Network{.obstacles = obstacles};
-  }
-
-  std::vector<Obstacle> prepare_classical(Model& model) {
-    require(options_.weights.empty(), "--weights is for neural networks");
+  Obstacles lay_out_if_classical(Model& model) {
+    require_ports_for_axes(model.signature);
+    recognise_classifier(model, /*has_classical_forms=*/true);
+    is_classical_ = is_classical(model.graph);
+    if (!is_classical_) return {};
+    require(weights_.kind == Compression::Kind::kNone, "{} is for neural networks",
+            Option{"weights"});
     if (version_ == nullptr) version_ = &version_of_spec(coreml::kIos13);
     if (!opaque_nodes(model.graph).empty()) return opaque_nodes(model.graph);
     try {
-      coreml::ClassicalModel written = as_classical_model(model, *version_, options_.app);
+      coreml::ClassicalModel written =
+          as_classical_model(model, *version_, options_.predicted_name);
       message_ = std::move(written.model);
       model.signature = written.signature;
       format_ = written.format;
@@ -159,77 +202,24 @@ class NetworkBackend : public Backend {
         return port.role == Port::Role::kArray && (port.name == name || port.source_name == name);
       };
       require(std::ranges::any_of(chain(signature.inputs, signature.outputs), is_it),
-              "--axes: there is no array '{}' among the inputs and outputs", name);
+              "{}: there is no array '{}' among the inputs and outputs", Option{"axes"}, name);
     }
   }
 
-  /// A node goes whole, not the pieces of it that are left after a failed attempt.
-  void add_custom_layers(Model& model) const {
-    make_custom_layers(model, [](const Node&) { return false; });
-    Model trial = copy_of(model);
-    const std::vector<Obstacle> obstacles = legalise_network(trial, *version_);
-    if (obstacles.empty() || !opaque_nodes(model.graph).empty()) return;
-    const auto target = coreml::network_target(*version_);
-    make_custom_layers(model, [&](const Node& node) {
-      const auto is_about_it = [&](const Obstacle& obstacle) {
-        return obstacle.node == node.label();
-      };
-      return std::ranges::any_of(obstacles, is_about_it) && target->check(node);
-    });
-  }
-
-  /// Names the oldest later target that takes the model, if there is one.
-  std::vector<Obstacle> way_out(const Model& model) const {
-    if (!opaque_nodes(model.graph).empty()) return {};
-    for (int spec = version_->spec + 1; spec <= coreml::kIos15; ++spec) {
-      const Version& later = version_of_spec(spec);
-      const ConvertOptions as_package{
-          .output = "", .target = std::string(later.ios), .precision = Precision::kFp32};
-      Model trial = copy_of(model);
-      const bool is_program = spec == coreml::kIos15;
-      if (is_program) drop_roles(trial.signature);
-      if (!(is_program ? program_backend(as_package)->prepare(trial)
-                       : build(trial, later, {}).obstacles)
-               .empty())
-        continue;
-      return {{"the model", fmt::format("the oldest target that takes it is {}{}", later.ios,
-                                        is_program ? ", as a .mlpackage" : "")}};
-    }
-    return {};
-  }
-
-  const ConvertOptions& options_;
+  CoreMlOptions options_;
+  Compression weights_;
   const Version* version_ = nullptr;
   coreml::NetworkOptions settings_;
   std::string format_ = "Core ML NeuralNetwork";
   std::string precision_;
+  bool is_classical_ = false;
+  std::optional<Model> before_legalising_;
   wire::Writer message_;
 };
 
 }  // namespace
 
-std::vector<Obstacle> legalise_network(Model& model, const Version& version) {
-  const auto target = coreml::network_target(version);
-  std::vector<Obstacle> obstacles = fit_interface(model, {.has_fp16 = false});
-  obstacles = chain(obstacles, coreml::check_interface(model.signature, version));
-  for (const Port& port : model.signature.inputs) {
-    if (version.spec < coreml::kIos12 && port.type.is_ranked() && !port.type.is_static()) {
-      obstacles.push_back({fmt::format("input '{}'", port.name), "a flexible shape needs ios12"});
-    }
-  }
-  compute_in_fp32(model.graph);
-  obstacles = chain(obstacles, legalise(model.graph, *target));
-  if (obstacles.empty()) obstacles = narrow_to_32_bits(model);
-  if (obstacles.empty()) obstacles = legalise(model.graph, *target);
-  if (!obstacles.empty()) return obstacles;
-  if (delay_crops(model.graph)) obstacles = legalise(model.graph, *target);
-  coreml::make_names_legal(model.signature);
-  for (size_t i = 0; i < model.graph.results.size(); ++i)
-    model.signature.outputs[i].type = model.graph.results[i].type();
-  return obstacles;
-}
-
-std::unique_ptr<Backend> network_backend(const ConvertOptions& options) {
+std::unique_ptr<Backend> network_backend(const TargetOptions& options) {
   return std::make_unique<NetworkBackend>(options);
 }
 

@@ -5,7 +5,7 @@
 #include "ir/rewriter.h"
 #include "passes/optimise.h"
 #include "runtime/evaluate.h"
-#include "targets/coreml/network/backend.h"
+#include "targets/coreml/network/legalise.h"
 #include "targets/coreml/roles.h"
 
 namespace pippin {
@@ -36,13 +36,13 @@ bool has_many_examples(const Model& model) {
 }  // namespace
 
 coreml::ClassicalModel as_classical_model(Model& model, const coreml::Version& version,
-                                          const AppOptions& options) {
+                                          const std::string& predicted_name) {
   refuse_unless(
       std::ranges::none_of(chain(model.signature.inputs, model.signature.outputs), &Port::is_image),
       "a classical model takes no images");
   if (has_many_examples(model)) take_one_example(model);
   add_missing_label(model);
-  name_prediction(model.signature, options.predicted_name);
+  name_prediction(model.signature, predicted_name);
   coreml::make_names_legal(model.signature);
   model.notices.emplace_back(
       "Core ML's classical models take one example, and their numbers are doubles");

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "edits/app.h"
 #include "formats/coreml/classical/write/write.h"
 
 namespace pippin {
@@ -8,6 +7,6 @@ namespace pippin {
 /// Writes a model for which `is_classical` holds. What has no classical form becomes a network
 /// within the pipeline. Refuses what cannot be written.
 coreml::ClassicalModel as_classical_model(Model& model, const coreml::Version& version,
-                                          const AppOptions& options);
+                                          const std::string& predicted_name);
 
 }  // namespace pippin

@@ -1,130 +1,109 @@
 #include "targets/coreml/program/backend.h"
 
 #include "base/lists.h"
+#include "base/option.h"
 #include "formats/coreml/container/package.h"
 #include "formats/coreml/program/write/write.h"
-#include "measure/samples.h"
-#include "ops/classical.h"
 #include "passes/attention.h"
 #include "passes/legalise.h"
+#include "passes/optimise.h"
 #include "targets/coreml/interface.h"
 #include "targets/coreml/narrow.h"
+#include "targets/coreml/program/placement.h"
 #include "targets/coreml/roles.h"
-#include "tuning/compress.h"
-#include "tuning/precision.h"
+#include "tuning/tuner.h"
 
 namespace pippin {
 namespace {
 
+int oldest_spec_for(const Compression& weights) {
+  if (weights.kind == Compression::Kind::kNone) return coreml::kIos15;
+  return weights.kind == Compression::Kind::kInt4 ? coreml::kIos18 : coreml::kIos16;
+}
+
 class ProgramBackend : public Backend {
  public:
-  explicit ProgramBackend(const ConvertOptions& options) : options_(options) {
-    if (!options.weights.empty()) {
-      compression_ = compression_named(options.weights);
-      oldest_spec_ =
-          compression_.kind == Compression::Kind::kInt4 ? coreml::kIos18 : coreml::kIos16;
-    }
-    if (options.target.empty()) return;
-    version_ = &coreml::version_named(options.target);
+  explicit ProgramBackend(const TargetOptions& options)
+      : options_(options), tuner_(options.numerics, options.progress) {
+    if (options.system.empty()) return;
+    version_ = &coreml::version_named(options.system);
     require(version_->spec >= coreml::kIos15,
-            "a package needs ios15 or later; for {}, write a .mlmodel", options.target);
-    refuse_unless(version_->spec >= oldest_spec_, "--weights {} needs {} or later", options.weights,
-                  coreml::version_of_spec(oldest_spec_).ios);
+            "a package needs ios15 or later; for {}, write a .mlmodel", options.system);
+    const int needed = oldest_spec_for(options.numerics.weights);
+    refuse_unless(version_->spec >= needed, "{} needs {} or later",
+                  Option{"weights", to_string(options.numerics.weights)},
+                  coreml::version_of_spec(needed).ios);
   }
 
-  std::string format() const override { return "Core ML ML Program"; }
-  std::string target() const override { return std::string(version_->ios); }
-  std::string precision() const override {
-    return !report_ ? "fp32" : report_->kept.empty() ? "fp16" : "mixed";
+  Passes passes() override {
+    const auto legalise_for_version = [this](Graph& graph) {
+      return legalise(graph, coreml::ProgramTarget(*version_));
+    };
+    return {
+        tuner_.survey(),
+        optimise_pass(),
+        each_function("roles",
+                      [this](Model& model) {
+                        hand_roles_to_core_ml(model, options_.core_ml.predicted_name);
+                      }),
+        {"choose-target", [this](Module& module) { return choose_version(module); }},
+        each_function("fit-ports", [this](Model& model) { return fit_ports(model); }),
+        tolerant(tuner_.widen()),
+        tolerant(each_function("legalise", legalise_for_version)),
+        each_function("narrow", narrow_to_32_bits),
+        tuner_.lower_precision(),
+        tuner_.compress(),
+        each_function("fuse-attention",
+                      [this](Graph& graph) {
+                        if (version_->spec >= coreml::kIos18) fuse_attention(graph);
+                      }),
+        each_function("legalise-again", legalise_for_version),
+        each_function("name-ports",
+                      [](Model& model) {
+                        coreml::make_names_legal(model.signature);
+                        update_output_types(model);
+                      }),
+    };
+  }
+
+  void write(const Module& module, const std::string& path) const override {
+    coreml::write_program(module.main(), *version_, path, options_.progress);
+  }
+
+  OutputFacts facts() const override {
+    return {"Core ML ML Program", version_ != nullptr ? std::string(version_->ios) : "",
+            tuner_.precision(), tuner_.report()};
+  }
+  std::optional<Placement> placement(const std::string& path) const override {
+    return estimate_placement(path);
   }
   bool may_replace_folder(const std::string& path) const override {
     return coreml::is_package(path);
   }
 
-  std::optional<PrecisionReport> precision_report() const override { return report_; }
-  bool compresses() const override { return true; }
-
-  std::vector<Obstacle> prepare(Model& model) override {
-    make_samples(model);  // While an image is still pixels.
-    hand_roles_to_core_ml(model, options_.app);
-    if (is_classical(model.graph) && options_.precision != Precision::kFp32) {
-      options_.precision = Precision::kFp32;
-      model.notices.emplace_back(
-          "a classical model's thresholds and features need fp32, so it is kept; a .mlmodel has "
-          "Core ML's own forms for it");
-    }
-    if (options_.app.regressor) {
-      model.notices.emplace_back("an ML Program has no form for regressors, and needs none");
-    }
-    if (version_ == nullptr) {
-      version_ =
-          &coreml::version_of_spec(std::max(coreml::oldest_good_version(model).spec, oldest_spec_));
-    }
-
-    const coreml::ProgramTarget target(*version_);
-
-    std::vector<Obstacle> obstacles =
-        fit_interface(model, {.has_fp16 = version_->spec >= coreml::kIos16});
-    obstacles = chain(obstacles, coreml::check_interface(model.signature, *version_));
-    if (options_.precision == Precision::kFp32) compute_in_fp32(model.graph);
-    obstacles = chain(obstacles, legalise(model.graph, target));
-    if (obstacles.empty()) obstacles = narrow_to_32_bits(model);
-    if (!obstacles.empty()) return obstacles;
-
-    lower_precision(model);
-    compress_weights(model.graph, compression_);
-    if (version_->spec >= coreml::kIos18) fuse_attention(model.graph);
-    coreml::make_names_legal(model.signature);
-    obstacles = legalise(model.graph, target);
-    for (size_t i = 0; i < model.graph.results.size(); ++i) {
-      model.signature.outputs[i].type = model.graph.results[i].type();
-    }
-    return obstacles;
-  }
-
-  void write(const Model& model, const std::string& path) const override {
-    coreml::write_program(model, *version_, path, options_.progress);
-  }
-
  private:
-  /// Seeded ones follow the source's types, so they are made before the interface changes.
-  void make_samples(const Model& model) {
-    samples_ = options_.verification.samples;
-    if (options_.state && !samples_.empty()) samples_.resize(1);  // The others are later steps.
-    if (options_.state && samples_.empty())
-      samples_ = {seeded_step(model, 0, std::min<int64_t>(*options_.state, 8))};
-    if (options_.precision != Precision::kAuto || !samples_.empty()) return;
-    try {
-      samples_ = {seeded_sample(model, /*positive=*/false)};
-      spare_sample_ = seeded_sample(model, /*positive=*/true);
-    } catch (const Error&) {
-      samples_ = {{}};  // Such an input is an obstacle too, and is reported as one.
-    }
+  Obstacles choose_version(const Module& module) {
+    int spec = oldest_spec_for(options_.numerics.weights);
+    for (const Model& model : module.functions)
+      spec = std::max(spec, coreml::oldest_good_version(model).spec);
+    if (version_ == nullptr) version_ = &coreml::version_of_spec(spec);
+    return {};
   }
 
-  void lower_precision(Model& model) {
-    if (options_.precision == Precision::kFp16) report_ = lower_by_guards(model);
-    if (options_.precision != Precision::kAuto) return;
-    const double min_snr = options_.verification.min_snr.value_or(kDefaultAutoSnr);
-    report_ = lower_by_search(model, samples_, spare_sample_, min_snr, options_.progress);
-    if (report_->snr && options_.verification.samples.empty()) {
-      model.notices.emplace_back(
-          "fp16 was checked on seeded inputs; real ones, given with --inputs, are a better test");
-    }
+  Obstacles fit_ports(Model& model) const {
+    const Obstacles obstacles =
+        fit_interface(model, {.has_fp16 = version_->spec >= coreml::kIos16});
+    return chain(obstacles, coreml::check_interface(model.signature, *version_));
   }
 
-  ConvertOptions options_;
-  Compression compression_;
-  int oldest_spec_ = coreml::kIos15;
-  std::vector<Arrays> samples_;
-  Arrays spare_sample_;
-  std::optional<PrecisionReport> report_;
+  TargetOptions options_;
+  Tuner tuner_;
   const coreml::Version* version_ = nullptr;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> program_backend(const ConvertOptions& options) {
+std::unique_ptr<Backend> program_backend(const TargetOptions& options) {
   return std::make_unique<ProgramBackend>(options);
 }
 

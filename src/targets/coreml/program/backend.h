@@ -4,7 +4,7 @@
 
 namespace pippin {
 
-/// The options must outlive the backend.
-std::unique_ptr<Backend> program_backend(const ConvertOptions& options);
+/// For a .mlpackage.
+std::unique_ptr<Backend> program_backend(const TargetOptions& options);
 
 }  // namespace pippin

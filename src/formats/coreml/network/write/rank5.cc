@@ -2,6 +2,7 @@
 // along the channels alone, so other axes are swapped with those for the time being.
 
 #include "base/lists.h"
+#include "base/option.h"
 #include "formats/coreml/network/write/classic.h"
 #include "ir/text.h"
 #include "ops/elementwise.h"
@@ -302,14 +303,13 @@ class Rank5Emitter : public Emitter {
     // A trial does not know where the batch lies.
     refuse_unless(
         shape.size() == kRank && (is_trial() || shape[kBatchAxis] == blob.shape[kBatchAxis]),
-        "before ios13 no layer changes the batch, as from {} to {}; --axes may put that "
-        "axis elsewhere",
-        blob.shape, shape);
+        "before ios13 no layer changes the batch, as from {} to {}; {} may put that axis elsewhere",
+        blob.shape, shape, Option{"axes"});
     const bool keeps_sequence = shape[0] == blob.shape[0];
-    refuse_unless(keeps_sequence || is_trial() || shape[kBatchAxis] == 1,
-                  "before ios13 no layer reshapes {} to {} around a batch; --axes may put that "
-                  "axis elsewhere",
-                  blob.shape, shape);
+    refuse_unless(
+        keeps_sequence || is_trial() || shape[kBatchAxis] == 1,
+        "before ios13 no layer reshapes {} to {} around a batch; {} may put that axis elsewhere",
+        blob.shape, shape, Option{"axes"});
     if (keeps_sequence && all_equal(sublist(shape, 3), 1)) return add({"flatten"}, {blob}, shape);
     const Dims target = pick(shape, keeps_sequence ? Ints{2, 3, 4} : Ints{0, 2, 3, 4});
     refuse_unless(is_static(target), "before ios13 no layer reshapes {} to {}", blob.shape, shape);

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "base/lists.h"
+#include "base/option.h"
 #include "formats/coreml/container/description.h"
 #include "formats/coreml/container/schema.h"
 #include "formats/coreml/network/layers.h"
@@ -107,9 +108,8 @@ class NetworkWriter {
     const auto given =
         options_.axes.find(options_.axes.contains(port.name) ? port.name : port.source_name);
     if (given == options_.axes.end()) return std::nullopt;
-    require(std::ssize(given->second) == port.type.rank(),
-            "--axes gives {} axes for '{}', which is {}", given->second.size(), port.name,
-            port.type);
+    require(std::ssize(given->second) == port.type.rank(), "{} gives {} axes for '{}', which is {}",
+            Option{"axes"}, given->second.size(), port.name, port.type);
     return Frame{given->second, 5};
   }
 

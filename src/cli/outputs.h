@@ -1,16 +1,13 @@
+// Where the outputs of `run` go.
 #pragma once
 
-#include "cli/flags.h"
 #include "data/arrays.h"
-#include "edits/app.h"
+#include "sources/model_file.h"
 
 namespace pippin::cli {
 
-/// The flags for images, labels and old systems.
-void add_app_flags(Flags& flags, AppOptions& options);
-
-/// An .npy file, or else a picture.
-Array load_input(const std::string& name, const std::string& path);
+/// Fails if the path's extension names a format other than .npz and .png.
+void require_output_format(const std::string& path);
 
 /// Saves a run's outputs to `path`: an .npz file, or a .png for the one image. Without a path,
 /// images go to the current folder. Gives the lines that tell of the best labels and the pictures.

@@ -1,0 +1,300 @@
+#include "api/pairing.h"
+
+#include <set>
+
+#include "base/lists.h"
+#include "base/words.h"
+#include "engines/stepping.h"
+#include "ops/random.h"
+#include "passes/caches.h"
+
+namespace pippin {
+namespace {
+
+/// Names the source's further output for the scores behind a decision.
+std::string scores_name(const std::string& decision) { return "the scores behind " + decision; }
+
+void expose_scores(Model& model) {
+  const std::vector<OutputTraits> traits = traits_of_outputs(model.graph);
+  for (size_t i = 0; i < traits.size(); ++i) {
+    const std::optional<Decision>& decision = traits[i].decision;
+    if (!decision) continue;
+    model.signature.outputs.push_back(
+        {scores_name(model.signature.outputs[i].name), decision->scores.type()});
+    model.graph.results.push_back(decision->scores);
+  }
+}
+
+std::vector<Port> without_state(std::vector<Port> ports) {
+  std::erase_if(ports, std::mem_fn(&Port::is_state));
+  return ports;
+}
+
+std::set<Random::Kind> kinds_of_draws(const Graph& graph) {
+  std::set<Random::Kind> kinds;
+  for_each_node(graph, [&](const Node& node) {
+    if (const auto* op = node.as<Random>()) kinds.insert(op->kind);
+  });
+  return kinds;
+}
+
+/// Classical models, and networks before iOS 13, add and drop axes of size 1.
+bool has_exact_ranks(const Model& model) {
+  if (!model.format.starts_with("Core ML") || mentions(model.format, {"ml program"})) return true;
+  return mentions(model.format, {"neuralnetwork,"}) && !mentions(model.format, {"ios11", "ios12"});
+}
+
+/// For such a format: the free sizes are those that `given` has left.
+Shape with_sizes_of(const Dims& declared, const Shape& given) {
+  if (std::ranges::equal(declared, given, may_equal)) return given;
+  Shape left = without_ones(given);
+  Shape shape(declared.size(), 1);
+  for (int64_t axis = std::ssize(declared) - 1; axis >= 0; --axis) {
+    if (declared[axis] == 1) continue;
+    shape[axis] = declared[axis].is_static() ? declared[axis].value()
+                  : left.empty()             ? 1
+                                             : left.back();
+    if (!left.empty()) left.pop_back();
+  }
+  return shape;
+}
+
+/// Whether the name is the output's, or that of one of its items.
+bool gives(const Port& output, const std::string& name) {
+  return output.name == name || (!output.type.is_tensor() && name.starts_with(output.name + "."));
+}
+
+}  // namespace
+
+Pairing::Pairing(const ModelFile& plain_source, const ModelFile& converted, const Request& request)
+    : request_(request), is_core_ml_(converted.format() == Format::kCoreMl) {
+  Model written = converted.read({.strict = true});
+  all_inputs_ = written.signature.inputs;
+  inputs_ = without_state(written.signature.inputs);
+  outputs_ = without_state(written.signature.outputs);
+  is_stateful_ = keeps_state(written.signature);
+  is_decoder_ = is_stateful_ && plain_source.format() != Format::kCoreMl;
+  has_exact_ranks_ = has_exact_ranks(written);
+  if (is_decoder_) step_seeder_.emplace(written, request.probes().ranges);
+
+  const ModelFile source = with_interface_of(plain_source, written);
+  Model original = read_source(source, written.metadata);
+  const std::vector<std::string> names = cuts(original);
+  if (!names.empty()) cut_at(original, names);
+  tidy(original.graph);
+  seeder_.emplace(original, request.probes().ranges);
+  bar_ = bar_for(original, written, request.target.numerics.min_snr);
+  for (const Port& port : original.signature.inputs) source_inputs_[port.name] = port.type;
+  const std::vector<OutputTraits> traits = traits_of_outputs(original.graph);
+  for (size_t i = 0; i < traits.size(); ++i)
+    traits_[original.signature.outputs[i].name] = traits[i];
+
+  source_file_ = source.read_through([source, names](const ReadOptions& options) {
+    Model model = source.read(options);
+    if (!names.empty()) cut_at(model, names);
+    expose_scores(model);
+    return model;
+  });
+  const auto watch = [this, record = layers_.source_hook()](Value value, const Tensor& tensor) {
+    work_ += work_of(value, tensor);
+    record(value, tensor);
+  };
+  source_ = open_source(*source_file_, {request.progress, watch});
+  if (is_decoder_) source_ = stepping(original, std::move(source_));
+  converted_ = open_engine(converted, {.name = request.check.engine,
+                                       .strict = true,
+                                       .hooks = {.progress = request.progress,
+                                                 .observe = layers_.converted_hook(),
+                                                 .fixes_draws = true}});
+
+  const std::set<Random::Kind> draws = kinds_of_draws(original.graph);
+  draws_alike_ =
+      draws == kinds_of_draws(written.graph) && converted_->description() == source_->description();
+  if (draws.empty()) return;
+  notices_.emplace_back(
+      draws_alike_
+          ? "the model draws random numbers; both models were given the same"
+          : "the model draws random numbers, so the values that depend on them are not compared");
+}
+
+std::unique_ptr<Engine> Pairing::open_source(const ModelFile& file, const RunHooks& hooks) const {
+  EngineOptions options{.name = "pippin", .entry = request_.selection.entry, .hooks = hooks};
+  options.hooks.fixes_draws = true;
+  return open_engine(file, options);
+}
+
+/// At the converted model's shapes, with the inputs that it lacks made constant.
+Model Pairing::read_source(const ModelFile& source, const Metadata& converted) {
+  std::map<std::string, const Port*> twins;
+  for (const Port& twin : inputs_) twins[twin.name_in_source()] = &twin;
+  const auto configure = [&](const Port& port) -> InputSetting {
+    const Type& type = port.type.kind() == Type::Kind::kOptional ? port.type.element() : port.type;
+    if (twins.contains(port.name)) {
+      const Type& twin = twins.at(port.name)->type;
+      const bool has_same_axes =
+          twin.is_ranked() &&
+          (!type.is_ranked() || std::ranges::equal(twin.shape(), type.shape(), may_equal));
+      return {type.is_tensor() && has_same_axes ? twin.with_dtype(type.dtype()) : type};
+    }
+    const std::map<std::string, Binding>& given = request_.selection.bindings;
+    const auto recorded = converted.custom.find(std::string(kBindingKeyPrefix) + port.name);
+    if (!given.contains(port.name) && recorded == converted.custom.end()) return {type};
+    const Binding binding =
+        given.contains(port.name) ? given.at(port.name) : Binding::of_list(recorded->second);
+    return {type, bound_.emplace_back(Array{port.name, binding.value_for(port)}).tensor};
+  };
+  Model model = source.read({.configure = configure, .entry = request_.selection.entry});
+  for (const Port& port : model.signature.inputs) twins.erase(port.name);
+  if (is_decoder_) twins.erase(std::string(kPastLength));
+  if (!twins.empty())
+    fail("the source has no input '{}', so the other model was not converted from it",
+         twins.begin()->first);
+  return model;
+}
+
+/// The source's values behind the converted outputs, unless those are the source's own outputs.
+std::vector<std::string> Pairing::cuts(const Model& source) {
+  const std::vector<Port> own = without_state(source.signature.outputs);
+  std::vector<std::string> names;
+  std::vector<bool> is_compared(own.size());
+  bool is_inner = false;
+  for (const Port& port : outputs_) {
+    const std::string& name = port.name_in_source();
+    const size_t place =
+        std::ranges::find_if(own, [&](const Port& output) { return gives(output, name); }) -
+        own.begin();
+    if (place < own.size()) is_compared[place] = true;
+    const bool is_classifiers = port.role == Port::Role::kScores || port.role == Port::Role::kLabel;
+    if (place == own.size() && is_classifiers && outputs_.size() > added_outputs_.size() + 1) {
+      added_outputs_.push_back(port.name);  // Core ML wants both, and the source has one.
+      continue;
+    }
+    names.push_back(name);
+    is_inner = is_inner || place == own.size();
+  }
+  std::vector<std::string> left_out;
+  for (size_t i = 0; i < own.size(); ++i) {
+    if (!is_compared[i]) left_out.push_back(own[i].name);
+  }
+  if (!left_out.empty() && !is_stateful_ && request_.selection.outputs.empty())
+    notices_.push_back(fmt::format("the converted model lacks the source's {}", join(left_out)));
+  return is_inner ? names : std::vector<std::string>();
+}
+
+Arrays Pairing::draw(const InputShapes& shapes, int64_t number) const {
+  Arrays arrays;
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    const std::string& name = inputs_[i].name_in_source();
+    const Type& type = source_inputs_.at(name);
+    arrays.push_back(
+        {name,
+         seeder_->draw(name, type.is_tensor() ? with_sizes_of(type.shape(), shapes[i]) : Shape(),
+                       number)});
+  }
+  if (arrays.size() == source_inputs_.size()) return arrays;
+  for (const auto& [name, type] : source_inputs_) {  // Those that were left out for being empty.
+    if (find_array(arrays, name) != nullptr || !type.is_ranked()) continue;
+    Shape shape;
+    for (const Dim& size : type.shape()) shape.push_back(size.is_static() ? size.value() : 0);
+    if (contains(shape, 0)) arrays.push_back({name, Tensor(type.dtype(), shape)});
+  }
+  return arrays;
+}
+
+std::string Pairing::describe_draws(int64_t count) const {
+  return is_decoder_ ? "a prompt, then single positions" : seeder_->describe(count);
+}
+
+std::vector<Arrays> Pairing::examples_of(Arrays sample) const {
+  name_pictures(sample, inputs_);
+  for (Array& array : sample) {
+    if (source_inputs_.contains(array.name)) continue;
+    const auto port = std::ranges::find(inputs_, array.name, &Port::name);
+    if (port != inputs_.end()) array.name = port->name_in_source();
+  }
+  std::erase_if(sample,
+                [&](const Array& array) { return find_array(bound_, array.name) != nullptr; });
+  return converted_->splits_batches() ? std::vector<Arrays>{sample}
+                                      : examples_in(sample, all_inputs_);
+}
+
+Arrays Pairing::run_source(const Arrays& inputs) {
+  work_ = 0;
+  return source_->predict(chain(inputs, bound_));
+}
+
+Arrays Pairing::run_unrounded_source(const Arrays& inputs) {
+  const auto read_unrounded = [source = source_file_.value()](const ReadOptions& options) {
+    Model model = source.read(options);
+    model.values.clear();
+    tidy(model.graph);
+    model.graph = without_rounding(model.graph);
+    return model;
+  };
+  if (!unrounded_)
+    unrounded_ =
+        open_source(source_file_.value().read_through(read_unrounded), {request_.progress});
+  return unrounded_->predict(chain(inputs, bound_));
+}
+
+Arrays Pairing::run_converted(const Arrays& inputs) {
+  Arrays feeds;
+  for (const Port& port : inputs_) {
+    for (const Array& array : inputs) {
+      const std::string& name = port.name_in_source();
+      if (gives({name, port.type}, array.name))
+        feeds.push_back(
+            {port.name + array.name.substr(name.size()), array.tensor, array.is_picture});
+    }
+  }
+  return converted_->predict(feeds);
+}
+
+std::vector<LayerCheck> Pairing::compare_layers(const Arrays& inputs) {
+  layers_.start();
+  run_source(inputs);
+  run_converted(inputs);
+  return layers_.finish();
+}
+
+const Port* Pairing::output_named(const std::string& name) const {
+  const auto found = std::ranges::find(outputs_, name, &Port::name);
+  return found != outputs_.end() ? &*found : nullptr;
+}
+
+bool Pairing::may_differ_in_ones(const std::string& name, const Tensor& want) const {
+  const Port* port = output_named(name);
+  return !has_exact_ranks_ ||
+         (is_core_ml_ &&
+          (want.rank() == 0 || (port != nullptr && port->role != Port::Role::kArray)));
+}
+
+Outcome Pairing::outcome_for(const std::string& name, const Arrays& expected,
+                             const Arrays& others) const {
+  const std::string& in_source =
+      output_named(name) != nullptr ? output_named(name)->name_in_source() : name;
+  const Tensor* want = find_array(expected, in_source);
+  require(want != nullptr, "the source has no output '{}'", in_source);
+  const Tensor* got = find_array(others, in_source);
+  const Tensor* scores = find_array(expected, scores_name(in_source));
+  return {*want, got != nullptr ? *got : Tensor(), scores != nullptr ? *scores : Tensor()};
+}
+
+std::vector<Pairing::Match> Pairing::match(const Arrays& expected, const Arrays& results) const {
+  std::vector<Match> matches;
+  for (const Array& result : results) {
+    if (contains(added_outputs_, result.name)) continue;
+    Outcome outcome = outcome_for(result.name, expected, {});
+    const bool lines_up = may_differ_in_ones(result.name, outcome.want) &&
+                          without_ones(outcome.want.shape()) == without_ones(result.tensor.shape());
+    outcome.got = lines_up ? result.tensor.reshaped(outcome.want.shape()) : result.tensor;
+    const Port* port = output_named(result.name);
+    const auto known = traits_.find(port != nullptr ? port->name_in_source() : result.name);
+    OutputTraits traits = known != traits_.end() ? known->second : OutputTraits();
+    if (port != nullptr && port->is_image()) traits.zero_level = 0;
+    matches.push_back({result.name, outcome, traits, traits.depends_on_draws && !draws_alike_});
+  }
+  return matches;
+}
+
+}  // namespace pippin

@@ -1,0 +1,89 @@
+#include "api/read_back.h"
+
+#include "measure/samples.h"
+#include "sources/model_file.h"
+
+namespace pippin {
+namespace {
+
+/// A reader may need fixed sizes for a node that breaks no rule.
+Obstacles unreadable_at_fixed_sizes(const ModelFile& file, const Model& written,
+                                    const Signature& asked) {
+  const std::vector<Port>& ports =
+      file.format() == Format::kCaffe2 ? asked.inputs : written.signature.inputs;
+  const InputShapes shapes = trial_shapes(ports).front();
+  const auto configure = [&](const Port& port) {
+    const size_t i = std::ranges::find(ports, port.name, &Port::name) - ports.begin();
+    if (i == ports.size() || !ports[i].type.is_ranked()) return InputSetting{port.type};
+    const Shape& usual = ports[i].usual_shape.empty() ? shapes[i] : ports[i].usual_shape;
+    return InputSetting{ports[i].type.with_shape(to_dims(usual))};
+  };
+  Model model = file.read({.configure = configure, .strict = true, .entry = written.function});
+  tidy(model.graph);
+  return opaque_nodes(model.graph);
+}
+
+Model read_strictly(const ModelFile& file, const std::string& function, bool may_hold_foreign_nodes,
+                    const Signature& asked) {
+  try {
+    Model model = file.read({.strict = true, .entry = function});
+    model.values.clear();
+    tidy(model.graph);
+    // In ONNX an attribute can be an input, which a reader cannot follow before it has a value.
+    if (may_hold_foreign_nodes || file.format() == Format::kOnnx ||
+        opaque_nodes(model.graph).empty())
+      return model;
+    const Obstacles breaches = unreadable_at_fixed_sizes(file, model, asked);
+    refuse_unless(breaches.empty(), "\n{}", describe(breaches));
+    return model;
+  } catch (const Error& error) {
+    std::string_view cause = error.what();
+    if (cause.starts_with(file.path() + ": ")) cause.remove_prefix(file.path().size() + 2);
+    refuse("the converted model would break a rule of its format, so it is not written: {}", cause);
+  }
+}
+
+void take_written_ranges(Port& port, const Port& written, std::vector<std::string>& notices) {
+  if (!port.type.is_ranked() || !written.type.is_ranked() ||
+      port.type.rank() != written.type.rank())
+    return;
+  Dims shape = port.type.shape();
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const Dim& size = written.type.shape()[axis];
+    if (shape[axis].is_static() || size.lowest() <= shape[axis].lowest()) continue;
+    notices.push_back(
+        fmt::format("input '{}': the format has no empty arrays, so the range of axis {} starts at "
+                    "{}, not at {}",
+                    port.name, axis, size.lowest(), shape[axis].lowest()));
+    const Dim::Atom* symbol = shape[axis].as_atom();
+    shape[axis] =
+        Dim::symbol(symbol != nullptr ? symbol->name : "", size.lowest(), shape[axis].highest());
+  }
+  port.type = port.type.with_shape(shape);
+}
+
+}  // namespace
+
+std::string read_back(const std::string& path, bool may_hold_foreign_nodes, Conversion& done) {
+  const ModelFile file(path);
+  const Model main = read_strictly(file, "", may_hold_foreign_nodes, done.signature);
+  for (size_t i = 1; i < main.functions.size(); ++i)
+    read_strictly(file, main.functions[i], may_hold_foreign_nodes, done.signature);
+  done.functions = main.functions;
+
+  // Only Core ML holds ranges.
+  const std::vector<Port>& written = main.signature.inputs;
+  for (Port& port : done.signature.inputs) {
+    if (file.format() != Format::kCoreMl || port.type.is_static()) continue;
+    const auto twin = std::ranges::find(written, port.name, &Port::name);
+    if (twin != written.end()) take_written_ranges(port, *twin, done.notices);
+  }
+  try {
+    require_small_enough_to_run(main.graph);
+    return {};
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+}  // namespace pippin

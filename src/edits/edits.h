@@ -1,0 +1,32 @@
+// All that the user asks to change in a model, whatever the output's format.
+#pragma once
+
+#include "edits/app.h"
+#include "passes/pass.h"
+#include "sources/selection.h"
+#include "steps/pipeline.h"
+
+namespace pippin {
+
+struct Edits {
+  steps::Pipeline pipeline = {};
+  /// If set, a key-value cache becomes state that holds so many positions.
+  std::optional<int64_t> state = {};
+  AppOptions app = {};
+  std::map<std::string, std::string> renames = {};
+  /// By a port's name in the source or in the output.
+  std::map<std::string, std::string> descriptions = {};
+  /// What is not empty replaces the source's.
+  Metadata metadata = {};
+};
+
+/// The source with its steps around it: the model with which a conversion is compared.
+ModelFile whole_source(const ModelFile& source, const Selection& selection, const Edits& edits);
+
+/// Reads `whole_source` at the selected shapes, and gives it its state.
+Module load_functions(const ModelFile& source, const Selection& selection, const Edits& edits);
+
+/// Makes the other edits. The graphs are tidy after it. `edits` must outlive it.
+Pass interface_pass(const Edits& edits);
+
+}  // namespace pippin

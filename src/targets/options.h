@@ -1,0 +1,46 @@
+// What the user asks of the output. Each back end reads its own part.
+#pragma once
+
+#include "steps/detection.h"
+#include "tuning/numerics.h"
+
+namespace pippin {
+
+/// What a detector's two outputs hold, and how its boxes are suppressed.
+struct DetectorOptions {
+  steps::BoxFormat format;
+  bool in_pixels;
+  std::optional<int64_t> background;
+  double iou;
+  double score;
+  Tensor labels = {};
+};
+
+struct CoreMlOptions {
+  std::string predicted_name = {};
+  std::optional<DetectorOptions> detector = {};
+  // For a NeuralNetwork alone.
+  bool regressor = false;
+  bool custom_layers = false;
+  /// By port: its places in [sequence, batch, channels, height, width].
+  std::map<std::string, Ints> axes = {};
+};
+
+struct OnnxOptions {
+  /// By default the source's own where its nodes are kept, or else 18 or what it takes.
+  std::optional<int64_t> opset = {};
+  bool reexport = false;
+};
+
+struct TargetOptions {
+  /// Its extension tells the format.
+  std::string path = {};
+  /// Such as "ios17". Empty for the oldest that holds the model well.
+  std::string system = {};
+  Numerics numerics = {};
+  CoreMlOptions core_ml = {};
+  OnnxOptions onnx = {};
+  Progress progress = {};
+};
+
+}  // namespace pippin

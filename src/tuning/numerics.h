@@ -1,0 +1,29 @@
+// What the user asks of a model's numbers.
+#pragma once
+
+#include "measure/seeder.h"
+#include "passes/pass.h"
+#include "tuning/compress.h"
+
+namespace pippin {
+
+enum class Precision : uint8_t { kFp32, kFp16, kAuto };
+
+struct Numerics {
+  Precision precision = Precision::kAuto;
+  Compression weights = {};
+  /// What every output must reach, in dB.
+  std::optional<double> min_snr = {};
+  Probes probes = {};
+};
+
+struct PrecisionReport {
+  /// The source's nodes that compute in fp32, each with the reason.
+  Obstacles kept = {};
+  /// Of the multiply-adds.
+  double fp16_share = 1;
+  /// How often the model was run to choose them.
+  int runs = 0;
+};
+
+}  // namespace pippin

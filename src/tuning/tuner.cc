@@ -1,0 +1,52 @@
+#include "tuning/tuner.h"
+
+#include "base/lists.h"
+#include "ops/classical.h"
+#include "tuning/auto_precision.h"
+#include "tuning/precision.h"
+
+namespace pippin {
+
+Pass Tuner::survey() {
+  return each_function("survey", [this](Model& model) {
+    if (is_classical(model.graph) && numerics_.precision != Precision::kFp32) {
+      numerics_.precision = Precision::kFp32;
+      model.notices.emplace_back(
+          "a classical model's thresholds and features need fp32, so it is kept; a .mlmodel has "
+          "Core ML's own forms for it");
+    }
+    if (numerics_.precision == Precision::kAuto)
+      samples_.try_emplace(model.function, model, numerics_.probes);
+  });
+}
+
+Pass Tuner::widen() {
+  return each_function("widen", [this](Graph& graph) {
+    if (numerics_.precision == Precision::kFp32) compute_in_fp32(graph);
+  });
+}
+
+Pass Tuner::lower_precision() {
+  return each_function("precision", [this](Model& model) {
+    if (numerics_.precision == Precision::kFp32) return;
+    const PrecisionReport own =
+        numerics_.precision == Precision::kFp16
+            ? lower_by_guards(model)
+            : lower_by_search(model, samples_.at(model.function), numerics_.min_snr, progress_);
+    const PrecisionReport earlier = report_.value_or(PrecisionReport());
+    report_ = {chain(earlier.kept, own.kept), std::min(earlier.fp16_share, own.fp16_share),
+               earlier.runs + own.runs};
+  });
+}
+
+Pass Tuner::compress() {
+  return each_function("compress",
+                       [this](Graph& graph) { compress_weights(graph, numerics_.weights); });
+}
+
+std::string Tuner::precision() const {
+  if (!report_) return "fp32";
+  return report_->kept.empty() ? "fp16" : "mixed";
+}
+
+}  // namespace pippin

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "tuning/numerics.h"
+#include "tuning/sample_inputs.h"
+
+namespace pippin {
+
+/// The passes that trade accuracy for speed and size, for any target that computes in fp16. They
+/// refer to the tuner, and come in this order.
+class Tuner {
+ public:
+  Tuner(Numerics numerics, Progress progress)
+      : numerics_(std::move(numerics)), progress_(std::move(progress)) {}
+
+  /// Notes what the inputs are. It comes before any pass that changes the graph.
+  Pass survey();
+  /// For fp32, widens what the source computes in fp16.
+  Pass widen();
+  Pass lower_precision();
+  Pass compress();
+
+  /// Empty for a model that is all in fp32.
+  const std::optional<PrecisionReport>& report() const { return report_; }
+  /// "fp32", "fp16" or "mixed".
+  std::string precision() const;
+
+ private:
+  Numerics numerics_;
+  Progress progress_;
+  std::map<std::string, SampleInputs> samples_;  ///< By function.
+  std::optional<PrecisionReport> report_;
+};
+
+}  // namespace pippin
