@@ -2,12 +2,14 @@
 
 #include <array>
 
+#include "ops/bits.h"
 #include "ops/classical.h"
 #include "ops/control.h"
 #include "ops/conv.h"
 #include "ops/custom.h"
 #include "ops/detection.h"
 #include "ops/elementwise.h"
+#include "ops/formulas.h"
 #include "ops/image.h"
 #include "ops/index.h"
 #include "ops/linear.h"
@@ -46,6 +48,8 @@ std::span<const OpInfo* const> all_ops() {
                 MatMul, Linear,                                                  // linear
                 Softmax, LayerNorm, InstanceNorm, BatchNorm, Lrn,                // norm
                 Quantize, Dequantize,                                            // quantize
+                Log1p,                                                           // formulas
+                BitCast,                                                         // bits
                 Palette,                                                         // palette
                 Random,                                                          // random
                 RmsNorm, Attention, Rotary, SliceUpdate,                         // transformer

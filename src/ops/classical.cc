@@ -9,6 +9,7 @@
 #include "ops/linear.h"
 #include "ops/reduce.h"
 #include "ops/shape.h"
+#include "ops/sizes.h"
 
 namespace pippin {
 namespace {
@@ -126,6 +127,54 @@ Type CouplePairs::infer(Value pairs) const {
   require_float(pairs);
   require_shape(pairs, {pairs.dim(0), pair_count(classes)}, "probabilities");
   return {pairs.dtype(), {pairs.dim(0), classes}};
+}
+
+// The kernel's sweeps, for all rows at once. A row that is level no longer moves.
+Value CouplePairs::decompose(Value pairs) const {
+  constexpr int64_t kMostSweeps = 100;
+  constexpr double kTolerance = 0.005;
+  Builder& b = pairs.builder();
+  // wins[row, i, j] is the probability of i against j, and 0 where they are the same.
+  const int64_t count = pair_count(classes);
+  Ints places(classes * classes, 2 * count);
+  for (int64_t i = 0, pair = 0; i < classes; ++i) {
+    for (int64_t j = i + 1; j < classes; ++j, ++pair) {
+      places[i * classes + j] = pair;
+      places[j * classes + i] = count + pair;
+    }
+  }
+  const Value both_ways = pad_axis(concat({pairs, 1 - pairs}, 1), 1, 0, 1);
+  const Value wins = split_axis(gather(both_ways, places, 1), 1, {classes, classes});
+  const Value losses = swap_axes(wins, 1, 2);
+  const Value diagonal = reduce_sum(square(losses), {2});
+  const Value units =
+      cast(equal(unsqueeze(arange(b, classes), {1}), arange(b, classes)), pairs.dtype());
+  const Value q = units * unsqueeze(diagonal, {2}) - wins * losses;
+
+  const auto shortfalls = [&](Value p) {
+    const Value slopes = reduce_sum(q * unsqueeze(p, {1}), {2});
+    return reduce_sum(p * slopes, {1}, kKeepDims) - slopes;
+  };
+  const auto moves = [&](Value p) {
+    const Value worst = reduce_max(abs(shortfalls(p)), {1}, kKeepDims);
+    return cast(greater_equal(worst, kTolerance / static_cast<double>(classes)), p.dtype());
+  };
+  const auto goes_on = [&](const Values& now) {
+    return less(now[1], std::max(kMostSweeps, classes)) &
+           greater(reduce_max(moves(now[0]), {0, 1}), 0);
+  };
+  const auto sweep = [&](const Values& now) {
+    Value p = now[0];
+    const Value moving = moves(p);
+    for (const int64_t i : iota(0, classes)) {
+      const Value step = moving * slice(shortfalls(p) / diagonal, 1, i, i + 1);
+      p = (p + step * take(units, 0, i)) / (1 + step);
+    }
+    return Values{p, now[1] + 1};
+  };
+  const Value even =
+      full(b, {pairs.dim(0), classes}, 1 / static_cast<double>(classes), pairs.dtype());
+  return while_loop({even, size_value(b, 0)}, goes_on, sweep).front();
 }
 
 Type Lookup::infer(Value x, Value keys, Value values, Value fallback) const {

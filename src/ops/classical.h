@@ -99,6 +99,7 @@ struct CouplePairs {
   static auto fields() { return std::tuple{Field{"classes", &CouplePairs::classes}}; }
   static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value pairs) const;
+  Value decompose(Value pairs) const;
 };
 
 /// For x of any shape, the value beside its key. Without a `fallback`, an unknown key is an error.

@@ -1,5 +1,8 @@
 #include "ops/control.h"
 
+#include <unordered_map>
+#include <utility>
+
 #include "ops/checks.h"
 #include "ops/elementwise.h"
 #include "ops/index.h"
@@ -12,6 +15,22 @@ namespace {
 constexpr int64_t kMostUnrolledTrips = 64;
 /// Core ML has no sequences, so a loop that carries one converts only if it is unrolled.
 constexpr int64_t kMostUnrolledSequenceTrips = 4096;
+
+/// Of nested loops together.
+constexpr int64_t kMostUnrolledBodies = 256;
+constexpr int64_t kMostUnrolledSequenceBodies = 1 << 16;
+
+/// How many times the loops that are being unrolled repeat what is built now.
+thread_local int64_t repeats = 1;
+
+struct Repeating {
+  explicit Repeating(int64_t trips) : outer(std::exchange(repeats, repeats * trips)) {}
+  Repeating(const Repeating&) = delete;
+  Repeating& operator=(const Repeating&) = delete;
+  ~Repeating() { repeats = outer; }
+
+  int64_t outer;
+};
 
 using Body = std::function<LoopStep(Value, const Values&)>;
 
@@ -34,10 +53,10 @@ Types either_of(const Values& a, const Values& b) {
 }
 
 /// The type of a variable that starts as `initial` and, taken as `assumed`, becomes `next`.
-Type widened(const Type& initial, const Type& assumed, const Type& next) {
+Type loosened(const Type& initial, const Type& assumed, const Type& next) {
   const Type joined = either(assumed, next);
   if (joined.kind() == Type::Kind::kSequence || joined.kind() == Type::Kind::kOptional) {
-    const Type element = widened(initial.element(), assumed.element(), next.element());
+    const Type element = loosened(initial.element(), assumed.element(), next.element());
     return joined.kind() == Type::Kind::kSequence ? Type::sequence(element)
                                                   : Type::optional(element);
   }
@@ -60,11 +79,36 @@ Graph settled_region(Builder& b, const Values& initial,
             initial.size(), region.results.size());
     Types wider;
     for (size_t i = 0; i < initial.size(); ++i) {
-      wider.push_back(widened(initial[i].type(), assumed[i], region.results[i].type()));
+      wider.push_back(loosened(initial[i].type(), assumed[i], region.results[i].type()));
     }
     if (wider == assumed) return region;
     assumed = wider;
   }
+}
+
+using Copies = std::unordered_map<Value, Value>;
+
+Values copy_nodes(Builder& b, const Graph& region, const Values& parameters, Copies& copies) {
+  const auto copied = [&](Values values) {
+    for (Value& value : values) value = copies.contains(value) ? copies.at(value) : value;
+    return values;
+  };
+  const auto bind = [&](const Values& old, const Values& fresh) {
+    for (size_t i = 0; i < old.size(); ++i) copies[old[i]] = fresh.at(i);
+  };
+  const std::shared_ptr<const Source> outer_source = b.source();
+  bind(region.parameters(), parameters);
+  for (const auto& node : region.nodes) {
+    const auto copy_inner = [&](size_t index, const Values& inner) {
+      return copy_nodes(b, node->regions[index], inner, copies);
+    };
+    b.set_source(node->source);
+    const Values inputs = copied(node->inputs);
+    bind(node->outputs(), node->regions.empty() ? b.add_node(node->op, inputs)
+                                                : node->op.rebuild(inputs, copy_inner));
+  }
+  b.set_source(outer_source);
+  return copied(region.results);
 }
 
 bool always_true(Value condition) { return !condition || condition.scalar() == 1.0; }
@@ -87,6 +131,7 @@ Survey survey(Builder& b, const Values& state, const Body& body) {
 
 /// Nothing if some trip's condition is known only at run time.
 std::optional<Values> unrolled(Builder& b, int64_t trips, Values state, const Body& body) {
+  const Repeating repeating(trips);
   std::vector<Values> outputs;
   for (int64_t trip = 0; trip < trips; ++trip) {
     const LoopStep step = body(b.constant(Tensor::of<int64_t>({}, {trip})), state);
@@ -219,6 +264,11 @@ Values branch(Value condition, const std::function<Values()>& if_true,
   return b.add_node(If{}, {condition}, std::move(sides));
 }
 
+Values copy_region(Builder& b, const Graph& region, const Values& parameters) {
+  Copies copies;
+  return copy_nodes(b, region, parameters, copies);
+}
+
 Values while_loop(const Values& initial, const std::function<Value(const Values&)>& condition,
                   const std::function<Values(const Values&)>& body) {
   require(!initial.empty(), "a loop has no variables");
@@ -233,7 +283,9 @@ Values while_loop(const Values& initial, const std::function<Value(const Values&
 Values loop(Builder& b, Value trips, Value keep_going, const Values& state, const Body& body) {
   const bool carries_sequence = std::any_of(
       state.begin(), state.end(), [](Value variable) { return !variable.type().is_tensor(); });
-  const int64_t most = carries_sequence ? kMostUnrolledSequenceTrips : kMostUnrolledTrips;
+  const int64_t most =
+      carries_sequence ? std::min(kMostUnrolledSequenceTrips, kMostUnrolledSequenceBodies / repeats)
+                       : std::clamp<int64_t>(kMostUnrolledBodies / repeats, 1, kMostUnrolledTrips);
   const double count = trips.scalar().value_or(0);
   if (0 < count && count <= static_cast<double>(most) && always_true(keep_going)) {
     if (auto results = unrolled(b, static_cast<int64_t>(count), state, body)) return *results;

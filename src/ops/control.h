@@ -36,6 +36,9 @@ struct Assume {
 Values branch(Value condition, const std::function<Values()>& if_true,
               const std::function<Values()>& if_false);
 
+/// Adds the nodes of a region of the graph that is being built once more, and gives their results.
+Values copy_region(Builder& b, const Graph& region, const Values& parameters);
+
 /// The functions may be called several times, until the variables' types have settled.
 Values while_loop(const Values& initial, const std::function<Value(const Values&)>& condition,
                   const std::function<Values(const Values&)>& body);
@@ -48,7 +51,7 @@ struct LoopStep {
 
 /// Calls `body` with the trip's number (an int64 scalar) and the state, at most `trips` times and
 /// while `keep_going`; either may be null. Gives the last state, then the stacked outputs. A short
-/// loop of known length is unrolled.
+/// loop of known length is unrolled, unless those around it have multiplied it too often already.
 Values loop(Builder& b, Value trips, Value keep_going, const Values& state,
             const std::function<LoopStep(Value trip, const Values& state)>& body);
 

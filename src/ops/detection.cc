@@ -24,8 +24,8 @@ struct Corners {
     high = maximum(halves[0], halves[1]);
   }
 
-  /// [batch, k, n]: which boxes a `chosen` one [batch, k, 1] rules out, itself included.
-  Value ruled_out_by(Value chosen, Value overlap) const {
+  /// [batch, k, n]: the intersection over union of each box with a `chosen` one [batch, k, 1].
+  Value overlaps_with(Value chosen) const {
     Builder& b = chosen.builder();
     const Value all_low = unsqueeze(low, {1});
     const Value all_high = unsqueeze(high, {1});
@@ -33,8 +33,14 @@ struct Corners {
     const Value its_high = b.add(Gather{1, 1, false}, high, chosen);
     const Value shared = area(relu(minimum(all_high, its_high) - maximum(all_low, its_low)));
     const Value united = area(all_high - all_low) + area(its_high - its_low) - shared;
-    return (greater(shared, 0) & greater(shared / united, overlap)) |
-           equal(arange(b, low.dim(1)), chosen);
+    return select(greater(shared, 0), shared / united, 0);
+  }
+
+  /// Which boxes the chosen one rules out, itself included.
+  Value ruled_out_by(Value chosen, Value overlap) const {
+    const Value overlaps = overlaps_with(chosen);
+    return greater(overlaps, maximum(overlap, 0)) |
+           equal(arange(chosen.builder(), low.dim(1)), chosen);
   }
 
   Value low;
@@ -80,6 +86,23 @@ Value best_boxes(Value boxes, Value scores, Value limit, Value overlap, Value fl
   };
   return move_axis(loop(boxes.builder(), limit, {}, {above(floor, scores)}, choose_one).back(), 0,
                    2);
+}
+
+Values softly_best_boxes(Value boxes, Value scores, Value limit, Value overlap, Value floor,
+                         Value decay) {
+  const Corners corners(boxes);
+  const auto choose_one = [&](Value /*trip*/, const Values& state) {
+    const Value left = state[0];
+    const Value best = arg_max(left, 2, kKeepDims);
+    const Value score = reduce_max(left, {2});
+    const Value found = greater(score, -INFINITY);
+    const Value lowered = left * exp(-decay * square(corners.overlaps_with(best)));
+    const Value stays = ~corners.ruled_out_by(best, overlap) & greater(lowered, floor);
+    return LoopStep{{select(stays, lowered, -INFINITY)},
+                    {select(found, squeeze(best, {2}), -1), select(found, score, 0)}};
+  };
+  const Values rows = loop(boxes.builder(), limit, {}, {above(floor, scores)}, choose_one);
+  return {move_axis(rows[1], 0, 2), move_axis(rows[2], 0, 2)};
 }
 
 Value surviving_scores(Value boxes, Value scores, Value limit, Value overlap, Value floor) {

@@ -22,6 +22,11 @@ struct NonMaxSuppression {
 /// are no more. `floor` may be null.
 Value best_boxes(Value boxes, Value scores, Value limit, Value overlap, Value floor);
 
+/// Soft suppression: each choice also scales the other scores by exp(-decay * overlap squared).
+/// Gives the positions, and their scores when they were chosen.
+Values softly_best_boxes(Value boxes, Value scores, Value limit, Value overlap, Value floor,
+                         Value decay);
+
 /// `scores` with minus infinity for all but the boxes that are kept: here the best `limit` of all
 /// the classes together. Its loop ends as soon as no candidate is left.
 Value surviving_scores(Value boxes, Value scores, Value limit, Value overlap, Value floor);

@@ -88,7 +88,7 @@ bool is_weight(Value x) {
 }
 
 Value transpose_weight(Value x, const Ints& perm) {
-  if (x.constant() != nullptr || !is_weight(x)) return transpose(x, perm);
+  if (x.produced_by<Dequantize>() == nullptr || !is_weight(x)) return transpose(x, perm);
   Values inputs = x.producer()->inputs;
   for (Value& input : inputs) input = transpose(input, perm);
   return x.builder().add_node(Dequantize{}, inputs).front();

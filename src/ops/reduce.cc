@@ -35,7 +35,11 @@ Type Reduce::infer(Value x) const {
 }
 
 Value Reduce::decompose(Value x) const {
-  if (!is_float(x.dtype()) && (kind == Kind::kL2 || kind == Kind::kLogSumExp)) {
+  // So many ones would overflow fp16, though their mean and their logarithm do not.
+  const bool is_too_long =
+      x.dtype() == DType::kFloat16 && (kind == Kind::kMean || kind == Kind::kLogSumExp) &&
+      static_cast<double>(product(pick(x.shape(), axes)).highest()) > highest_value(x.dtype());
+  if (is_too_long || (!is_float(x.dtype()) && (kind == Kind::kL2 || kind == Kind::kLogSumExp))) {
     return cast(reduce(kind, cast(x, DType::kFloat32), axes, keep_dims), x.dtype());
   }
   switch (kind) {

@@ -1,7 +1,6 @@
 #include "ops/remedies.h"
 
 #include <cmath>
-#include <unordered_map>
 
 #include "base/lists.h"
 #include "ops/control.h"
@@ -65,43 +64,42 @@ Value shift(Binary::Kind kind, Value x, Value amount, int64_t bits) {
   return x * last_step * power_of_two(steps);
 }
 
-using Copies = std::unordered_map<Value, Value>;
-
-/// Adds the nodes of a region of the graph that is being built once more, and gives their results.
-Values copy_region(Builder& b, const Graph& region, const Values& parameters, Copies& copies) {
-  const auto copied = [&](Values values) {
-    for (Value& value : values) value = copies.contains(value) ? copies.at(value) : value;
-    return values;
-  };
-  const auto bind = [&](const Values& old, const Values& fresh) {
-    for (size_t i = 0; i < old.size(); ++i) copies[old[i]] = fresh.at(i);
-  };
-  const std::shared_ptr<const Source> outer_source = b.source();
-  bind(region.parameters(), parameters);
-  for (const auto& node : region.nodes) {
-    const auto copy_inner = [&](size_t index, const Values& inner) {
-      return copy_region(b, node->regions[index], inner, copies);
-    };
-    b.set_source(node->source);
-    const Values inputs = copied(node->inputs);
-    bind(node->outputs(), node->regions.empty() ? b.add_node(node->op, inputs)
-                                                : node->op.rebuild(inputs, copy_inner));
+/// x, cut from a larger tensor at sizes that are computed at run time, along `axes` and wherever it
+/// is empty. `zero` is such a size.
+Value cut_at_run_time(Value x, const Ints& axes, Value zero) {
+  if (!x.type().is_ranked()) return x;
+  Builder& b = zero.builder();
+  Value result = x;
+  if (contains(x.shape(), 0)) {
+    Dims shape = x.shape();
+    std::ranges::replace(shape, Dim(0), Dim(2));
+    result = full(b, shape, 0, x.dtype());
   }
-  b.set_source(outer_source);
-  return copied(region.results);
+  Ints cut;
+  Ints ends;
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    if (x.dim(axis) != 0 && !contains(axes, axis)) continue;
+    // Apple's loader takes any slice of one element to have one.
+    if (x.dim(axis) == 1) result = concat({result, result}, axis);
+    cut.push_back(axis);
+    ends.push_back(x.dim(axis).value());
+  }
+  if (cut.empty()) return x;
+  const Slice op{cut, Ints(cut.size(), 1)};
+  return b.add(op, result, b.ints(Ints(cut.size())), b.ints(ends) + zero);
 }
 
-/// x, unless it is empty: then the same, cut from zeros at `zero`, which is computed at run time.
-Value emptied_at_run_time(Value x, Value zero) {
-  if (!x.type().is_ranked() || !contains(x.shape(), 0)) return x;
-  Builder& b = zero.builder();
-  Dims shape = x.shape();
-  std::ranges::replace(shape, Dim(0), Dim(1));
-  Value result = full(b, shape, 0, x.dtype());
-  for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    if (x.dim(axis) == 0) result = b.add(Slice{{axis}, {1}}, result, b.ints({0}), zero);
-  }
-  return result;
+/// The axes along which the two sides of an If give a result different fixed sizes.
+Ints disputed_axes(const Node& node, size_t result) {
+  const Type& one = node.regions[0].results[result].type();
+  const Type& other = node.regions[1].results[result].type();
+  if (!node.output(result).type().is_ranked()) return {};
+  Ints axes = iota(0, one.rank());
+  std::erase_if(axes, [&](int64_t axis) {
+    const Dims sizes{one.shape()[axis], other.shape()[axis]};
+    return !is_static(sizes) || sizes[0] == sizes[1];
+  });
+  return axes;
 }
 
 /// What a reduction of no elements gives.
@@ -160,7 +158,7 @@ Values without_empty_inputs(const Node& node) {
   if (const auto* op = node.as<Reduce>()) {
     return {full(b, y.shape(), identity_of(op->kind, y.dtype()), y.dtype())};
   }
-  if (node.as<If>() != nullptr) return without_empty_results(node);
+  if (node.as<If>() != nullptr) return with_run_time_sizes(node);
   if (node.as<Random>() != nullptr) return {squeeze(b.add(node.op, b.ints({1})), {0})};
   if (node.as<MatMul>() != nullptr) return {full(b, y.shape(), 0, y.dtype())};
   if (const auto* op = node.as<Pad>(); op != nullptr && op->mode == Pad::Mode::kConstant) {
@@ -169,7 +167,7 @@ Values without_empty_inputs(const Node& node) {
   return node.op.decompose(node);
 }
 
-Values without_empty_results(const Node& node) {
+Values with_run_time_sizes(const Node& node) {
   Builder& b = node.builder();
   Values results = node.outputs();
   Ints kept;
@@ -183,13 +181,28 @@ Values without_empty_results(const Node& node) {
   if (kept.empty()) return results;
   const Value zero = minimum(cast(unsqueeze(node.input(0), {0}), DType::kInt64), 0);
   const Values branched = node.op.rebuild(node.inputs, [&](size_t side, const Values& none) {
-    Copies copies;
-    Values given = pick(copy_region(b, node.regions[side], none, copies), kept);
-    for (Value& value : given) value = emptied_at_run_time(value, zero);
+    const Values all = copy_region(b, node.regions[side], none);
+    Values given;
+    for (const int64_t i : kept)
+      given.push_back(cut_at_run_time(all[i], side == 0 ? disputed_axes(node, i) : Ints(), zero));
     return given;
   });
   for (size_t i = 0; i < kept.size(); ++i) results[kept[i]] = branched[i];
   return results;
+}
+
+bool gives_empty_tensor(const Node& node) {
+  const auto is_empty = [](Value x) { return x.type().is_ranked() && contains(x.shape(), 0); };
+  return std::ranges::any_of(node.regions, [&](const Graph& region) {
+    return std::ranges::any_of(region.results, is_empty);
+  });
+}
+
+bool has_disputed_sizes(const Node& node) {
+  for (size_t i = 0; node.as<If>() != nullptr && i < node.results.size(); ++i) {
+    if (!disputed_axes(node, i).empty()) return true;
+  }
+  return false;
 }
 
 Values without_base_two(const Node& node) {

@@ -16,9 +16,13 @@ Values with_lower_rank(const Node& node, int64_t rank);
 /// For a node with an input that has no elements.
 Values without_empty_inputs(const Node& node);
 
-/// An If none of whose branches gives a fixed empty tensor. Such a result gets sizes that are known
-/// only at run time, or leaves the If where both branches give it.
-Values without_empty_results(const Node& node);
+/// The same If, whose sides give no fixed size that is 0 or in dispute. Such a size is then known
+/// only at run time. A result that is empty on both sides leaves the If.
+Values with_run_time_sizes(const Node& node);
+/// Whether a region of the node gives a tensor that never has elements.
+bool gives_empty_tensor(const Node& node);
+/// Whether the node is an If whose sides give a result different fixed sizes.
+bool has_disputed_sizes(const Node& node);
 
 /// A Select with one of its choices in the shape of the result.
 Values with_choice_expanded(const Node& node);

@@ -1,7 +1,11 @@
 #include "ops/sequence.h"
 
+#include "base/lists.h"
 #include "ops/checks.h"
+#include "ops/control.h"
+#include "ops/elementwise.h"
 #include "ops/index.h"
+#include "ops/reduce.h"
 #include "ops/shape.h"
 #include "ops/sizes.h"
 
@@ -35,6 +39,39 @@ std::optional<int64_t> known_position(Value position, int64_t count, int64_t sla
   return index < 0 ? index + count : index;
 }
 
+/// The op that cut a tensor into the sequence. Null if it was made otherwise.
+const SequenceOp* cut_of(Value sequence) {
+  const auto* op = sequence.produced_by<SequenceOp>();
+  return op != nullptr && (op->kind == Kind::kSplit || op->kind == Kind::kUnstack) ? op : nullptr;
+}
+
+/// One of the parts that `lengths` cut x into.
+Value part_at(Value x, Value lengths, Value position, int64_t axis) {
+  Builder& b = x.builder();
+  position = cast(position, DType::kInt64);
+  const bool is_even = lengths.produced_by<Expand>() != nullptr && lengths.operand(0).scalar();
+  if (is_even) {
+    const int64_t length = lengths.operand(0).ints("the length").front();
+    return gather(x, position * length + arange(b, length), axis);
+  }
+  const auto entry = [&](Value list) { return gather(list, unsqueeze(position, {0}), 0); };
+  const Value end = entry(b.add(CumSum{0}, lengths));
+  return b.add(Slice{{axis}, {1}}, x, end - entry(lengths), end);
+}
+
+/// The type of the items of a sequence that is empty until a loop inserts into it, or else of any.
+const Type& collected_type(Value sequence) {
+  if (sequence.produced_by<While>() == nullptr) return item_type(sequence);
+  const Node& loop = *sequence.producer();
+  const size_t variable = &sequence.data() - loop.results.data();
+  const Value next = loop.regions[1].results[variable];
+  const auto* op = next.produced_by<SequenceOp>();
+  const bool only_inserts = op != nullptr && op->kind == Kind::kInsert &&
+                            next.operand(0) == loop.regions[1].parameters()[variable];
+  const bool starts_empty = items_of(loop.input(variable)) == Values();
+  return only_inserts && starts_empty ? next.operand(2).type() : item_type(sequence);
+}
+
 const OptionalOp* made_as(Value optional, OptionalOp::Kind kind) {
   const auto* op = optional.produced_by<OptionalOp>();
   return op != nullptr && op->kind == kind ? op : nullptr;
@@ -57,7 +94,7 @@ Type SequenceOp::infer(Value subject, Value position, Value item) const {
     if (kind == Kind::kUnstack) shape.erase(shape.begin() + axis);
     return Type::sequence(subject.type().with_shape(shape));
   }
-  const Type& held = item_type(subject);
+  const Type& held = kind == Kind::kInsert ? item_type(subject) : collected_type(subject);
   if (kind == Kind::kLength) return {DType::kInt64, {}};
   if (kind == Kind::kConcat || kind == Kind::kStack) {
     if (!held.is_ranked()) return Type::unranked(held.dtype());
@@ -95,6 +132,11 @@ std::optional<Values> items_of(Value sequence) {
 Value sequence_length(Value sequence) {
   Builder& b = sequence.builder();
   if (const auto items = items_of(sequence)) return size_value(b, std::ssize(*items));
+  if (const SequenceOp* cut = cut_of(sequence)) {
+    const bool has_lengths = cut->kind == Kind::kSplit;
+    return size_value(
+        b, has_lengths ? sequence.operand(1).dim(0) : sequence.operand(0).dim(cut->axis));
+  }
   return b.add(SequenceOp{Kind::kLength}, sequence);
 }
 
@@ -105,6 +147,11 @@ Value sequence_at(Value sequence, Value position) {
     if (!items->empty() && std::all_of(items->begin(), items->end(), alike)) {
       return gather(stack(*items, 0), position, 0);
     }
+  }
+  if (const SequenceOp* cut = cut_of(sequence)) {
+    const Value x = sequence.operand(0);
+    if (cut->kind == Kind::kUnstack) return gather(x, position, cut->axis);
+    return part_at(x, sequence.operand(1), position, cut->axis);
   }
   return sequence.builder().add(SequenceOp{Kind::kAt}, sequence, position);
 }
@@ -140,6 +187,12 @@ Value sequence_split(Value x, Value lengths, int64_t axis) {
   Builder& b = x.builder();
   if (lengths.type().is_static() && !contains(lengths.contents(), std::nullopt)) {
     return make_sequence(b, x.dtype(), split(x, axis, held_sizes(lengths)));
+  }
+  if (lengths.type().is_static() && lengths.size().value() <= kLongestSpelledSequence) {
+    Values parts;
+    for (const int64_t i : iota(0, lengths.size().value()))
+      parts.push_back(part_at(x, lengths, size_value(b, i), resolve_axis(axis, x.rank())));
+    return make_sequence(b, x.dtype(), parts);
   }
   return b.add(SequenceOp{Kind::kSplit, resolve_axis(axis, x.rank())}, x, lengths);
 }

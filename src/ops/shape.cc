@@ -30,6 +30,20 @@ std::optional<Dim> position(const Dim& bound, const Dim& size, int64_t lowest) {
   return std::nullopt;
 }
 
+/// x[start:end] for a joined vector, from the one part that holds it all. Null if there is none.
+Value part_of_list(Value x, const Dim& start, const Dim& end) {
+  if (x.produced_by<Concat>() == nullptr || !x.type().is_static() || x.rank() != 1) return {};
+  if (!start.is_static() || !end.is_static() || start.value() >= end.value()) return {};
+  int64_t first = 0;
+  for (const Value part : x.producer()->inputs) {
+    const int64_t last = first + part.dim(0).value();
+    if (first <= start.value() && end.value() <= last)
+      return slice(part, 0, start - first, end - first);
+    first = last;
+  }
+  return {};
+}
+
 }  // namespace
 
 Type Reshape::infer(Value x, Value shape) const {
@@ -274,6 +288,7 @@ Value slice(Value x, int64_t axis, const Dim& start, const Dim& end, int64_t ste
   Builder& b = x.builder();
   const bool to_the_end = end == x.dim(axis) && step > 0;
   if (start == 0 && to_the_end && step == 1) return x;
+  if (const Value part = step == 1 ? part_of_list(x, start, end) : Value()) return part;
   const Slice op{{resolve_axis(axis, x.rank())}, {step}};
   return b.add(op, x, sizes(b, {start}), sizes(b, {to_the_end ? kMaxInt : end}));
 }

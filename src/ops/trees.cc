@@ -27,32 +27,32 @@ bool answer(const TreeEnsemble& op, size_t node, Outcome outcome) {
   }
 }
 
-/// The most tests on any way to a leaf. Fails if some way has no end.
-int64_t depth_of(const TreeEnsemble& op) {
+Ints children(const TreeEnsemble& op, int64_t node) {
+  return op.tests[node] == TreeEnsemble::kLeaf ? Ints() : Ints{op.if_true[node], op.if_false[node]};
+}
+
+/// The nodes, by the most tests on any way to them. Fails if some way has no end.
+std::vector<Ints> levels_of(const TreeEnsemble& op) {
   const int64_t count = std::ssize(op.tests);
-  const auto children = [&](int64_t node) {
-    return op.tests[node] == TreeEnsemble::kLeaf ? Ints()
-                                                 : Ints{op.if_true[node], op.if_false[node]};
-  };
   Ints parents(count);
   for (int64_t node = 0; node < count; ++node) {
-    for (const int64_t child : children(node)) {
+    for (const int64_t child : children(op, node)) {
       require(0 <= child && child < count, "a tree has no node {}", child);
       ++parents[child];
     }
   }
   Ints level = iota(0, count);
   std::erase_if(level, [&](int64_t node) { return parents[node] > 0; });
-  int64_t depth = -1;
-  for (; !level.empty(); ++depth) {
-    for (const int64_t node : std::exchange(level, {})) {
-      for (const int64_t child : children(node)) {
+  std::vector<Ints> levels;
+  while (!level.empty()) {
+    for (const int64_t node : levels.emplace_back(std::exchange(level, {}))) {
+      for (const int64_t child : children(op, node)) {
         if (--parents[child] == 0) level.push_back(child);
       }
     }
   }
   require(all_equal(parents, 0), "a tree has a cycle");
-  return depth;
+  return levels;
 }
 
 void require_below(const Ints& numbers, int64_t limit, std::string_view what) {
@@ -73,6 +73,77 @@ Tensor leaf_table(const TreeEnsemble& op, double neutral) {
   return Tensor::of({std::ssize(op.tests), std::ssize(op.base)}, table);
 }
 
+/// For each node, the one target that all the leaves below it serve.
+constexpr int64_t kNoTarget = -1;
+constexpr int64_t kSeveralTargets = -2;
+
+Ints sole_targets(const TreeEnsemble& op) {
+  Ints sole(op.tests.size(), kNoTarget);
+  const auto note = [&](int64_t node, int64_t target) {
+    if (target == kNoTarget || target == sole[node]) return;
+    sole[node] = sole[node] == kNoTarget ? target : kSeveralTargets;
+  };
+  for (size_t i = 0; i < op.leaves.size(); ++i) note(op.leaves[i], op.targets[i]);
+  const std::vector<Ints> levels = levels_of(op);
+  for (auto level = levels.rbegin(); level != levels.rend(); ++level) {
+    for (const int64_t node : *level) {
+      for (const int64_t child : children(op, node)) note(node, sole[child]);
+    }
+  }
+  return sole;
+}
+
+/// Boosting grows as many trees for each target. Such an ensemble is given as one of a single
+/// target, with its trees in rounds of one for each, so that a leaf needs just one number.
+std::optional<TreeEnsemble> in_rounds(const TreeEnsemble& op) {
+  if (op.base.size() == 1) return std::nullopt;
+  const Ints sole = sole_targets(op);
+  std::vector<Ints> roots(op.base.size());
+  for (const int64_t root : op.roots) {
+    if (sole[root] == kSeveralTargets) return std::nullopt;
+    if (sole[root] != kNoTarget) roots[sole[root]].push_back(root);
+  }
+  const size_t rounds = std::ranges::max(roots, {}, &Ints::size).size();
+  if (rounds == 0 || rounds * roots.size() > 2 * op.roots.size()) return std::nullopt;
+  TreeEnsemble single = op;
+  single.base = {0};
+  std::ranges::fill(single.targets, 0);
+  const int64_t idle = single.add_node(TreeEnsemble::kLeaf, 0, 0, false);
+  single.roots.clear();
+  for (size_t round = 0; round < rounds; ++round) {
+    for (const Ints& own : roots) single.roots.push_back(round < own.size() ? own[round] : idle);
+  }
+  return single;
+}
+
+/// [rows, trees]: the leaf that each row reaches in each tree.
+Value leaves_reached(const TreeEnsemble& op, Value x) {
+  Builder& b = x.builder();
+  Ints successors;  // A leaf is its own.
+  for (int64_t node = 0; node < std::ssize(op.tests); ++node) {
+    for (const Outcome outcome : {kBelow, kSame, kAbove, kMissing}) {
+      successors.push_back(op.tests[node] == TreeEnsemble::kLeaf ? node
+                           : answer(op, node, outcome)           ? op.if_true[node]
+                                                                 : op.if_false[node]);
+    }
+  }
+  const Value next = b.ints(successors);
+  const Value columns = b.ints(op.features);
+  const Value limits = b.constant(Tensor::vector(op.thresholds).cast(x.dtype()));
+  Value at = expand(b.ints(op.roots), {x.dim(0), std::ssize(op.roots)});
+  for (size_t level = levels_of(op).size(); level > 1; --level) {
+    const Value feature = b.add(GatherElements{1, false}, x, gather_in_range(columns, at, 0));
+    const Value limit = gather_in_range(limits, at, 0);
+    const Value unless_below =
+        select(equal(feature, limit), b.scalar(kSame, DType::kInt64),
+               select(greater(feature, limit), b.scalar(kAbove, DType::kInt64), int64_t{kMissing}));
+    at = gather_in_range(
+        next, at * int64_t{kOutcomes} + select(less(feature, limit), int64_t{kBelow}, unless_below),
+        0);
+  }
+  return at;
+}
+
 }  // namespace
 
 Type TreeEnsemble::infer(Value x) const {
@@ -89,39 +160,23 @@ Type TreeEnsemble::infer(Value x) const {
   require_below(tests, kLeaf + 1, "the test");
   require_below(features, x.dim(1).highest(), "the feature");
   require_below(targets, std::ssize(base), "the target");
-  depth_of(*this);
+  levels_of(*this);
   return {x.dtype(), {x.dim(0), std::ssize(base)}};
 }
 
 Value TreeEnsemble::decompose(Value x) const {
   Builder& b = x.builder();
   const auto real = [&](const Tensor& numbers) { return b.constant(numbers.cast(x.dtype())); };
-  Ints successors;  // A leaf is its own.
-  for (int64_t node = 0; node < std::ssize(tests); ++node) {
-    for (const Outcome outcome : {kBelow, kSame, kAbove, kMissing}) {
-      successors.push_back(tests[node] == kLeaf           ? node
-                           : answer(*this, node, outcome) ? if_true[node]
-                                                          : if_false[node]);
-    }
-  }
-  const Value next = b.ints(successors);
-  const Value columns = b.ints(features);
-  const Value limits = real(Tensor::vector(thresholds));
-  Value at = expand(b.ints(roots), {x.dim(0), std::ssize(roots)});
-  for (int64_t level = depth_of(*this); level > 0; --level) {
-    const Value feature = b.add(GatherElements{1, false}, x, gather_in_range(columns, at, 0));
-    const Value limit = gather_in_range(limits, at, 0);
-    const Value unless_below =
-        select(equal(feature, limit), b.scalar(kSame, DType::kInt64),
-               select(greater(feature, limit), b.scalar(kAbove, DType::kInt64), int64_t{kMissing}));
-    at = gather_in_range(
-        next, at * int64_t{kOutcomes} + select(less(feature, limit), int64_t{kBelow}, unless_below),
-        0);
-  }
   const double neutral = combine == Combine::kSum   ? 0
                          : combine == Combine::kMin ? INFINITY
                                                     : -INFINITY;
-  const Value reached = gather_in_range(real(leaf_table(*this, neutral)), at, 0);
+  const std::optional<TreeEnsemble> single = in_rounds(*this);
+  const TreeEnsemble& trees = single ? *single : *this;
+  Value reached = gather_in_range(real(leaf_table(trees, neutral)), leaves_reached(trees, x), 0);
+  if (single) {
+    const int64_t count = std::ssize(base);
+    reached = reshape(reached, {x.dim(0), std::ssize(trees.roots) / count, count});
+  }
   if (combine == Combine::kSum) return reduce_sum(reached, {1}) + real(Tensor::vector(base));
   const Value extreme =
       combine == Combine::kMin ? reduce_min(reached, {1}) : reduce_max(reached, {1});

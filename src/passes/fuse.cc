@@ -175,6 +175,7 @@ Values fuse(const Node& node) {
   if (!node.output().type().is_ranked()) return {};
   Value fused = recognise_spelled_op(node);
   if (!fused) fused = fold_into_layer(node);
+  if (!fused) fused = fold_text_imputer(node);
   return fused ? Values{fused} : Values{};
 }
 

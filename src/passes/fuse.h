@@ -14,5 +14,7 @@ Value fold_into_layer(const Node& node);
 /// Layer and RMS norms, GELU, SiLU, hard swish, the shuffles, attention and rotary embeddings, as
 /// exporters spell them out.
 Value recognise_spelled_op(const Node& node);
+/// An imputer of text goes into the encoder that follows it.
+Value fold_text_imputer(const Node& node);
 
 }  // namespace pippin

@@ -3,6 +3,7 @@
 #include "ir/rewriter.h"
 #include "passes/fuse.h"
 #include "passes/layout.h"
+#include "passes/loops.h"
 #include "passes/simplify.h"
 #include "passes/weights.h"
 #include "runtime/evaluate.h"
@@ -10,6 +11,7 @@
 namespace pippin {
 
 bool optimise(Graph& graph) {
+  collect_in_tensors(graph);
   sink_transposes(graph);
   // One round takes a whole chain, such as a convolution's batch norm and then its scale. A further
   // one only finds what became single-use in the round before.

@@ -20,7 +20,7 @@ std::string model_around(std::string_view node, int64_t opset, const Strings& in
                          const Strings& outputs) {
   using namespace onnx;
   wire::Writer graph;
-  graph.string(graph_proto::kNode, node);
+  graph.bytes(graph_proto::kNode, node);
   for (const std::string& name : inputs)
     graph.message(graph_proto::kInput, wire::Writer().string(value_info_proto::kName, name));
   for (const std::string& name : outputs) {

@@ -15,15 +15,28 @@ using Role = Port::Role;
 
 bool is_view(const Node& node) { return node.op.has(kKeepsOrder) && node.op.has(kMovesFirstInput); }
 
+/// Whether the node takes one number from each row, or divides each row by its sum.
+bool levels_rows(const Node& node) {
+  const auto* op = node.as<Binary>();
+  if (op == nullptr || node.input(0).type() != node.output().type()) return false;
+  const Value amount = node.input(1);
+  if (amount.rank() > 0 && amount.dim(-1) != 1) return false;
+  const auto* sum = amount.produced_by<Reduce>();
+  const bool is_own_sum =
+      sum != nullptr && sum->kind == Reduce::Kind::kSum && amount.operand(0) == node.input(0);
+  return op->kind == Binary::Kind::kSub || (op->kind == Binary::Kind::kDiv && is_own_sum);
+}
+
 /// What x was before the steps that leave the best of each row the best.
 Value before_rescaling(Value x) {
   for (const Node* node = x.producer(); node != nullptr; node = x.producer()) {
     const auto* function = node->as<Unary>();
     const auto* softmax = node->as<Softmax>();
     const auto* normalise = node->as<Normalise>();
-    const bool keeps_order = is_view(*node) ||
+    const bool rises = function != nullptr && (function->kind == Unary::Kind::kSigmoid ||
+                                               function->kind == Unary::Kind::kExp);
+    const bool keeps_order = is_view(*node) || rises || levels_rows(*node) ||
                              (node->as<Cast>() != nullptr && is_float(x.dtype())) ||
-                             (function != nullptr && function->kind == Unary::Kind::kSigmoid) ||
                              (softmax != nullptr && x.dim(softmax->axis) == x.dim(-1)) ||
                              (normalise != nullptr && normalise->norm != Normalise::Norm::kLargest);
     if (!keeps_order) break;

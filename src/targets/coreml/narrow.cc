@@ -71,7 +71,7 @@ class Narrower : public Rewriter {
   Values visit(const Node& old, const Values& inputs) override {
     if (const auto* op = old.as<Const>()) return {narrow_constant(op->value, old)};
     if (!old.regions.empty()) return copy(old, inputs);
-    if (old.as<Quantize>() != nullptr || old.as<Dequantize>() != nullptr)
+    if (old.as<Quantize>() != nullptr || old.op.has(kNeverFolded))
       return {keep_quantised(old, inputs)};
     const Op op = old.op.edited([](const FieldRef& field) {
       if (DType* const* dtype = std::get_if<DType*>(&field.target)) **dtype = narrowed(**dtype);

@@ -54,6 +54,8 @@ class Sizes {
     }
     for (const int64_t number : kSizesToTry) add([&](const Dim& /*size*/) { return number; });
     add([](const Dim& size) { return size.highest() < Dim::kUnbounded ? size.highest() : 1; });
+    for (const int64_t number : iota(3, 32))
+      add([&](const Dim& size) { return is_batch(size) && open_.size() > 1 ? 1 : number; });
     return all;
   }
 

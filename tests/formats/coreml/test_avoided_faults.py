@@ -6,7 +6,7 @@ import onnx
 import pytest
 
 from apple import load_program, op_types
-from cli import BAD_INPUT, UNSUPPORTED, Refused, assert_close, pippin, run
+from cli import BAD_INPUT, Refused, assert_close, pippin, run
 from small_onnx import ort_run, save_model
 
 RNG = np.random.default_rng(0)
@@ -122,9 +122,9 @@ def test_quantised_weights_reach_a_convolution_as_constants(convert):
 
 def test_a_network_takes_no_groups_with_computed_weights(convert):
     graph = "(float[1,4,8,8] x, float[4,1,3,3] w) => (float[1,4,6,6] y) {y = Conv<group=4>(x, w)}"
-    with pytest.raises(Refused, match="groups") as refusal:
-        convert(graph, suffix="mlmodel")
-    assert refusal.value.status == UNSUPPORTED
+    written = convert(graph, samples=[[reals(1, 4, 8, 8), reals(4, 1, 3, 3)]], suffix="mlmodel")
+    layers = ct.utils.load_spec(str(written)).neuralNetwork.layers
+    assert layers and all(layer.convolution.nGroups <= 1 for layer in layers)
 
 
 def test_classify_comes_last(convert, tmp_path):
@@ -152,6 +152,17 @@ def test_a_branch_that_gives_an_empty_tensor(convert):
         y = Concat<axis=0>(x, picked) }"""
     weights = {"zero": np.float32(0), "nothing": reals(0)}
     samples = [[sign * np.abs(reals(4))] for sign in (-1, 1)]
+    load_program(convert(graph, "--precision=fp32", samples=samples, weights=weights))
+
+
+def test_branches_that_give_different_sizes(convert):
+    graph = """(float[1,4] x) => (float[?,?] y) {
+        sum = ReduceSum<keepdims=0>(x) is_low = Less(sum, zero)
+        y = If(is_low) <
+            then_branch = a () => (float[1,4] t) { t = Neg(x) },
+            else_branch = b () => (float[2,4] e) { e = Concat<axis=0>(x, x) }> }"""
+    samples = [[sign * np.abs(reals(1, 4))] for sign in (-1, 1)]
+    weights = {"zero": np.float32(0)}
     load_program(convert(graph, "--precision=fp32", samples=samples, weights=weights))
 
 

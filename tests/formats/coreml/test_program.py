@@ -173,7 +173,7 @@ def test_ranges_and_lists(convert):
     assert [(r.lowerBound, r.upperBound) for r in array.shapeRange.sizeRanges] == [(1, 1), (2, 9)]
     assert [t["inputs"] for t in done.verification.json["trials"]] == [
         "x [1,2]",
-        "x [1,5]",
+        "x [1,4]",
         "x [1,9]",
     ]
     with pytest.raises(pippin.BadInputError, match=r"2\.\.9"):

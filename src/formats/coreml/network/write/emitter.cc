@@ -6,6 +6,7 @@
 #include "formats/coreml/container/versions.h"
 #include "formats/coreml/network/layers.h"
 #include "ops/elementwise.h"
+#include "ops/formulas.h"
 #include "ops/remedies.h"
 #include "ops/shape.h"
 
@@ -56,6 +57,10 @@ Verdict check_tensors(const Node& node) {
     if (contains(value.shape(), 0) && !is_shape_of_scalar)
       return Objection{"Core ML has no empty tensors", without_empty_inputs};
   }
+  if (node.as<Log1p>() != nullptr && node.output().dtype() == DType::kFloat64)
+    return Objection{"Core ML has no f64, and f32 makes -1 of an argument near it", no_remedy};
+  if (gives_empty_tensor(node))
+    return Objection{"Core ML has no empty tensors", without_empty_inputs};
   for (const Value value : values) {
     if (value.rank() <= kHighestRank) continue;
     return Objection{"Core ML's tensors have at most 5 axes",

@@ -19,6 +19,11 @@ void write(Emitter& out, const Reshape& /*op*/, const Node& node) {
   out.emit("reshape", {{"x", x}, {"shape", node.input(1)}}, node);
 }
 
+Verdict check(const Squeeze& op, const Node& node, int /*spec*/) {
+  return needs(all_equal(pick(node.input(0).shape(), op.axes), 1),
+               "Core ML keeps an axis that it does not know to be 1");
+}
+
 void write(Emitter& out, const Squeeze& op, const Node& node) {
   out.emit("squeeze", {{"x", node.input(0)}, {"axes", op.axes}}, node);
 }
@@ -156,6 +161,11 @@ void write(Emitter& out, const Range& /*op*/, const Node& node) {
            node);
 }
 
+Verdict check(const If& /*op*/, const Node& node, int /*spec*/) {
+  return needs(!has_disputed_sizes(node), "the sides of a branch must have compatible types",
+               with_run_time_sizes);
+}
+
 void write(Emitter& out, const If& /*op*/, const Node& node) {
   out.emit("cond", {{"pred", node.input(0)}}, node);
 }
@@ -169,7 +179,7 @@ void write(Emitter& out, const While& /*op*/, const Node& node) {
 Lowerings shape_lowerings() {
   return {
       lowering<Reshape, write>(Takes::kAnything),
-      lowering<Squeeze, write>(Takes::kAnything),
+      lowering<Squeeze, check, write>(Takes::kAnything),
       lowering<Unsqueeze, write>(Takes::kAnything),
       lowering<Transpose, write>(Takes::kAnything),
       lowering<Concat, write>(Takes::kAnything),
@@ -180,7 +190,7 @@ Lowerings shape_lowerings() {
       lowering<Pad, check, write>(Takes::kFloats),
       lowering<ShapeOf, write>(Takes::kAnything),
       lowering<Range, write>(Takes::kAnything),
-      lowering<If, write>(Takes::kAnything),
+      lowering<If, check, write>(Takes::kAnything),
       lowering<While, write>(Takes::kAnything),
   };
 }

@@ -2,6 +2,7 @@
 
 #include "base/lists.h"
 #include "formats/coreml/program/write/write.h"
+#include "ops/formulas.h"
 #include "ops/quantize.h"
 #include "ops/remedies.h"
 #include "ops/shape.h"
@@ -31,11 +32,10 @@ Verdict check_tensors(const Node& node) {
     if (!contains(value.shape(), 0) || is_shape_of_scalar) continue;
     return Objection{"Core ML has no empty tensors", without_empty_inputs};
   }
-  for (const Graph& region : node.regions) {
-    const auto is_empty = [](Value x) { return x.type().is_ranked() && contains(x.shape(), 0); };
-    if (std::ranges::any_of(region.results, is_empty))
-      return Objection{"Core ML has no empty tensors", without_empty_inputs};
-  }
+  if (node.as<Log1p>() != nullptr && node.output().dtype() == DType::kFloat64)
+    return Objection{"Core ML has no f64, and f32 makes -1 of an argument near it", no_remedy};
+  if (gives_empty_tensor(node))
+    return Objection{"Core ML has no empty tensors", without_empty_inputs};
   for (const Value value : values) {
     if (value.rank() <= kHighestRank) continue;
     return Objection{"Core ML's tensors have at most 5 axes",
