@@ -77,7 +77,10 @@ Pairing::Pairing(const ModelFile& plain_source, const ModelFile& converted, cons
   has_exact_ranks_ = has_exact_ranks(written);
   if (is_decoder_) step_seeder_.emplace(written, request.probes().ranges);
 
-  const ModelFile source = with_interface_of(plain_source, written);
+  std::vector<std::string> kept;
+  for (const Port& port : written.signature.inputs) kept.push_back(port.name_in_source());
+  const ModelFile source = with_interface_of(
+      with_chosen_inputs(plain_source, request.selection).overriding(kept), written);
   Model original = read_source(source, written.metadata);
   const std::vector<std::string> names = cuts(original);
   if (!names.empty()) cut_at(original, names);

@@ -57,7 +57,8 @@ void set_metadata(Metadata& metadata, const Metadata& given) {
 }  // namespace
 
 ModelFile whole_source(const ModelFile& source, const Selection& selection, const Edits& edits) {
-  return edits.pipeline.empty() ? source : with_steps(source, edits.pipeline, selection.outputs);
+  const ModelFile chosen = with_chosen_inputs(source, selection);
+  return edits.pipeline.empty() ? chosen : with_steps(chosen, edits.pipeline, selection.outputs);
 }
 
 Module load_functions(const ModelFile& source, const Selection& selection, const Edits& edits) {

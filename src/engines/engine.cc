@@ -12,6 +12,13 @@
 namespace pippin {
 namespace {
 
+std::vector<std::string> names_in(const Arrays& arrays) {
+  std::vector<std::string> names;
+  for (const Array& array : arrays) names.push_back(array.name);
+  std::ranges::sort(names);
+  return names;
+}
+
 /// Reads the model anew for each set of input shapes, so that all its shape arithmetic folds.
 class OwnEngine : public Engine {
  public:
@@ -22,7 +29,9 @@ class OwnEngine : public Engine {
 
   Arrays predict(const Arrays& given) override {
     const Arrays inputs = chain(given, state_);
-    if (!executor_ || specialised_on_values_ || types_for(inputs) != types_) {
+    if (!executor_ || specialised_on_values_ || names_in(given) != given_ ||
+        types_for(inputs) != types_) {
+      given_ = names_in(given);
       prepare(inputs);
     } else {
       executor_->keep_weights();  // A model that runs twice is likely to run again.
@@ -63,8 +72,8 @@ class OwnEngine : public Engine {
       const Datum datum = feed(port, inputs);
       return InputSetting{type_of(datum, port.type), as_constants ? datum.tensor : Tensor()};
     };
-    Model model =
-        file_.read({.configure = configure, .strict = options_.strict, .entry = options_.entry});
+    Model model = file_.overriding(given_).read(
+        {.configure = configure, .strict = options_.strict, .entry = options_.entry});
     if (!options_.outputs.empty()) cut_at(model, options_.outputs);
     tidy(model.graph);
     return model;
@@ -84,6 +93,7 @@ class OwnEngine : public Engine {
   ModelFile file_;
   EngineOptions options_;
   std::vector<Port> declared_;
+  std::vector<std::string> given_;  ///< The names of the arrays, which may override defaults.
   Types types_;
   Arrays state_;
   bool specialised_on_values_ = false;

@@ -90,6 +90,12 @@ ModelFile ModelFile::read_through(Reader reader) const {
   return changed;
 }
 
+ModelFile ModelFile::overriding(const std::vector<std::string>& inputs) const {
+  ModelFile changed = *this;
+  changed.overridden_.insert(inputs.begin(), inputs.end());
+  return changed;
+}
+
 Model ModelFile::read(ReadOptions options) const {
   options.folder = folder();
   if (reader_) return reader_(options);
@@ -99,7 +105,7 @@ Model ModelFile::read(ReadOptions options) const {
       case Format::kTflite: return tflite::read(file_, options);
       case Format::kCaffe2: return caffe2::read(path_, options);
       case Format::kCoreMl: return coreml::read(path_, options);
-      default: return onnx::read(file_, options);
+      default: return onnx::read(file_, options, overridden_);
     }
   });
 }

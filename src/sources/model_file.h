@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "base/file_set.h"
@@ -25,6 +26,9 @@ class ModelFile {
   /// The options need no folder: the runtime's is used.
   Model read(ReadOptions options) const;
 
+  /// The same file, in which those of these inputs that have a default value are inputs like any.
+  ModelFile overriding(const std::vector<std::string>& inputs) const;
+
   using Reader = std::function<Model(const ReadOptions& options)>;
   /// The same file, as the model that `reader` makes of it.
   ModelFile read_through(Reader reader) const;
@@ -37,6 +41,7 @@ class ModelFile {
   FileRef file_;
   Format format_;
   Reader reader_;
+  std::set<std::string> overridden_;
 };
 
 }  // namespace pippin

@@ -237,11 +237,19 @@ class Chooser {
 
 }  // namespace
 
+ModelFile with_chosen_inputs(const ModelFile& file, const Selection& selection) {
+  std::vector<std::string> names;
+  for (const auto& [name, shapes] : selection.shapes) names.push_back(name);
+  for (const auto& [name, binding] : selection.bindings) names.push_back(name);
+  return file.overriding(names);
+}
+
 Model load(const ModelFile& file, const Selection& selection, FreeSizes free_sizes) {
   Chooser chooser(selection, free_sizes);
   Model model;
   try {
-    model = file.read({.configure = [&](const Port& port) { return chooser.choose(port); },
+    model = with_chosen_inputs(file, selection)
+                .read({.configure = [&](const Port& port) { return chooser.choose(port); },
                        .entry = selection.entry});
   } catch (const Error&) {
     if (!chooser.left_sizes_free()) throw;  // Otherwise the free sizes are what to tell of.

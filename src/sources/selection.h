@@ -41,4 +41,7 @@ Model load(const ModelFile& file, const Selection& selection, FreeSizes free_siz
 /// Makes the named values the model's outputs.
 void cut_at(Model& model, const std::vector<std::string>& names);
 
+/// The file with the inputs that are given a shape or a value, even if they have a default.
+ModelFile with_chosen_inputs(const ModelFile& file, const Selection& selection);
+
 }  // namespace pippin

@@ -44,12 +44,16 @@ NOT_RUN = {
     "adagrad|adam|momentum": "an op for training",
     "training_dropout(?!_zero_ratio)": "dropout in training mode",
     "image_decoder": "pictures are decoded outside the graph",
+    "dequantizepacked_empty": "the format gguf:q2_k",
     "to_FLOAT8E8M0": "the type float8e8m0",
 }
 NOT_COMPARED = {
     "bernoulli": "no two runtimes draw the same numbers",
-    "l2normalization_axis_0|maxunpool_export_with_output_shape|qlinearmatmul_.D_int8"
-    "|downsample_scales_(cubic|linear)_align_corners": "onnxruntime disputes it too",
+    "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
+        "onnxruntime disputes it too"
+    ),
+    "attention_4d_causal_fp16_expanded": "it allows less than one step of fp16",
+    "small_log_probability(?!.*ver29)|sce_small_loss": "it wants digits that 1 + x has lost",
     "basic_deform_conv_with_padding": "it allows 1e-7 at a zero, and fp32 rounding gives 2.4e-7",
     "dft_inverse": "it expects 1.9e-7, which is rounding noise, where the result is zero",
     "loop16_seq_none": "ONNX's runner cannot compare a scalar inside a sequence",

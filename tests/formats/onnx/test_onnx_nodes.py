@@ -1,16 +1,19 @@
 """ONNX's node tests through each output format: each gives ONNX's outputs, or is listed.
 
 The files in outcomes/ name every test that is refused, that converts only once its later inputs
-are constants, or that Apple's arithmetic has no value for. UPDATE_DOCS=1 rewrites them.
+are constants, whose integers are too large, or that Apple's arithmetic has no value for.
+UPDATE_DOCS=1 rewrites them.
 """
 
 import os
+import re
 import zlib
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+from ml_dtypes import finfo
 
 import pippin
 from apple import evaluate, load_program, op_types
@@ -59,9 +62,9 @@ def assert_all_close(results, expected, keeps_shapes=True):
         elif want is None:
             assert got is None
         else:
-            is_narrow = want.dtype.itemsize <= 2 and want.dtype.kind not in "iub"
+            is_half = want.dtype.itemsize == 2 and want.dtype.kind not in "iub"
             got, want = (got, want) if keeps_shapes else (np.squeeze(got), np.squeeze(want))
-            assert_close(got, want, rtol=1e-2 if is_narrow else 1e-3)
+            assert_close(got, want, *((1e-2, float(finfo(want.dtype).eps) / 4) if is_half else ()))
 
 
 def values_by_apple(package, feeds):
@@ -89,7 +92,12 @@ def replay(name, output):
         onnx.checker.check_model(output, full_check=True)
     else:
         expected = [x for one in expected for x in (one if isinstance(one, list) else [one])]
-    results = pippin.load(output).predict(feeds).values()
+    try:
+        results = pippin.load(output).predict(feeds).values()
+    except pippin.BadInputError as error:
+        if not re.search("do not fit in it|cannot hold exactly", str(error)):
+            raise
+        return [*notes, "integers-too-large"]
     assert_all_close(results, expected, keeps_shapes=output.suffix != ".mlmodel")
     if output.suffix != ".mlpackage":
         return notes
@@ -113,5 +121,6 @@ def test_corpus(extension, tmp_path):
     assert not faults, "\n".join(f"{name}: {fault}" for name, fault in faults.items())
     listed = Path(__file__).parent / "outcomes" / f"{extension}.txt"
     if os.environ.get("UPDATE_DOCS"):
+        listed.parent.mkdir(exist_ok=True)
         listed.write_text("".join(f"{line}\n" for line in lines))
     assert set(lines) == set(listed.read_text().splitlines())

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper, parser
+from onnx.reference import ReferenceEvaluator
 from onnxruntime.quantization import quantize_dynamic
 
 import pippin
@@ -54,6 +55,129 @@ MICROSOFT = [
         {"num_heads": 4, "kv_num_heads": 2},
     ),
     ("RotaryEmbedding", [reals(1, 2, 3, 8), np.array([[2, 0, 1]]), reals(4, 4), reals(4, 4)], {}),
+    *(
+        (
+            "GroupQueryAttention:3",
+            [
+                reals(1, 3, 32),
+                *(reals(1, 3, 16) for _ in "kv"),
+                None,
+                None,
+                ints([2]),
+                ints(3),
+                *more,
+            ],
+            {"num_heads": 4, "kv_num_heads": 2, **attributes},
+        )
+        for more, attributes in (
+            ([None] * 4 + [reals(4)], {"local_window_size": 2}),
+            ([], {"smooth_softmax": 1}),
+        )
+    ),
+    *(
+        (
+            "MRotaryEmbedding",
+            [reals(1, 2, 3, 12), RNG.integers(0, 4, (3, 1, 3)), reals(4, 6), reals(4, 6)],
+            {"mrope_section": [3, 2, 1], "mrope_layout": layout},
+        )
+        for layout in (0, 1)
+    ),
+    *(
+        (
+            "MoE",
+            [
+                reals(1, 3, 8),
+                reals(3, 4),
+                reals(4, inner, 8),
+                reals(4, inner),
+                reals(4, 8, 6),
+                reals(4, 8),
+            ],
+            {"k": 2, **attributes},
+        )
+        for inner, attributes in (
+            (6, {"activation_type": "gelu"}),
+            (6, {"activation_type": "silu", "normalize_routing_weights": 1}),
+            (12, {"activation_type": "swiglu", "swiglu_fusion": 1, "swiglu_limit": 2.0}),
+        )
+    ),
+    *(
+        (
+            "QMoE",
+            [
+                *(reals(3, 32), reals(3, 4)),
+                *(levels(4, 64, 4 * bits), reals(4, 64, *blocks) / 99, reals(4, 64)),
+                *(levels(4, 32, 4 * bits), reals(4, 32, *blocks) / 99, reals(4, 32)),
+            ],
+            {"k": 2, "activation_type": "swiglu", "swiglu_fusion": 1, "expert_weight_bits": bits}
+            | more,
+        )
+        for bits, blocks, more in (
+            (4, (), {}),
+            (4, (2,), {"block_size": 16, "normalize_routing_weights": 1}),
+            (8, (), {"normalize_routing_weights": 1}),
+        )
+    ),
+    *(
+        (
+            "MatMulBnb4",
+            [reals(2, 9), levels(23) * 2 + levels(23) % 2, reals(3)],
+            {"K": 9, "N": 5, "block_size": 16, "quant_type": kind},
+        )
+        for kind in (0, 1)
+    ),
+    *(
+        (
+            "MatMulNBits",
+            [reals(2, 32), levels(3, 2, 8), reals(6), levels(3), ints(groups)],
+            {"K": 32, "N": 3, "block_size": 16, "bits": 4},
+        )
+        for groups in (RNG.permutation(32) // 16, RNG.permutation(32) // 20)
+    ),
+    (
+        "GatherBlockQuantized",
+        [levels(5, 12), np.array([3, 0]), reals(5, 2), levels(5, 1)],
+        {"block_size": 16, "bits": 4},
+    ),
+    ("Inverse", [reals(2, 4, 4)], {}),
+    ("CDist", [reals(2, 4), reals(3, 4)], {"metric": "euclidean"}),
+    ("ExpandDims", [reals(2, 4), ints(-2)], {}),
+    ("GatherND", [reals(3, 4), np.array([[2], [0]])], {}),
+    ("Pad", [reals(2, 3), np.array([0, 2, 1, 0]), reals(1)], {}),
+    ("NhwcMaxPool", [levels(1, 4, 5, 2)], {"kernel_shape": [2, 2], "strides": [2, 1]}),
+    ("MatMulInteger16", [levels(2, 3, dtype=np.int16), -levels(3, 4, dtype=np.int16)], {}),
+    ("UnfoldTensor", [reals(2, 7, 3)], {"dim": 1, "size": 3, "step": 2}),
+    ("Unique:3", [np.float32([2, 1, 1, 3, 2])], {}),
+    *(
+        (
+            "CropAndResize",
+            [
+                reals(2, 2, 5, 6),
+                RNG.uniform(0, 1.1, (3, 4)).astype(np.float32),
+                ints([1, 0, 1]),
+                ints([3, 2]),
+            ],
+            {"mode": mode, "extrapolation_value": 7.0},
+        )
+        for mode in ("bilinear", "nearest")
+    ),
+    ("ScaledSiLU", [reals(2, 5)], {"alpha": 0.5}),
+    ("GatedAdd", [reals(2, 5), reals(2, 5), reals(2, 1)], {}),
+    ("GatedRMSNorm", [reals(1, 2, 8), reals(4), reals(1, 2, 8)], {}),
+    ("BranchwiseRMSNorm", [reals(2, 6), reals(3)], {"num_branches": 2}),
+    ("HyperConnectionPreMix", [reals(2, 3, 4), reals(2, 3)], {"reduction_scale": 0.5}),
+    ("HyperConnectionPostMix", [reals(2, 3, 4), reals(2, 4), reals(2, 3), reals(2, 3, 3)], {}),
+    ("EngramGate:2", [reals(1, 2, 3, 4), reals(1, 2, 3, 4), reals(1, 2, 4), *reals(3, 3, 4)], {}),
+    ("LinearAttentionGate:2", [reals(1, 2, 3), reals(3), reals(3), reals(1, 2, 3)], {}),
+    ("CausalConvWithState:2", [reals(1, 3, 5), reals(3, 1, 3), reals(3), reals(1, 3, 2)], {}),
+    *(
+        (
+            "LinearAttention:2",
+            [*reals(2, 1, 3, 4 * queries), reals(1, 3, 6), reals(1, 2, 4, 3), *reals(2, 1, 3, 2)],
+            {"q_num_heads": queries, "kv_num_heads": 2},
+        )
+        for queries in (1, 2)
+    ),
     ("BiasGelu", [reals(2, 5), reals(5)], {}),
     ("FastGelu", [reals(2, 5), reals(5)], {}),
     ("Gelu", [reals(2, 5)], {}),
@@ -156,7 +280,7 @@ OLD = [
 def one_node(op, arrays, attributes, opset, domain=""):
     """The first operand that is not a scalar is the input, and the others are weights."""
     op, _, count = op.partition(":")
-    names = [f"x{i}" for i in range(len(arrays))]
+    names = ["" if array is None else f"x{i}" for i, array in enumerate(arrays)]
     outputs = [f"y{i}" for i in range(int(count or 1))]
     first = next(i for i, array in enumerate(arrays) if array.ndim)
     first += op == "GatherBlockQuantized"  # Its table comes before its indices.
@@ -173,7 +297,7 @@ def one_node(op, arrays, attributes, opset, domain=""):
         [
             numpy_helper.from_array(np.asarray(a), names[i])
             for i, a in enumerate(arrays)
-            if i != first
+            if i != first and a is not None
         ],
     )
     opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
@@ -249,6 +373,27 @@ def test_op_against_numpy(op, arrays, attributes, formula):
     model, feeds = one_node(op, arrays, attributes, opset, domain)
     (got,) = pippin.load(model).predict(feeds).values()
     assert_close(got.astype(np.float32), formula(*arrays))
+
+
+GGUF_BLOCKS = {
+    **{"q4_0": 18, "q4_1": 20, "q5_0": 22, "q5_1": 24, "q8_0": 34, "q8_1": 36},
+    **{"q4_k": 144, "q5_k": 176, "q6_k": 210, "iq4_nl": 18, "mxfp4": 17},
+}
+
+
+@pytest.mark.parametrize("kind", GGUF_BLOCKS)
+def test_gguf_blocks(kind):
+    data = RNG.integers(0, 256, 4 * GGUF_BLOCKS[kind], np.uint8)
+    attributes = {"format": f"gguf:{kind}", "shape": [2, 512 if kind.endswith("_k") else 64]}
+    model, feeds = one_node("DequantizePacked", [data], attributes, 29)
+    (got,) = pippin.load(model).predict(feeds).values()
+    np.testing.assert_allclose(got, ReferenceEvaluator(model).run(None, feeds)[0], rtol=1e-6)
+
+
+def test_ops_laid_out_for_one_processor_say_where_they_come_from():
+    model, feeds = one_node("ReorderInput", [reals(1, 8, 2, 2)], {}, 18, "com.microsoft.nchwc")
+    with pytest.raises(pippin.UnsupportedError, match="ORT_ENABLE_EXTENDED"):
+        pippin.load(model).predict(feeds)
 
 
 def test_an_opset_that_is_too_new_is_refused():

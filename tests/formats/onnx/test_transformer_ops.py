@@ -66,5 +66,5 @@ def test_reexport(op, ports, body, opset, tmp_path):
         assert [name for name in ops if name not in ("Concat", "Expand")] == [op]
     else:
         assert op not in ops
-    arrays = [reals(*port.shape) for port in pippin.load(source).inputs]
+    arrays = [reals(*port.type.shape) for port in pippin.load(source).inputs]
     assert_close(checked_run(written, *arrays)[0], ort_run(source, *arrays)[0])

@@ -4,8 +4,11 @@
 
 #include "formats/onnx/read/table.h"
 #include "ops/elementwise.h"
+#include "ops/formulas.h"
 #include "ops/index.h"
 #include "ops/linear.h"
+#include "ops/norm.h"
+#include "ops/reduce.h"
 #include "ops/shape.h"
 #include "ops/sizes.h"
 #include "ops/transformer.h"
@@ -84,6 +87,20 @@ Results attention(OnnxNode& n) {
           pick(Values{at.scores, at.capped, at.masked, at.weights}, {stage}).front()};
 }
 
+Results flex_attention(OnnxNode& n) {
+  require_rank(n[0], 4, "queries");
+  const DType precision = n.dtype("softmax_precision", widened(n[0]).dtype());
+  const Attention op{.scale = scale_of(n, n[0])};
+  if (!n.has("score_mod") && !n.has("prob_mod")) return n.builder().add(op, n[0], n[1], n[2]);
+  const auto modified = [&](std::string_view name, Value x) {
+    return n.has(name) ? sublist(n.subgraph(name, {x}), 0, 1).front() : x;
+  };
+  const Value scores = cast(op.stages(n[0], n[1], n[2], {}, {}).scores, precision);
+  const Value weights = modified("prob_mod", softmax(modified("score_mod", scores), 3));
+  const Value values = repeat_each(n[2], 1, floor_div(n[0].dim(1), n[2].dim(1)));
+  return cast(matmul(weights, cast(values, precision)), n[0].dtype());
+}
+
 /// `positions` is null if the tables have a row for each position already.
 Value rotate_input(OnnxNode& n, Value cosines, Value sines, Value positions) {
   const Value x = n[0];
@@ -111,6 +128,28 @@ Results fused_rotary_embedding(OnnxNode& n) {
   return rotate_input(n, n[2], n[3], positions);
 }
 
+/// Each pair is turned by one of three positions: in time, in height or in width.
+Results multimodal_rotary_embedding(OnnxNode& n) {
+  refuse_unless(n.integer("is_packed_batching", 0) == 0 && n.real("scale", 1) == 1,
+                "packed batches and a scale are not supported");
+  require_rank(n[1], 3, "positions");
+  const Ints sections = n.ints("mrope_section");
+  require(sections.size() == 3, "mrope_section needs three entries");
+  const bool takes_turns = n.flag("mrope_layout");
+  Ints streams;
+  for (const int64_t pair : iota(0, n[2].dim(-1).value())) {
+    const int64_t in_turn = pair < 3 * sections[pair % 3] ? pair % 3 : 0;
+    const int64_t in_runs = pair < sections[0] ? 0 : pair - sections[0] < sections[1] ? 1 : 2;
+    streams.push_back(takes_turns ? in_turn : in_runs);
+  }
+  const Value stream = n.builder().ints(streams);
+  const auto rows = [&](Value table) {
+    const auto by = [&](int64_t index) { return gather_in_range(table, take(n[1], 0, index), 0); };
+    return select(equal(stream, 0), by(0), select(equal(stream, 1), by(1), by(2)));
+  };
+  return rotate_input(n, rows(n[2]), rows(n[3]), {});
+}
+
 /// onnxruntime's masks: lengths, ends followed by starts, or ones and zeros of rank 2 or 3.
 Value visible_keys(Value mask, Value keys) {
   if (mask.rank() == 2) return unsqueeze(greater(mask, 0), {1, 2});
@@ -134,10 +173,10 @@ Value masked_attention(OnnxNode& n, Value queries, Value keys, Value values, Val
   const Attention op{.scale = scale_of(n, queries), .causal = n.flag("unidirectional")};
   Value offset = op.causal ? length_of(past) : Value();
   const bool attends_to_itself = keys.dim(2) == queries.dim(2) + (past ? past.dim(2) : 0);
-  if (op.causal && !attends_to_itself && may_equal(queries.dim(2), 1)) {
-    // onnxruntime shows a lone query every key.
-    const Value is_lone = equal(size_value(b, queries.dim(2)), 1);
-    offset = add_if_given(select(is_lone, size_value(b, keys.dim(2)), 0), offset);
+  if (op.causal && !attends_to_itself) {
+    // onnxruntime shows the last query every key.
+    const Value is_last = equal(arange(b, queries.dim(2)), size_value(b, queries.dim(2) - 1));
+    offset = add_if_given(unsqueeze(select(is_last, size_value(b, keys.dim(2)), 0), {1}), offset);
   }
   return merge_heads(b.add(op, queries, keys, values, bias, offset));
 }
@@ -183,12 +222,16 @@ Results group_query_attention(OnnxNode& n) {
   Builder& b = n.builder();
   const int64_t heads = n.integer("num_heads");
   const int64_t kv_heads = n.integer("kv_num_heads");
-  refuse_unless(n.integer("smooth_softmax", 0) <= 0 && n.integer("qk_output", 0) == 0,
-                "smooth_softmax and qk_output are not supported");
+  refuse_unless(n.integer("qk_output", 0) == 0, "qk_output is not supported");
+  refuse_unless(n.flag("causal", true), "attention that is not causal is not supported");
+  n.decline(12, "k_scale");
+  n.decline(16, "query_seqlens");
   Values parts =
       n[1] ? Values{split_heads(n[0], heads), split_heads(n[1], kv_heads),
                     split_heads(n[2], kv_heads)}
            : split(split_heads(n[0], heads + 2 * kv_heads), 1, {heads, kv_heads, kv_heads});
+  const RmsNorm norm{n.real("qk_norm_epsilon", 1e-6)};
+  for (size_t i = 0; i < 2 && n[14]; ++i) parts[i] = b.add(norm, parts[i], n[14 + i]);
   const Value count = size_value(b, parts[0].dim(2));
   const Value total = cast(n.scalar(6), DType::kInt64);
   const Value lengths = along(cast(n[5], DType::kInt64), 0, 2) + 1;
@@ -211,7 +254,13 @@ Results group_query_attention(OnnxNode& n) {
                      .zeroes_blind = window > 0};
   const Value mask = hide_keys(bias, within_lengths(keys, lengths));
   const Value offset = unsqueeze(slice(positions, 1, 0, 1), {2, 3});
-  return {merge_heads(b.add(op, parts[0], keys, values, mask, offset)), keys, values};
+  const bool is_smooth = n.integer("smooth_softmax", 0) > 0;
+  if (!n[11] && !is_smooth)
+    return {merge_heads(b.add(op, parts[0], keys, values, mask, offset)), keys, values};
+  // A sink is one more score in the softmax, whose value is zero.
+  const Attention::Stages at = op.stages(parts[0], keys, values, mask, offset);
+  const Value mass = reduce(Reduce::Kind::kLogSumExp, at.masked, {3}, kKeepDims);
+  return {merge_heads(at.result * sigmoid(n[11] ? mass - along(n[11], 1, 4) : mass)), keys, values};
 }
 
 }  // namespace
@@ -235,8 +284,10 @@ Importers attention_importers() {
   return {
       {"Attention", 23, attention},
       {"RotaryEmbedding", 23, rotary_embedding},
+      {"ai.onnx.preview.FlexAttention", 1, flex_attention},
       {"com.microsoft.Attention", 1, fused_attention},
       {"com.microsoft.GroupQueryAttention", 1, group_query_attention},
+      {"com.microsoft.MRotaryEmbedding", 1, multimodal_rotary_embedding},
       {"com.microsoft.MultiHeadAttention", 1, multi_head_attention},
       {"com.microsoft.RotaryEmbedding", 1, fused_rotary_embedding},
   };

@@ -13,14 +13,12 @@ namespace {
 const char* branch_name(bool side) { return side ? "then_branch" : "else_branch"; }
 
 // A model may hold a branch for other shapes than the given ones, as for another sample rate.
-Results if_op(OnnxNode& n) {
-  n.ignore({branch_name(true), branch_name(false)});
-  const Value condition = n.scalar(0);
-  const std::string name = n[0].data().name;
+Values branch_that_runs(Surroundings& surroundings, Value condition, const std::string& name,
+                        const std::function<Values(bool side)>& read) {
   std::optional<bool> reading;
   const auto read_side = [&](bool side) {
     reading = side;
-    Values results = n.subgraph(branch_name(side));
+    Values results = read(side);
     reading.reset();
     return results;
   };
@@ -35,12 +33,35 @@ Results if_op(OnnxNode& n) {
         "the condition '{}' is assumed to be {}, as the other branch cannot run at these shapes "
         "({})",
         name, kept, error.what());
-    Values results = n.subgraph(branch_name(kept));
-    n.surroundings().notice(message);
+    Values results = read(kept);
+    surroundings.notice(message);
     for (Value& result : results)
-      result = n.builder().add(Assume{message}, kept ? condition : ~condition, result);
+      result = condition.builder().add(Assume{message}, kept ? condition : ~condition, result);
     return results;
   }
+}
+
+Results if_op(OnnxNode& n) {
+  n.ignore({branch_name(true), branch_name(false)});
+  return branch_that_runs(n.surroundings(), n.scalar(0), n[0].data().name,
+                          [&](bool side) { return n.subgraph(branch_name(side)); });
+}
+
+/// Which of its producer's results x is.
+size_t place_of(Value x) { return &x.data() - x.producer()->results.data(); }
+
+/// The If that gives x one rank on one side and another on the other. Null if there is none.
+const Node* fork_of(Value x) {
+  constexpr size_t kLongestSide = 1024;  // Each node that reads x copies both sides.
+  if (x.produced_by<If>() == nullptr || !x.type().is_tensor() || x.type().is_ranked())
+    return nullptr;
+  const Node& fork = *x.producer();
+  const auto is_known = [&](const Graph& side) {
+    const Value result = side.results[place_of(x)];
+    return side.nodes.size() <= kLongestSide &&
+           (result.type().is_ranked() || fork_of(result) != nullptr);
+  };
+  return std::ranges::all_of(fork.regions, is_known) ? &fork : nullptr;
 }
 
 Results loop_op(OnnxNode& n) {
@@ -147,6 +168,26 @@ Results sequence_map(OnnxNode& n) {
 }
 
 }  // namespace
+
+Values import_for_each_rank(Surroundings& surroundings, const Values& inputs,
+                            const std::function<Values(const Values&)>& import) {
+  const auto forked = std::ranges::find_if(inputs, [](Value x) { return fork_of(x) != nullptr; });
+  if (forked == inputs.end()) return import(inputs);
+  Builder& b = surroundings.builder();
+  const Value condition = forked->operand(0);
+  const auto import_on = [&](bool side) {
+    Values ranked = inputs;
+    for (Value& input : ranked) {
+      const Node* fork = fork_of(input);
+      if (fork == nullptr || fork->input(0) != condition) continue;
+      input = copy_region(b, fork->regions[side ? 0 : 1], {})[place_of(input)];
+    }
+    Values results = import_for_each_rank(surroundings, ranked, import);
+    std::ranges::replace(results, Value(), condition);  // Any value serves where none is wanted.
+    return results;
+  };
+  return branch_that_runs(surroundings, condition, condition.data().name, import_on);
+}
 
 Importers control_importers() {
   return {

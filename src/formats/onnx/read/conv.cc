@@ -186,26 +186,38 @@ Results max_unpool(OnnxNode& n) {
   return b.add(Reshape{}, flat, wanted);
 }
 
+Results channels_last_max_pool(OnnxNode& n) {
+  const Value x = move_axis(n[0], -1, 1);
+  const Window window(n, n.ints("kernel_shape"));
+  const bool ceil_mode = n.flag("ceil_mode") && !window.is_same();
+  return move_axis(pool(window.pool_op(Pool::Kind::kMax), window.pads(x), x, ceil_mode), 1, -1);
+}
+
 // Each place of a block is a channel of a transposed convolution whose filter puts it there.
 Results col2im(OnnxNode& n) {
   Builder& b = n.builder();
   const Value x = n[0];
-  const Ints image = n[1].ints("image_shape");
+  const Dims image = held_sizes(n[1]);
+  refuse_unless(is_in_scope(b, product(image)), "image_shape is computed at run time");
   const Window window(n, n[2].ints("block_shape"));
   require(image.size() == window.kernel.size(), "image_shape does not suit block_shape");
   const int64_t taps = element_count(window.kernel);
   ConvTranspose op{window.strides, window.dilations, window.given_pads};
   Dims counts;
   for (int64_t i = 0; i < window.spatial(); ++i) {
-    const Dim spare = Dim(image[i]) + op.pads[i] + op.pads[window.spatial() + i] - window.extent(i);
+    int64_t& crop = op.pads[window.spatial() + i];
+    const Dim spare = image[i] + op.pads[i] + crop - window.extent(i);
     counts.push_back(floor_div(spare, op.strides[i]) + 1);
-    op.pads[window.spatial() + i] -= (spare - (counts.back() - 1) * op.strides[i]).value();
+    // Places that no block reaches. Where their number is not fixed, the most are made and cut.
+    const Dim unreached = spare - (counts.back() - 1) * op.strides[i];
+    crop -= unreached.is_static() ? unreached.value() : op.strides[i] - 1;
   }
   const Value identity = cast(one_hot(arange(b, taps), size_value(b, taps), 1), x.dtype());
   const Dim channels = floor_div(x.dim(1), taps);
-  const Value planes = b.add(op, reshape(x, chain({x.dim(0) * channels, taps}, counts)),
-                             reshape(identity, chain({taps, 1}, to_dims(window.kernel))));
-  return reshape(planes, chain({x.dim(0), channels}, to_dims(image)));
+  Value planes = b.add(op, reshape(x, chain({x.dim(0) * channels, taps}, counts)),
+                       reshape(identity, chain({taps, 1}, to_dims(window.kernel))));
+  for (int64_t i = 0; i < window.spatial(); ++i) planes = slice(planes, i + 2, 0, image[i]);
+  return reshape(planes, chain({x.dim(0), channels}, image));
 }
 
 Results deform_conv(OnnxNode& n) {
@@ -275,6 +287,7 @@ Importers conv_importers() {
       {"LpPool", 1, lp_pool},
       {"MaxPool", 1, max_pool},
       {"MaxUnpool", 9, max_unpool},
+      {"com.microsoft.NhwcMaxPool", 1, channels_last_max_pool},
       {"com.microsoft.FusedConv", 1, fused_conv},
   };
 }

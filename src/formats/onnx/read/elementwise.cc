@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "formats/onnx/read/table.h"
+#include "ops/bits.h"
+#include "ops/formulas.h"
 #include "ops/shape.h"
 
 namespace pippin::onnx {
@@ -74,6 +76,10 @@ Results erf(OnnxNode& n) {
   const Value x = n[0];
   return cast(unary(U::kErf, is_float(x.dtype()) ? x : cast(x, DType::kFloat32)), x.dtype());
 }
+
+Results log1p_op(OnnxNode& n) { return n.builder().add(Log1p{}, n[0]); }
+Results expm1_op(OnnxNode& n) { return expm1(n[0]); }
+Results bit_cast_op(OnnxNode& n) { return bit_cast(n[0], n.dtype("to")); }
 
 Results clip_1(OnnxNode& n) {
   return clip(n[0], n.real("min", -INFINITY), n.real("max", INFINITY));
@@ -237,6 +243,7 @@ Importers elementwise_importers() {
       {"Asinh", 9, unary_op<U::kAsinh>},
       {"Atan", 7, unary_op<U::kAtan>},
       {"Atanh", 9, unary_op<U::kAtanh>},
+      {"BitCast", 26, bit_cast_op},
       {"BitShift", 11, bit_shift},
       {"BitwiseAnd", 18, binary_op<B::kBitAnd>},
       {"BitwiseNot", 18, bitwise_not},
@@ -257,6 +264,7 @@ Importers elementwise_importers() {
       {"Equal", 1, binary_op<B::kEqual>},
       {"Erf", 9, erf},
       {"Exp", 1, unary_op<U::kExp>},
+      {"Expm1", 29, expm1_op},
       {"Floor", 1, unary_op<U::kFloor>},
       {"GeGLU", 29, geglu},
       {"Gelu", 20, gelu},
@@ -272,6 +280,7 @@ Importers elementwise_importers() {
       {"Less", 1, binary_op<B::kLess>},
       {"LessOrEqual", 12, binary_op<B::kLessEqual>},
       {"Log", 1, unary_op<U::kLog>},
+      {"Log1p", 29, log1p_op},
       {"Max", 1, variadic_op<B::kMax>},
       {"Mean", 1, mean},
       {"Min", 1, variadic_op<B::kMin>},

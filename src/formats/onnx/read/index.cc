@@ -99,6 +99,7 @@ Importers index_importers() {
       {"Gather", 1, gather_op},
       {"GatherElements", 11, gather_elements_op},
       {"GatherND", 11, gather_nd},
+      {"com.microsoft.GatherND", 1, gather_nd},
       {"NonZero", 9, non_zero},
       {"OneHot", 9, one_hot_op},
       {"ReverseSequence", 10, reverse_sequence},

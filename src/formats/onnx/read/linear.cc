@@ -2,6 +2,8 @@
 
 #include "formats/onnx/read/table.h"
 #include "ops/elementwise.h"
+#include "ops/formulas.h"
+#include "ops/reduce.h"
 #include "ops/shape.h"
 
 namespace pippin::onnx {
@@ -43,6 +45,20 @@ Results fully_connected(OnnxNode& n) {
 
 Results einsum_op(OnnxNode& n) { return einsum(n.text("equation"), n.inputs()); }
 Results det(OnnxNode& n) { return determinant(n[0]); }
+Results inverse_op(OnnxNode& n) { return inverse(n[0]); }
+
+Results matmul_integer16(OnnxNode& n) {
+  const bool has_sign = !is_unsigned(n[0].dtype()) || !is_unsigned(n[1].dtype());
+  const DType sums = has_sign ? DType::kInt32 : DType::kUInt32;
+  return matmul(cast(n[0], sums), cast(n[1], sums));
+}
+
+Results distances(OnnxNode& n) {
+  const bool takes_root =
+      n.choice<bool>("metric", "sqeuclidean", {{"euclidean", true}, {"sqeuclidean", false}});
+  const Value squares = reduce_sum(square(unsqueeze(n[0], {1}) - n[1]), {2});
+  return takes_root ? sqrt(squares) : squares;
+}
 
 }  // namespace
 
@@ -66,8 +82,11 @@ Importers linear_importers() {
       {"FC", 1, fully_connected},
       {"Gemm", 1, gemm},
       {"MatMul", 1, matmul_op},
+      {"com.microsoft.CDist", 1, distances},
       {"com.microsoft.FusedGemm", 1, fused_gemm},
       {"com.microsoft.FusedMatMul", 1, fused_matmul},
+      {"com.microsoft.Inverse", 1, inverse_op},
+      {"com.microsoft.MatMulInteger16", 1, matmul_integer16},
       {"com.microsoft.TransposeMatMul", 1, fused_matmul},
   };
 }

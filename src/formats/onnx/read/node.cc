@@ -134,7 +134,8 @@ void OnnxNode::require_all_read() const {
     refuse_unless(attributes_read_.contains(name), "attribute '{}' is not supported", name);
   }
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    refuse_unless(!inputs_[i] || inputs_read_[i], "input {} is not supported", i);
+    if (!inputs_[i] || inputs_read_[i]) continue;
+    refuse("its input {} ('{}') is not supported", i, inputs_[i].data().name);
   }
 }
 

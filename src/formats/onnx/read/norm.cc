@@ -2,6 +2,7 @@
 
 #include "formats/onnx/read/table.h"
 #include "ops/elementwise.h"
+#include "ops/formulas.h"
 #include "ops/index.h"
 #include "ops/reduce.h"
 #include "ops/shape.h"
@@ -98,7 +99,7 @@ Results layer_norm_op(OnnxNode& n) {
 Value scaled_rms_norm(Value x, int64_t axis, double epsilon, Value gamma) {
   if (axis == x.rank() - 1 && gamma.type() == Type(x.dtype(), {x.dim(-1)}))
     return x.builder().add(RmsNorm{epsilon}, x, gamma);
-  const Value wide = bit_width(x.dtype()) < 32 ? cast(x, DType::kFloat32) : x;
+  const Value wide = widened(x);
   return cast(rms_norm(wide, iota(axis, x.rank()), epsilon), gamma.dtype()) * gamma;
 }
 
@@ -138,7 +139,7 @@ Results lp_norm(OnnxNode& n) {
 }
 
 Results mean_variance_norm_9(OnnxNode& n) {
-  const Value x = bit_width(n[0].dtype()) < 32 ? cast(n[0], DType::kFloat32) : n[0];
+  const Value x = widened(n[0]);
   Ints axes = n.ints("axes", Ints{0, 2, 3});
   if (axes.empty()) axes = iota(0, x.rank());
   const Value centred = x - reduce_mean(x, axes, kKeepDims);

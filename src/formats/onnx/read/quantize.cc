@@ -6,6 +6,7 @@
 #include "ops/index.h"
 #include "ops/linear.h"
 #include "ops/norm.h"
+#include "ops/palette.h"
 #include "ops/reduce.h"
 #include "ops/shape.h"
 #include "ops/sizes.h"
@@ -141,8 +142,8 @@ Results quantized_attention(OnnxNode& n) {
   return packed_attention(n, projected, n[5], n[8], {});
 }
 
-/// The fields of `bits` in the bytes of a constant, low ones first, with `rows` rows.
-Value unpacked(Value bytes, int64_t bits, const Dim& rows) {
+/// The fields of `bits` in the bytes of a constant, low ones first, along an axis after `rows`.
+Value unpacked(Value bytes, int64_t bits, const Dims& rows) {
   const auto dtype =
       choose<DType>("bits", std::to_string(bits),
                     {{"2", DType::kUInt2}, {"4", DType::kUInt4}, {"8", DType::kUInt8}});
@@ -155,32 +156,99 @@ Value unpacked(Value bytes, int64_t bits, const Dim& rows) {
     unpack_bits(packed.load().bytes(), static_cast<int>(bits), false, tensor.mutable_bytes());
     return tensor;
   });
-  return reshape(bytes.builder().constant(fields), {rows, -1});
+  return reshape(bytes.builder().constant(fields), chain(rows, {-1}));
 }
 
-/// A matrix of packed rows, dequantised in blocks along each row. The zero point defaults to the
-/// middle level.
-Value dequantize_packed(Value data, Value scales, Value zeros, int64_t bits, const Dim& rows) {
+/// The levels, scales and zero points of `dequantize_packed`.
+Values packed_parts(Value data, Value scales, Value zeros, int64_t bits, const Dims& rows) {
   const Value levels = unpacked(data, bits, rows);
-  scales = reshape(scales, {rows, -1});
+  scales = reshape(scales, chain(rows, {-1}));
   if (!zeros) {
-    zeros = data.builder().scalar(1 << (bits - 1), levels.dtype());
-  } else if (!is_float(zeros.dtype())) {
-    zeros = slice(unpacked(zeros, bits, rows), 1, 0, scales.dim(1));
+    zeros = full(data.builder(), {}, 1 << (bits - 1), levels.dtype());
+  } else if (is_float(zeros.dtype())) {
+    zeros = reshape(zeros, scales.shape());
+  } else {
+    zeros = slice(unpacked(zeros, bits, rows), -1, 0, scales.dim(-1));
   }
-  return dequantize(levels, scales, zeros);
+  return {levels, scales, zeros};
+}
+
+/// The columns, group by group. Empty unless each group has `block` of them.
+Ints columns_by_group(const Ints& groups, int64_t block) {
+  Ints order = iota(0, std::ssize(groups));
+  std::ranges::stable_sort(order, {}, [&](int64_t column) { return groups[column]; });
+  for (int64_t i = 0; i < std::ssize(order); ++i) {
+    if (groups[order[i]] != i / block) return {};
+  }
+  return std::ssize(order) % block == 0 ? order : Ints();
+}
+
+/// The middle level, which onnxruntime's CPU kernel takes for every packed zero point beside g_idx.
+Value without_zero_points(OnnxNode& n, Value zeros) {
+  const int64_t middle = int64_t{1} << (bit_width(zeros.dtype()) - 1);
+  if (!all_equal(zeros.ints("zero points"), middle)) {
+    n.surroundings().notice(
+        "MatMulNBits' packed zero points are ignored beside g_idx, as onnxruntime does on a CPU, "
+        "which spoils asymmetric weights; store the zero points as floats to have them applied");
+  }
+  return n.builder().scalar(static_cast<double>(middle), zeros.dtype());
 }
 
 Results matmul_nbits(OnnxNode& n) {
   n.ignore({"accuracy_level"});  // A licence to be less exact.
-  n.decline(4, "g_idx");
-  const Value weight = dequantize_packed(n[1], n[2], n[3], n.integer("bits", 4), n.integer("N"));
+  Values parts = packed_parts(n[1], n[2], n[3], n.integer("bits", 4), {n.integer("N")});
   const int64_t block = n.integer("block_size");
   const int64_t depth = n.integer("K");
-  require(weight.dim(1) == ceil_div(depth, block) * block,
+  require(parts[0].dim(1) == ceil_div(depth, block) * block,
           "the weights do not suit K and block_size");
+  Value x = n[0];
+  if (n[4]) {
+    const Ints groups = sublist(n[4].ints("g_idx"), 0, depth);
+    if (n[3] && !is_float(n[3].dtype())) parts[2] = without_zero_points(n, parts[2]);
+    if (const Ints order = columns_by_group(groups, block); !order.empty()) {
+      x = gather(x, order, -1);
+      parts[0] = gather(parts[0], order, 1);
+    } else {
+      parts[0] = slice(parts[0], 1, 0, depth);
+      parts[1] = gather(parts[1], groups, 1);
+      if (parts[2].rank() > 0) parts[2] = gather(parts[2], groups, 1);
+    }
+  }
+  const Value weight = dequantize(parts[0], parts[1], parts[2]);
   // The last block is filled up, so the input is too.
-  return linear(pad_axis(n[0], -1, 0, weight.dim(1) - depth), weight, n[5]);
+  return linear(pad_axis(x, -1, 0, weight.dim(1) - depth), weight, n[5]);
+}
+
+/// The 16 values of bitsandbytes' FP4 or NF4.
+std::vector<double> four_bit_values(int64_t kind) {
+  require(kind == 0 || kind == 1, "quant_type is 0 or 1, not {}", kind);
+  if (kind == 1) {
+    return {-1,           -0.696192801, -0.525073051,  -0.394917488,
+            -0.284441382, -0.18477343,  -0.0910500363, 0,
+            0.0795802996, 0.160930201,  0.246112302,   0.337915242,
+            0.440709829,  0.562617004,  0.722956836,   1};
+  }
+  const std::vector<double> twelfths{0, 0.0625, 8, 12, 4, 6, 2, 3};
+  std::vector<double> values;
+  for (const double sign : {1, -1}) {
+    for (const double magnitude : twelfths) values.push_back(sign * magnitude / 12);
+  }
+  return values;
+}
+
+// The blocks run through the flat weights, and each byte has its high field first.
+Results matmul_bnb4(OnnxNode& n) {
+  Builder& b = n.builder();
+  n.ignore({"training_mode"});
+  const Dims shape{n.integer("N"), n.integer("K")};
+  const Dims blocks{n[2].size(), n.integer("block_size")};
+  const Value codes = flatten(reverse(unpacked(n[1], 4, {n[1].size()}), {1}));
+  const Value filled = pad_axis(cast(codes, DType::kUInt8), 0, 0, product(blocks) - codes.size());
+  const Tensor table = Tensor::vector(four_bit_values(n.integer("quant_type"))).cast(n[2].dtype());
+  const Value scaled =
+      b.add(Palette{}, reshape(filled, blocks), b.constant(table)) * along(n[2], 0, 2);
+  const Value weight = reshape(slice(flatten(scaled), 0, 0, product(shape)), shape);
+  return n.flag("transB", true) ? linear(n[0], weight) : matmul(n[0], weight);
 }
 
 Results gather_block_quantized(OnnxNode& n) {
@@ -191,10 +259,7 @@ Results gather_block_quantized(OnnxNode& n) {
   Value table;
   if (data.dtype() == DType::kUInt8) {
     refuse_unless(axis == data.rank() - 1, "packed data must be quantised along its last axis");
-    const Dims rows = sublist(data.shape(), 0, axis);
-    refuse_unless(n[2].dim(-1) * block * bits == data.dim(-1) * 8,
-                  "a partial last block is not supported");
-    table = split_axis(dequantize_packed(data, n[2], n[3], bits, product(rows)), 0, rows);
+    table = dequantize_packed(data, n[2], n[3], bits, sublist(data.shape(), 0, axis), block);
   } else {
     table = dequantize(data, in_whole_blocks(n[2], data, axis, block),
                        in_whole_blocks(n[3], data, axis, block));
@@ -246,6 +311,15 @@ Results qlinear_where(OnnxNode& n) {
 
 }  // namespace
 
+Value dequantize_packed(Value data, Value scales, Value zeros, int64_t bits, const Dims& rows,
+                        int64_t block) {
+  const Values parts = packed_parts(data, scales, zeros, bits, rows);
+  const auto fitted = [&](Value parameter) {
+    return parameter.rank() == 0 ? parameter : in_whole_blocks(parameter, parts[0], -1, block);
+  };
+  return dequantize(parts[0], fitted(parts[1]), fitted(parts[2]));
+}
+
 Importers quantize_importers() {
   return {
       {"ConvInteger", 10, conv_integer},
@@ -259,6 +333,7 @@ Importers quantize_importers() {
       {"com.microsoft.DynamicQuantizeLSTM", 1, dynamic_quantize_lstm},
       {"com.microsoft.DynamicQuantizeMatMul", 1, dynamic_quantize_matmul},
       {"com.microsoft.GatherBlockQuantized", 1, gather_block_quantized},
+      {"com.microsoft.MatMulBnb4", 1, matmul_bnb4},
       {"com.microsoft.MatMulIntegerToFloat", 1, matmul_integer_to_float},
       {"com.microsoft.MatMulNBits", 1, matmul_nbits},
       {"com.microsoft.QAttention", 1, quantized_attention},

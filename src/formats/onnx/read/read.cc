@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "base/hash_map.h"
+#include "base/option.h"
 #include "formats/onnx/read/table.h"
 #include "formats/onnx/read/tensor.h"
 #include "ops/opaque.h"
@@ -103,6 +104,14 @@ Port read_port(const Message& info) {
           .description = info.string(kDocString)};
 }
 
+/// Some exporters write 0 for a size that is free.
+Type with_zeros_free(const Type& type) {
+  if (!type.is_ranked()) return type;
+  Dims shape = type.shape();
+  for (Dim& size : shape) size = size == 0 ? Dim::fresh() : size;
+  return type.with_shape(shape);
+}
+
 /// What all the graphs and functions of a file share.
 struct File {
   ModelBuilder model;
@@ -117,19 +126,27 @@ class Scope : public Surroundings {
  public:
   Scope(File& file, Opsets opsets) : file_(file), opsets_(std::move(opsets)) {}
 
-  void read_main_graph(const Message& graph) {
+  /// Returns the inputs that are left at their default values.
+  std::vector<std::string> read_main_graph(const Message& graph,
+                                           const std::set<std::string>& overridden) {
     declare(graph);
+    std::vector<std::string> defaulted;
     for (const Message& input : graph.messages(graph_proto::kInput)) {
       Port port = with_source_name(read_port(input));
       const std::string name = port.name;
-      // Old files list their weights as inputs too.
-      if (!values_.contains(name)) values_[name] = file_.model.add_input(std::move(port));
+      if (values_.contains(name) && !overridden.contains(name)) {
+        if (values_[name].constant() != nullptr) defaulted.push_back(name);
+      } else {
+        if (overridden.contains(name)) port.type = with_zeros_free(port.type);
+        values_[name] = file_.model.add_input(std::move(port));
+      }
     }
     read_nodes(graph.messages(graph_proto::kNode));
     for (const Message& output : graph.messages(graph_proto::kOutput)) {
       const Port port = with_source_name(read_port(output));
       file_.model.add_output(port, in_context("an output", [&] { return find(port.name); }));
     }
+    return defaulted;
   }
 
   Builder& builder() override { return file_.model.builder(); }
@@ -294,29 +311,32 @@ class Scope : public Surroundings {
       }
     }
     const int64_t opset = opsets_.contains(domain) ? opsets_[domain] : 1;
-    OnnxNode view(*this, opset, inputs, outputs, read_attributes(node));
     const Importer* importer = find_importer(op, opset);
     const auto function = file_.functions.find({op, node.string(kOverload)});
 
+    const auto import_from = [&](const Values& given) {
+      OnnxNode own(*this, opset, given, outputs, read_attributes(node));
+      Values results = importer->import(own).values;
+      own.require_all_read();
+      results.resize(outputs.size());
+      for (size_t i = 0; i < outputs.size(); ++i)
+        refuse_unless(!own.wants(i) || results[i], "its output {} ('{}') is not supported", i,
+                      outputs[i]);
+      return results;
+    };
     const auto import = [&] {
       if (function != file_.functions.end())
         return call(function->second, inputs, read_attributes(node));
-      refuse_unless(importer != nullptr, "the op is not known");
+      if (importer == nullptr) refuse("{}", why_unknown(op));
       refuse_unless(opset <= newest_opset(domain),
                     "its meaning is known up to opset {}, and the model has opset {}",
                     newest_opset(domain), opset);
-      Values results = importer->import(view).values;
-      view.require_all_read();
-      for (size_t i = 0; i < outputs.size(); ++i) {
-        refuse_unless(!view.wants(i) || (i < results.size() && results[i]),
-                      "output {} is not supported", i);
-      }
-      return results;
+      return import_for_each_rank(*this, inputs, import_from);
     };
     const auto stand_in = [&] {
+      OnnxNode view(*this, opset, inputs, outputs, read_attributes(node));
       Opaque opaque{domain, node.string(kOpType), std::string(as_text(node.raw())), {}};
-      if (importer == nullptr && function == file_.functions.end())
-        opaque.reason = "the op is not known";
+      if (importer == nullptr && function == file_.functions.end()) opaque.reason = why_unknown(op);
       for (size_t i = 0; i < outputs.size(); ++i) {
         const Type declared = read_type(Message(declared_[outputs[i]]));
         opaque.results.push_back(declared == Type() ? known_result_type(op, view, i) : declared);
@@ -385,7 +405,8 @@ Metadata read_metadata(const Message& model) {
 
 }  // namespace
 
-Model read(const FileRef& file, const ReadOptions& options) {
+Model read(const FileRef& file, const ReadOptions& options,
+           const std::set<std::string>& overridden) {
   using namespace model_proto;
   const Message proto(file->bytes());
   require(proto.has(kGraph), "the ONNX model has no graph");
@@ -403,11 +424,21 @@ Model read(const FileRef& file, const ReadOptions& options) {
     const std::string name = qualified(function.string(kDomain), function.string(kName));
     shared.functions[{name, function.string(kOverload)}] = function;
   }
-  Scope(shared, opsets).read_main_graph(graph);
+  const std::vector<std::string> defaulted =
+      Scope(shared, opsets).read_main_graph(graph, overridden);
 
   Model& model = shared.model.model();
   model.format = fmt::format("ONNX, opset {}", opsets[""]);
   model.metadata = read_metadata(proto);
+  // Before version 4 of the format, every weight had to be listed as an input too.
+  if (!defaulted.empty() && proto.integer(kIrVersion) >= 4) {
+    const std::string others =
+        defaulted.size() > 1 ? fmt::format(", as do {} more", defaulted.size() - 1) : "";
+    model.notices.push_back(fmt::format(
+        "input '{}' has a default value and becomes a constant{}; {} keeps it as an input, and {} "
+        "sets another value",
+        defaulted.front(), others, Option{"shape"}, Option{"bind"}));
+  }
   count_ops(graph, model.op_counts);
   // Parsing touched pages all over the file, and the system maps their neighbours too.
   file->release(file->bytes());

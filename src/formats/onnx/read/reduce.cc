@@ -2,6 +2,7 @@
 
 #include "formats/onnx/read/table.h"
 #include "ops/elementwise.h"
+#include "ops/formulas.h"
 #include "ops/index.h"
 #include "ops/norm.h"
 #include "ops/shape.h"
@@ -40,6 +41,13 @@ Results cum_sum(OnnxNode& n) {
   return n.builder().add(CumSum{axis, n.flag("exclusive"), n.flag("reverse")}, n[0]);
 }
 
+Results cum_prod(OnnxNode& n) {
+  const int64_t axis = resolve_axis(n.scalar(1).ints("the axis").front(), n[0].rank());
+  return running_product(n[0], axis, n.flag("exclusive"), n.flag("reverse"));
+}
+
+Results log_cum_sum_exp(OnnxNode& n) { return running_log_sum_exp(n[0], n.axis(0)); }
+
 Value negative_log_likelihood(OnnxNode& n, Value log_probabilities) {
   const Value labels = cast(n[1], DType::kInt64);
   const Value counted =
@@ -69,7 +77,9 @@ Importers reduce_importers() {
   return {
       {"ArgMax", 1, arg_reduce_op<ArgReduce::Kind::kMax>},
       {"ArgMin", 1, arg_reduce_op<ArgReduce::Kind::kMin>},
+      {"CumProd", 26, cum_prod},
       {"CumSum", 11, cum_sum},
+      {"LogCumSumExp", 29, log_cum_sum_exp},
       {"NegativeLogLikelihoodLoss", 12, likelihood_loss},
       {"ReduceL1", 1, reduce_op<R::kL1>},
       {"ReduceL2", 1, reduce_op<R::kL2>},

@@ -31,6 +31,7 @@ Results split_to_sequence(OnnxNode& n) {
   if (!n[1] && !keep_dims) return sequence_unstack(n[0], axis);
   if (n[1] && n[1].rank() > 0) return sequence_split(n[0], n[1], axis);
   const Value chunk = n[1] ? cast(n[1], DType::kInt64) : b.scalar(1, DType::kInt64);
+  if (chunk.scalar() == 1.0) return sequence_split(n[0], expand(chunk, {n[0].dim(axis)}), axis);
   const Value size = size_value(b, n[0].dim(axis));
   const Value starts = b.add(Range{}, b.scalar(0, DType::kInt64), size, chunk);
   return sequence_split(n[0], minimum(size - starts, chunk), axis);

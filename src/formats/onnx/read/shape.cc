@@ -102,7 +102,11 @@ Results slice_op(OnnxNode& n) {
   const Value x = n[0];
   Value starts = n.list(1, "starts");
   const Value given_axes = n.list(3, "axes");
+  Value ends = n.list(2, "ends");
+  if (given_axes && given_axes.type().is_static() && !starts.type().is_static())
+    starts = reshape(starts, given_axes.shape());
   const int64_t count = starts.dim(0).value();
+  if (!ends.type().is_static()) ends = reshape(ends, {count});
   const Ints axes = given_axes ? resolve_axes(given_axes.ints("axes"), x.rank()) : iota(0, count);
   Ints steps = n[4] ? n[4].ints("steps") : Ints(count, 1);
   for (int64_t& step : steps) step = std::clamp<int64_t>(step, -Dim::kUnbounded, Dim::kUnbounded);
@@ -111,7 +115,7 @@ Results slice_op(OnnxNode& n) {
   if (!steps.empty() && sorted(steps).front() < 0 && !from_the_last) {
     starts = maximum(cast(starts, DType::kInt64), -sizes(b, pick(x.shape(), axes)));
   }
-  return b.add(Slice{axes, steps}, x, starts, n.list(2, "ends"));
+  return b.add(Slice{axes, steps}, x, starts, ends);
 }
 
 Results expand_op(OnnxNode& n) { return n.builder().add(Expand{}, n[0], n[1]); }
@@ -192,6 +196,7 @@ Importers shape_importers() {
       {"Expand", 8, expand_op},
       {"Flatten", 1, flatten_op},
       {"Pad", 1, pad_op},
+      {"com.microsoft.Pad", 1, pad_op},
       {"Reshape", 1, reshape_op},
       {"Shape", 1, shape},
       {"Size", 1, size},

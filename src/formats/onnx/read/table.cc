@@ -12,10 +12,12 @@ using Table = std::unordered_map<std::string_view, Importers>;
 Table make_table() {
   Table table;
   for (const auto family :
-       {attention_importers, control_importers, conv_importers, detection_importers,
-        elementwise_importers, image_importers, index_importers, linear_importers, ml_importers,
-        norm_importers, quantize_importers, recurrent_importers, reduce_importers,
-        sequence_importers, shape_importers, signal_importers, source_importers, text_importers}) {
+       {attention_importers,   contrib_importers,     control_importers,   conv_importers,
+        detection_importers,   elementwise_importers, expert_importers,    image_importers,
+        index_importers,       linear_importers,      ml_importers,        norm_importers,
+        packing_importers,     quantize_importers,    recurrent_importers, reduce_importers,
+        sequence_importers,    shape_importers,       signal_importers,    source_importers,
+        state_space_importers, text_importers}) {
     for (const Importer& row : family()) table[row.op].push_back(row);
   }
   return table;
@@ -68,6 +70,14 @@ std::map<std::string, int64_t> known_ops() {
   std::map<std::string, int64_t> ops;
   for (const auto& [op, rows] : make_table()) ops.emplace(op, rows.front().since);
   return ops;
+}
+
+std::string why_unknown(const std::string& op) {
+  if (op.starts_with("com.microsoft.nchwc.") || op.starts_with("com.ms.internal.nhwc.")) {
+    return "onnxruntime laid this op out for one processor; use the model from before it was "
+           "optimised, or save it at the level ORT_ENABLE_EXTENDED";
+  }
+  return "the op is not known";
 }
 
 Type known_result_type(const std::string& op, OnnxNode& n, size_t result) {

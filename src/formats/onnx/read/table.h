@@ -20,15 +20,18 @@ struct Importer {
 using Importers = std::vector<Importer>;
 
 Importers attention_importers();
+Importers contrib_importers();
 Importers control_importers();
 Importers conv_importers();
 Importers detection_importers();
 Importers elementwise_importers();
+Importers expert_importers();
 Importers image_importers();
 Importers index_importers();
 Importers linear_importers();
 Importers ml_importers();
 Importers norm_importers();
+Importers packing_importers();
 Importers quantize_importers();
 Importers recurrent_importers();
 Importers reduce_importers();
@@ -36,6 +39,7 @@ Importers sequence_importers();
 Importers shape_importers();
 Importers signal_importers();
 Importers source_importers();
+Importers state_space_importers();
 Importers text_importers();
 
 /// Null if there is none.
@@ -44,6 +48,13 @@ const Importer* find_importer(const std::string& op, int64_t opset);
 /// What the standard says of a result's type whatever the inputs' shapes, for a node that could not
 /// be imported.
 Type known_result_type(const std::string& op, OnnxNode& n, size_t result);
+
+/// Why an op without an importer is refused, and what to do about it.
+std::string why_unknown(const std::string& op);
+
+/// `import(inputs)`. An input whose rank depends on the side that an If took is imported for each.
+Values import_for_each_rank(Surroundings& surroundings, const Values& inputs,
+                            const std::function<Values(const Values&)>& import);
 
 // Parts of importers that other families build on.
 
@@ -56,6 +67,10 @@ Value general_product(OnnxNode& n, Value a, Value b, Value c);
 Value fused_activation(const std::string& name, Value x, const std::vector<double>& parameters);
 /// Softmax over all the axes from `axis` on, as it was before opset 13.
 Value flattened_softmax(Value x, int64_t axis);
+/// Packed weights of the shape `rows` and one more axis, along which their blocks run. `block` may
+/// be 0 if the last is whole. The zero point defaults to the middle level.
+Value dequantize_packed(Value data, Value scales, Value zeros, int64_t bits, const Dims& rows,
+                        int64_t block = 0);
 /// An LSTM with the node's attributes, on these weights and the node's other inputs.
 Results lstm_with(OnnxNode& n, Value weights, Value recurrence);
 /// onnxruntime's Attention, given the queries, keys and values side by side.

@@ -108,6 +108,13 @@ Values shift_right_by_division(const Node& n) {
   return {cast(floor_divide(cast(n.input(0), DType::kInt64), divisor), n.output().dtype())};
 }
 
+/// Casts wrap, so the low bits of the wider result are the signed one's.
+Values shift_left_unsigned(const Node& n) {
+  const Value x = cast(n.input(0), DType::kUInt64);
+  const Value shifted = binary(Binary::Kind::kShiftLeft, x, cast(n.input(1), DType::kUInt64));
+  return {cast(shifted, n.output().dtype())};
+}
+
 Spelled spell_shift(Spelling& s, const Binary& op, const Node& n) {
   const DType dtype = n.output().dtype();
   const bool left = op.kind == Binary::Kind::kShiftLeft;
@@ -119,7 +126,8 @@ Spelled spell_shift(Spelling& s, const Binary& op, const Node& n) {
   }
   if (is_unsigned(dtype))
     return s.call("BitShift", operands_of(n), {{"direction", left ? "LEFT" : "RIGHT"}});
-  const bool divides = !left && bit_width(dtype) <= 32;
+  if (left) return Objection{"BitShift takes only unsigned integers", shift_left_unsigned};
+  const bool divides = bit_width(dtype) <= 32;
   return Objection{"BitShift takes only unsigned integers",
                    divides ? shift_right_by_division : Rule()};
 }
