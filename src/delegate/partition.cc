@@ -87,6 +87,9 @@ class Partitioner {
     const tflite::OperatorView& op = graph_.node(node);
     try {
       refuse_unless(!calls_subgraphs(op), "other subgraphs are out of a delegate's sight");
+      const tflite::OptionsLayout* layout = tflite::options_layout(op.name);
+      refuse_unless(layout == nullptr || !layout->is_in_second_union(),
+                    "a delegate cannot read its options");
       Model model = graph_.import({node}, op.outputs, known_).model;
       require_complete(model);
       const bool computes = note_results(op, model);

@@ -503,12 +503,101 @@ def control_cases():
     register("READ_VARIABLE", graph.returning(graph.op("READ_VARIABLE", [total], shape=[3])))
 
 
+def combining_subgraph(graph, name):
+    """Of two scalars. Without a name it gives the second."""
+    inner = Graph(graph.model)
+    pair = [inner.input(floats()), inner.input(floats())]
+    return inner.returning(inner.op(name, pair) if name else pair[1]).index
+
+
+def stablehlo_cases():
+    case("STABLEHLO_AND", [integers(9), integers(9)], out=[I32])
+    case("STABLEHLO_SHIFT_LEFT", [integers(9), integers(9, low=0)], out=[I32])
+    pads = {"edge_padding_low": [1, -1], "edge_padding_high": [0, 2], "interior_padding": [2, 1]}
+    case("STABLEHLO_PAD", [floats(3, 4), const(F32([7]))], "StablehloPad", **pads)
+    case(
+        "STABLEHLO_GATHER",
+        [floats(3, 4, 2), I64([[[0, 0], [1, 0], [2, 1]], [[0, 1], [1, 1], [0, 9]]])],
+        "StablehloGather",
+        out=[Spec("result", floats(), {"shape": [2, 3, 2, 2]})],
+        offset_dims=[2, 3],
+        collapsed_slice_dims=[0],
+        start_index_map=[1, 0],
+        index_vector_dim=2,
+        slice_sizes=[1, 2, 2],
+    )
+    for name in (None, "STABLEHLO_ADD", "STABLEHLO_MAXIMUM"):
+        graph = Graph()
+        starts = I64([[[0, 2], [1, 0], [2, 1]], [[0, 1], [2, 0], [0, 9]]])[:, : 3 if name else 1]
+        options = table(
+            "StablehloScatterOptions",
+            update_window_dims=[2, 3],
+            inserted_window_dims=[0],
+            scatter_dims_to_operand_dims=[1, 0],
+            index_vector_dim=2,
+            update_computation_subgraph_index=combining_subgraph(graph, name),
+        )
+        operands = map(graph.input, (floats(3, 4, 2), starts, floats(*starts.shape[:2], 2, 2)))
+        result = graph.op("STABLEHLO_SCATTER", operands, options)
+        register("STABLEHLO_SCATTER", graph.returning(result))
+    for name in ("STABLEHLO_ADD", "STABLEHLO_MAXIMUM"):
+        graph = Graph()
+        options = table(
+            "StablehloReduceWindowOptions",
+            window_dimensions=[2, 3],
+            window_strides=[2, 1],
+            base_dilations=[2, 1],
+            window_dilations=[1, 2],
+            padding=[1, 0, 2, 1],
+            body_subgraph_index=combining_subgraph(graph, name),
+        )
+        operands = [graph.input(floats(4, 6)), graph.constant(F32([0.5]))]
+        result = graph.op("STABLEHLO_REDUCE_WINDOW", operands, options)
+        register("STABLEHLO_REDUCE_WINDOW", graph.returning(result))
+    for index in (0, 1, 7):
+        graph = Graph()
+        branches = [unary_subgraph(graph, name) for name in ("SIN", "EXP", "ABS")]
+        options = table("StablehloCaseOptions", branch_subgraph_indices=branches)
+        operands = [graph.input(I32([index])), graph.input(floats(3))]
+        result = graph.op("STABLEHLO_CASE", operands, options, shape=[3])
+        register("STABLEHLO_CASE", graph.returning(result))
+
+
+def hashtable_graph():
+    """From numbers to words, and back from those words to other numbers."""
+    kinds = schema.TensorType
+
+    def handle(owner, number):
+        key, value = (kinds.INT64, kinds.STRING)[:: 1 if number else -1]
+        options = table("HashtableOptions", table_id=number, key_dtype=key, value_dtype=value)
+        return owner.op("HASHTABLE", [], options, type=kinds.RESOURCE, shape=[1])
+
+    def words(owner, *texts):
+        offsets = np.cumsum([4 * (len(texts) + 2), *map(len, texts)])
+        data = I32([len(texts), *offsets]).tobytes() + b"".join(texts)
+        return owner.tensor(F32, [len(texts)], type=kinds.STRING, buffer=owner.buffer(data))
+
+    graph = Graph()
+    setup = Graph(graph.model)
+    names = words(setup, b"one", b"three", b"five")
+    setup.add("HASHTABLE_IMPORT", [handle(setup, 1), setup.constant(I64([1, 3, 5])), names], [])
+    setup.add("HASHTABLE_IMPORT", [handle(setup, 0), names, setup.constant(I64([7, 8, 9]))], [])
+    graph.add("CALL_ONCE", [], [], table("CallOnceOptions", init_subgraph_index=setup.index))
+    forth, back = handle(graph, 1), handle(graph, 0)
+    operands = [forth, graph.input(I64([5, 2, 1])), words(graph, b"none")]
+    found = graph.op("HASHTABLE_FIND", operands, type=kinds.STRING)
+    codes = graph.op("HASHTABLE_FIND", [back, found, graph.constant(I64([-1]))], dtype=I64)
+    return graph.returning(codes, graph.op("HASHTABLE_SIZE", [back], dtype=I64))
+
+
 def detection_cases():
     corners = floats(12, 2, low=0, high=0.5)
     boxes = np.concatenate([corners, corners + floats(12, 2, low=0.3, high=0.6)], 1)
     operands = [boxes, floats(12, low=0, high=1), 8, const(F32(0.4)), const(F32(0.2))]
     case("NON_MAX_SUPPRESSION_V4", operands, out=[I32, I32])
     case("NON_MAX_SUPPRESSION_V5", [*operands, const(F32(0))], out=[I32, F32, I32])
+    soft = [*operands[:3], const(F32(0.8)), const(F32(0.2)), const(F32(0.25))]
+    case("NON_MAX_SUPPRESSION_V5", soft, out=[I32, F32, I32])
     for regular in (False, True):
         options = {
             "max_detections": 4,
@@ -544,3 +633,5 @@ sparse_case()
 control_cases()
 detection_cases()
 integer_lstm_case()
+stablehlo_cases()
+HASHTABLES = hashtable_graph()

@@ -151,11 +151,11 @@ def test_random_operators(tmp_path):
 def test_unsupported_operators_are_all_named(tmp_path):
     graph = Graph()
     x = graph.input(floats(3))
-    flex = graph.op("FlexErf", [x], custom=b"\0")
+    flex = graph.op("FlexSvd", [x], custom=b"\0")
     custom = graph.op("MyOwnOp", [graph.op("SIN", [flex])], custom=b"\0")
     error = refusal(graph.returning(custom, graph.op("LSH_PROJECTION", [x])), tmp_path)
     assert error.status == UNSUPPORTED
-    for words in ("Flex operator FlexErf", "MyOwnOp", "LSH_PROJECTION"):
+    for words in ("Flex operator FlexSvd", "MyOwnOp", "LSH_PROJECTION"):
         assert words in error.message
 
 

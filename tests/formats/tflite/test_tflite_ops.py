@@ -5,7 +5,7 @@ import copy
 import pytest
 
 from cli import UNSUPPORTED, Refused, pippin, run
-from tflite_cases import CASES, assert_matches
+from tflite_cases import CASES, HASHTABLES, assert_matches
 from tflite_models import interpreter, invoke
 
 # What an ML Program cannot hold, with the reason.
@@ -17,6 +17,12 @@ def test_an_lstm_without_an_activation_is_refused(tmp_path):
     graph.body.operators[0].builtinOptions.fusedActivationFunction = 0
     with pytest.raises(Refused, match="no activation"):
         run(graph.save(tmp_path), graph.feeds, tmp_path)
+
+
+def test_hash_tables(tmp_path):
+    path = HASHTABLES.save(tmp_path)
+    got = list(run(path, HASHTABLES.feeds, tmp_path).values())
+    assert_matches(HASHTABLES, got, invoke(interpreter(path), HASHTABLES.feeds))
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -7,7 +7,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from cli import ROOT
-from tflite_cases import CASES
+from tflite_cases import CASES, HASHTABLES
 
 READER = ROOT / "src/formats/tflite/read"
 SLOT_TYPES = {
@@ -15,6 +15,7 @@ SLOT_TYPES = {
     **dict.fromkeys(("int", "kInt"), "Int32"),
     **dict.fromkeys(("bool", "kBool"), "Bool"),
     **{"ubyte": "Uint8", "uint": "Uint32", "ulong": "Uint64", "kFloat": "Float32"},
+    "kLong": "Int64",
 }
 
 
@@ -73,7 +74,8 @@ def imported():
 
 def test_every_builtin_has_a_case(imported):
     names = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
-    covered = {names[kind.builtinCode] for g in CASES.values() for kind in g.model.operatorCodes}
+    graphs = [*CASES.values(), HASHTABLES]
+    covered = {names[kind.builtinCode] for g in graphs for kind in g.model.operatorCodes}
     assert imported - covered == {"MULTINOMIAL", "RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM"}
 
 

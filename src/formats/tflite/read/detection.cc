@@ -40,8 +40,19 @@ Values read_suppression_v4(const Operation& op) {
   return {cast(maximum(places, 0), DType::kInt32), count_found(places)};
 }
 
+Values suppress_softly(const Operation& op) {
+  require_rank(op.input(0), 2, "boxes");
+  require_rank(op.input(1), 1, "scores");
+  const Value sigma = reshape(op.input(5), {});
+  const Values best = softly_best_boxes(
+      with_rank(op.input(0), 3), with_rank(op.input(1), 3), reshape(op.indices(2), {}),
+      just_below(op.input(3)), reshape(op.input(4), {}), select(greater(sigma, 0), 0.5 / sigma, 0));
+  const Value places = flatten(best[0]);
+  return {cast(maximum(places, 0), DType::kInt32), flatten(best[1]), count_found(places)};
+}
+
 Values read_suppression_v5(const Operation& op) {
-  refuse_unless(op.input(5).scalar() == 0.0, "soft suppression is not supported");
+  if (op.input(5).scalar() != 0.0) return suppress_softly(op);
   const Value places = suppress(op, just_below(op.input(3)));
   return {cast(maximum(places, 0), DType::kInt32), rows_at(op.input(1), places),
           count_found(places)};

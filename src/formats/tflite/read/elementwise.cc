@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "formats/tflite/read/operation.h"
+#include "ops/bits.h"
 #include "ops/checks.h"
 #include "ops/random.h"
 #include "ops/reduce.h"
@@ -95,10 +96,9 @@ Value read_cast(const Operation& op) {
 Value read_bitcast(const Operation& op) {
   const DType from = op.stored(0).dtype();
   const DType to = op.output_dtype();
-  refuse_unless(
-      from == to || (is_integer(from) && is_integer(to) && bit_width(from) == bit_width(to)),
-      "reinterpreting {} as {} is not supported", from, to);
-  return cast(op.stored(0), to);
+  refuse_unless(bit_width(from) == bit_width(to), "reinterpreting {} as {} is not supported", from,
+                to);
+  return bit_cast(op.stored(0), to);
 }
 
 Value read_dequantize(const Operation& op) {

@@ -22,8 +22,10 @@ Importers merged(std::vector<Importers> families) {
 const Importers& importers(bool custom) {
   static const Importers builtins =
       merged({control_importers(), conv_importers(), detection_importers(), elementwise_importers(),
-              index_importers(), linear_importers(), recurrent_importers(), shape_importers()});
-  static const Importers customs = merged({mediapipe_importers(), custom_detection_importers()});
+              index_importers(), linear_importers(), recurrent_importers(), shape_importers(),
+              stablehlo_importers()});
+  static const Importers customs =
+      merged({mediapipe_importers(), custom_detection_importers(), flex_importers()});
   return custom ? customs : builtins;
 }
 
@@ -161,8 +163,9 @@ class ModelImporter final : Environment {
   static const TensorView& port_tensor(const SubgraphView& subgraph, const NamedTensor& port) {
     const TensorView& tensor = tensor_at(subgraph, port.index);
     refuse_unless(tensor.obstacle.empty(), "'{}': {}", port.name, tensor.obstacle);
-    refuse_unless(!tensor.is_complex && !tensor.is_resource,
-                  "'{}': complex numbers and resources cannot be inputs or outputs", port.name);
+    refuse_unless(!tensor.is_complex && !tensor.is_resource && !tensor.is_list,
+                  "'{}': complex numbers, resources and lists cannot be inputs or outputs",
+                  port.name);
     return tensor;
   }
 
@@ -237,6 +240,8 @@ class ModelImporter final : Environment {
       if (index == -1) continue;
       const TensorView& tensor = subgraph.tensors[index];
       refuse_unless(tensor.obstacle.empty(), "{}", tensor.obstacle);
+      refuse_unless(!tensor.is_list || importer.style == kTakesLists,
+                    "lists are not supported here");
       is_complex = is_complex || tensor.is_complex;
       if (first_quantized == nullptr && tensor.is_quantized()) first_quantized = &tensor;
     }
@@ -255,7 +260,7 @@ class ModelImporter final : Environment {
       const TensorView& tensor = subgraph.tensors[op.outputs[i]];
       const bool same_scale = keeps_scale && tensor.dtype == first_quantized->dtype;
       results[i] = to_stored(results[i], same_scale ? *first_quantized : tensor);
-      refuse_unless(results[i].dtype() == tensor.dtype,
+      refuse_unless(results[i].dtype() == tensor.dtype || tensor.is_list,
                     "a result of {} from these inputs is not supported", tensor.dtype);
     }
     return results;

@@ -112,6 +112,7 @@ struct Importer {
     /// The same, and it only moves elements, so that they may be complex too.
     kMoves,
     kTakesComplex,
+    kTakesLists,
   };
 
   // NOLINTBEGIN(google-explicit-constructor)
@@ -135,8 +136,10 @@ Importers index_importers();
 Importers linear_importers();
 Importers recurrent_importers();
 Importers shape_importers();
+Importers stablehlo_importers();
 /// By the name of the custom operator.
 Importers mediapipe_importers();
 Importers custom_detection_importers();
+Importers flex_importers();
 
 }  // namespace pippin::tflite

@@ -85,11 +85,27 @@ const std::vector<OptionsLayout>& layouts() {
       {"dilation_d_factor", kInt, 1}, {"dilation_w_factor", kInt, 1},
       {"dilation_h_factor", kInt, 1}},
      {0, 2, 3, 1, 6, 7, 5, 4}},
+    {"HashtableOptions", 107, {"HASHTABLE"}, {{"table_id", kInt}}},
     {"VarHandleOptions", 111, {"VAR_HANDLE"}, {{"container", kText}, {"shared_name", kText}}},
     {"BucketizeOptions", 115, {"BUCKETIZE"}, {{"boundaries", kFloats}}},
     {"GeluOptions", 116, {"GELU"}, {{"approximate", kBool}}},
+    {"StablehloScatterOptions", OptionsLayout::kSecondUnion + 7, {"STABLEHLO_SCATTER"},
+     {{"indices_are_sorted", kBool}, {"update_window_dims", kLongs},
+      {"inserted_window_dims", kLongs}, {"scatter_dims_to_operand_dims", kLongs},
+      {"index_vector_dim", kLong}, {"unique_indices", kBool},
+      {"update_computation_subgraph_index", kInt}}},
+    {"StablehloPadOptions", OptionsLayout::kSecondUnion + 10, {"STABLEHLO_PAD"},
+     {{"edge_padding_low", kLongs}, {"edge_padding_high", kLongs}, {"interior_padding", kLongs}}},
+    {"StablehloReduceWindowOptions", OptionsLayout::kSecondUnion + 13, {"STABLEHLO_REDUCE_WINDOW"},
+     {{"window_dimensions", kLongs}, {"window_strides", kLongs}, {"base_dilations", kLongs},
+      {"window_dilations", kLongs}, {"padding", kLongs}, {"body_subgraph_index", kInt}}},
+    {"StablehloGatherOptions", OptionsLayout::kSecondUnion + 16, {"STABLEHLO_GATHER"},
+     {{"offset_dims", kLongs}, {"collapsed_slice_dims", kLongs}, {"start_index_map", kLongs},
+      {"index_vector_dim", kLong}, {"slice_sizes", kLongs}}},
     {"StableHLOCompositeOptions", OptionsLayout::kSecondUnion + 21, {"STABLEHLO_COMPOSITE"},
      {{"name", kText}, {"decomposition_subgraph_index", kInt}}},
+    {"StablehloCaseOptions", OptionsLayout::kSecondUnion + 23, {"STABLEHLO_CASE"},
+     {{"branch_subgraph_indices", kInts}}},
   };
   return all;
 }
@@ -150,7 +166,8 @@ Options::Options(const OptionsLayout& layout) {
     switch (field.kind) {
       case kGap: break;
       case kFloat: set(field.name, static_cast<double>(field.fallback)); break;
-      case kInts: set(field.name, Ints()); break;
+      case kInts:
+      case kLongs: set(field.name, Ints()); break;
       case kFloats: set(field.name, std::vector<float>()); break;
       case kText: set(field.name, std::string()); break;
       default: set(field.name, int64_t{field.fallback});
@@ -160,7 +177,7 @@ Options::Options(const OptionsLayout& layout) {
 
 Options Options::from_struct(const OptionsLayout& layout, const void* data) {
   Options options(layout);
-  if (data == nullptr) return options;
+  if (data == nullptr || layout.is_in_second_union()) return options;
   StructCursor cursor(data);
   const Ints& order = layout.struct_order;
   for (const OptionField& field : order.empty() ? layout.fields : pick(layout.fields, order)) {

@@ -24,6 +24,8 @@ struct OptionField {
     kInts,    ///< In a struct, eight ints and then their count.
     kFloats,  ///< In a struct, a count and then a pointer.
     kText,
+    kLong,  ///< This and the next are only in the second union.
+    kLongs,
   };
   std::string_view name;
   Kind kind;
@@ -41,6 +43,8 @@ struct OptionsLayout {
   Ints struct_order = {};
 
   static constexpr int kSecondUnion = 256;
+  /// The structs of these options are not described, so a delegate cannot read them.
+  bool is_in_second_union() const { return tag > kSecondUnion; }
 };
 
 /// Null for an operator with no options that matter.

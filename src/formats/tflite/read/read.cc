@@ -17,6 +17,7 @@ using Tables = flatbuffers::Vector<flatbuffers::Offset<T>>;
 constexpr int kSchemaVersion = 3;
 constexpr int kComplex64 = 8;
 constexpr int kResource = 13;
+constexpr int kVariant = 14;
 
 std::optional<DType> element_type(int code) {
   using enum DType;
@@ -134,9 +135,10 @@ class ModelFile {
     view.dtype = dtype.value_or(DType::kFloat32);
     view.is_complex = stored.type() == kComplex64;
     view.is_resource = stored.type() == kResource;
+    view.is_list = stored.type() == kVariant;
     view.is_variable = stored.is_variable();
     const Bytes bytes = buffer(stored.buffer());
-    if (!dtype) {
+    if (!dtype && !(view.is_list && bytes.empty())) {
       view.obstacle = fmt::format("tensors of type {} are not supported", int{stored.type()});
     } else if (stored.external_buffer() != 0) {
       view.obstacle = "weights in a separate file are not supported";
@@ -207,7 +209,7 @@ class ModelFile {
   }
 
   Options options_of(const schema::Operator& stored, const OptionsLayout& layout) const {
-    const bool second = layout.tag > OptionsLayout::kSecondUnion;
+    const bool second = layout.is_in_second_union();
     const int tag = second ? OptionsLayout::kSecondUnion + stored.builtin_options_2_type()
                            : stored.builtin_options_type();
     const auto* table = reinterpret_cast<const flatbuffers::Table*>(
@@ -242,6 +244,8 @@ class ModelFile {
     };
     switch (kind) {
       case OptionField::Kind::kInt: return int64_t{scalar(int32_t{})};
+      case OptionField::Kind::kLong: return scalar(int64_t{});
+      case OptionField::Kind::kLongs: return ints_of(vector(int64_t{}));
       case OptionField::Kind::kFloat: return double{scalar(float{})};
       case OptionField::Kind::kInts: return ints_of(vector(int32_t{}));
       case OptionField::Kind::kFloats: return list_of<float>(vector(float{}));

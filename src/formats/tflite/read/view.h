@@ -24,6 +24,8 @@ struct TensorView {
   bool is_complex = false;
   bool is_variable = false;
   bool is_resource = false;
+  /// One of TensorFlow's lists. The value that stands for it has the items along its first axis.
+  bool is_list = false;
   std::optional<Quantization> quantization = {};
   std::optional<Constant> data = {};
   std::string obstacle = {};  ///< Why no operator that touches it can be imported.
