@@ -70,7 +70,8 @@ struct Builder::Scope {
   /// Nodes that became constants. Folding one again would give a second copy of large weights.
   HashMap<const Node*, std::pair<std::unique_ptr<Node>, Values>> folded;
   std::map<std::pair<int64_t, std::string>, Origin> origins;
-  int64_t nodes_asked_for = 0;  ///< Counted in the outermost scope alone.
+  int64_t nodes_asked_for = 0;  ///< These two are used in the outermost scope alone.
+  Wholes wholes;
 };
 
 Builder::Builder(const Folder* folder) : folder_(folder) {
@@ -105,7 +106,7 @@ Values Builder::add_node(const Op& op, Values inputs, std::vector<Graph> regions
   }
   require(!node->results.empty(), "has no outputs");
   if (folder_ != nullptr && !node->inputs.empty()) {
-    if (Values folded = fold(*node, *folder_); !folded.empty()) {
+    if (Values folded = fold(*node, *folder_, scopes_.front()->wholes); !folded.empty()) {
       const Node* key = node.get();
       scope.computed.insert({key, hash});
       scope.folded.emplace(key, std::pair(std::move(node), folded));

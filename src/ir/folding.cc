@@ -1,7 +1,9 @@
 #include "ir/folding.h"
 
 #include <algorithm>
+#include <mutex>
 #include <unordered_set>
+#include <utility>
 
 #include "base/lists.h"
 
@@ -18,11 +20,14 @@ constexpr int64_t kLargestEagerResult = 4096;
 constexpr int kDeepestRecipe = 6;
 constexpr int64_t kMostContents = 64;
 
-using Operands = std::vector<std::optional<Constant>>;
+/// A constant that is taken in fewer parts than this may be computed for each.
+constexpr int64_t kFewestSharingParts = 8;
+
+using Operands = std::vector<std::function<Tensor()>>;
 
 Tensors load_all(const Operands& operands) {
   Tensors tensors;
-  for (const auto& operand : operands) tensors.push_back(operand ? operand->load() : Tensor());
+  for (const auto& operand : operands) tensors.push_back(operand ? operand() : Tensor());
   return tensors;
 }
 
@@ -65,7 +70,33 @@ Contents move_contents(const Node& node, const Folder& folder) {
 
 }  // namespace
 
-Values fold(const Node& node, const Folder& folder) {
+/// It stays in memory until as many elements have been taken as it has.
+struct Wholes::Whole {
+  Tensor load_for(int64_t count) {
+    const std::scoped_lock lock(mutex);
+    if (!held) held = constant.load();
+    taken += count;
+    if (taken < held.size()) return held;
+    taken = 0;
+    return std::exchange(held, {});
+  }
+
+  Constant constant;
+  std::mutex mutex;
+  Tensor held;
+  int64_t taken = 0;
+};
+
+std::function<Tensor()> Wholes::loader(const Constant& whole, int64_t count) {
+  std::shared_ptr<Whole>& shared = known_[whole];
+  if (!shared) {
+    shared = std::make_shared<Whole>();
+    shared->constant = whole;
+  }
+  return [shared, count] { return shared->load_for(count); };
+}
+
+Values fold(const Node& node, const Folder& folder, Wholes& wholes) {
   if (node.inputs.empty() || !node.regions.empty() || node.op.has(kImpure)) return {};
   Builder& b = node.builder();
   const Type& first = node.output().type();
@@ -79,7 +110,8 @@ Values fold(const Node& node, const Folder& folder) {
   int depth = 0;
   for (const Value input : node.inputs) {
     if (input && input.constant() == nullptr) return {};
-    operands.push_back(input ? std::optional(*input.constant()) : std::nullopt);
+    operands.emplace_back();
+    if (input) operands.back() = [constant = *input.constant()] { return constant.load(); };
     if (input) depth = std::max(depth, input.constant()->depth());
   }
   for (const ValueData& result : node.results) {
@@ -96,6 +128,9 @@ Values fold(const Node& node, const Folder& folder) {
       const bool text = data.dtype() == DType::kString || first.dtype() == DType::kString;
       if (!text) return {b.constant(data.reshaped(shape).cast(first.dtype()))};
     }
+    const int64_t whole = node.op.has(kMovesFirstInput) ? node.input(0).constant()->size() : 0;
+    if (whole > kLargestEagerResult && whole >= kFewestSharingParts * element_count(shape))
+      operands[0] = wholes.loader(*node.input(0).constant(), element_count(shape));
     if (element_count(shape) > kLargestEagerResult && depth < kDeepestRecipe) {
       const auto recipe = [op = node.op, operands, evaluate = folder.evaluate] {
         return evaluate(op, load_all(operands)).front();
