@@ -163,7 +163,8 @@ void convert_piece(const std::byte* source, DType from, std::byte* target, DType
 void convert_elements(const std::byte* source, DType from, std::byte* target, DType to,
                       int64_t count) {
   if (count == 0) return;
-  if (from == to) {
+  const bool are_bytes = is_integer(from) && is_integer(to) && byte_size(to) == 1;
+  if (from == to || (are_bytes && holds_all_of(to, from))) {
     std::memcpy(target, source, count * byte_size(to));
     return;
   }
@@ -185,7 +186,13 @@ void unpack_bits(Bytes packed, int bits, bool sign_extend, std::span<std::byte> 
           packed.size(), elements.size(), bits);
   const unsigned mask = (1U << bits) - 1;
   const unsigned sign = sign_extend ? 1U << (bits - 1) : 0;
-  for (size_t i = 0; i < elements.size(); ++i) {
+  const size_t pairs = bits == 4 ? elements.size() / 2 : 0;  // Common, and this loop vectorises.
+  for (size_t i = 0; i < pairs; ++i) {
+    const auto both = std::to_integer<unsigned>(packed[i]);
+    elements[2 * i] = static_cast<std::byte>(((both & 15) ^ sign) - sign);
+    elements[2 * i + 1] = static_cast<std::byte>(((both >> 4) ^ sign) - sign);
+  }
+  for (size_t i = 2 * pairs; i < elements.size(); ++i) {
     const size_t byte = i * bits / 8;
     const size_t shift = i * bits % 8;
     auto window = std::to_integer<unsigned>(packed[byte]);

@@ -26,6 +26,8 @@ struct alignas(128) Share {
 
 }  // namespace
 
+int64_t free_threads() { return within_loop ? 1 : tbb::this_task_arena::max_concurrency(); }
+
 // Each thread starts on the same share of every loop, which is likely to be in its cache from the
 // loop before, and then helps the others with theirs.
 void parallel_for(int64_t count, int64_t cost, const std::function<void(int64_t, int64_t)>& work) {

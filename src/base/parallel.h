@@ -10,4 +10,7 @@ namespace pippin {
 /// is thrown again from here.
 void parallel_for(int64_t count, int64_t cost, const std::function<void(int64_t, int64_t)>& work);
 
+/// How many threads a loop that starts here would have: one, within another loop.
+int64_t free_threads();
+
 }  // namespace pippin

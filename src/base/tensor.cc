@@ -6,6 +6,7 @@
 #include <mutex>
 #include <unordered_set>
 
+#include "base/buffer_pool.h"
 #include "base/checked.h"
 
 namespace pippin {
@@ -16,7 +17,7 @@ std::shared_ptr<std::byte> allocate(DType dtype, const Shape& shape) {
   const int64_t size = checked_mul(element_count(shape), byte_size(dtype));
   refuse_unless(size <= memory, "a tensor {}{} needs more memory than this machine has", dtype,
                 shape);
-  return {new std::byte[size], [](const std::byte* data) { delete[] data; }};
+  return BufferPool::allocate(size);
 }
 
 const std::string* intern(const std::string& text) {

@@ -1,2 +1,2 @@
-pippin_room(HOT USES ops LIBRARIES PkgConfig::hwy PkgConfig::re2)
+pippin_room(HOT USES ops runtime/simd LIBRARIES PkgConfig::re2)
 set_source_files_properties(elementwise.cc PROPERTIES COMPILE_OPTIONS -fno-trapping-math)  # So that choices vectorise.

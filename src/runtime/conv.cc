@@ -5,7 +5,6 @@
 
 #include "base/checked.h"
 #include "runtime/arithmetic.h"
-#include "runtime/depthwise.h"
 #include "runtime/gemm.h"
 #include "runtime/kernel.h"
 #include "runtime/strided.h"
@@ -190,13 +189,7 @@ Tensor convolve(const Windows& windows, int64_t groups, const Call& call) {
 }
 
 Tensor run_conv(const Conv& op, const Call& call) {
-  constexpr int64_t kWidestPhasedStride = 4;
   const bool is_depthwise = call[1].dim(1) == 1 && call[1].dim(0) <= 4 * op.groups;
-  if (is_depthwise && call.may_use_vectors() && call[0].rank() == 4 &&
-      sorted(op.strides).back() <= kWidestPhasedStride) {
-    return depthwise_2d(op, as<float>(call[0]), as<float>(call[1]), as<float>(call[2]),
-                        call.shape());
-  }
   const Windows windows(call[0].shape(), call.shape(), sublist(call[1].shape(), 2), op.strides,
                         op.dilations, op.pads);
   return with_ring_type(call.dtype(), [&]<class T>(T) {

@@ -20,8 +20,16 @@ struct Datum {
 
 using Data = std::vector<Datum>;
 
+/// A Datum that an op reads, and may take away if it is the last to.
+struct Argument {
+  Datum& datum;
+  bool is_spent;
+
+  Datum take() const { return is_spent ? std::move(datum) : datum; }
+};
+
 /// Whether the op makes or takes a sequence or an optional.
 bool is_container_op(const Op& op);
-Datum run_container_op(const Op& op, const Data& inputs);
+Datum run_container_op(const Op& op, const std::vector<Argument>& inputs);
 
 }  // namespace pippin

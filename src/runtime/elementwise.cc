@@ -3,13 +3,11 @@
 #include <cmath>
 #include <cstdlib>
 #include <numbers>
-#include <optional>
 
 #include "base/checked.h"
 #include "runtime/arithmetic.h"
 #include "runtime/kernel.h"
 #include "runtime/strided.h"
-#include "runtime/vector_math.h"
 
 namespace pippin {
 namespace {
@@ -104,32 +102,9 @@ Tensor real_unary(Unary::Kind kind, const Tensor& input) {
   }
 }
 
-std::optional<simd::Function> vector_form(Unary::Kind kind) {
-  switch (kind) {
-    case Unary::Kind::kExp: return simd::Function::kExp;
-    case Unary::Kind::kErf: return simd::Function::kErf;
-    case Unary::Kind::kTanh: return simd::Function::kTanh;
-    case Unary::Kind::kSigmoid: return simd::Function::kSigmoid;
-    case Unary::Kind::kSilu: return simd::Function::kSilu;
-    case Unary::Kind::kGelu: return simd::Function::kGelu;
-    case Unary::Kind::kGeluTanh: return simd::Function::kGeluTanh;
-    default: return std::nullopt;
-  }
-}
-
-Tensor map_vectors(simd::Function function, const Tensor& x) {
-  Tensor y(DType::kFloat32, x.shape());
-  parallel_for(x.size(), 4, [&](int64_t first, int64_t last) {
-    simd::map(function, x.data<float>() + first, y.mutable_data<float>() + first, last - first);
-  });
-  return y;
-}
-
 Tensor run_unary(const Unary& op, const Call& call) {
   using enum Unary::Kind;
   const Tensor& input = call[0];
-  if (const auto function = vector_form(op.kind); function && call.may_use_vectors())
-    return map_vectors(*function, as<float>(input));
   if (op.kind > kNot) {
     return with_real_type(input.dtype(), [&]<class T>(T) { return real_unary<T>(op.kind, input); });
   }

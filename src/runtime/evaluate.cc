@@ -37,6 +37,14 @@ const Tensor& Call::operator[](size_t index) const {
   return index < inputs.size() ? inputs[index] : absent;
 }
 
+Tensor Call::first_input_as(const Shape& shape) const {
+  const Tensor& first = inputs[0];
+  if (Tensor same = pool != nullptr ? pool->reuse(first, shape) : Tensor()) return same;
+  Tensor copy(first.dtype(), shape);
+  std::ranges::copy(first.bytes(), copy.mutable_bytes().begin());
+  return copy;
+}
+
 const KernelTable::Kernel* KernelTable::find(const Op& op) const {
   const auto found = kernels_.find(&op.info());
   return found != kernels_.end() ? &found->second : nullptr;
@@ -50,7 +58,7 @@ const Folder* folder() {
 bool has_kernel(const Op& op) { return kernels().find(op) != nullptr; }
 
 // The type rule, given constants, yields the results' shapes, so no kernel repeats a shape rule.
-Tensors evaluate(const Op& op, const Tensors& inputs, bool portable) {
+Types result_types(const Op& op, const Tensors& inputs) {
   std::deque<Node> constants;
   Node node{op, {}};
   for (const Tensor& input : inputs) {
@@ -62,18 +70,25 @@ Tensors evaluate(const Op& op, const Tensors& inputs, bool portable) {
     constant.results.push_back({Type(input.dtype(), to_dims(input.shape())), nullptr, &constant});
     node.inputs.push_back(constant.output());
   }
-  return evaluate_checked(op, inputs, op.infer(node), portable);
+  return op.infer(node);
 }
 
-Tensors evaluate_checked(const Op& op, const Tensors& inputs, const Types& types, bool portable) {
+Tensors evaluate(const Op& op, const Tensors& inputs, bool portable) {
+  return run_kernel(op, {inputs, result_types(op, inputs), portable});
+}
+
+Tensors run_kernel(const Op& op, const Call& call) {
+  const Types& types = call.types;
   Tensors results;
   for (const Type& type : types) {
-    if (!type.is_static() || product(type.shape()) != 0) break;
+    if (!type.is_static() || !contains(type.shape(), 0)) break;
     results.emplace_back(type.dtype(), to_ints(type.shape()));
   }
   if (results.size() == types.size()) return results;  // No kernel need think of empty results.
-  results = (*kernels().find(op))(op, Call{inputs, types, portable});
-  for (size_t i = 0; i < results.size(); ++i) results[i] = results[i].cast(types[i].dtype());
+  results = (*kernels().find(op))(op, call);
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (results[i].dtype() != types[i].dtype()) results[i] = results[i].cast(types[i].dtype());
+  }
   return results;
 }
 

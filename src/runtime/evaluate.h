@@ -11,8 +11,5 @@ bool has_kernel(const Op& op);
 
 /// Checks the inputs against the op's type rule, and runs its kernel.
 Tensors evaluate(const Op& op, const Tensors& inputs, bool portable = false);
-/// For inputs that are known to give results of these static types.
-Tensors evaluate_checked(const Op& op, const Tensors& inputs, const Types& types,
-                         bool portable = false);
 
 }  // namespace pippin

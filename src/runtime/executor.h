@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <unordered_map>
 
 #include "base/progress.h"
 #include "runtime/datum.h"
@@ -12,7 +11,7 @@ struct RunHooks {
   Progress progress = {};
   /// Sees each computed tensor, with the value that holds it. Values keep their source's names.
   std::function<void(Value, const Tensor&)> observe = {};
-  /// Hears how long each node without regions took.
+  /// Hears how long each node without regions took, with any elementwise nodes that it took in.
   std::function<void(const Node&, double seconds)> timed = {};
   /// Gives every random op one seed, so that two forms of a model draw the same numbers.
   bool fixes_draws = false;
@@ -28,16 +27,13 @@ class Executor {
   /// Loads the weights for good, which makes runs faster and takes their memory.
   void keep_weights();
 
-  /// Threads may call it at once.
-  Data run(const Data& inputs, const RunHooks& hooks = {}) const;
+  /// Threads may call it at once. An input that came from an earlier run and that nothing else
+  /// holds, such as a state, may be updated in place.
+  Data run(Data inputs, const RunHooks& hooks = {}) const;
 
  private:
-  class Session;
-
-  Graph graph_;
-  /// The values that each node is the last to need.
-  std::unordered_map<const Node*, Values> last_uses_;
-  std::unordered_map<const Node*, Tensor> weights_;
+  struct Parts;
+  std::shared_ptr<Parts> parts_;
 };
 
 }  // namespace pippin

@@ -4,32 +4,33 @@
 #include <type_traits>
 
 #include "base/parallel.h"
-#include "runtime/sgemm.h"
+#include "runtime/simd/product.h"
 
 namespace pippin {
 namespace {
 
-/// Deals the result to the cores in tiles. Each tile packs its own columns of b, so the rows are
-/// divided only where the columns give too few tiles.
+class MatrixRows : public simd::Rows {
+ public:
+  explicit MatrixRows(Matrix<const float> matrix) : matrix_(matrix) {}
+
+  const float* read(int64_t row, int64_t first, int64_t count, float* scratch) const override {
+    if (matrix_.across == 1) return &matrix_.at(row, first);
+    for (int64_t i = 0; i < count; ++i) scratch[i] = matrix_.at(row, first + i);
+    return scratch;
+  }
+
+ private:
+  Matrix<const float> matrix_;
+};
+
 void tuned_gemm(const Product<float>& p) {
-  constexpr int64_t kWidest = 256;
-  constexpr int64_t kFewestRows = 96;
-  constexpr int64_t kEnoughTiles = 8;
-  const auto ceil_div = [](int64_t x, int64_t y) { return (x + y - 1) / y; };
-  const int64_t strips = p.columns <= kWidest ? 1 : ceil_div(p.columns, 2 * kWidest) * 2;
-  const int64_t width = ceil_div(p.columns, strips * 16) * 16;
-  const int64_t across = ceil_div(p.columns, width);
-  const int64_t bands =
-      std::clamp<int64_t>(p.rows / kFewestRows, 1, ceil_div(kEnoughTiles, across));
-  const int64_t height = ceil_div(p.rows, bands * 6) * 6;
-  const int64_t cost = std::min(height, p.rows + 8) * width * p.depth / 32;
-  parallel_for(across * ceil_div(p.rows, height), cost, [&](int64_t first, int64_t last) {
-    for (int64_t tile = first; tile < last; ++tile) {
-      const int64_t i = tile / across * height;
-      const int64_t j = tile % across * width;
-      simd::sgemm(p.block(i, j, std::min(height, p.rows - i), std::min(width, p.columns - j)));
-    }
-  });
+  const bool transpose_b = p.b.down == 1;
+  const auto put = [&](int64_t row, int64_t first, int64_t count, const float* values) {
+    for (int64_t i = 0; i < count; ++i)
+      p.c.at(row, first + i) = values[i] + p.bias.at(row, first + i);
+  };
+  simd::multiply({p.rows, p.columns, p.depth, MatrixRows(p.a),
+                  MatrixRows(p.b.transposed(transpose_b)), transpose_b, put});
 }
 
 template <class T>
@@ -53,7 +54,7 @@ template <class T>
 void gemm(const Product<T>& product, bool portable) {
   if (product.rows == 0 || product.columns == 0) return;
   if constexpr (std::is_same_v<T, float>) {
-    if (!portable && product.depth > 0) return tuned_gemm(product);
+    if (!portable) return tuned_gemm(product);
   }
   plain_gemm(product);
 }

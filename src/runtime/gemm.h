@@ -31,17 +31,6 @@ struct Product {
   Matrix<const T> b;
   Matrix<T> c;
   Matrix<const T> bias = {&kZero, 0, 0};
-
-  /// What makes a block of c.
-  Product block(int64_t top, int64_t left, int64_t height, int64_t width) const {
-    return {height,
-            width,
-            depth,
-            a.from(top, 0),
-            b.from(0, left),
-            c.from(top, left),
-            bias.from(top, left)};
-  }
 };
 
 /// Floats use vector instructions, unless `portable`. T is float, double or uint64_t.

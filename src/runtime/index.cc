@@ -2,8 +2,10 @@
 
 #include <map>
 
+#include "ops/transformer.h"
 #include "runtime/arithmetic.h"
 #include "runtime/kernel.h"
+#include "runtime/strided.h"
 
 namespace pippin {
 namespace {
@@ -63,10 +65,8 @@ Tensor collect(const Tensor& x, const Places& places, const Shape& shape) {
 }
 
 template <class T, class Combine>
-Tensor deposit(const Tensor& x, const Places& places, const Tensor& updates, Combine combine) {
-  Tensor result(x.dtype(), x.shape());
+Tensor deposit(Tensor result, const Places& places, const Tensor& updates, Combine combine) {
   T* out = result.mutable_data<T>();
-  std::copy_n(x.data<T>(), x.size(), out);
   const T* next = updates.data<T>();
   for (const int64_t start : places.starts) {
     for (int64_t i = start; i < start + places.length; ++i) out[i] = combine(out[i], *next++);
@@ -74,7 +74,9 @@ Tensor deposit(const Tensor& x, const Places& places, const Tensor& updates, Com
   return result;
 }
 
-Tensor scatter(const Tensor& x, const Places& places, const Tensor& updates, ScatterMode mode) {
+Tensor scatter(const Call& call, const Places& places, ScatterMode mode) {
+  const Tensor x = call.first_input_as(call[0].shape());
+  const Tensor& updates = call[2];
   if (mode == ScatterMode::kReplace) {
     return with_word_type(x.dtype(), [&]<class Word>(Word) {
       return deposit<Word>(x, places, updates, [](Word, Word update) { return update; });
@@ -126,11 +128,33 @@ Tensor run_gather_nd(const GatherNd& op, const Call& call) {
 }
 
 Tensor run_scatter_elements(const ScatterElements& op, const Call& call) {
-  return scatter(call[0], element_places(call[0], call[1], op.axis, op.wraps), call[2], op.mode);
+  return scatter(call, element_places(call[0], call[1], op.axis, op.wraps), op.mode);
 }
 
 Tensor run_scatter_nd(const ScatterNd& op, const Call& call) {
-  return scatter(call[0], coordinate_places(call[0], call[1], 0, op.wraps), call[2], op.mode);
+  return scatter(call, coordinate_places(call[0], call[1], 0, op.wraps), op.mode);
+}
+
+Tensor run_slice_update(const SliceUpdate& /*op*/, const Call& call) {
+  const Tensor& update = call[1];
+  const Ints starts = call[2].to_ints();
+  Tensor result = call.first_input_as(call[0].shape());
+  if (update.size() == 0) return result;
+  const Ints strides = strides_of(result.shape());
+  int64_t corner = 0;
+  for (int64_t axis = 0; axis < result.rank(); ++axis) {
+    require(0 <= starts[axis] && starts[axis] <= result.dim(axis) - update.dim(axis),
+            "an update {} at {} does not fit in {}", update.shape(), starts, result.shape());
+    corner += starts[axis] * strides[axis];
+  }
+  with_word_type(result.dtype(), [&]<class Word>(Word) {
+    for_each_run(update.shape(), {strides}, [&](const Run& run) {
+      Word* out = result.mutable_data<Word>() + corner + run.start[0];
+      for (int64_t i = 0; i < run.count; ++i)
+        out[i * run.step[0]] = update.data<Word>()[run.out + i];
+    });
+  });
+  return result;
 }
 
 Tensors run_top_k(const TopK& op, const Call& call) {
@@ -228,6 +252,7 @@ void add_index_kernels(KernelTable& table) {
   table.add(run_gather_nd);
   table.add(run_scatter_elements);
   table.add(run_scatter_nd);
+  table.add(run_slice_update);
   table.add(run_top_k);
   table.add(run_non_zero);
   table.add(run_unique_rows);

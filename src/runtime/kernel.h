@@ -4,6 +4,7 @@
 #include <functional>
 #include <unordered_map>
 
+#include "base/buffer_pool.h"
 #include "base/lists.h"
 #include "base/parallel.h"
 #include "ir/op.h"
@@ -17,12 +18,14 @@ struct Call {
   const Types& types;
   /// The result must not depend on the processor's vector instructions.
   bool portable;
+  /// Set if the caller has no further use for `inputs`.
+  const BufferPool* pool = nullptr;
 
   /// Absent if the input is left out.
   const Tensor& operator[](size_t index) const;
-  bool may_use_vectors() const {
-    return !portable && is_float(dtype()) && dtype() != DType::kFloat64;
-  }
+  /// A tensor of `shape` that may be written to, and begins with the first input's elements. It is
+  /// that input itself where nothing else needs it.
+  Tensor first_input_as(const Shape& shape) const;
   Shape shape(size_t result = 0) const { return to_ints(types[result].shape()); }
   DType dtype(size_t result = 0) const { return types[result].dtype(); }
 };
@@ -63,6 +66,11 @@ void add_random_kernels(KernelTable& table);
 void add_reduce_kernels(KernelTable& table);
 void add_shape_kernels(KernelTable& table);
 void add_text_kernels(KernelTable& table);
+
+/// The op's kernel, on inputs that are known to give results of the call's types.
+Tensors run_kernel(const Op& op, const Call& call);
+/// The types of the op's results on these inputs. Fails if they break its type rule.
+Types result_types(const Op& op, const Tensors& inputs);
 
 /// Calls `work` with a zero of the type in which elements of `dtype` are computed.
 template <class Work>

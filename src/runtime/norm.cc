@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "runtime/kernel.h"
-#include "runtime/vector_math.h"
 
 namespace pippin {
 namespace {
@@ -18,12 +17,6 @@ Tensor run_softmax(const Softmax& op, const Call& call) {
       for (int64_t line = first; line < last; ++line) {
         const T* in = x.data<T>() + shape.start(line);
         T* out = y.mutable_data<T>() + shape.start(line);
-        if constexpr (std::is_same_v<T, float>) {
-          if (shape.inner == 1 && call.may_use_vectors()) {
-            simd::softmax(in, out, shape.length);
-            continue;
-          }
-        }
         T largest = in[0];
         double sum = 0;
         for (int64_t i = 0; i < end; i += shape.inner) largest = std::max(largest, in[i]);
@@ -36,12 +29,7 @@ Tensor run_softmax(const Softmax& op, const Call& call) {
 }
 
 template <class T>
-void standardise_row(const T* in, T* out, int64_t length, double epsilon, const Call& call) {
-  constexpr int64_t kLongestFloatSum = 1 << 13;
-  if constexpr (std::is_same_v<T, float>) {
-    if (call.may_use_vectors() && length <= kLongestFloatSum)
-      return simd::standardise(in, out, length, static_cast<float>(epsilon));
-  }
+void standardise_row(const T* in, T* out, int64_t length, double epsilon) {
   double sum = 0;
   double squares = 0;
   for (int64_t i = 0; i < length; ++i) sum += in[i];
@@ -63,7 +51,7 @@ Tensor run_layer_norm(const LayerNorm& op, const Call& call) {
       for (int64_t row = first; row < last; ++row) {
         const T* in = x.data<T>() + row * length;
         T* out = y.mutable_data<T>() + row * length;
-        standardise_row(in, out, length, op.epsilon, call);
+        standardise_row(in, out, length, op.epsilon);
         if (gamma) std::transform(out, out + length, gamma.data<T>(), out, std::multiplies<T>());
         if (beta) std::transform(out, out + length, beta.data<T>(), out, std::plus<T>());
       }

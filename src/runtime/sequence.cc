@@ -10,6 +10,13 @@ namespace pippin {
 namespace {
 
 using Kind = SequenceOp::Kind;
+using Arguments = std::vector<Argument>;
+
+Datum holding(const Arguments& inputs) {
+  Data items;
+  for (const Argument& input : inputs) items.push_back(input.datum);
+  return Datum(items);
+}
 
 int64_t position_in(const Data& items, const Datum& position, int64_t slack = 0) {
   const int64_t index = position.tensor.to_ints().front();
@@ -30,10 +37,10 @@ Tensor join_items(const SequenceOp& op, const Data& items) {
   return evaluate(Concat{axis}, parts).front();
 }
 
-Datum split_items(const SequenceOp& op, const Data& inputs) {
-  const Tensor& x = inputs[0].tensor;
+Datum split_items(const SequenceOp& op, const Arguments& inputs) {
+  const Tensor& x = inputs[0].datum.tensor;
   const bool unstacks = op.kind == Kind::kUnstack;
-  const Ints lengths = unstacks ? Ints(x.dim(op.axis), 1) : inputs[1].tensor.to_ints();
+  const Ints lengths = unstacks ? Ints(x.dim(op.axis), 1) : inputs[1].datum.tensor.to_ints();
   Data items;
   for (const Tensor& part : evaluate(Split{op.axis, lengths}, {x})) {
     items.emplace_back(unstacks ? evaluate(Squeeze{{op.axis}}, {part}).front() : part);
@@ -41,30 +48,35 @@ Datum split_items(const SequenceOp& op, const Data& inputs) {
   return Datum(items);
 }
 
-Datum run_sequence_op(const SequenceOp& op, const Data& inputs) {
-  Data items = inputs[0].items;
+Datum run_sequence_op(const SequenceOp& op, const Arguments& inputs) {
+  const Data& items = inputs[0].datum.items;
   switch (op.kind) {
     case Kind::kLength: return Tensor::of<int64_t>({}, {std::ssize(items)});
-    case Kind::kAt: return items[position_in(items, inputs[1])];
-    case Kind::kErase:
-      items.erase(items.begin() + position_in(items, inputs[1]));
-      return Datum(items);
-    case Kind::kInsert:
-      items.insert(items.begin() + position_in(items, inputs[1], 1), inputs[2]);
-      return Datum(items);
+    case Kind::kAt: return items[position_in(items, inputs[1].datum)];
+    case Kind::kErase: {
+      Datum rest = inputs[0].take();
+      rest.items.erase(rest.items.begin() + position_in(rest.items, inputs[1].datum));
+      return rest;
+    }
+    case Kind::kInsert: {
+      Datum more = inputs[0].take();
+      const int64_t position = position_in(more.items, inputs[1].datum, 1);
+      more.items.insert(more.items.begin() + position, inputs[2].datum);
+      return more;
+    }
     case Kind::kConcat:
     case Kind::kStack: return join_items(op, items);
     default: return split_items(op, inputs);
   }
 }
 
-Datum run_optional_op(const OptionalOp& op, const Data& inputs) {
+Datum run_optional_op(const OptionalOp& op, const Arguments& inputs) {
   if (op.kind == OptionalOp::Kind::kNone || op.kind == OptionalOp::Kind::kSome)
-    return Datum(inputs);
-  const bool present = !inputs[0].items.empty();
+    return holding(inputs);
+  const bool present = !inputs[0].datum.items.empty();
   if (op.kind == OptionalOp::Kind::kHas) return Tensor::scalar(present ? 1 : 0, DType::kBool);
   require(present, "the optional is empty");
-  return inputs[0].items.front();
+  return inputs[0].datum.items.front();
 }
 
 }  // namespace
@@ -74,11 +86,12 @@ bool is_container_op(const Op& op) {
          op.as<SequenceOp>() != nullptr || op.as<OptionalOp>() != nullptr;
 }
 
-Datum run_container_op(const Op& op, const Data& inputs) {
-  if (const auto* column = op.as<MapColumn>()) return inputs[0].items.at(column->is_values ? 1 : 0);
+Datum run_container_op(const Op& op, const Arguments& inputs) {
+  if (const auto* column = op.as<MapColumn>())
+    return inputs[0].datum.items.at(column->is_values ? 1 : 0);
   if (const auto* on_sequence = op.as<SequenceOp>()) return run_sequence_op(*on_sequence, inputs);
   if (const auto* on_optional = op.as<OptionalOp>()) return run_optional_op(*on_optional, inputs);
-  return Datum(inputs);
+  return holding(inputs);
 }
 
 }  // namespace pippin

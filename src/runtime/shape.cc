@@ -1,5 +1,6 @@
 #include "ops/shape.h"
 
+#include "ops/bits.h"
 #include "ops/sizes.h"
 #include "runtime/arithmetic.h"
 #include "runtime/kernel.h"
@@ -31,8 +32,15 @@ Tensor run_range(const Range& /*op*/, const Call& call) {
 Tensor run_transpose(const Transpose& op, const Call& call) { return permuted(call[0], op.perm); }
 
 Tensor run_concat(const Concat& op, const Call& call) {
+  const int64_t rows = Around(call.shape(), op.axis).outer;
+  if (rows == 1) {  // A loop that keeps appending does so in place.
+    Tensor result = call.first_input_as(call.shape());
+    std::byte* out = result.mutable_bytes().data() + call[0].bytes().size();
+    for (const Tensor& part : std::span(call.inputs).subspan(1))
+      out = std::copy_n(part.bytes().data(), part.bytes().size(), out);
+    return result;
+  }
   Tensor result(call.dtype(), call.shape());
-  const int64_t rows = Around(result.shape(), op.axis).outer;
   const int64_t row_bytes = std::ssize(result.bytes()) / rows;
   parallel_for(rows, row_bytes / 8, [&](int64_t first, int64_t last) {
     std::byte* out = result.mutable_bytes().data() + first * row_bytes;
@@ -150,9 +158,14 @@ Tensor run_pad(const Pad& op, const Call& call) {
   return result;
 }
 
+Tensor run_bit_cast(const BitCast& op, const Call& call) {
+  return Tensor::from_bytes(op.to, call[0].shape(), call[0].bytes());
+}
+
 }  // namespace
 
 void add_shape_kernels(KernelTable& table) {
+  table.add(run_bit_cast);
   table.add(run_reshape<Reshape>);
   table.add(run_reshape<Squeeze>);
   table.add(run_reshape<Unsqueeze>);

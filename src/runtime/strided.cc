@@ -29,15 +29,6 @@ void coalesce(Shape& shape, std::vector<Ints>& strides) {
   strides = merged.empty() ? std::vector<Ints>(strides.size(), Ints{0}) : steps;
 }
 
-int64_t offset_of(int64_t index, const Shape& shape, const Ints& strides) {
-  int64_t offset = 0;
-  for (int64_t axis = std::ssize(shape) - 1; axis >= 0; --axis) {
-    offset += index % shape[axis] * strides[axis];
-    index /= shape[axis];
-  }
-  return offset;
-}
-
 /// For a source that is dense along `axis` and not along the last: square tiles keep both the reads
 /// and the writes in cache.
 template <class Word>
@@ -68,6 +59,15 @@ void copy_tiled(const Word* in, Word* out, const Shape& shape, const Ints& strid
 }
 
 }  // namespace
+
+int64_t offset_of(int64_t index, const Shape& shape, const Ints& strides) {
+  int64_t offset = 0;
+  for (int64_t axis = std::ssize(shape) - 1; axis >= 0; --axis) {
+    offset += index % shape[axis] * strides[axis];
+    index /= shape[axis];
+  }
+  return offset;
+}
 
 Ints broadcast_strides(const Shape& shape, const Shape& target) {
   Ints strides = strides_of(shape);

@@ -8,6 +8,9 @@
 
 namespace pippin {
 
+/// Where the element lies that is number `index` of `shape`, counted row by row.
+int64_t offset_of(int64_t index, const Shape& shape, const Ints& strides);
+
 /// The strides with which a tensor of `shape` is read as if it were broadcast to `target`.
 Ints broadcast_strides(const Shape& shape, const Shape& target);
 

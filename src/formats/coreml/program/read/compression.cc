@@ -7,6 +7,7 @@
 #include "ops/checks.h"
 #include "ops/elementwise.h"
 #include "ops/index.h"
+#include "ops/palette.h"
 #include "ops/quantize.h"
 #include "ops/reduce.h"
 #include "ops/shape.h"
@@ -90,14 +91,25 @@ Value look_up(const Operation& op, Value indices, Value tables) {
   return merge_axes(move_axis(vectors, indices.rank(), axis + 1), axis, axis + 2);
 }
 
+/// A Palette where the table suits one, so that the weights stay small.
+Value from_table(Value indices, Value table) {
+  if (!is_float(table.dtype()) || !contains(Dims{4, 16, 64, 256}, table.dim(0)))
+    return gather_in_range(table, cast(indices, kPosition), 0);
+  return table.builder().add(Palette{}, cast(indices, DType::kUInt8), table);
+}
+
 Value read_constexpr_lut_to_dense(const Operation& op) {
   const Value table = op.input("lut");
-  if (op.spec >= kIos18) return look_up(op, op.input("indices"), table);
+  if (op.spec >= kIos18) {
+    const Value indices = op.input("indices");
+    const bool is_plain = table.rank() == indices.rank() + 2 && table.size() == table.dim(-2) &&
+                          is_unsigned(indices.dtype()) && bit_width(indices.dtype()) <= 8;
+    return is_plain ? from_table(indices, flatten(table)) : look_up(op, indices, table);
+  }
   const auto entries = static_cast<uint64_t>(table.size().value());
   require(std::has_single_bit(entries) && 2 <= entries && entries <= 256,
           "a lookup table cannot have {} entries", entries);
-  return gather_in_range(table, cast(unpacked(op, "indices", std::countr_zero(entries)), kPosition),
-                         0);
+  return from_table(unpacked(op, "indices", std::countr_zero(entries)), flatten(table));
 }
 
 /// The elements of `values` in turn where `mask` is set, and zero elsewhere.

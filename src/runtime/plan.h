@@ -1,0 +1,50 @@
+// What the executor works out once about a graph, so that a run only follows a list.
+#pragma once
+
+#include "runtime/fast.h"
+#include "runtime/lowering.h"
+
+namespace pippin {
+
+struct Plan;
+
+/// An elementwise node, as a stage in the tail of a fast kernel.
+struct Link {
+  simd::Stage stage;
+  Value operand = {};
+};
+
+/// One node, or a fast kernel with the elementwise nodes that alone read its result, in a chain.
+struct Step {
+  std::vector<const Node*> nodes;
+  /// Without it there is one node, which runs by its plain kernel or by its regions.
+  FastKernel fast = nullptr;
+  Values inputs = {};  ///< Of the fast kernel.
+  std::vector<Link> tail = {};
+  /// Of the first node's results. Empty unless every size that it meets is fixed.
+  Types types = {};
+  std::vector<Plan> regions;
+  Values spent = {};  ///< The values that no later step needs.
+
+  const Node& first() const { return *nodes.front(); }
+  Value result() const { return nodes.back()->output(); }
+  /// With those that its regions read from outside.
+  Values reads() const;
+};
+
+struct Plan {
+  const Graph* graph;
+  Values parameters;
+  /// Constants have none: they are loaded when they are first read.
+  std::vector<Step> steps;
+  /// Its own values that are left at the end.
+  Values spent = {};
+};
+
+/// `graph` is lowered. Unless the plan `fuses`, each node is a step, and the results are the same.
+Plan plan_for(const Graph& graph, const CompressedWeights& weights, bool fuses);
+
+/// The step for one node, which spends nothing.
+Step step_alone(const Node& node, const CompressedWeights& weights);
+
+}  // namespace pippin

@@ -1,0 +1,212 @@
+#include "runtime/session.h"
+
+#include <chrono>
+
+#include "base/lists.h"
+#include "ops/control.h"
+#include "ops/random.h"
+#include "runtime/kernel.h"
+
+namespace pippin {
+namespace {
+
+bool suits(const Tensor& tensor, const Type& type) {
+  if (!type.is_tensor()) return !tensor || type.kind() == Type::Kind::kUnknown;
+  if (!tensor || tensor.dtype() != type.dtype()) return false;
+  const auto may_be = [](const Dim& size, int64_t found) {
+    return size.is_static() ? size.constant() == found : may_equal(size, found);
+  };
+  return !type.is_ranked() || std::ranges::equal(type.shape(), tensor.shape(), may_be);
+}
+
+bool holds(const Datum& condition) { return condition.tensor.item() != 0; }
+
+template <class Work>
+void at_node(const Node& node, const Work& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    throw error.at(node.label());
+  }
+}
+
+}  // namespace
+
+Data Session::run(const Plan& plan, Data arguments) {
+  const BufferPool::Use use(store_.pool);
+  bind(plan, arguments);
+  return follow(plan, /*is_outermost=*/true);
+}
+
+Datum& Session::datum(Value value) {
+  Datum& held = slot(value).datum;
+  if (held.tensor || value.constant() == nullptr) return held;
+  if (!store_.kept.empty()) held = store_.kept[value.data().number].datum;
+  if (!held.tensor) held = value.constant()->load();
+  return held;
+}
+
+simd::Floats Session::floats(Value value) {
+  if (!value) return {};
+  auto& held = slot(value).compressed;
+  if (!held && !store_.kept.empty()) held = store_.kept[value.data().number].compressed;
+  if (!held && store_.weights.has(value))
+    held = std::make_shared<simd::Floats>(store_.weights.load(value));
+  return held ? *held : simd::Floats(datum(value).tensor);
+}
+
+Datum Session::take(const Values& values, size_t index, const Values& spent) {
+  constexpr size_t kLongestSearched = 1024;
+  const Value value = values[index];
+  if (!value) return {};
+  const bool is_last = values.size() <= kLongestSearched && contains(spent, value) &&
+                       !contains(std::span(values).subspan(index + 1), value);
+  return Argument{datum(value), is_last}.take();
+}
+
+void Session::set(Value value, Datum datum) {
+  if (!suits(datum.tensor, value.type()))
+    fail("expects {}, got {}{}", value.type(), datum.tensor.dtype(), datum.tensor.shape());
+  if (hooks_.observe && datum.tensor && value.producer() != nullptr)
+    hooks_.observe(value, datum.tensor);
+  slot(value).datum = std::move(datum);
+}
+
+void Session::bind(const Plan& plan, Data& arguments) {
+  for (size_t i = 0; i < plan.parameters.size(); ++i) {
+    set(plan.parameters[i], std::move(arguments.at(i)));
+    if (plan.parameters[i].data().uses == 0) slot(plan.parameters[i]) = {};
+  }
+}
+
+Data Session::follow(const Plan& plan, bool is_outermost) {
+  for (size_t i = 0; i < plan.steps.size(); ++i) {
+    if (is_outermost) done_ = static_cast<double>(i) / static_cast<double>(plan.steps.size());
+    if (hooks_.progress) hooks_.progress("running", done_);
+    take_step(plan.steps[i]);
+  }
+  if (hooks_.progress && plan.steps.empty()) hooks_.progress("running", done_);
+  Data results;
+  results.reserve(plan.graph->results.size());
+  for (size_t i = 0; i < plan.graph->results.size(); ++i)
+    results.push_back(take(plan.graph->results, i, plan.spent));
+  for (const Value value : plan.spent) slot(value) = {};
+  return results;
+}
+
+void Session::take_step(const Step& step) {
+  using Clock = std::chrono::steady_clock;
+  const Node& node = step.first();
+  const Clock::time_point start = hooks_.timed ? Clock::now() : Clock::time_point();
+  bool is_done = true;
+  at_node(node, [&] {
+    if (step.fast != nullptr) {
+      is_done = run_fast(step);
+    } else if (step.regions.empty()) {
+      run_plain(node, step.types, step.spent);
+    } else {
+      Data results = run_regions(step);
+      for (size_t i = 0; i < results.size(); ++i) set(node.output(i), std::move(results[i]));
+    }
+  });
+  if (!is_done) run_unfused(step);
+  for (const Value value : step.spent) slot(value) = {};
+  if (hooks_.timed && step.regions.empty())
+    hooks_.timed(node, std::chrono::duration<double>(Clock::now() - start).count());
+}
+
+Shape Session::result_shape(const Step& step, const std::vector<simd::Floats>& inputs) {
+  if (step.fast == fast_copy) return inputs[0].shape();
+  if (!step.types.empty()) return to_ints(step.types[0].shape());
+  std::vector<ValueData> known(inputs.size());
+  Node node{step.first().op, step.inputs};
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i]) continue;
+    known[i].type = Type(step.inputs[i].dtype(), to_dims(inputs[i].shape()));
+    node.inputs[i] = Value(&known[i]);
+  }
+  return to_ints(node.op.infer(node).front().shape());
+}
+
+bool Session::run_fast(const Step& step) {
+  const DType dtype = step.result().dtype();
+  const Value source = step.inputs[0];
+  const Tensor& held = slot(source).datum.tensor;
+  const bool may_overwrite =
+      step.fast == fast_copy && held.dtype() == dtype && contains(step.spent, source);
+  Tensor result = may_overwrite ? store_.pool.reuse(held, held.shape()) : Tensor();
+
+  std::vector<simd::Floats> inputs;
+  inputs.reserve(step.inputs.size());
+  for (const Value input : step.inputs) inputs.push_back(floats(input));
+  if (!result) result = Tensor(dtype, result_shape(step, inputs));
+  std::vector<simd::Floats> operands;
+  std::vector<simd::Stage> tail;
+  operands.reserve(step.tail.size());  // The stages point into it.
+  tail.reserve(step.tail.size());
+  for (const Link& link : step.tail) {
+    simd::Stage& stage = tail.emplace_back(link.stage);
+    if (!link.operand) continue;
+    stage.operand = &operands.emplace_back(datum(link.operand).tensor);
+    const auto spread = simd::Spread::of(stage.operand->shape(), result.shape());
+    if (!spread) return false;
+    stage.spread = *spread;
+  }
+  if (result.size() > 0 && !step.fast(step.first().op, {inputs, result, tail})) return false;
+  set(step.result(), std::move(result));
+  return true;
+}
+
+void Session::run_unfused(const Step& step) {
+  if (step.nodes.size() == 1)
+    return at_node(step.first(), [&] { run_plain(step.first(), {}, {}); });
+  for (const Node* node : step.nodes) take_step(step_alone(*node, store_.weights));
+  for (const Node* node : std::span(step.nodes).first(step.nodes.size() - 1))
+    slot(node->output()) = {};
+}
+
+void Session::run_plain(const Node& node, const Types& fixed, const Values& spent) {
+  if (const auto* assumption = node.as<Assume>()) {
+    require(holds(datum(node.input(0))), "{}", assumption->message);
+    return set(node.output(), datum(node.input(1)));
+  }
+  if (is_container_op(node.op)) {
+    Datum absent;
+    std::vector<Argument> arguments;
+    for (const Value input : node.inputs)
+      arguments.push_back({input ? datum(input) : absent, contains(spent, input)});
+    return set(node.output(), run_container_op(node.op, arguments));
+  }
+  Tensors inputs;
+  inputs.reserve(node.inputs.size());
+  for (size_t i = 0; i < node.inputs.size(); ++i)
+    inputs.push_back(take(node.inputs, i, spent).tensor);
+  Op op = node.op;
+  if (hooks_.fixes_draws && node.as<Random>() != nullptr) {
+    Random seeded = *node.as<Random>();
+    seeded.seed = 0;
+    op = seeded;
+  }
+  const Types found = fixed.empty() ? result_types(op, inputs) : Types();
+  Tensors results = run_kernel(op, {inputs, fixed.empty() ? found : fixed, false, &store_.pool});
+  for (size_t i = 0; i < results.size(); ++i) set(node.output(i), std::move(results[i]));
+}
+
+Data Session::run_regions(const Step& step) {
+  const Node& node = step.first();
+  if (node.as<If>() != nullptr) return follow(step.regions[holds(datum(node.input(0))) ? 0 : 1]);
+  const Plan& condition = step.regions[0];
+  const Plan& body = step.regions[1];
+  Data variables;
+  for (const Value input : node.inputs) variables.push_back(datum(input));
+  while (true) {
+    for (size_t i = 0; i < variables.size(); ++i) {
+      if (condition.parameters[i].data().uses > 0) set(condition.parameters[i], variables[i]);
+    }
+    if (!holds(follow(condition).front())) return variables;
+    bind(body, variables);
+    variables = follow(body);
+  }
+}
+
+}  // namespace pippin

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <optional>
+
+#include "base/tensor.h"
+
+namespace pippin::simd {
+
+/// A vector loop may write so many floats past the end of its scratch space.
+inline constexpr int64_t kSlack = 16;
+
+/// Which scale each element of quantised weights has. In order, they are [any, block, inner], and
+/// the scales [any, 1, inner].
+struct Blocks {
+  int64_t block = 1;
+  int64_t inner = 1;
+
+  /// Nothing if the scales follow no such pattern.
+  static std::optional<Blocks> of(const Shape& data, const Shape& scales);
+};
+
+/// Numbers that stay as they are stored, and are read as fp32 a piece at a time.
+class Floats {
+ public:
+  Floats() = default;
+  explicit Floats(const Tensor& numbers) : shape_(numbers.shape()), codes_(numbers) {}
+  /// (levels - zeros) * scales, rounded to the scales' type, which is fp32 or fp16. The levels have
+  /// at most 8 bits, and `Blocks::of` knows their pattern. The zeros are integers, or absent.
+  static Floats of_levels(const Tensor& levels, const Tensor& scales, const Tensor& zeros);
+  /// table[indices], for indices that are bytes.
+  static Floats of_palette(const Tensor& indices, const Tensor& table);
+
+  /// The same numbers, with two levels or indices to a byte where they fit.
+  Floats compacted() const;
+  Floats reshaped(Shape shape) const;
+
+  explicit operator bool() const { return static_cast<bool>(codes_); }
+  const Shape& shape() const { return shape_; }
+  int64_t rank() const { return std::ssize(shape_); }
+  /// A negative axis counts from the end.
+  int64_t dim(int64_t axis) const { return shape_.at(axis < 0 ? axis + rank() : axis); }
+  /// What is stored.
+  const Tensor& codes() const { return codes_; }
+  /// Where an element is stored, so that it can be fetched ahead of time.
+  const std::byte* address(int64_t index) const;
+
+  /// `count` elements from `first` on: where they lie, or else in `scratch`, which has slack.
+  const float* read(int64_t first, int64_t count, float* scratch) const;
+  /// Always into `out`, which has slack.
+  void copy(int64_t first, int64_t count, float* out) const;
+
+ private:
+  enum class Form : uint8_t { kPlain, kLevels, kPalette };
+
+  void decode_levels(int64_t first, int64_t count, float* out) const;
+  void decode_palette(int64_t first, int64_t count, float* out) const;
+
+  Form form_ = Form::kPlain;
+  Shape shape_;
+  Tensor codes_;
+  bool are_nibbles_ = false;  ///< The earlier of two is the low one.
+  bool rounds_ = false;       ///< To fp16.
+  Blocks blocks_;
+  float code_of_zero_ = 0;  ///< What a level of 0 is read as.
+  Tensor factors_;          ///< The scales, or the palette. For nibbles, a pair for each byte.
+  Tensor zeros_;
+};
+
+}  // namespace pippin::simd

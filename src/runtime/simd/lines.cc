@@ -1,0 +1,167 @@
+#include "runtime/simd/lines.h"
+
+#include <cmath>
+
+// clang-format off
+#include "runtime/simd/targets.h"
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "runtime/simd/lines.cc"
+#include <hwy/foreach_target.h>
+#include "runtime/simd/lanes-inl.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace pippin::simd::HWY_NAMESPACE {
+
+/// Longer sums go on in doubles, so that they lose nothing.
+constexpr int64_t kLongestFloatSum = 2048;
+
+void softmax(const float* in, float* out, int64_t count) {
+  Vector most = all(-INFINITY);
+  for (int64_t i = 0; i < count; i += kLanes) most = hn::Max(most, load(in, i, count, -INFINITY));
+  most = hn::MaxOfLanes(Tag(), most);
+  Vector sum = all(0);
+  for (int64_t i = 0; i < count; i += kLanes) {
+    const Vector share = exp(hn::Sub(load(in, i, count, -INFINITY), most));
+    sum = hn::Add(sum, share);
+    store(share, out + i);
+  }
+  const Vector scale = all(1 / total(sum));
+  for (int64_t i = 0; i < count; i += kLanes) store(hn::Mul(load(out + i), scale), out + i);
+}
+
+/// The mean of in - centre, or of its squares.
+template <bool kSquares>
+double moment(const float* in, int64_t count, float centre) {
+  double sum = 0;
+  for (int64_t first = 0; first < count; first += kLongestFloatSum) {
+    Vector part = all(0);
+    for (int64_t i = first; i < std::min(first + kLongestFloatSum, count); i += kLanes) {
+      const Vector x = hn::Sub(load(in, i, count, centre), all(centre));
+      part = kSquares ? hn::MulAdd(x, x, part) : hn::Add(x, part);
+    }
+    sum += total(part);
+  }
+  return sum / static_cast<double>(count);
+}
+
+void standardise(const float* in, float* out, int64_t count, double epsilon, bool centres) {
+  const auto mean = static_cast<float>(centres ? moment<false>(in, count, 0) : 0);
+  const auto scale = static_cast<float>(1 / std::sqrt(moment<true>(in, count, mean) + epsilon));
+  for (int64_t i = 0; i < count; i += kLanes)
+    store(hn::Mul(hn::Sub(load(in, i, count, 0), all(mean)), all(scale)), out + i);
+}
+
+// These keep four sums at a time, since each must wait for its own last step.
+
+float dot(const float* x, const float* y, int64_t count) {
+  Vector a = all(0);
+  Vector b = a;
+  Vector c = a;
+  Vector d = a;
+  int64_t i = 0;
+  for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
+    a = hn::MulAdd(load(x + i), load(y + i), a);
+    b = hn::MulAdd(load(x + i + kLanes), load(y + i + kLanes), b);
+    c = hn::MulAdd(load(x + i + 2 * kLanes), load(y + i + 2 * kLanes), c);
+    d = hn::MulAdd(load(x + i + 3 * kLanes), load(y + i + 3 * kLanes), d);
+  }
+  for (; i + kLanes <= count; i += kLanes) a = hn::MulAdd(load(x + i), load(y + i), a);
+  float sum = total(hn::Add(hn::Add(a, b), hn::Add(c, d)));
+  for (; i < count; ++i) sum += x[i] * y[i];
+  return sum;
+}
+
+void weighted_sum(const float* in, std::span<const int64_t> offsets, const float* weights,
+                  float* out, int64_t count) {
+  for (int64_t i = 0; i < count; i += 4 * kLanes) {
+    Vector a = all(0);
+    Vector b = a;
+    Vector c = a;
+    Vector d = a;
+    for (size_t tap = 0; tap < offsets.size(); ++tap) {
+      const Vector weight = all(weights[tap]);
+      const float* source = in + i + offsets[tap];
+      a = hn::MulAdd(weight, load(source), a);
+      b = hn::MulAdd(weight, load(source + kLanes), b);
+      c = hn::MulAdd(weight, load(source + 2 * kLanes), c);
+      d = hn::MulAdd(weight, load(source + 3 * kLanes), d);
+    }
+    store(a, out + i);
+    store(b, out + i + kLanes);
+    store(c, out + i + 2 * kLanes);
+    store(d, out + i + 3 * kLanes);
+  }
+}
+
+void largest(const float* in, std::span<const int64_t> offsets, float* out, int64_t count) {
+  for (int64_t i = 0; i < count; i += 2 * kLanes) {
+    Vector a = all(-INFINITY);
+    Vector b = a;
+    for (const int64_t offset : offsets) {
+      a = larger(load(in + i + offset), a);
+      b = larger(load(in + i + offset + kLanes), b);
+    }
+    store(a, out + i);
+    store(b, out + i + kLanes);
+  }
+}
+
+void accumulate(std::span<const float* const, 4> lines, std::span<const float, 4> factors,
+                float* sums, int64_t count) {
+  const std::array in{lines[0], lines[1], lines[2], lines[3]};
+  const std::array by{factors[0], factors[1], factors[2], factors[3]};
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    Vector sum = load(sums + i);
+    for (size_t t = 0; t < in.size(); ++t) sum = hn::MulAdd(all(by[t]), load(in[t] + i), sum);
+    store(sum, sums + i);
+  }
+  if (i == count) return;
+  Vector sum = load(sums + i);
+  for (size_t t = 0; t < in.size(); ++t)
+    sum = hn::MulAdd(all(by[t]), load(in[t], i, count, 0), sum);
+  store(sum, sums + i);
+}
+
+}  // namespace pippin::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace pippin::simd {
+
+HWY_EXPORT(softmax);
+HWY_EXPORT(standardise);
+HWY_EXPORT(dot);
+HWY_EXPORT(accumulate);
+HWY_EXPORT(weighted_sum);
+HWY_EXPORT(largest);
+
+void softmax(const float* in, float* out, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(softmax)(in, out, count);
+}
+
+void standardise(const float* in, float* out, int64_t count, double epsilon, bool centres) {
+  HWY_DYNAMIC_DISPATCH(standardise)(in, out, count, epsilon, centres);
+}
+
+float dot(const float* x, const float* y, int64_t count) {
+  return HWY_DYNAMIC_DISPATCH(dot)(x, y, count);
+}
+
+void accumulate(std::span<const float* const, 4> lines, std::span<const float, 4> factors,
+                float* sums, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(accumulate)(lines, factors, sums, count);
+}
+
+void weighted_sum(const float* in, std::span<const int64_t> offsets, const float* weights,
+                  float* out, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(weighted_sum)(in, offsets, weights, out, count);
+}
+
+void largest(const float* in, std::span<const int64_t> offsets, float* out, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(largest)(in, offsets, out, count);
+}
+
+}  // namespace pippin::simd
+#endif

@@ -1,0 +1,47 @@
+// The innermost loops of a matrix product. A few rows of a, read where they lie, meet a block of b
+// that is packed into panels, and their sums stay in registers.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace pippin::simd {
+
+inline constexpr int64_t kPanelWidth = 16;
+inline constexpr int64_t kMostPanels = 16;
+inline constexpr int64_t kTileHeight = 6;
+
+/// A block of b: panel after panel, each row after row.
+struct Panels {
+  float* data;
+  int64_t depth;
+  int64_t width;
+
+  int64_t count() const { return (width + kPanelWidth - 1) / kPanelWidth; }
+  /// An odd number of cache lines, so that the panels fall into different sets.
+  int64_t pitch() const { return (depth | 1) * kPanelWidth; }
+  int64_t size() const { return count() * pitch(); }
+
+  /// Sets row `k` from `width` floats.
+  void set_row(int64_t k, const float* row) const;
+};
+
+struct TileRow {
+  /// All are set, even beyond `height`.
+  std::array<const float*, kTileHeight> a;
+  int64_t height;
+  Panels b;
+  /// `kTileHeight` rows, each as wide as the panels.
+  float* sums;
+  bool adds;  ///< To the sums so far.
+  /// From each, as many bytes as a row of a has are fetched into the cache meanwhile.
+  std::array<const std::byte*, kMostPanels> ahead = {};
+};
+
+void multiply(const TileRow& row);
+
+/// out[k * pitch + i] = lines[i][k], for each k below `count`.
+void interleave(const std::array<const float*, 4>& lines, int64_t count, float* out, int64_t pitch);
+
+}  // namespace pippin::simd

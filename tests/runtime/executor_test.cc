@@ -1,0 +1,150 @@
+#include "runtime/executor.h"
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "base/buffer_pool.h"
+#include "ops/control.h"
+#include "ops/elementwise.h"
+#include "ops/index.h"
+#include "ops/linear.h"
+#include "ops/palette.h"
+#include "ops/quantize.h"
+#include "ops/shape.h"
+#include "runtime/evaluate.h"
+
+namespace pippin {
+namespace {
+
+Tensor drawn(DType dtype, const Shape& shape, double lowest, double highest) {
+  static std::mt19937 engine(1);
+  std::uniform_real_distribution<double> uniform(lowest, highest);
+  std::vector<double> numbers(element_count(shape));
+  for (double& number : numbers) number = uniform(engine);
+  return Tensor::of(shape, numbers).cast(dtype);
+}
+
+Graph graph_of(const Tensor& input, const std::function<Value(Value)>& body) {
+  Builder b(folder());
+  const Value y = body(b.parameter({input.dtype(), to_dims(input.shape())}));
+  Graph graph = b.finish({y});
+  tidy(graph);
+  return graph;
+}
+
+TEST(Executor, FusedStepsRoundAsTheirNodesDo) {
+  const Tensor x = drawn(DType::kFloat16, {37, 50}, -2, 2);
+  const Executor executor(graph_of(x, [](Value in) {
+    const Value weight = in.builder().constant(drawn(DType::kFloat16, {50, 50}, -1, 1));
+    return tanh(linear(in, weight) * 0.3 + in) / 3;
+  }));
+  int seen = 0;
+  int steps = 0;
+  const Data apart = executor.run({x}, {.observe = [&](Value, const Tensor&) { ++seen; }});
+  const Data fused = executor.run({x}, {.timed = [&](const Node&, double) { ++steps; }});
+  EXPECT_EQ(seen, 5);
+  EXPECT_EQ(steps, 1);
+  EXPECT_TRUE(apart[0].tensor == fused[0].tensor);
+}
+
+/// `weights(b, expands)` are [33, 70]: compressed, or expanded by the plain kernels.
+void expect_same_as_expanded(DType real, const std::function<Value(Builder&, bool)>& weights) {
+  for (const int64_t rows : {1, 20}) {
+    const Tensor x = drawn(real, {rows, 70}, -1, 1);
+    const auto model = [&](bool expands) {
+      return Executor(graph_of(x, [&](Value in) {
+        const Value w = weights(in.builder(), expands);
+        const Value y = linear(in, w);
+        const Value row = cast(greater(take(y, 1, 0), 0), DType::kInt64) * 31 + 1;
+        return concat({y, matmul(y, w), gather(w, row, 0)}, 1);
+      }));
+    };
+    const Tensor expected = model(true).run({x})[0].tensor;
+    Executor compressed = model(false);
+    EXPECT_TRUE(compressed.run({x})[0].tensor == expected);
+    compressed.keep_weights();
+    EXPECT_TRUE(compressed.run({x})[0].tensor == expected);
+  }
+}
+
+TEST(Executor, ReadsQuantisedWeightsAsStored) {
+  using enum DType;
+  for (const DType real : {kFloat16, kFloat32}) {
+    for (const DType level : {kInt4, kUInt4, kInt8, kUInt8}) {
+      for (const Shape& blocks : {Shape{1, 1}, {33, 1}, {33, 10}, {1, 70}, {3, 70}}) {
+        const Tensor levels = drawn(level, {33, 70}, lowest_value(level), highest_value(level) + 1);
+        const Tensor zeros = drawn(level, blocks, lowest_value(level), highest_value(level));
+        const Tensor scales = drawn(real, blocks, 0.001, 0.01);
+        expect_same_as_expanded(real, [&](Builder& b, bool expands) {
+          const Values parts{b.constant(levels), b.constant(scales), b.constant(zeros)};
+          return expands ? Dequantize{}.decompose(parts[0], parts[1], parts[2])
+                         : b.add_node(Dequantize{}, parts).front();
+        });
+      }
+    }
+  }
+}
+
+TEST(Executor, ReadsPalettesAsStored) {
+  for (const int entries : {4, 16, 256}) {
+    const Tensor indices = drawn(DType::kUInt8, {33, 70}, 0, entries);
+    const Tensor table = drawn(DType::kFloat16, {entries}, -1, 1);
+    expect_same_as_expanded(DType::kFloat16, [&](Builder& b, bool expands) {
+      const Values parts{b.constant(indices), b.constant(table)};
+      return expands ? Palette{}.decompose(parts[0], parts[1]) : b.add_node(Palette{}, parts)[0];
+    });
+  }
+}
+
+TEST(Executor, NeverOverwritesWhatTheCallerHolds) {
+  const Tensor x = drawn(DType::kFloat32, {4096}, -1, 1);
+  const Executor executor(graph_of(x, [](Value in) { return in + 1; }));
+  Data first = executor.run({x});
+  const std::vector<float> before = first[0].tensor.to_vector<float>();
+  executor.run(first);
+  EXPECT_EQ(first[0].tensor.to_vector<float>(), before);
+  const auto* memory = first[0].tensor.data<float>();
+  EXPECT_EQ(executor.run(std::move(first))[0].tensor.data<float>(), memory);
+}
+
+TEST(BufferPool, ATensorThatKeepsGrowingSeldomMoves) {
+  const BufferPool pool;
+  const BufferPool::Use use(pool);
+  Tensor rows(DType::kFloat32, {1, 1024});
+  int moves = 0;
+  for (int64_t count = 2; count <= 1024; ++count) {
+    const Tensor longer = pool.reuse(rows, {count, 1024});
+    moves += longer ? 0 : 1;
+    rows = longer ? longer : Tensor(DType::kFloat32, {count, 1024});
+  }
+  EXPECT_LE(moves, 40);
+}
+
+TEST(Folding, ThePartsOfAConstantShareItsRecipe) {
+  int made = 0;
+  Builder b(folder());
+  const Value whole = b.constant(Constant::deferred(DType::kFloat32, {16, 5000}, [&] {
+    ++made;
+    return Tensor::zeros(DType::kFloat32, {16, 5000});
+  }));
+  for (int64_t row = 0; row < 16; ++row) take(whole, 0, row).constant()->load();
+  EXPECT_EQ(made, 1);
+}
+
+TEST(Loops, NestedOnesShareABudgetForUnrolling) {
+  const std::function<Value(Value, int)> nest = [&](Value x, int depth) {
+    if (depth == 0) return tanh(x);
+    const Value trips = x.builder().scalar(64, DType::kInt64);
+    return loop(x.builder(), trips, {}, {x}, [&](Value /*trip*/, const Values& state) {
+      return LoopStep{{nest(state[0], depth - 1)}};
+    })[0];
+  };
+  int nodes = 0;
+  const Graph graph = graph_of(Tensor::scalar(0), [&](Value x) { return nest(x, 3); });
+  for_each_node(graph, [&](const Node&) { ++nodes; });
+  EXPECT_LT(nodes, 2000);
+}
+
+}  // namespace
+}  // namespace pippin

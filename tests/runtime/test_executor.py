@@ -1,0 +1,84 @@
+"""The executor's fast kernels against onnxruntime, at sizes that reach each of their paths."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import pippin
+from cli import assert_close
+from small_onnx import ort_run, save_model
+
+RNG = np.random.default_rng(0)
+seeded = settings(max_examples=60, derandomize=True, deadline=None, database=None)
+SIZES = st.sampled_from([1, 2, 3, 4, 5, 7, 16, 17, 49, 100, 257, 400, 1100])
+
+
+def reals(*shape):
+    return RNG.normal(size=shape).astype(np.float32)
+
+
+def model_of(folder, body, x, opset=18, **weights):
+    sizes = ",".join(map(str, x.shape))
+    graph = f"(float[{sizes}] x) => (float[] y) {{ {body} }}"
+    return save_model(folder / "m.onnx", graph, opset, **weights)
+
+
+def assert_like_onnxruntime(path, x):
+    """The second run keeps the weights, and must not differ from the first."""
+    model = pippin.load(path)
+    first, second = (model.predict({"x": x})["y"] for _ in range(2))
+    np.testing.assert_array_equal(first, second)
+    assert_close(first, ort_run(path, x)[0])
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("executor")
+
+
+@seeded
+@given(SIZES, SIZES, SIZES, st.booleans())
+def test_products(folder, rows, columns, depth, transposed):
+    x, w = reals(rows, depth), reals(columns, depth) if transposed else reals(depth, columns)
+    body = f"p = Gemm<transB={int(transposed)}>(x, w, b) r = Relu(p) y = Sub(scale, r)"
+    path = model_of(folder, body, x, w=w, b=reals(columns), scale=reals(rows, 1))
+    assert_like_onnxruntime(path, x)
+
+
+@seeded
+@given(st.data())
+def test_windows(folder, data):
+    rank = data.draw(st.integers(1, 3))
+
+    def each(low, high, count=rank):
+        return data.draw(st.lists(st.integers(low, high), min_size=count, max_size=count))
+
+    groups, channels, filters = each(1, 3, 1)[0], *each(1, 9, 2)
+    kernel = each(1, 3)
+    pads = [min(pad, size - 1) for pad, size in zip(each(0, 2, 2 * rank), kernel * 2, strict=True)]
+    window = f"kernel_shape={kernel}, strides={each(1, 3)}, dilations={each(1, 2)}, pads={pads}"
+    x = reals(2, groups * channels, *each(5, 60 // rank))
+    weights = {"w": reals(groups * filters, channels, *kernel), "b": reals(groups * filters)}
+    for op in (f"Conv<group={groups}, {window}>(x, w, b)", f"MaxPool<{window}>(x)"):
+        assert_like_onnxruntime(model_of(folder, f"c = {op} y = HardSwish(c)", x, **weights), x)
+
+
+@seeded
+@given(st.lists(st.tuples(st.sampled_from([1, 3, 16, 37]), st.booleans()), min_size=1, max_size=4))
+def test_chains_with_any_broadcast(folder, axes):
+    x = reals(*(size for size, _ in axes))
+    other = reals(*(size if spans else 1 for size, spans in axes))
+    body = "a = Mul(x, w) b = Sigmoid(a) c = Div(w, b) d = Min(c, x) e = Max(w, d) y = Sub(e, w)"
+    assert_like_onnxruntime(model_of(folder, body, x, w=other), x)
+
+
+@pytest.mark.parametrize(("queries", "keys"), [(1, 70), (5, 5), (150, 300)])
+@pytest.mark.parametrize("mask", ["", ", seen", ", bias"])
+def test_attention_with_shared_heads(folder, queries, keys, mask):
+    x = reals(2, 6, queries, 24)
+    seen = RNG.random((2, 1, queries, keys)) < 0.7
+    seen[..., 0] = True
+    weights = {"k": reals(2, 2, keys, 24), "v": reals(2, 2, keys, 20)}
+    weights |= {"seen": seen, "bias": reals(queries, keys)}
+    assert_like_onnxruntime(model_of(folder, f"y = Attention(x, k, v{mask})", x, 23, **weights), x)
