@@ -19,6 +19,17 @@ void require_blocks(Value data, Value scale, Value zero) {
   }
 }
 
+/// One zero point for every entry of the scale. A constant stays one, however many that makes.
+Value for_every_scale(Value zero, Value scale) {
+  if (zero.constant() == nullptr || !scale.type().is_static() || !is_integer(zero.dtype()))
+    return expand(reshape(zero, {}), scale.shape());
+  const Shape shape = to_ints(scale.shape());
+  const auto repeated = [shape, one = zero.tensor("a zero point")] {
+    return Tensor::of(shape, Ints(element_count(shape), one.to_ints()[0])).cast(one.dtype());
+  };
+  return zero.builder().constant(Constant::deferred(zero.dtype(), shape, repeated));
+}
+
 Values with_parameters(Value data, Value scale, Value zero, int64_t axis) {
   if (scale.size() == 1) {
     scale = reshape(scale, Dims(data.rank(), 1));
@@ -26,7 +37,7 @@ Values with_parameters(Value data, Value scale, Value zero, int64_t axis) {
     scale = along(scale, axis, data.rank());
   }
   if (!zero) return {data, scale};
-  if (zero.size() == 1) return {data, scale, expand(reshape(zero, {}), scale.shape())};
+  if (zero.size() == 1) return {data, scale, for_every_scale(zero, scale)};
   return {data, scale, reshape(zero, scale.shape())};
 }
 

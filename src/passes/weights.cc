@@ -4,6 +4,9 @@
 #include "ops/index.h"
 #include "ops/linear.h"
 #include "runtime/evaluate.h"
+#include "base/hash_map.h"
+#include "base/mapped_file.h"
+#include <unordered_map>
 
 namespace pippin {
 
@@ -12,7 +15,37 @@ namespace {
 /// Below this, the scales and the further op would eat the gain.
 constexpr int64_t kFewestElements = 2048;
 
+/// Finds the first constant that holds given numbers.
+class Originals {
+ public:
+  Constant of(const Constant& constant) {
+    if (const auto known = originals_.find(constant); known != originals_.end()) return known->second;
+    const Tensor elements = constant.load();
+    std::vector<Constant>& alike = by_hash_[std::hash<std::string_view>()(as_text(elements.bytes()))];
+    const auto is_equal = [&](const Constant& other) { return other.load() == elements; };
+    const auto equal = std::ranges::find_if(alike, is_equal);
+    return originals_[constant] = equal != alike.end() ? *equal : alike.emplace_back(constant);
+  }
+
+ private:
+  HashMap<Constant, Constant> originals_;
+  std::unordered_map<size_t, std::vector<Constant>> by_hash_;
+};
+
 }  // namespace
+
+Pass share_weights_pass() {
+  return {"share-weights", [](Module& module) {
+            if (module.functions.size() == 1) return Obstacles();
+            Originals originals;
+            const auto share = [&](const Node& node) -> Values {
+              const auto* op = node.as<Const>();
+              return op != nullptr ? Values{node.builder().constant(originals.of(op->value))} : Values();
+            };
+            for (Model& model : module.functions) apply_rule(model.graph, folder(), share);
+            return Obstacles();
+          }};
+}
 
 const Constant* large_weights(const Node& node) {
   const std::optional<size_t> index = node.facts().weights;

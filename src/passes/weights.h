@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/graph.h"
+#include "passes/pass.h"
 
 namespace pippin {
 
@@ -13,5 +14,8 @@ Values with_weights(const Node& node, Value weights);
 
 /// Makes one constant of an embedding table and a product's weights that hold the same numbers.
 void tie_weights(Graph& graph);
+
+/// Makes one constant of those that hold the same numbers, in a module of several functions.
+Pass share_weights_pass();
 
 }  // namespace pippin

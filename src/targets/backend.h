@@ -41,6 +41,8 @@ class Backend {
   /// Of the file at `path`, which `write` has made.
   virtual std::optional<Placement> placement(const std::string& /*path*/) const { return {}; }
 
+  /// Whether the output can hold several functions, and state.
+  virtual bool holds_functions() const { return false; }
   /// Whether the output may hold nodes that Pippin's own reader does not know.
   virtual bool writes_foreign_nodes() const { return false; }
   /// Whether its outputs are the source's, so that the two can be compared.

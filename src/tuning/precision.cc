@@ -11,6 +11,8 @@
 #include "ops/sizes.h"
 #include "passes/simplify.h"
 #include "runtime/evaluate.h"
+#include "tuning/squares.h"
+#include "ops/linear.h"
 
 namespace pippin {
 namespace {
@@ -30,7 +32,10 @@ constexpr int64_t kLargestList = 64;
 bool has_dtype(Value x, DType dtype) { return x && x.type().is_tensor() && x.dtype() == dtype; }
 
 bool is_pointwise(const Node& node) {
-  if (node.op.has(kElementwise)) return true;
+  const auto* product = node.as<MatMul>();
+  const bool is_outer_product = product != nullptr && node.input(0).type().is_ranked() &&
+                                node.input(0).dim(product->transpose_a ? -2 : -1) == 1;
+  if (node.op.has(kElementwise) || is_outer_product) return true;
   const Facts facts = node.facts();
   return facts.picks && !facts.axes.reduces;
 }
@@ -150,6 +155,7 @@ class Guards {
     reads_data = reads_data || reads_halves;
     const Hazards hazards = node.facts().hazards;
     bool needs_range = hazards.computes_positions;
+    bool reads_exact = false;
     for (const Value input : node.inputs) {
       if (!input) continue;
       if (const Constant* constant = input.constant()) {
@@ -162,16 +168,17 @@ class Guards {
       reads_halves =
           reads_halves || has_dtype(input, kHalf) || (has_dtype(input, kSingle) && !stays_single);
       needs_range = needs_range || (stays_single && is_weight(input));
+      reads_exact = reads_exact || !has_dtype(input, DType::kBool);
     }
     if (!reads_data) from_sizes_.insert(&node);
     // What is kept exact stays so through pointwise ops, until it meets other data.
-    if (is_pointwise(node) && !reads_halves && reads_data)
+    if (is_pointwise(node) && !reads_halves && reads_data && reads_exact)
       kept_.try_emplace(&node, "it goes on from what is kept");
     if (!reads_data) kept_[&node] = "it computes on sizes";
     if (needs_range) kept_[&node] = "fp16 cannot hold one of its constants or positions";
-    if (hazards.sums_squares) kept_[&node] = "squares overflow fp16 from 256 on";
-    if (hazards.sums_squares && is_square(node.input(0)))
-      kept_[node.input(0).producer()] = kept_[&node];
+    if (!hazards.sums_squares || is_scaled_square(node.input(0))) return;
+    kept_[&node] = "squares overflow fp16 from 256 on";
+    if (is_square(node.input(0))) kept_[node.input(0).producer()] = kept_[&node];
   }
 
   bool fits(const Constant& constant, const Node& user) const {

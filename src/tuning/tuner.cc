@@ -2,8 +2,11 @@
 
 #include "base/lists.h"
 #include "ops/classical.h"
+#include "base/option.h"
 #include "tuning/auto_precision.h"
 #include "tuning/precision.h"
+#include "tuning/quantised.h"
+#include "tuning/squares.h"
 
 namespace pippin {
 
@@ -20,6 +23,17 @@ Pass Tuner::survey() {
   });
 }
 
+Pass Tuner::unquantise() {
+  return each_function("unquantise", [this](Model& model) {
+    if (uses_halves() && drop_dynamic_quantisation(model.graph)) {
+      model.notices.push_back(fmt::format(
+          "the source quantises its activations at run time; they stay in floats, and the weights "
+          "stay quantised. {} keeps that rounding", Option{"precision", "fp32"}));
+    }
+    move_levels_as_floats(model.graph);
+  });
+}
+
 Pass Tuner::widen() {
   return each_function("widen", [this](Graph& graph) {
     if (numerics_.precision == Precision::kFp32) compute_in_fp32(graph);
@@ -28,7 +42,8 @@ Pass Tuner::widen() {
 
 Pass Tuner::lower_precision() {
   return each_function("precision", [this](Model& model) {
-    if (numerics_.precision == Precision::kFp32) return;
+    if (!uses_halves()) return;
+    scale_before_squaring(model.graph);
     const PrecisionReport own =
         numerics_.precision == Precision::kFp16
             ? lower_by_guards(model)

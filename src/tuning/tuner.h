@@ -14,11 +14,15 @@ class Tuner {
 
   /// Notes what the inputs are. It comes before any pass that changes the graph.
   Pass survey();
+  /// Takes the integer arithmetic out of a quantised source. It comes before optimisation.
+  Pass unquantise();
   /// For fp32, widens what the source computes in fp16.
   Pass widen();
   Pass lower_precision();
   Pass compress();
 
+  /// Whether the model is to compute in fp16, which holds from the survey on.
+  bool uses_halves() const { return numerics_.precision != Precision::kFp32; }
   /// Empty for a model that is all in fp32.
   const std::optional<PrecisionReport>& report() const { return report_; }
   /// "fp32", "fp16" or "mixed".

@@ -55,6 +55,20 @@ const ArrayType& array_type(DType dtype) {
   refuse("Core ML has no arrays of {}", dtype);
 }
 
+/// A model's and a function's descriptions have the same parts under other numbers.
+struct InterfaceFields {
+  int input;
+  int output;
+  int state;
+  int predicted;
+  int probabilities;
+};
+
+constexpr InterfaceFields kModelFields{model_description::kInput, model_description::kOutput,
+    model_description::kState, model_description::kPredictedFeatureName, model_description::kPredictedProbabilitiesName};
+constexpr InterfaceFields kFunctionFields{function_description::kInput, function_description::kOutput,
+    function_description::kState, function_description::kPredictedFeatureName, function_description::kPredictedProbabilitiesName};
+
 // Writing.
 
 int64_t smallest(const Dim& size) {
@@ -171,6 +185,20 @@ Writer write_feature(const Port& port, bool is_input, const Tensor& labels) {
   if (!port.description.empty())
     feature.string(feature_description::kShortDescription, port.description);
   return feature.message(feature_description::kType, type);
+}
+
+Writer write_interface(const Signature& signature, const InterfaceFields& fields) {
+  Writer message;
+  for (const Port& port : signature.inputs)
+    message.message(port.is_state() ? fields.state : fields.input, write_feature(port, true, signature.labels));
+  for (const Port& port : signature.outputs) {
+    if (!port.is_state()) message.message(fields.output, write_feature(port, false, signature.labels));
+  }
+  for (const Port& port : signature.outputs) {
+    if (port.role == Role::kLabel) message.string(fields.predicted, port.name);
+    if (port.role == Role::kScores) message.string(fields.probabilities, port.name);
+  }
+  return message;
 }
 
 nlohmann::json name_map(const std::vector<Port>& ports) {
@@ -362,14 +390,6 @@ void read_metadata(const Message& message, Description& result) {
   }
 }
 
-/// A model's and a function's descriptions have the same parts under other numbers.
-struct InterfaceFields {
-  int input;
-  int output;
-  int state;
-  int predicted;
-};
-
 Description read_interface(const Message& message, const InterfaceFields& fields) {
   Description result;
   const std::vector<Message> inputs = message.messages(fields.input);
@@ -393,18 +413,20 @@ Description read_interface(const Message& message, const InterfaceFields& fields
   return result;
 }
 
-Description read_function(const std::vector<Message>& functions, const std::string& wanted) {
-  namespace fields = function_description;
+Description read_function(const Message& description, const std::string& asked) {
+  const std::string usual = description.string(model_description::kDefaultFunctionName);
+  const std::string& wanted = asked.empty() ? usual : asked;
+  std::optional<Description> result;
   std::vector<std::string> names;
-  for (const Message& function : functions) {
-    names.push_back(function.string(fields::kName));
-    if (names.back() != wanted) continue;
-    Description result = read_interface(
-        function, {fields::kInput, fields::kOutput, fields::kState, fields::kPredictedFeatureName});
-    result.function = wanted;
-    return result;
+  for (const Message& function : description.messages(model_description::kFunctions)) {
+    const std::string name = function.string(function_description::kName);
+    names.insert(name == usual ? names.begin() : names.end(), name);
+    if (name == wanted) result = read_interface(function, kFunctionFields);
   }
-  fail("the model has no function '{}'; it has {}", wanted, join(names));
+  if (!result) fail("the model has no function '{}'; it has {}", wanted, join(names));
+  result->function = wanted;
+  result->functions = names;
+  return *result;
 }
 
 void check_port(const Port& port, int spec) {
@@ -424,40 +446,30 @@ void check_port(const Port& port, int spec) {
 }  // namespace
 
 Writer write_description(const Signature& signature, const Metadata& metadata) {
+  return write_interface(signature, kModelFields)
+      .message(model_description::kMetadata, write_metadata(signature, metadata));
+}
+
+Writer write_description(const Module& module) {
   Writer description;
-  for (const Port& port : signature.inputs) {
-    const int field =
-        port.role == Role::kState ? model_description::kState : model_description::kInput;
-    description.message(field, write_feature(port, true, signature.labels));
+  Signature all;
+  for (const Model& model : module.functions) {
+    description.message(model_description::kFunctions,
+                        Writer().string(function_description::kName, model.function)
+                            .fields(write_interface(model.signature, kFunctionFields)));
+    all = {chain(all.inputs, model.signature.inputs), chain(all.outputs, model.signature.outputs)};
   }
-  for (const Port& port : signature.outputs) {
-    if (port.role == Role::kState) continue;
-    description.message(model_description::kOutput, write_feature(port, false, signature.labels));
-  }
-  for (const Port& port : signature.outputs) {
-    if (port.role == Role::kLabel)
-      description.string(model_description::kPredictedFeatureName, port.name);
-    if (port.role == Role::kScores)
-      description.string(model_description::kPredictedProbabilitiesName, port.name);
-  }
-  return description.message(model_description::kMetadata, write_metadata(signature, metadata));
+  return description.string(model_description::kDefaultFunctionName, module.main().function)
+      .message(model_description::kMetadata, write_metadata(all, module.main().metadata));
 }
 
 Description read_description(const Message& description, const std::string& function) {
-  namespace fields = model_description;
-  const std::vector<Message> functions = description.messages(fields::kFunctions);
-  Description result;
-  if (functions.empty()) {
-    require(function.empty() || function == "main", "the model has no function '{}', only main",
-            function);
-    result = read_interface(description, {fields::kInput, fields::kOutput, fields::kState,
-                                          fields::kPredictedFeatureName});
-  } else {
-    result = read_function(
-        functions, function.empty() ? description.string(fields::kDefaultFunctionName) : function);
-  }
+  const bool has_functions = description.has(model_description::kFunctions);
+  require(has_functions || function.empty() || function == "main",
+          "the model has no function '{}', only main", function);
+  Description result = has_functions ? read_function(description, function) : read_interface(description, kModelFields);
   require(!result.signature.outputs.empty(), "the model has no outputs");
-  read_metadata(description.message(fields::kMetadata), result);
+  read_metadata(description.message(model_description::kMetadata), result);
   return result;
 }
 

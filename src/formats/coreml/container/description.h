@@ -4,6 +4,7 @@
 #include "ir/model.h"
 #include "wire/message.h"
 #include "wire/writer.h"
+#include "ir/module.h"
 
 namespace pippin::coreml {
 
@@ -15,6 +16,9 @@ inline constexpr std::string_view kNamesKey = "com.pippin.names";
 /// an element type that Core ML's arrays lack.
 wire::Writer write_description(const Signature& signature, const Metadata& metadata);
 
+/// For a model of several functions.
+wire::Writer write_description(const Module& module);
+
 struct Description {
   /// A port that declares no shape has an unranked type. The labels are not set: the model has
   /// them.
@@ -23,6 +27,7 @@ struct Description {
   std::vector<Port> state = {};
   std::vector<std::string> optional_inputs = {};
   std::string function = {};  ///< Which one this describes. Empty in a model of one function.
+  std::vector<std::string> functions = {};  ///< All of them, the default first.
 };
 
 /// `function` picks one of several functions, and is empty for the default.

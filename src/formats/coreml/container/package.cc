@@ -54,6 +54,10 @@ void write_package(const std::string& folder, const wire::Writer& model,
   if (!weights.empty()) weights.save(data + "/weights/weight.bin", progress);
 }
 
+int64_t package_size(const wire::Writer& model, const WeightWriter& weights) {
+  return std::ssize(kManifest) + model.size() + weights.size();
+}
+
 bool is_package(const std::string& path) { return is_file(path + "/Manifest.json"); }
 
 std::string model_file(const std::string& path) {

@@ -10,6 +10,8 @@ namespace pippin::coreml {
 void write_package(const std::string& folder, const wire::Writer& model,
                    const WeightWriter& weights, const Progress& progress);
 
+int64_t package_size(const wire::Writer& model, const WeightWriter& weights);
+
 /// Whether `path` is a folder with a manifest.
 bool is_package(const std::string& path);
 

@@ -21,6 +21,7 @@ class WeightWriter {
   /// The offset of the blob's record. Each element takes `bits`. Equal constants are stored once.
   int64_t add(const Constant& value, int bits);
   bool empty() const { return blobs_.empty(); }
+  int64_t size() const { return end_; }
   void save(const std::string& path, const Progress& progress) const;
 
  private:

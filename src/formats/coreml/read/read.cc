@@ -283,6 +283,8 @@ Model read(const std::string& path, const ReadOptions& options) {
   ModelBuilder model(options);
   model.model().format = fmt::format("Core ML {}, {}", type_name(message), version.ios);
   model.model().metadata = description.metadata;
+  model.model().function = description.function;
+  model.model().functions = description.functions;
   Values inputs;
   for (Port port : description.signature.inputs) {
     if (contains(description.optional_inputs, port.name) && has_default(message, port.name)) {

@@ -12,6 +12,9 @@
 #include "targets/coreml/program/placement.h"
 #include "targets/coreml/roles.h"
 #include "tuning/tuner.h"
+#include "targets/neural_engine/detours.h"
+#include "targets/neural_engine/long_axes.h"
+#include "passes/weights.h"
 
 namespace pippin {
 namespace {
@@ -39,8 +42,19 @@ class ProgramBackend : public Backend {
     const auto legalise_for_version = [this](Graph& graph) {
       return legalise(graph, coreml::ProgramTarget(*version_));
     };
+    const auto stay_on_unit = [this](Graph& graph) {
+      if (tuner_.uses_halves()) avoid_detours(graph, coreml::ProgramTarget(*version_));
+    };
+    const auto legalise_without_detours = [=](Graph& graph) {
+      stay_on_unit(graph);
+      const Obstacles obstacles = legalise_for_version(graph);
+      if (!obstacles.empty()) return obstacles;
+      stay_on_unit(graph);  // Spelling an op out makes further ones.
+      return legalise_for_version(graph);
+    };
     return {
         tuner_.survey(),
+        tuner_.unquantise(),
         optimise_pass(),
         each_function("roles",
                       [this](Model& model) {
@@ -49,10 +63,16 @@ class ProgramBackend : public Backend {
         {"choose-target", [this](Module& module) { return choose_version(module); }},
         each_function("fit-ports", [this](Model& model) { return fit_ports(model); }),
         tolerant(tuner_.widen()),
-        tolerant(each_function("legalise", legalise_for_version)),
+        tolerant(each_function("legalise", legalise_without_detours)),
         each_function("narrow", narrow_to_32_bits),
         tuner_.lower_precision(),
+        share_weights_pass(),
         tuner_.compress(),
+        {"split-layers",
+         [this](Module& module) {
+           if (tuner_.uses_halves()) split_long_layers(module);
+           return Obstacles();
+         }},
         each_function("fuse-attention",
                       [this](Graph& graph) {
                         if (version_->spec >= coreml::kIos18) fuse_attention(graph);
@@ -67,7 +87,7 @@ class ProgramBackend : public Backend {
   }
 
   void write(const Module& module, const std::string& path) const override {
-    coreml::write_program(module.main(), *version_, path, options_.progress);
+    coreml::write_program(module, *version_, path, options_.progress);
   }
 
   OutputFacts facts() const override {
@@ -77,6 +97,10 @@ class ProgramBackend : public Backend {
   std::optional<Placement> placement(const std::string& path) const override {
     return estimate_placement(path);
   }
+  bool holds_functions() const override {
+    return version_ == nullptr || version_->spec >= coreml::kIos18;
+  }
+
   bool may_replace_folder(const std::string& path) const override {
     return coreml::is_package(path);
   }
@@ -86,13 +110,23 @@ class ProgramBackend : public Backend {
     int spec = oldest_spec_for(options_.numerics.weights);
     for (const Model& model : module.functions)
       spec = std::max(spec, coreml::oldest_good_version(model).spec);
+    if (module.functions.size() > 1) spec = std::max(spec, coreml::kIos18);
     if (version_ == nullptr) version_ = &coreml::version_of_spec(spec);
+    if (module.functions.size() > 1 && !holds_functions())
+      return {{"the model", "several functions need a package for ios18 or later"}};
     return {};
   }
 
   Obstacles fit_ports(Model& model) const {
-    const Obstacles obstacles =
-        fit_interface(model, {.has_fp16 = version_->spec >= coreml::kIos16});
+    const auto has_range = [](const Port& port) {
+      return port.type.is_ranked() && !port.type.is_static() && port.shapes.empty();
+    };
+    if (tuner_.uses_halves() && std::ranges::any_of(model.signature.inputs, has_range)) {
+      model.notices.push_back(fmt::format(
+          "a range of sizes keeps a model off the Neural Engine; a list such as {} does not",
+          Option{"dim", "32,64,128", "NAME"}));
+    }
+    const Obstacles obstacles = fit_interface(model, {.has_fp16 = version_->spec >= coreml::kIos16});
     return chain(obstacles, coreml::check_interface(model.signature, *version_));
   }
 

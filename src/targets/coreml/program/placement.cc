@@ -6,13 +6,13 @@
 #include "base/lists.h"
 #include "base/option.h"
 #include "formats/coreml/program/read/listing.h"
+#include "targets/neural_engine/long_axes.h"
 
 namespace pippin {
 namespace {
 
 using coreml::ListedOp;
 
-constexpr int64_t kLongestSide = 16384;
 constexpr int64_t kLongestAxis = 65536;
 constexpr int64_t kWidestKernel = 15;
 

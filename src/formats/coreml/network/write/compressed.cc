@@ -31,7 +31,7 @@ Constant packed(const Constant& levels, int bits, int shift) {
 
 bool is_compressed(Value weights) {
   if (weights.constant() != nullptr || !is_weight(weights)) return false;
-  if (weights.produced_by<Palette>() != nullptr) return true;
+  if (weights.produced_by<Palette>() != nullptr) return weights.operand(1).rank() == 1;
   const DType levels = weights.operand(0).dtype();
   const Value scale = weights.operand(1);
   return (levels == DType::kInt8 || levels == DType::kInt4) && !weights.operand(2) &&

@@ -12,6 +12,7 @@
 #include "ops/reduce.h"
 #include "ops/shape.h"
 #include "ops/sizes.h"
+#include "ops/palette.h"
 
 namespace pippin::coreml {
 namespace {
@@ -91,25 +92,28 @@ Value look_up(const Operation& op, Value indices, Value tables) {
   return merge_axes(move_axis(vectors, indices.rank(), axis + 1), axis, axis + 2);
 }
 
-/// A Palette where the table suits one, so that the weights stay small.
-Value from_table(Value indices, Value table) {
-  if (!is_float(table.dtype()) || !contains(Dims{4, 16, 64, 256}, table.dim(0)))
-    return gather_in_range(table, cast(indices, kPosition), 0);
-  return table.builder().add(Palette{}, cast(indices, DType::kUInt8), table);
+/// Null unless the tables hold single numbers, and vary along the first axis at most.
+Value as_palette(Value indices, Value tables) {
+  if (tables.rank() != indices.rank() + 2 || indices.rank() == 0 || !is_float(tables.dtype()) ||
+      tables.size() != tables.dim(0) * tables.dim(-2))
+    return {};
+  const Dims shape = tables.dim(0) == 1 ? Dims{tables.dim(-2)} : Dims{tables.dim(0), tables.dim(-2)};
+  return indices.builder().add(Palette{}, cast(indices, DType::kUInt8), reshape(tables, shape));
 }
 
 Value read_constexpr_lut_to_dense(const Operation& op) {
   const Value table = op.input("lut");
   if (op.spec >= kIos18) {
-    const Value indices = op.input("indices");
-    const bool is_plain = table.rank() == indices.rank() + 2 && table.size() == table.dim(-2) &&
-                          is_unsigned(indices.dtype()) && bit_width(indices.dtype()) <= 8;
-    return is_plain ? from_table(indices, flatten(table)) : look_up(op, indices, table);
+    const Value palette = as_palette(op.input("indices"), table);
+    if (palette) op.ignore("vector_axis");
+    return palette ? palette : look_up(op, op.input("indices"), table);
   }
   const auto entries = static_cast<uint64_t>(table.size().value());
   require(std::has_single_bit(entries) && 2 <= entries && entries <= 256,
           "a lookup table cannot have {} entries", entries);
-  return from_table(unpacked(op, "indices", std::countr_zero(entries)), flatten(table));
+  const Value indices = unpacked(op, "indices", std::countr_zero(entries));
+  return is_float(table.dtype()) ? op.b.add(Palette{}, indices, flatten(table))
+                                 : gather_in_range(table, cast(indices, kPosition), 0);
 }
 
 /// The elements of `values` in turn where `mask` is set, and zero elsewhere.

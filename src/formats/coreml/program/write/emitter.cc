@@ -48,7 +48,8 @@ Writer Emitter::function(const Model& model, std::string_view opset) {
     const std::string& name = model.signature.inputs[i].name;
     names_.take(name);
     const bool is_state = model.signature.inputs[i].role == Port::Role::kState;
-    if (is_state) states_.emplace_back(parameters[i], name);
+    const Values& results = model.graph.results;
+    if (is_state) states_.push_back({name, parameters[i], results[results.size() + i - parameters.size()]});
     if (!is_state) value_names_[parameters[i]] = name;
     function.message(mil::function::kInputs, (is_state ? encode_named_state : encode_named_type)(
                                                  name, parameters[i].type()));
@@ -82,14 +83,15 @@ Writer Emitter::block(const Graph& graph, const Signature& signature) {
   }
 
   blocks_.emplace_back();
-  for (size_t i = 0; i < state_count; ++i) read_state(states_[i].first, states_[i].second);
+  const Values inputs = is_region ? Values() : graph.parameters();
+  for (size_t i = 0; i < state_count; ++i) read_state(states_[i].current, states_[i].name);
+  for (const Value input : inputs) update_states(input);
   for (const auto& node : graph.nodes) {
     if (node->as<Const>() == nullptr) lowering_of(node->op)->write(*this, *node);
+    for (const Value result : state_count > 0 ? node->outputs() : Values()) update_states(result);
   }
   for (const auto& [value, name] : copies) copy(value, name);
-  for (size_t i = 0; i < state_count; ++i)
-    write_state(graph.results[graph.results.size() - state_count + i], states_[i].second);
-  for (const Value input : is_region ? Values() : graph.parameters()) {
+  for (const Value input : sublist(inputs, 0, std::ssize(inputs) - static_cast<int64_t>(state_count))) {
     if (!read_parameters_.contains(input))
       copy(input, names_.fresh("unused"));  // Core ML needs a reader.
   }
@@ -183,11 +185,17 @@ void Emitter::read_state(Value value, const std::string& state) {
   finish_operation(operation, "read_state", {value});
 }
 
-void Emitter::write_state(Value value, const std::string& state) {
-  Writer input;
-  Writer operation = start_operation("write_state", {{"data", value}});
-  operation.entry(mil::operation::kInputs, "input", add_binding(input, state));
-  finish_operation(operation, names_.fresh("write_state"));
+void Emitter::update_states(Value value) {
+  for (const State& state : states_) {
+    if (state.next != value || state.next == state.current) continue;
+    Writer input;
+    Writer operation = start_operation("write_state", {{"data", value}});
+    operation.entry(mil::operation::kInputs, "input", add_binding(input, state.name));
+    finish_operation(operation, names_.fresh("write_state"));
+    if (value.producer() == nullptr || value.constant() != nullptr || value.has_one_use()) continue;
+    value_names_[value].clear();
+    read_state(value, state.name);
+  }
 }
 
 void Emitter::copy(Value value, const std::string& name) {

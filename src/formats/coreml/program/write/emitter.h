@@ -50,6 +50,12 @@ class Emitter {
   void emit_with_inline_inputs(std::string_view type, const Arguments& constants, Value result);
 
  private:
+  struct State {
+    std::string name;
+    Value current;
+    Value next;
+  };
+
   struct Block {
     wire::Writer operations;
     HashMap<Constant, std::string> constants;
@@ -62,7 +68,8 @@ class Emitter {
   void finish_operation(wire::Writer& operation, const std::string& name);
   void finish_operation(wire::Writer& operation, std::string_view type, const Values& results);
   void read_state(Value value, const std::string& state);
-  void write_state(Value value, const std::string& state);
+  /// If `value` is the next value of a state, writes it there. Later ops read it back from that.
+  void update_states(Value value);
   void copy(Value value, const std::string& name);
   std::string name_of(Value value);
   std::string name_of(const Constant& value, std::string_view hint);
@@ -73,7 +80,7 @@ class Emitter {
   Names names_;
   ValueMap<std::string> value_names_;
   std::unordered_set<Value> read_parameters_;
-  std::vector<std::pair<Value, std::string>> states_;
+  std::vector<State> states_;
   std::vector<Block> blocks_;
 };
 

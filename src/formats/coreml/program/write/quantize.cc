@@ -82,8 +82,10 @@ void write(Emitter& out, const Dequantize& /*op*/, const Node& node) {
 }
 
 Verdict check(const Palette& /*op*/, const Node& node, int spec) {
-  return needs(spec >= kIos16 && is_weight(node.output()),
-               "a palette needs ios16, and constant weights");
+  const Value table = node.input(1);
+  const int oldest = table.rank() > 1 || Palette::bits(table) == 3 ? kIos18 : kIos16;
+  return needs(spec >= oldest && is_weight(node.output()),
+               "a palette needs constant weights, and ios16, or ios18 for groups or 3 bits");
 }
 
 Constant packed(const Constant& indices, int bits) {
@@ -107,7 +109,8 @@ void write(Emitter& out, const Palette& /*op*/, const Node& node) {
   }
   Argument narrow("indices", indices);
   narrow.bits = bits;
-  const Shape shared = chain(Shape(indices.shape().size(), 1), {table.size(), 1});
+  Shape shared = chain(Shape(indices.shape().size(), 1), {table.shape().back(), 1});
+  shared[0] = table.size() / table.shape().back();
   out.emit_with_inline_inputs("constexpr_lut_to_dense", {narrow, {"lut", table.reshaped(shared)}},
                               node.output());
 }

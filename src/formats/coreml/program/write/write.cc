@@ -15,7 +15,7 @@ constexpr size_t kLongestShapeList = 128;
 
 /// The version from which a quantised node can stay quantised, or else iOS 16.
 int spec_that_keeps(const Node& node) {
-  if (node.as<Quantize>() == nullptr && node.as<Dequantize>() == nullptr) return kIos16;
+  if (node.as<Quantize>() == nullptr && !node.op.has(kNeverFolded)) return kIos16;
   for (const int spec : {kIos16, kIos17, kIos18}) {
     if (!ProgramTarget(version_of_spec(spec)).check(node)) return spec;
   }
@@ -56,6 +56,22 @@ void check_ports(const std::vector<Port>& ports, std::string_view role,
   }
 }
 
+wire::Writer encode_model(const Module& module, const Version& version, WeightWriter& weights) {
+  const bool is_alone = module.functions.size() == 1;
+  wire::Writer program;
+  program.integer(mil::program::kVersion, 1);
+  for (const Model& model : module.functions) {
+    program.entry(mil::program::kFunctions, is_alone ? "main" : model.function,
+                  Emitter(version.spec, weights).function(model, version.opset));
+  }
+  const Model& main = module.main();
+  wire::Writer file;
+  file.integer(proto::model::kSpecificationVersion, version.spec);
+  file.message(proto::model::kDescription,
+               is_alone ? write_description(main.signature, main.metadata) : write_description(module));
+  return file.message(proto::model::kMlProgram, program);
+}
+
 }  // namespace
 
 const Version& oldest_good_version(const Model& model) {
@@ -82,19 +98,17 @@ std::vector<Obstacle> check_interface(const Signature& signature, const Version&
   return obstacles;
 }
 
-void write_program(const Model& model, const Version& version, const std::string& folder,
+void write_program(const Module& module, const Version& version, const std::string& folder,
                    const Progress& progress) {
   WeightWriter weights;
-  wire::Writer program;
-  program.integer(mil::program::kVersion, 1);
-  program.entry(mil::program::kFunctions, "main",
-                Emitter(version.spec, weights).function(model, version.opset));
-
-  wire::Writer file;
-  file.integer(proto::model::kSpecificationVersion, version.spec);
-  file.message(proto::model::kDescription, write_description(model.signature, model.metadata));
-  file.message(proto::model::kMlProgram, program);
+  const wire::Writer file = encode_model(module, version, weights);
   write_package(folder, file, weights, progress);
+}
+
+int64_t program_size(const Module& module, const Version& version) {
+  WeightWriter weights;
+  const wire::Writer file = encode_model(module, version, weights);
+  return package_size(file, weights);
 }
 
 }  // namespace pippin::coreml

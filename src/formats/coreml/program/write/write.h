@@ -6,6 +6,7 @@
 #include "ir/model.h"
 #include "ir/target.h"
 #include "ops/opaque.h"
+#include "ir/module.h"
 
 namespace pippin::coreml {
 
@@ -29,8 +30,11 @@ std::vector<Obstacle> check_interface(const Signature& signature, const Version&
 /// Makes the ports' names distinct identifiers. A name that is one already stays.
 void make_names_legal(Signature& signature);
 
-/// The graph is legal for the version and narrowed, and the ports' names are legal.
-void write_program(const Model& model, const Version& version, const std::string& folder,
+/// The graphs are legal for the version and narrowed, and the ports' names are legal.
+void write_program(const Module& module, const Version& version, const std::string& folder,
                    const Progress& progress);
+
+/// How many bytes that would write. It reads no large weights.
+int64_t program_size(const Module& module, const Version& version);
 
 }  // namespace pippin::coreml
