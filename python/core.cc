@@ -6,7 +6,6 @@
 #include <nanobind/stl/vector.h>
 
 #include <chrono>
-#include <mutex>
 
 #include "api/convert.h"
 #include "api/inspect.h"
@@ -14,10 +13,10 @@
 #include "api/verify.h"
 #include "base/option.h"
 #include "base/words.h"
-#include "engines/engine.h"
 #include "library/bridge.h"
 #include "pippin/backend.h"
 #include "report/summary.h"
+#include "engines/session.h"
 
 namespace pippin {
 namespace {
@@ -164,38 +163,20 @@ void bind_commands(nb::module_& m) {
         });
 }
 
-class Runner {
- public:
-  Runner(const ModelFile& file, const Request& request)
-      : file_(file),
-        options_{.name = request.check.engine,
-                 .entry = request.selection.entry,
-                 .outputs = request.selection.outputs,
-                 .hooks = {interruptible({})}},
-        engine_(open_engine(file_, options_)) {}
-
-  v1::Arrays predict(const v1::Arrays& inputs) {
-    const std::scoped_lock lock(turn_);
-    return to_public(engine_->predict(from_public(inputs)));
-  }
-
-  void reset() {
-    const std::scoped_lock lock(turn_);
-    engine_ = open_engine(file_, options_);
-  }
-
- private:
-  ModelFile file_;
-  EngineOptions options_;
-  std::unique_ptr<Engine> engine_;
-  std::mutex turn_;
-};
-
 void bind_runner(nb::module_& m) {
-  nb::class_<Runner>(m, "Runner")
-      .def(nb::init<const ModelFile&, const Request&>())
-      .def("predict", &Runner::predict, Unlocked())
-      .def("reset", &Runner::reset, Unlocked());
+  const auto open = [](Session* session, const ModelFile& file, const Request& request) {
+    new (session) Session(whole_source(file, {}, request.edits), {.name = request.check.engine,
+                                 .entry = request.selection.entry,
+                                 .outputs = request.selection.outputs,
+                                 .hooks = {interruptible({})}});
+  };
+  const auto predict = [](Session& session, const v1::Arrays& inputs, const std::string& function) {
+    return to_public(session.predict(from_public(inputs), function));
+  };
+  nb::class_<Session>(m, "Runner")
+      .def("__init__", open)
+      .def("predict", predict, Unlocked())
+      .def("reset", &Session::reset, Unlocked());
 }
 
 void bind_backend(nb::module_& m) {

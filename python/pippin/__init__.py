@@ -5,6 +5,7 @@ from pathlib import Path
 from pippin import _core, steps
 from pippin._commands import VerificationError, convert, inspect, verify
 from pippin._core import BadInputError, Error, UnsupportedError
+from pippin._generate import generate
 from pippin._model import Model, load
 from pippin._options import Image
 from pippin._results import (
@@ -39,6 +40,7 @@ __all__ = [
     "VerificationError",
     "convert",
     "delegate_path",
+    "generate",
     "inspect",
     "load",
     "steps",

@@ -6,7 +6,7 @@ from pippin._arrays import from_array, to_arrays
 from pippin._commands import convert, inspect
 from pippin._exit import gate
 from pippin._options import PathLike, Source, make_request, open_source
-from pippin._results import Conversion, OptionalType, Port, SequenceType, Type
+from pippin._results import Conversion, Inspection, OptionalType, Port, SequenceType, Type
 
 
 def _is_sequence(kind: Type) -> bool:
@@ -17,30 +17,45 @@ class Model:
     """A model that is ready to run. Threads may share one, and take turns. See `load`."""
 
     def __init__(
-        self, source: Source, outputs: Sequence[str], signature: str | None, engine: str | None
+        self,
+        source: Source,
+        outputs: Sequence[str],
+        signature: str | None,
+        engine: str | None,
+        carry: Mapping[str, str] | None = None,
     ) -> None:
         self._source = open_source(source, is_kept=True)
-        self._selection: dict[str, Any] = {"outputs": outputs, "signature": signature}
-        described = inspect(self._source, **self._selection)
-        self.inputs: list[Port] = described.inputs
-        self.outputs: list[Port] = described.outputs
+        self._selection: dict[str, Any] = {"outputs": outputs, "signature": signature, "carry": carry}
+        self._described: dict[str | None, Inspection] = {}
+        self.inputs: list[Port] = self.inputs_of(None)
+        self.outputs: list[Port] = self._describe(None).outputs
         self._runner = _core.Runner(
             self._source, make_request({**self._selection, "engine": engine})
         )
 
-    def predict(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+    def _describe(self, signature: str | None) -> Inspection:
+        if signature not in self._described:
+            chosen = {"signature": signature} if signature else {}
+            self._described[signature] = inspect(self._source, **self._selection | chosen)
+        return self._described[signature]
+
+    def inputs_of(self, signature: str | None) -> list[Port]:
+        """The inputs of another of the model's functions."""
+        return self._describe(signature).inputs
+
+    def predict(self, inputs: Mapping[str, Any], *, signature: str | None = None) -> dict[str, Any]:
         """Takes arrays or Pillow images, under the model's names or its source's.
 
-        A sequence is a list of arrays, and an empty optional is None. State lasts from one call to
-        the next.
+        A sequence is a list of arrays, and an empty optional is None. `signature` runs another of
+        the model's functions. State lasts from one call to the next, and functions share it.
         """
-        sequences = frozenset(port.name for port in self.inputs if _is_sequence(port.type))
+        described = self._describe(signature)
+        sequences = frozenset(port.name for port in described.inputs if _is_sequence(port.type))
         with gate.native_call():
-            arrays = {
-                a.name: from_array(a) for a in self._runner.predict(to_arrays(inputs, sequences))
-            }
+            given = to_arrays(inputs, sequences)
+            arrays = {a.name: from_array(a) for a in self._runner.predict(given, signature or "")}
         results: dict[str, Any] = {}
-        for port in self.outputs:
+        for port in described.outputs:
             if port.name in arrays or not _is_sequence(port.type):
                 results[port.name] = arrays.get(port.name)
                 continue
@@ -65,6 +80,7 @@ def load(
     outputs: Sequence[str] = (),
     signature: str | None = None,
     engine: str | None = None,
+    carry: Mapping[str, str] | None = None,
 ) -> Model:
     """Opens a model in any format that Pippin reads. `outputs` picks values in place of its own."""
-    return Model(source, outputs, signature, engine)
+    return Model(source, outputs, signature, engine, carry)

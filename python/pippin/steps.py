@@ -62,6 +62,18 @@ def _step(name: str, **arguments: Any) -> Step:
     return Step(name, {key: np.asarray(value).tolist() for key, value in given.items()})
 
 
+def log_mel(bands: int = 80, samples: int = 480_000) -> Step:
+    return _step("log_mel", bands=bands, samples=samples)
+
+
+def mean_pool() -> Step:
+    return _step("mean_pool")
+
+
+def l2_normalize(axis: int = -1) -> Step:
+    return _step("l2_normalize", axis=axis)
+
+
 def identity() -> Step:
     return _step("identity")
 

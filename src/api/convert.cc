@@ -10,6 +10,7 @@
 #include "base/output.h"
 #include "measure/samples.h"
 #include "report/report.h"
+#include "edits/functions.h"
 
 namespace pippin {
 namespace {
@@ -42,12 +43,15 @@ class Job {
     std::optional<Model> adopted =
         backend_->adopt(source_, request_.selection, request_.edits, notices_);
     module_ = adopted ? Module(std::move(*adopted))
-                      : load_functions(source_, request_.selection, request_.edits);
-    const Pass check_samples{"check-samples", [this](const Module& module) {
-                               for (const Arrays& sample : request_.probes().samples)
-                                 examples_in(sample, module.main().signature.inputs);
-                               return Obstacles();
-                             }};
+                      : load_functions(source_, request_.selection, request_.edits, backend_->holds_functions());
+    if (module_.functions.size() > 1 && !backend_->holds_functions())
+      return {{"the model", fmt::format("it has several functions, which need a package for ios18 or later; {} picks one", Option{"signature"})}};
+    std::vector<Function> functions;
+    const Pass check_samples{"check-samples", [&](const Module& module) {
+      for (const Model& model : module.functions) functions.push_back({model.function, "", model.signature.inputs});
+      require_samples_fit(request_.probes().samples, {functions, module.main().metadata});
+      return Obstacles();
+    }};
     const Passes passes =
         chain({interface_pass(request_.edits), check_samples}, backend_->passes());
     const Obstacles obstacles = run_passes(module_, passes, request_.trace, request_.progress);

@@ -39,11 +39,17 @@ void add_outlook(const ModelFile& file, Request request, Inspection& found, Mode
 Inspection inspect(const ModelFile& file, const Request& asked) {
   Request request = settled(asked, kInspect);
   const Listing& listing = request.listing;
-  if (request.target.system.empty()) check_features(request, kNoFeature);
+  if (request.target.system.empty()) {
+    request.given.erase("carry");  // These two change the source itself.
+    request.given.erase("function");
+    check_features(request, kNoFeature);
+  }
   Selection selection = request.selection;
   if (!request.edits.pipeline.empty())
     selection = {.outputs = selection.outputs, .entry = selection.entry};
-  Model model = load(file, selection, FreeSizes::kKeep);
+  const std::vector<Function> variants = file.outline().variants_of(selection.entry);
+  if (!variants.empty()) selection.entry = variants.front().name;
+  Model model = load(whole_source(file, {}, {.carried = request.edits.carried, .parts = request.edits.parts}), selection, FreeSizes::kKeep);
   if (!listing.drawing.empty())
     require_writable(listing.drawing, chain(file.files().paths(), request.files_read));
   tidy(model.graph);

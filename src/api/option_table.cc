@@ -7,6 +7,7 @@
 #include "data/sample_files.h"
 #include "engines/engine.h"
 #include "steps/arguments.h"
+#include <set>
 
 namespace pippin {
 namespace {
@@ -72,12 +73,23 @@ Rows selection_options() {
        [](Request& r, const Given& g) { r.selection.outputs.push_back(g.text()); }},
       {"signature", "NAME", kAll, "Which of the model's signatures or functions to take",
        [](Request& r, const Given& g) { r.selection.entry = g.text(); }},
+      {"all-signatures", "", kShaping, "Take them all, as functions of one output",
+       [](Request& r, const Given&) { r.edits.all_signatures = true; }, kFunctions},
+      {"function", "NAME=FILE", kAll, "A further source, as a function of the same output",
+       [](Request& r, const Given& g) { r.edits.parts.emplace_back(g.key, ModelFile(file_of(r, g))); }, kFunctions},
   };
 }
 
 void set_precision(Request& request, const Given& given) {
   request.target.numerics.precision = given.one_of<Precision>(
       {{"auto", Precision::kAuto}, {"fp16", Precision::kFp16}, {"fp32", Precision::kFp32}});
+}
+
+/// The longest is the default function.
+void set_chunks(Request& request, const Given& given) {
+  const Ints lengths = given.counts();
+  const std::set<int64_t> distinct(lengths.begin(), lengths.end());
+  request.edits.chunks = {distinct.rbegin(), distinct.rend()};
 }
 
 Rows output_options() {
@@ -94,6 +106,10 @@ Rows output_options() {
        kWeights},
       {"state", "POSITIONS", kShaping, "Keep a key-value cache as state of this capacity",
        [](Request& r, const Given& g) { r.edits.state = g.count(); }, kState},
+      {"chunk", "LENGTHS", kShaping, "With state, a function with fixed shapes for each of these numbers of positions: 1,64",
+       set_chunks, kState},
+      {"carry", "INPUT=OUTPUT", kShaping | kRun, "Keep an input as state, with this output as its next value",
+       [](Request& r, const Given& g) { r.edits.carried[g.key] = g.text(); }, kState},
       {"opset", "N", kShaping, "The opset of an ONNX output",
        [](Request& r, const Given& g) { r.target.onnx.opset = g.count(); }, kOnnxNodes},
       {"reexport", "", kShaping, "Send ONNX through the passes even where the output is ONNX",

@@ -7,6 +7,9 @@
 #include "engines/stepping.h"
 #include "ops/random.h"
 #include "passes/caches.h"
+#include "data/chunking.h"
+#include "ir/ports.h"
+#include "edits/carry.h"
 
 namespace pippin {
 namespace {
@@ -23,11 +26,6 @@ void expose_scores(Model& model) {
         {scores_name(model.signature.outputs[i].name), decision->scores.type()});
     model.graph.results.push_back(decision->scores);
   }
-}
-
-std::vector<Port> without_state(std::vector<Port> ports) {
-  std::erase_if(ports, std::mem_fn(&Port::is_state));
-  return ports;
 }
 
 std::set<Random::Kind> kinds_of_draws(const Graph& graph) {
@@ -66,21 +64,29 @@ bool gives(const Port& output, const std::string& name) {
 
 }  // namespace
 
-Pairing::Pairing(const ModelFile& plain_source, const ModelFile& converted, const Request& request)
-    : request_(request), is_core_ml_(converted.format() == Format::kCoreMl) {
-  Model written = converted.read({.strict = true});
+Pairing::Pairing(const ModelFile& plain_source, const ModelFile& converted, Counterparts functions, const Request& request)
+    : request_(request), functions_(std::move(functions)), is_core_ml_(converted.format() == Format::kCoreMl) {
+  Model written = converted.read({.strict = true, .entry = functions_.converted});
+  metadata_ = written.metadata;
   all_inputs_ = written.signature.inputs;
   inputs_ = without_state(written.signature.inputs);
   outputs_ = without_state(written.signature.outputs);
   is_stateful_ = keeps_state(written.signature);
-  is_decoder_ = is_stateful_ && plain_source.format() != Format::kCoreMl;
+  const bool takes_steps = is_stateful_ && place_of(inputs_, kPastLength) < inputs_.size();
+  is_decoder_ = takes_steps && plain_source.outline().functions.empty();
   has_exact_ranks_ = has_exact_ranks(written);
+  if (const std::optional<Chunking> chunking = Chunking::of(inputs_, metadata_)) {
+    Dims shape = inputs_.front().type.shape();
+    shape[chunking->axis] = Dim::fresh(1);
+    written.signature.inputs.front().type = inputs_.front().type.with_shape(shape);
+  }
   if (is_decoder_) step_seeder_.emplace(written, request.probes().ranges);
 
   std::vector<std::string> kept;
   for (const Port& port : written.signature.inputs) kept.push_back(port.name_in_source());
-  const ModelFile source = with_interface_of(
-      with_chosen_inputs(plain_source, request.selection).overriding(kept), written);
+  const ModelFile chosen = with_chosen_inputs(plain_source, request.selection).overriding(kept);
+  const bool carries_already = !request.edits.carried.empty() || !plain_source.outline().functions.empty();
+  const ModelFile source = with_interface_of(with_carried_state(chosen, carries_already ? Carried() : recorded_pairs(metadata_)), written);
   Model original = read_source(source, written.metadata);
   const std::vector<std::string> names = cuts(original);
   if (!names.empty()) cut_at(original, names);
@@ -104,11 +110,14 @@ Pairing::Pairing(const ModelFile& plain_source, const ModelFile& converted, cons
   };
   source_ = open_source(*source_file_, {request.progress, watch});
   if (is_decoder_) source_ = stepping(original, std::move(source_));
-  converted_ = open_engine(converted, {.name = request.check.engine,
-                                       .strict = true,
+  for (const Cache& cache : is_decoder_ ? find_caches(original.graph) : std::vector<Cache>()) {
+    const Dim& step = original.graph.results[cache.output].operand(1).dim(cache.axis);
+    if (step.is_static()) fixed_step_ = step.value();
+  }
+  converted_ = open_engine(converted, {.name = request.check.engine, .entry = functions_.entry, .strict = true,
                                        .hooks = {.progress = request.progress,
                                                  .observe = layers_.converted_hook(),
-                                                 .fixes_draws = true}});
+                                                 .fixes_draws = true}, .state = functions_.converted_state});
 
   const std::set<Random::Kind> draws = kinds_of_draws(original.graph);
   draws_alike_ =
@@ -121,7 +130,7 @@ Pairing::Pairing(const ModelFile& plain_source, const ModelFile& converted, cons
 }
 
 std::unique_ptr<Engine> Pairing::open_source(const ModelFile& file, const RunHooks& hooks) const {
-  EngineOptions options{.name = "pippin", .entry = request_.selection.entry, .hooks = hooks};
+  EngineOptions options{.name = "pippin", .entry = functions_.source, .hooks = hooks, .state = functions_.source_state};
   options.hooks.fixes_draws = true;
   return open_engine(file, options);
 }
@@ -146,7 +155,7 @@ Model Pairing::read_source(const ModelFile& source, const Metadata& converted) {
         given.contains(port.name) ? given.at(port.name) : Binding::of_list(recorded->second);
     return {type, bound_.emplace_back(Array{port.name, binding.value_for(port)}).tensor};
   };
-  Model model = source.read({.configure = configure, .entry = request_.selection.entry});
+  Model model = source.read({.configure = configure, .entry = functions_.source});
   for (const Port& port : model.signature.inputs) twins.erase(port.name);
   if (is_decoder_) twins.erase(std::string(kPastLength));
   if (!twins.empty())
@@ -204,6 +213,22 @@ Arrays Pairing::draw(const InputShapes& shapes, int64_t number) const {
   return arrays;
 }
 
+bool Pairing::takes_texts() const { return Chunking::of(inputs_, metadata_).has_value(); }
+
+std::vector<Arrays> Pairing::draw_steps() const {
+  constexpr int64_t kPrompt = 4;
+  const Seeder& seeder = step_seeder_.value();
+  if (const std::optional<Chunking> chunking = Chunking::of(inputs_, metadata_))
+    return examples_of(seeder.step(0, std::min(chunking->chunk_of(inputs_) + kPrompt + 1, chunking->capacity)));
+  std::vector<Arrays> steps;
+  int64_t past = 0;
+  for (const int64_t usual : {kPrompt, int64_t{1}, int64_t{1}}) {
+    const int64_t count = fixed_step_.value_or(usual);
+    steps.push_back(seeder.step(std::exchange(past, past + count), count));
+  }
+  return steps;
+}
+
 std::string Pairing::describe_draws(int64_t count) const {
   return is_decoder_ ? "a prompt, then single positions" : seeder_->describe(count);
 }
@@ -218,7 +243,7 @@ std::vector<Arrays> Pairing::examples_of(Arrays sample) const {
   std::erase_if(sample,
                 [&](const Array& array) { return find_array(bound_, array.name) != nullptr; });
   return converted_->splits_batches() ? std::vector<Arrays>{sample}
-                                      : examples_in(sample, all_inputs_);
+                                      : examples_for(sample, all_inputs_, metadata_, /*singles=*/2);
 }
 
 Arrays Pairing::run_source(const Arrays& inputs) {

@@ -8,12 +8,23 @@
 
 namespace pippin {
 
+/// A function of a converted model, and that of the source from which it was made.
+struct Counterparts {
+  std::string source;
+  std::string converted;
+  /// What the engine is opened with, which for a decoder names all its functions.
+  std::string entry;
+  /// The functions of each model share these.
+  std::shared_ptr<State> source_state;
+  std::shared_ptr<State> converted_state;
+};
+
 /// A converted model and its source, lined up so that they take the same inputs and give the same
 /// outputs. Inputs go by the source's names.
 class Pairing {
  public:
   /// Fails if the one was not converted from the other.
-  Pairing(const ModelFile& source, const ModelFile& converted, const Request& request);
+  Pairing(const ModelFile& source, const ModelFile& converted, Counterparts functions, const Request& request);
   Pairing(const Pairing&) = delete;
   Pairing& operator=(const Pairing&) = delete;
 
@@ -25,9 +36,13 @@ class Pairing {
   /// Whether the converted model keeps the caches that its source passes in and out.
   bool is_decoder() const { return is_decoder_; }
 
+  /// Whether each sample is a whole text, and needs none before it.
+  bool takes_texts() const;
+
   std::vector<InputShapes> trial_shapes() const { return pippin::trial_shapes(inputs_); }
   Arrays draw(const InputShapes& shapes, int64_t number) const;
-  Arrays draw_step(int64_t past, int64_t count) const { return step_seeder_->step(past, count); }
+  /// For a decoder: a prompt, and then single positions.
+  std::vector<Arrays> draw_steps() const;
   std::string describe_draws(int64_t count) const;
   /// The user's sample as the converted model takes it. Fails if it does not fit.
   std::vector<Arrays> examples_of(Arrays sample) const;
@@ -61,6 +76,10 @@ class Pairing {
   std::unique_ptr<Engine> open_source(const ModelFile& file, const RunHooks& hooks) const;
 
   const Request& request_;
+  Counterparts functions_;
+  Metadata metadata_;  ///< The converted model's.
+  /// How many positions a step of a decoder adds, if that is fixed.
+  std::optional<int64_t> fixed_step_;
   std::vector<Port> inputs_;   ///< The converted model's, but for its state.
   std::vector<Port> outputs_;  ///< Likewise.
   std::vector<Port> all_inputs_;

@@ -9,6 +9,7 @@
 #include "base/option.h"
 #include "base/output.h"
 #include "report/report.h"
+#include "data/chunking.h"
 
 namespace pippin {
 namespace {
@@ -16,7 +17,11 @@ namespace {
 /// In multiply-adds, for the draws at one set of shapes.
 constexpr double kWorkOfGlance = 2e9;
 constexpr double kWorkOfVerdict = 3e10;
+/// For the user's samples, of which a glance takes the last.
+constexpr double kWorkOfSamples = 6e10;
 constexpr int64_t kMostDraws = 8;
+/// State can drift for many frames before it shows.
+constexpr int64_t kMostFrames = 64;
 /// A few numbers a run tell little, and reach few classes.
 constexpr int64_t kMostDrawsOfSmallOutputs = 32;
 constexpr int64_t kSmallOutput = 64;
@@ -51,18 +56,17 @@ OutputCheck check_unrepeatable(const std::string& name, const std::vector<Outcom
 
 class Verifier {
  public:
-  Verifier(const ModelFile& source, const ModelFile& converted, const Request& request,
-           Effort effort)
+  Verifier(const ModelFile& source, const ModelFile& converted, const Counterparts& functions, const Request& request, Effort effort)
       : request_(request),
         effort_(effort),
-        pair_(source, converted, request),
+        pair_(source, converted, functions, request),
         result_{.engine = pair_.engine(),
                 .min_snr = pair_.bar().snr,
                 .seeded = request.probes().samples.empty(),
                 .notices = pair_.notices()} {}
 
   Verification run() {
-    for (const Arrays& sample : request_.probes().samples) try_given(pair_.examples_of(sample));
+    try_samples();
     if (result_.seeded) pair_.is_decoder() ? try_seeded_steps() : try_seeded_shapes();
     require(std::ranges::any_of(result_.trials, &std::string::empty, &InputTrial::skipped),
             "the source rejects the seeded inputs ({}); give real ones with {}",
@@ -77,16 +81,27 @@ class Verifier {
   }
 
  private:
+  void try_samples() {
+    const std::vector<Arrays>& samples = request_.probes().samples;
+    const bool may_stop = effort_ == Effort::kGlance && (!pair_.is_stateful() || pair_.takes_texts());
+    for (size_t i = 0; i < samples.size() && (!may_stop || spent_ < kWorkOfSamples); ++i) {
+      const std::vector<Arrays> examples = pair_.examples_of(samples[may_stop ? samples.size() - 1 - i : i]);
+      if (!pair_.is_decoder()) try_given(examples);
+      for (size_t step = 0; pair_.is_decoder() && step < examples.size(); ++step) try_given({examples[step]});
+    }
+  }
+
   void try_given(const std::vector<Arrays>& examples) {
     std::vector<Run> runs;
-    for (const Arrays& inputs : examples) runs.push_back({inputs, pair_.run_source(inputs)});
+    for (const Arrays& inputs : examples) {
+      runs.push_back({inputs, pair_.run_source(inputs)});
+      spent_ += pair_.work();
+    }
     add_trial(runs);
   }
 
   void try_seeded_steps() {
-    int64_t past = 0;
-    for (const int64_t count : {4, 1, 1})
-      try_given({pair_.draw_step(std::exchange(past, past + count), count)});
+    for (const Arrays& step : pair_.draw_steps()) try_given({step});
     result_.seeded_values = pair_.describe_draws(1);
   }
 
@@ -102,11 +117,12 @@ class Verifier {
   }
 
   int64_t draws_wanted(const Arrays& expected, bool is_first) const {
-    if (effort_ == Effort::kGlance) return runs_within(kWorkOfGlance, pair_.work(), 1, kMostDraws);
+    const int64_t most = pair_.is_stateful() ? kMostFrames : kMostDraws;
+    if (effort_ == Effort::kGlance) return runs_within(kWorkOfGlance, pair_.work(), 1, most);
     const auto is_small = [](const Array& output) { return output.tensor.size() < kSmallOutput; };
     return runs_within(
         kWorkOfVerdict, pair_.work(), is_first ? 3 : 1,
-        std::ranges::any_of(expected, is_small) ? kMostDrawsOfSmallOutputs : kMostDraws);
+        std::ranges::any_of(expected, is_small) ? std::max(most, kMostDrawsOfSmallOutputs) : most);
   }
 
   /// Gives the number of draws. Outputs that are NaN, as from a logarithm, would prove little, so
@@ -217,16 +233,85 @@ class Verifier {
   Effort effort_;
   Pairing pair_;
   Verification result_;
+  double spent_ = 0;
   size_t worst_run_ = 0;
   std::vector<TaskTally> tallies_;
   std::map<std::string, size_t> tally_places_;
 };
 
+/// Empty if the function takes the sample.
+std::string misfit_of(const Arrays& sample, const Function& function, const Metadata& metadata) {
+  try {
+    examples_for(sample, function.inputs, metadata);
+    return {};
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+void add_to(Verification& whole, const std::string& function, Verification part) {
+  for (InputTrial& trial : part.trials) trial.inputs += fmt::format(", in {}", function);
+  const bool is_first = whole.trials.empty();
+  whole.engine = part.engine;
+  whole.min_snr = is_first ? part.min_snr : std::min(whole.min_snr, part.min_snr);
+  whole.seeded = (is_first || whole.seeded) && part.seeded;
+  if (whole.seeded_values.empty()) whole.seeded_values = part.seeded_values;
+  if (whole.layers.empty() || (whole.passed() && !part.passed())) whole.layers = part.layers;
+  whole.trials = chain(whole.trials, part.trials);
+  whole.losses = chain(whole.losses, part.losses);
+  for (const std::string& notice : part.notices) {
+    if (!contains(whole.notices, notice)) whole.notices.push_back(notice);
+  }
+}
+
+/// In order, since one may fill the state of the next. A decoder's chunks go together. A glance
+/// takes one function of each source, by choice one for which there are samples.
+Verification compare_functions(const ModelFile& source, const ModelFile& converted, const Outline& outline,
+                               Counterparts pair, const Request& request, Effort effort) {
+  const auto samples_for = [&](const Function& function) {
+    std::vector<Arrays> samples = request.probes().samples;
+    std::erase_if(samples, [&](const Arrays& sample) { return !misfit_of(sample, function, outline.metadata).empty(); });
+    return samples;
+  };
+  Verification whole;
+  for (const Function& function : outline.functions) {
+    if (!request.selection.entry.empty() && request.selection.entry != function.source) continue;
+    std::vector<Function> variants = outline.functions;
+    std::erase_if(variants, [&](const Function& other) { return other.source != function.source; });
+    const bool has_chunks = Chunking::of(function.inputs, outline.metadata).has_value();
+    const auto best = std::ranges::max_element(variants, {}, [&](const Function& other) { return samples_for(other).size(); });
+    if ((has_chunks || effort == Effort::kGlance) && best->name != function.name) continue;
+
+    Request own = request;
+    own.target.numerics.probes.samples = samples_for(function);
+    std::erase_if(own.target.numerics.probes.ranges, [&](const auto& range) {
+      return std::ranges::count(function.inputs, range.first, &Port::name_in_source) == 0;
+    });
+    pair.source = function.source;
+    pair.converted = function.name;
+    pair.entry = has_chunks ? function.source : function.name;
+    add_to(whole, has_chunks && variants.size() > 1 ? "its chunks" : function.name, Verifier(source, converted, pair, own, effort).run());
+  }
+  require(!whole.trials.empty(), "no function was made from '{}'", request.selection.entry);
+  return whole;
+}
+
 }  // namespace
 
-Verification compare_models(const ModelFile& source, const ModelFile& converted,
-                            const Request& request, Effort effort) {
-  return Verifier(source, converted, request, effort).run();
+void require_samples_fit(const std::vector<Arrays>& samples, const Outline& outline) {
+  for (const Arrays& sample : samples) {
+    const auto takes_it = [&](const Function& function) { return misfit_of(sample, function, outline.metadata).empty(); };
+    if (std::ranges::none_of(outline.functions, takes_it))
+      fail("{}", misfit_of(sample, outline.functions.front(), outline.metadata));
+  }
+}
+
+Verification compare_models(const ModelFile& source, const ModelFile& converted, const Request& request, Effort effort) {
+  const Outline outline = converted.outline();
+  const Counterparts pair{.source = request.selection.entry, .source_state = std::make_shared<State>(), .converted_state = std::make_shared<State>()};
+  if (outline.functions.size() <= 1) return Verifier(source, converted, pair, request, effort).run();
+  require_samples_fit(request.probes().samples, outline);
+  return compare_functions(source, converted, outline, pair, request, effort);
 }
 
 Verification verify(const ModelFile& source, const ModelFile& converted, const Request& asked) {
@@ -235,7 +320,7 @@ Verification verify(const ModelFile& source, const ModelFile& converted, const R
   if (!report.empty())
     require_writable(report,
                      chain(source.files().paths(), converted.files().paths(), request.files_read));
-  Verification done = compare_models(source, converted, request, Effort::kThorough);
+  Verification done = compare_models(whole_source(source, {}, request.edits), converted, request, Effort::kThorough);
   done.notices = chain(request.notices, done.notices);
   source.files().require_unchanged();
   converted.files().require_unchanged();

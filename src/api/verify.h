@@ -10,6 +10,9 @@ enum class Effort : uint8_t {
   kThorough,  ///< At the smallest and largest shapes too, on enough to give a verdict.
 };
 
+/// Fails on a sample that none of the functions takes.
+void require_samples_fit(const std::vector<Arrays>& samples, const Outline& outline);
+
 /// Runs the unoptimised source and the converted model, which is read strictly, and compares them.
 /// `request` is settled.
 Verification compare_models(const ModelFile& source, const ModelFile& converted,

@@ -119,8 +119,11 @@ Datum feed_for(const Port& port, const Arrays& arrays, bool loose_rank) {
   const std::optional<Datum> datum = in_context(fmt::format("input '{}'", sought.name), [&] {
     return find_datum(sought, arrays, loose_rank);
   });
-  if (!datum && port.role == Port::Role::kState)
-    return Tensor::zeros(port.type.dtype(), to_ints(port.type.shape()));
+  if (!datum && port.is_state()) {
+    Shape shape;
+    for (const Dim& size : port.type.shape()) shape.push_back(size.is_static() ? size.value() : 1);
+    return Tensor::zeros(port.type.dtype(), shape);
+  }
   require(datum || !arrays.empty(), "input '{}' ({}) is missing; give it with {}", port.name,
           port.type, Option{"inputs"});
   require(datum, "input '{}' ({}) is missing; the arrays given are: {}", port.name, port.type,

@@ -174,7 +174,7 @@ HostGraph::Piece HostGraph::import(const Ints& nodes, const Ints& outputs,
   for (const int64_t tensor : outputs) {
     entry.outputs.push_back({fmt::format("tensor_{}", tensor), place_of(tensor)});
   }
-  piece.model = tflite::import_model(subgraphs, entry, {.folder = folder()});
+  piece.model = tflite::import_model(subgraphs, entry, {}, {.folder = folder()});
   return piece;
 }
 

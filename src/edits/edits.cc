@@ -3,7 +3,6 @@
 #include <set>
 
 #include "base/option.h"
-#include "edits/state.h"
 #include "edits/with_steps.h"
 
 namespace pippin {
@@ -57,16 +56,10 @@ void set_metadata(Metadata& metadata, const Metadata& given) {
 }  // namespace
 
 ModelFile whole_source(const ModelFile& source, const Selection& selection, const Edits& edits) {
-  const ModelFile chosen = with_chosen_inputs(source, selection);
-  return edits.pipeline.empty() ? chosen : with_steps(chosen, edits.pipeline, selection.outputs);
-}
-
-Module load_functions(const ModelFile& source, const Selection& selection, const Edits& edits) {
-  const ModelFile whole = whole_source(source, selection, edits);
-  Selection of_whole = selection;
-  if (!edits.pipeline.empty()) of_whole.outputs.clear();
-  return Module(edits.state ? load_with_state(whole, of_whole, *edits.state)
-                            : load(whole, of_whole, FreeSizes::kSettle));
+  ModelFile whole = with_chosen_inputs(source, selection);
+  for (const auto& [name, part] : edits.parts) whole = whole.with_part(name, part);
+  whole = with_carried_state(whole, edits.carried);
+  return edits.pipeline.empty() ? whole : with_steps(whole, edits.pipeline, selection.outputs);
 }
 
 Pass interface_pass(const Edits& edits) {

@@ -5,6 +5,7 @@
 #include "passes/pass.h"
 #include "sources/selection.h"
 #include "steps/pipeline.h"
+#include "edits/carry.h"
 
 namespace pippin {
 
@@ -12,6 +13,11 @@ struct Edits {
   steps::Pipeline pipeline = {};
   /// If set, a key-value cache becomes state that holds so many positions.
   std::optional<int64_t> state = {};
+  Ints chunks = {};  ///< With state, the numbers of positions for which it gets a function.
+  Carried carried = {};
+  /// Further sources, each a function of its own under that name.
+  std::vector<std::pair<std::string, ModelFile>> parts = {};
+  bool all_signatures = false;
   AppOptions app = {};
   std::map<std::string, std::string> renames = {};
   /// By a port's name in the source or in the output.
@@ -20,11 +26,8 @@ struct Edits {
   Metadata metadata = {};
 };
 
-/// The source with its steps around it: the model with which a conversion is compared.
+/// The source with its parts, its steps and what it carries: the model with which a conversion is compared.
 ModelFile whole_source(const ModelFile& source, const Selection& selection, const Edits& edits);
-
-/// Reads `whole_source` at the selected shapes, and gives it its state.
-Module load_functions(const ModelFile& source, const Selection& selection, const Edits& edits);
 
 /// Makes the other edits. The graphs are tidy after it. `edits` must outlive it.
 Pass interface_pass(const Edits& edits);

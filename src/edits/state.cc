@@ -1,183 +1,152 @@
 #include "edits/state.h"
 
 #include <algorithm>
-#include <utility>
 
-#include "base/lists.h"
 #include "base/option.h"
-#include "ir/rewriter.h"
-#include "ops/elementwise.h"
-#include "ops/shape.h"
-#include "ops/sizes.h"
-#include "ops/transformer.h"
+#include "data/chunking.h"
+#include "edits/cache_updates.h"
+#include "ir/ports.h"
 #include "passes/caches.h"
-#include "runtime/evaluate.h"
+#include "sources/binding.h"
 
 namespace pippin {
 namespace {
 
-using Role = Port::Role;
+std::string symbol_name(const Dim& size) { return size.as_atom() != nullptr ? size.as_atom()->name : ""; }
 
-const Cache* cache_at(const std::vector<Cache>& caches, size_t Cache::*side, size_t index) {
-  const auto found = std::ranges::find(caches, index, side);
-  return found != caches.end() ? &*found : nullptr;
-}
-
-void select_sizes(const Model& model, const std::vector<Cache>& caches, int64_t capacity,
-                  Selection& selection) {
-  for (size_t i = 0; i < model.signature.inputs.size(); ++i) {
-    const Port& port = model.signature.inputs[i];
+/// A free batch size becomes 1, and any other free size runs up to the capacity.
+void select_sizes(const Model& model, const std::map<std::string, int64_t>& cache_axes, int64_t capacity, Selection& selection) {
+  for (const Port& port : model.signature.inputs) {
     if (!port.type.is_ranked() || selection.shapes.contains(port.name)) continue;
-    const Cache* cache = cache_at(caches, &Cache::input, i);
     ShapeRange sizes;
     for (const Dim& size : port.type.shape()) {
-      const bool is_past = cache != nullptr && cache->axis == std::ssize(sizes);
-      const std::string name = size.as_atom() != nullptr ? size.as_atom()->name : "";
+      const bool is_past = cache_axes.contains(port.name) && cache_axes.at(port.name) == std::ssize(sizes);
+      const bool is_batch = sizes.empty() && !(holds_positions(port) && port.type.rank() == 1);
+      const std::string name = symbol_name(size);
       if (size.is_static() || selection.dims.contains(name)) {
-        sizes.push_back(size.is_static() ? SizeRange{size.value(), size.value()}
-                                         : selection.dims.at(name).front());
+        sizes.push_back(size.is_static() ? SizeRange{size.value(), size.value()} : selection.dims.at(name).front());
         continue;
       }
-      sizes.push_back(is_past ? SizeRange{0, capacity - 1}
-                              : SizeRange{1, sizes.empty() ? 1 : capacity});
+      sizes.push_back(is_past ? SizeRange{0, capacity - 1} : SizeRange{1, is_batch ? 1 : capacity});
       if (!name.empty()) selection.dims[name] = {sizes.back()};
     }
     // By their names, the sizes that inputs share stay one symbol.
-    const auto is_unnamed = [](const Dim& size) {
-      return !size.is_static() && (size.as_atom() == nullptr || size.as_atom()->name.empty());
-    };
+    const auto is_unnamed = [](const Dim& size) { return !size.is_static() && symbol_name(size).empty(); };
     if (std::ranges::any_of(port.type.shape(), is_unnamed)) selection.shapes[port.name] = {sizes};
   }
 }
 
-/// Its parameters are the other inputs, the past length and the states. Its results are the old
-/// ones, with the new states in place of the extended caches.
-class StateRewriter : public Rewriter {
- public:
-  StateRewriter(const Graph& graph, const std::vector<Cache>& caches, int64_t capacity)
-      : Rewriter(folder()),
-        old_(graph.parameters()),
-        caches_(caches),
-        new_(old_.size()),
-        written_(old_.size()) {
-    for (size_t i = 0; i < old_.size(); ++i) {
-      if (cache_of(old_[i]) == nullptr)
-        new_[i] = builder().parameter(old_[i].type(), old_[i].data().name);
-    }
-    past_ =
-        cast(builder().parameter({DType::kInt32, {1}}, std::string(kPastLength)), DType::kInt64);
-    for (const Cache& cache : caches) {
-      Dims shape = old_[cache.input].shape();
-      shape[cache.axis] = capacity;
-      refuse_unless(is_static(shape), "state has a fixed shape, and a cache is {}",
-                    old_[cache.input].type());
-      new_[cache.input] = builder().parameter({DType::kFloat16, shape});
-    }
-  }
+Type with_size(const Type& type, int64_t axis, const Dim& size) {
+  Dims shape = type.shape();
+  shape[resolve_axis(axis, type.rank())] = size;
+  return type.with_shape(shape);
+}
 
- private:
-  const Cache* cache_of(Value old) const {
-    return cache_at(caches_, &Cache::input, std::ranges::find(old_, old) - old_.begin());
-  }
-
-  /// `list`, with `value` as its entry at `axis`.
-  Value with_entry(const Dims& list, int64_t axis, Value value) {
-    return concat({sizes(builder(), sublist(list, 0, axis)), value,
-                   sizes(builder(), sublist(list, axis + 1))},
-                  0);
-  }
-
-  Value visit_parameter(size_t index, Value /*old*/) override { return new_[index]; }
-
-  Value visit_result(size_t index, Value value) override {
-    const Cache* cache = cache_at(caches_, &Cache::output, index);
-    return cache != nullptr ? written_[cache->input] : value;
-  }
-
-  Values visit(const Node& old, const Values& inputs) override {
-    const Cache* cache = cache_of(old.input(0));
-    if (cache != nullptr && old.as<ShapeOf>() != nullptr) {
-      return {cast(with_entry(inputs[0].shape(), cache->axis, past_), old.output().dtype())};
-    }
-    if (cache != nullptr && old.as<Concat>() != nullptr && inputs.size() == 2 &&
-        !written_[cache->input]) {
-      return {cast(extended(*cache, inputs[0], inputs[1]), old.output().dtype())};
-    }
-    const auto is_cache = [&](Value input) { return cache_of(input) != nullptr; };
-    refuse_unless(std::ranges::none_of(old.inputs, is_cache),
-                  "it reads a cache other than to extend it, so that cannot be state");
-    return copy(old, inputs);
-  }
-
-  Value extended(const Cache& cache, Value state, Value addition) {
-    Builder& b = builder();
-    const Value end = past_ + sizes(b, {addition.dim(cache.axis)});
-    const Value starts = with_entry(Dims(state.rank()), cache.axis, past_);
-    const Value ends = with_entry(state.shape(), cache.axis, end);
-    written_[cache.input] =
-        b.add(SliceUpdate{}, state, cast(addition, DType::kFloat16), starts, ends);
-    return b.add(Slice{{cache.axis}, {1}}, written_[cache.input], b.ints({0}), end);
-  }
-
-  Values old_;
-  const std::vector<Cache>& caches_;
-  Values new_;
-  Values written_;
-  Value past_;
-};
-
-void make_stateful(Model& model, int64_t capacity) {
-  model.values.clear();
-  tidy(model.graph);
-  const std::vector<Cache> caches = find_caches(model.graph);
-  require(!caches.empty(), "{}: the selected sizes leave no cache a free length", Option{"state"});
-  model.graph = StateRewriter(model.graph, caches, capacity).run(model.graph);
-
-  const Signature old = std::exchange(model.signature, {});
-  const Values results = std::exchange(model.graph.results, {});
-  const auto add_output = [&](Port port, Value value) {
-    port.type = value.type();
-    model.signature.outputs.push_back(port);
-    model.graph.results.push_back(value);
-  };
-  for (size_t i = 0; i < old.inputs.size(); ++i) {
-    if (cache_at(caches, &Cache::input, i) == nullptr)
-      model.signature.inputs.push_back(old.inputs[i]);
-  }
-  for (size_t i = 0; i < old.outputs.size(); ++i) {
-    if (cache_at(caches, &Cache::output, i) == nullptr) add_output(old.outputs[i], results[i]);
-  }
-  model.signature.inputs.push_back(
-      {.name = std::string(kPastLength),
-       .type = {DType::kInt32, {1}},
-       .description = fmt::format("How many of the state's {} positions are in use. 0 starts anew.",
-                                  capacity)});
-  for (const Cache& cache : caches) {
-    const Value next = results[cache.output];
-    model.signature.inputs.push_back(
-        {.name = old.inputs[cache.input].name, .type = next.type(), .role = Role::kState});
-    add_output({.name = old.outputs[cache.output].name, .role = Role::kState}, next);
-  }
-  model.notices.push_back(fmt::format(
-      "{} caches become fp16 state for {} positions; the new input '{}' tells how many are in use",
-      caches.size(), capacity, kPastLength));
-  tidy(model.graph);
+/// Where the first input has its positions.
+int64_t axis_of_step(const Port& first, const Dim& step) {
+  const Dims& shape = first.type.shape();
+  const auto last = std::find(shape.rbegin(), shape.rend(), step);
+  refuse_unless(last != shape.rend(), "{}: the first input, '{}', must hold the new positions", Option{"chunk"}, first.name);
+  return shape.rend() - last - 1;
 }
 
 }  // namespace
 
-Model load_with_state(const ModelFile& file, Selection selection, int64_t capacity) {
-  require(capacity >= 2 && capacity < Dim::kUnbounded, "{} takes a number of positions from 2 on",
-          Option{"state"});
-  const Model declared = load(file, selection, FreeSizes::kKeep);
-  const std::vector<Cache> caches = find_caches(declared.graph);
-  require(!caches.empty(),
-          "{}: the model has no cache, which is an input that an output extends along a free axis",
-          Option{"state"});
-  select_sizes(declared, caches, capacity, selection);
-  Model model = load(file, selection, FreeSizes::kSettle);
-  make_stateful(model, capacity);
+std::optional<Decoder> Decoder::open(const ModelFile& file, Selection selection, int64_t capacity) {
+  require(capacity >= 2 && capacity < Dim::kUnbounded, "{} takes a number of positions from 2 on", Option{"state"});
+  Decoder decoder(file, capacity);
+  Model model = load(file, selection, FreeSizes::kKeep);
+  if (place_of(model.signature.inputs, kCacheSwitch) < model.signature.inputs.size()) {
+    selection.bindings[std::string(kCacheSwitch)] = Binding::of_list("true");
+    model = load(file, selection, FreeSizes::kKeep);
+    decoder.notices_.push_back(fmt::format("'{}' is taken to be true, for the first positions too", kCacheSwitch));
+  }
+  for (const Cache& cache : find_caches(model.graph))
+    decoder.cache_axes_[model.signature.inputs[cache.input].name] = cache.axis;
+  if (decoder.cache_axes_.empty()) return {};
+
+  const Selection given = selection;
+  select_sizes(model, decoder.cache_axes_, capacity, selection);
+  model = load(file, selection, FreeSizes::kSettle);
+  const std::vector<Cache> caches = find_caches(model.graph);
+  require(!caches.empty(), "{}: the selected sizes leave no cache a free length", Option{"state"});
+  decoder.step_ = model.graph.results[caches[0].output].operand(1).dim(caches[0].axis);
+  decoder.selection_ = selection;
+  decoder.inputs_ = model.signature.inputs;
+  decoder.notices_ = chain(model.notices, decoder.notices_);
+
+  for (const Port& port : decoder.inputs_) {
+    const auto is_bounded = [&](const Dim& size) {
+      return !size.is_static() && size != decoder.step_ && !given.dims.contains(symbol_name(size));
+    };
+    if (!decoder.cache_axes_.contains(port.name) && !is_decoder_mask(port) && !holds_positions(port) &&
+        !given.shapes.contains(port.name) && std::ranges::any_of(port.type.shape(), is_bounded))
+      decoder.bounded_inputs_.push_back(port.name);
+  }
+  return decoder;
+}
+
+Model Decoder::read_at(const Dim& past, const Dim& step) const {
+  const auto configure = [&](const Port& declared) -> InputSetting {
+    if (const auto bound = selection_.bindings.find(declared.name); bound != selection_.bindings.end())
+      return {declared.type, bound->second.value_for(declared)};
+    const Port& port = inputs_.at(place_of(inputs_, declared.name));
+    if (cache_axes_.contains(port.name)) return {with_size(port.type, cache_axes_.at(port.name), past)};
+    if (holds_positions(port)) return {with_size(port.type, -1, step)};
+    if (is_decoder_mask(port) && !port.type.is_static() && port.type.shape().back() != step_)
+      return {with_size(port.type, -1, past + step)};
+    Dims shape = port.type.shape();
+    if (!step_.is_static()) std::ranges::replace(shape, step_, step);
+    return {port.type.with_shape(shape)};
+  };
+  Model model = file_.read({.configure = configure, .entry = selection_.entry});
+  if (!selection_.outputs.empty()) cut_at(model, selection_.outputs);
   return model;
+}
+
+Model Decoder::finished(Model model) const {
+  model.notices = notices_;
+  model.notices.push_back(fmt::format(
+      "{} caches become fp16 state for {} positions; the new input '{}' tells how many are in use",
+      cache_axes_.size(), capacity_, kPastLength));
+  if (selection_.bindings.contains(std::string(kCacheSwitch)))
+    model.metadata.custom[fmt::format("{}{}", kBindingKeyPrefix, kCacheSwitch)] = "1";
+  return model;
+}
+
+Model Decoder::with_any_length() const {
+  Model model;
+  std::vector<std::string> told;
+  try {
+    const Dim past = Dim::symbol(std::string(kPastLength), 0, capacity_ - step_.lowest());
+    model = read_at(past, step_);
+    keep_caches_whole(model, {capacity_, past, step_, &inputs_});
+  } catch (const Error& error) {
+    model = load(file_, selection_, FreeSizes::kSettle);
+    keep_caches_to_length(model, capacity_);
+    told.push_back(fmt::format(
+        "sizes inside the model depend on the value of '{}', which only the CPU is known to take: {}", kPastLength, error.what()));
+  }
+  for (const std::string& name : bounded_inputs_)
+    told.push_back(fmt::format("input '{}' is no cache, yet its free size now ends at {}; {} sets another", name, capacity_, Option{"shape"}));
+  model = finished(std::move(model));
+  model.notices = chain(model.notices, told);
+  return model;
+}
+
+Model Decoder::with_chunk(int64_t length) const {
+  require(length < capacity_, "{}: a chunk must be shorter than the state's {} positions", Option{"chunk"}, capacity_);
+  require(!step_.is_static() || step_ == length, "{}: this decoder takes {} position{} a call, so give {}",
+          Option{"chunk"}, step_, step_ == 1 ? "" : "s", Option{"chunk", to_string(step_)});
+  if (!bounded_inputs_.empty())
+    fail("{} needs fixed shapes; give {}", Option{"chunk"}, Option{"shape", "SHAPE", bounded_inputs_.front()});
+  const Dim past = Dim::symbol(std::string(kPastLength), 0, capacity_ - length);
+  Model model = read_at(past, length);
+  in_context(to_string(Option{"chunk"}), [&] { keep_caches_whole(model, {capacity_, past, length}); });
+
+  const Port& first = inputs_.at(place_of(inputs_, model.signature.inputs.front().name));
+  Chunking{axis_of_step(first, step_), capacity_}.record(model.metadata);
+  return finished(std::move(model));
 }
 
 }  // namespace pippin

@@ -1,48 +1,13 @@
 #include "edits/with_steps.h"
 
-#include <unordered_map>
 
 #include "formats/onnx/write/splice.h"
 #include "sources/selection.h"
+#include "ir/inline.h"
+#include "ir/ports.h"
 
 namespace pippin {
 namespace {
-
-/// Adds a graph's nodes to another builder.
-class Inliner {
- public:
-  explicit Inliner(Builder& b) : b_(b) {}
-
-  Values call(const Graph& graph, const Values& arguments) {
-    bind(graph.parameters(), arguments);
-    for (const auto& node : graph.nodes) {
-      b_.set_source(node->source);
-      const Values inputs = counterparts(node->inputs);
-      const auto copy = [&](size_t index, const Values& parameters) {
-        return call(node->regions[index], parameters);
-      };
-      bind(node->outputs(),
-           node->regions.empty() ? b_.add_node(node->op, inputs) : node->op.rebuild(inputs, copy));
-    }
-    return counterparts(graph.results);
-  }
-
- private:
-  void bind(const Values& old, const Values& values) {
-    for (size_t i = 0; i < old.size(); ++i) {
-      counterpart_[old[i]] = values.at(i);
-      if (values[i].data().name.empty()) values[i].data().name = old[i].data().name;
-    }
-  }
-
-  Values counterparts(Values values) const {
-    for (Value& value : values) value = value ? counterpart_.at(value) : value;
-    return values;
-  }
-
-  Builder& b_;
-  std::unordered_map<Value, Value> counterpart_;
-};
 
 /// For another graph, which lacks the values that an expression's symbols come from.
 Type without_expressions(const Type& type) {
@@ -59,7 +24,8 @@ Type without_expressions(const Type& type) {
 
 std::vector<Port> declared_inputs(const ModelFile& file, const std::string& entry) {
   std::vector<Port> ports;
-  const auto note = [&](const Port& port) { return InputSetting{ports.emplace_back(port).type}; };
+  const auto note = [&](const Port& port) { if (!port.is_state()) ports.push_back(port);
+    return InputSetting{port.type}; };
   try {
     file.read({.configure = note, .entry = entry});
   } catch (const Error&) {
@@ -72,7 +38,8 @@ std::vector<Port> declared_inputs(const ModelFile& file, const std::string& entr
 /// The model, read for the types of these inputs. Those that are constants leave its signature.
 Model read_for(const ModelFile& file, const Values& inputs, const ReadOptions& options) {
   size_t next = 0;
-  const auto configure = [&](const Port& /*declared*/) {
+  const auto configure = [&](const Port& declared) {
+    if (declared.is_state()) return options.configure ? options.configure(declared) : InputSetting{declared.type};
     const Value input = inputs.at(next++);
     return InputSetting{without_expressions(input.type()),
                         input.constant() != nullptr ? input.constant()->load() : Tensor()};
@@ -83,24 +50,48 @@ Model read_for(const ModelFile& file, const Values& inputs, const ReadOptions& o
 /// Puts the model's nodes, or what stands for them, in the builder.
 using Insertion = std::function<Values(Model& inner, Values inputs, Builder& b)>;
 
+/// Of several parts, the first gets the steps before the model, and the last those after it.
+steps::Pipeline steps_for(const steps::Pipeline& whole, const std::vector<std::string>& parts, const std::string& entry) {
+  if (parts.size() <= 1) return whole;
+  if (entry.empty() || entry == parts.front()) return {.inputs = whole.inputs, .pre = whole.pre};
+  return entry == parts.back() ? steps::Pipeline{.post = whole.post, .outputs = whole.outputs} : steps::Pipeline();
+}
+
+/// The model's state passes by the steps.
+Model read_wrapped(const ModelFile& source, const steps::Pipeline& pipeline, const Insertion& insert, const ReadOptions& options) {
+  ModelBuilder whole(options);
+  Model inner;
+  Values next_states;
+  const auto call = [&](Values inputs) {
+    inner = read_for(source, inputs, options);
+    for (const Port& port : inner.signature.inputs) {
+      if (port.is_state()) inputs.push_back(add_state_input(whole, port.name, port.type));
+    }
+    const Values results = insert(inner, inputs, whole.builder());
+    const std::vector<Port> outputs = without_state(inner.signature.outputs);
+    next_states = sublist(results, std::ssize(outputs));
+    return std::pair(sublist(results, 0, std::ssize(outputs)), outputs);
+  };
+  steps::build(pipeline, declared_inputs(source, options.entry), call, whole);
+  const std::vector<Port>& outputs = inner.signature.outputs;
+  for (size_t i = 0; i < next_states.size(); ++i)
+    whole.add_output(outputs[outputs.size() - next_states.size() + i], next_states[i]);
+
+  Model model = whole.finish();
+  model.format = inner.format;
+  model.signature.labels = inner.signature.labels;
+  model.metadata = inner.metadata;
+  model.op_counts = inner.op_counts;
+  model.notices = inner.notices;
+  model.function = inner.function;
+  model.functions = inner.functions;
+  return model;
+}
+
 ModelFile wrapped(const ModelFile& source, steps::Pipeline pipeline, Insertion insert) {
-  return source.read_through([source, pipeline = std::move(pipeline),
-                              insert = std::move(insert)](const ReadOptions& options) {
-    ModelBuilder whole(options);
-    Model inner;
-    const auto call = [&](const Values& inputs) {
-      inner = read_for(source, inputs, options);
-      const Values results = insert(inner, inputs, whole.builder());
-      return std::pair(results, inner.signature.outputs);
-    };
-    steps::build(pipeline, declared_inputs(source, options.entry), call, whole);
-    Model model = whole.finish();
-    model.format = inner.format;
-    model.signature.labels = inner.signature.labels;
-    model.metadata = inner.metadata;
-    model.op_counts = inner.op_counts;
-    model.notices = inner.notices;
-    return model;
+  return source.read_through([source, pipeline = std::move(pipeline), insert = std::move(insert)](const ReadOptions& options) {
+    const steps::Pipeline own = steps_for(pipeline, source.parts(), options.entry);
+    return own.empty() ? source.read(options) : read_wrapped(source, own, insert, options);
   });
 }
 
@@ -113,7 +104,7 @@ ModelFile with_steps(const ModelFile& source, steps::Pipeline pipeline,
                    if (!cuts.empty()) cut_at(inner, cuts);
                    tidy(inner.graph);
                    std::erase_if(inputs, [](Value input) { return input.constant() != nullptr; });
-                   return Inliner(b).call(inner.graph, inputs);
+                   return inline_graph(b, inner.graph, inputs);
                  });
 }
 

@@ -8,6 +8,10 @@
 #include "engines/row_engine.h"
 #include "ops/opaque.h"
 #include "sources/selection.h"
+#include "engines/variants.h"
+#include "data/chunking.h"
+#include "ir/ports.h"
+#include "ir/trial.h"
 
 namespace pippin {
 namespace {
@@ -27,39 +31,51 @@ class OwnEngine : public Engine {
 
   std::string description() const override { return "Pippin's executor"; }
 
-  Arrays predict(const Arrays& given) override {
-    const Arrays inputs = chain(given, state_);
-    if (!executor_ || specialised_on_values_ || names_in(given) != given_ ||
-        types_for(inputs) != types_) {
-      given_ = names_in(given);
+  bool keeps_own_state() const override { return false; }
+
+  Arrays predict(const Arrays& inputs) override {
+    if (!executor_ || specialised_on_values_ || names_in(inputs) != given_ || types_for(inputs) != types_) {
+      given_ = names_in(inputs);
       prepare(inputs);
     } else {
       executor_->keep_weights();  // A model that runs twice is likely to run again.
     }
     Data data;
     for (const Port& port : signature_.inputs) data.push_back(feed(port, inputs));
-    return keep_state(to_arrays(signature_.outputs, executor_->run(data, options_.hooks)), given);
+    return keep_state(executor_->run(data, options_.hooks), inputs);
   }
 
  private:
-  /// Takes the next state out of the outputs, but for that which the caller passes as arrays.
-  Arrays keep_state(Arrays outputs, const Arrays& given) {
-    state_.clear();
-    for (const Port& port : signature_.outputs) {
-      if (port.role != Port::Role::kState || find_array(given, port.source_name) != nullptr)
+  /// Takes the next state out of the results, but for that which the caller passes as arrays.
+  Arrays keep_state(const Data& results, const Arrays& given) {
+    const std::vector<Port>& inputs = signature_.inputs;
+    size_t state = without_state(inputs).size();
+    Arrays outputs;
+    for (size_t i = 0; i < results.size(); ++i) {
+      const Port& port = signature_.outputs[i];
+      if (port.is_state() && !is_given(inputs.at(state++), given)) {
+        (*options_.state)[inputs[state - 1].name_in_source()] = results[i].tensor;
         continue;
-      state_.push_back({port.source_name, *find_array(outputs, port.name)});
-      std::erase_if(outputs, [&](const Array& array) { return array.name == port.name; });
+      }
+      for (Array& array : to_arrays({port}, {results[i]})) outputs.push_back(std::move(array));
     }
     return outputs;
   }
 
+  static bool is_given(const Port& port, const Arrays& arrays) {
+    return find_array(arrays, port.name) != nullptr || find_array(arrays, port.name_in_source()) != nullptr;
+  }
+
   Datum feed(const Port& port, const Arrays& inputs) const {
+    if (port.is_state() && !is_given(port, inputs)) {
+      const auto kept = options_.state->find(port.name_in_source());
+      if (kept != options_.state->end() && admits(port.type, kept->second.shape())) return kept->second;
+    }
     return feed_for(port, inputs, /*loose_rank=*/file_.format() == Format::kCoreMl);
   }
 
   Types types_for(const Arrays& inputs) const {
-    require_all_used(declared_, inputs);
+    require_all_used(chain(declared_, signature_.inputs), inputs);
     Types types;
     for (const Port& port : declared_) types.push_back(type_of(feed(port, inputs), port.type));
     return types;
@@ -70,7 +86,7 @@ class OwnEngine : public Engine {
     const auto configure = [&](const Port& port) {
       declared_.push_back(port);
       const Datum datum = feed(port, inputs);
-      return InputSetting{type_of(datum, port.type), as_constants ? datum.tensor : Tensor()};
+      return InputSetting{type_of(datum, port.type), as_constants && !port.is_state() ? datum.tensor : Tensor()};
     };
     Model model = file_.overriding(given_).read(
         {.configure = configure, .strict = options_.strict, .entry = options_.entry});
@@ -82,6 +98,7 @@ class OwnEngine : public Engine {
   void prepare(const Arrays& inputs) {
     executor_.reset();
     Model model = read_for(inputs, /*as_constants=*/false);
+    signature_ = model.signature;
     types_ = types_for(inputs);
     // Axes and the like must be constant in a graph. Here they can be, even if they are inputs.
     specialised_on_values_ = !opaque_nodes(model.graph).empty();
@@ -95,19 +112,14 @@ class OwnEngine : public Engine {
   std::vector<Port> declared_;
   std::vector<std::string> given_;  ///< The names of the arrays, which may override defaults.
   Types types_;
-  Arrays state_;
-  bool specialised_on_values_ = false;
+    bool specialised_on_values_ = false;
   Signature signature_;
   std::unique_ptr<Executor> executor_;
 };
 
-}  // namespace
 
-void require_engine_name(const std::string& name) {
-  require(name == "pippin" || name == "coreml", "the engine is pippin or coreml, not '{}'", name);
-}
 
-std::unique_ptr<Engine> open_engine(const ModelFile& file, const EngineOptions& options) {
+std::unique_ptr<Engine> open_function(const ModelFile& file, const EngineOptions& options) {
   const char* preferred = std::getenv("PIPPIN_ENGINE");
   const std::string name = !options.name.empty()  ? options.name
                            : preferred != nullptr ? preferred
@@ -117,6 +129,25 @@ std::unique_ptr<Engine> open_engine(const ModelFile& file, const EngineOptions& 
     return with_batches(core_ml_engine(file, options), file);
   require(options.name != "coreml", "the coreml engine runs only Core ML models");
   return with_batches(std::make_unique<OwnEngine>(file, options), file);
+}
+
+}  // namespace
+
+void require_engine_name(const std::string& name) {
+  require(name == "pippin" || name == "coreml", "the engine is pippin or coreml, not '{}'", name);
+}
+
+std::unique_ptr<Engine> open_engine(const ModelFile& file, const EngineOptions& options) {
+  const Outline outline = file.outline();
+  const std::vector<Function> variants = outline.variants_of(options.entry);
+  const auto open = [file, options](const std::string& function) {
+    EngineOptions own = options;
+    own.entry = function;
+    return open_function(file, own);
+  };
+  if (variants.empty()) return open(options.entry);
+  if (variants.size() == 1 && !Chunking::of(variants.front().inputs, outline.metadata)) return open(variants.front().name);
+  return among_variants(variants, outline.metadata, open);
 }
 
 }  // namespace pippin

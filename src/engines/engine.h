@@ -8,6 +8,9 @@
 
 namespace pippin {
 
+/// By the name of its input in the source.
+using State = std::map<std::string, Tensor>;
+
 struct EngineOptions {
   /// "pippin" or "coreml". Empty for Pippin's executor or, on a Core ML model, $PIPPIN_ENGINE.
   std::string name = {};
@@ -15,6 +18,8 @@ struct EngineOptions {
   std::vector<std::string> outputs = {};  ///< Values to give in place of the model's outputs.
   bool strict = false;                    ///< Refuse what the format's own runtime would.
   RunHooks hooks = {};
+  /// Engines whose options are copies of each other share it.
+  std::shared_ptr<State> state = std::make_shared<State>();
 };
 
 /// Runs one model file.
@@ -28,11 +33,14 @@ class Engine {
   virtual std::string description() const = 0;
   /// Whether it takes a batch for a model that takes one example.
   virtual bool splits_batches() const { return false; }
+  /// Whether it has state that is not that of its options.
+  virtual bool keeps_own_state() const { return true; }
 };
 
 /// Fails unless an engine has this name.
 void require_engine_name(const std::string& name);
 
+/// If the entry names several functions, as a source's name can, each call goes to the one that fits.
 std::unique_ptr<Engine> open_engine(const ModelFile& file, const EngineOptions& options);
 
 }  // namespace pippin

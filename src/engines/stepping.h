@@ -4,7 +4,7 @@
 
 namespace pippin {
 
-/// Runs a source as the stateful model that `load_with_state` makes of it would be run: its caches
+/// Runs a source as the stateful model that `Decoder` makes of it would be run: its caches
 /// go from one call to the next, and start empty.
 std::unique_ptr<Engine> stepping(const Model& source, std::unique_ptr<Engine> engine);
 

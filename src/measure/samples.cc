@@ -6,6 +6,7 @@
 #include "base/lists.h"
 #include "data/feeds.h"
 #include "measure/input_profile.h"
+#include "data/chunking.h"
 
 namespace pippin {
 namespace {
@@ -160,6 +161,21 @@ std::vector<Arrays> examples_in(Arrays sample, const std::vector<Port>& inputs) 
   }
   for (const Port& port : inputs) feed_for(port, examples.front(), /*loose_rank=*/true);
   return examples;
+}
+
+std::vector<Arrays> examples_for(const Arrays& sample, const std::vector<Port>& inputs, const Metadata& metadata, int64_t singles) {
+  const std::optional<Chunking> chunking = Chunking::of(inputs, metadata);
+  if (!chunking) return examples_in(sample, inputs);
+  const int64_t length = chunking->length_of(sample, inputs);
+  const int64_t chunk = chunking->chunk_of(inputs);
+  examples_in(chunking->step(sample, inputs, 0, 1, chunk), inputs);
+  std::vector<Arrays> steps;
+  for (int64_t first = 0; first < length;) {
+    const int64_t count = std::clamp<int64_t>(length - singles - first, 1, chunk);
+    steps.push_back(chunking->step(sample, inputs, first, count, count));
+    first += count;
+  }
+  return steps;
 }
 
 Tensor seeded_tensor(DType dtype, const Shape& shape, IntegerRange range, bool positive,

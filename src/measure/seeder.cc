@@ -7,6 +7,7 @@
 #include "base/option.h"
 #include "base/words.h"
 #include "passes/caches.h"
+#include "data/chunking.h"
 
 namespace pippin {
 namespace {
@@ -176,7 +177,7 @@ Arrays Seeder::step(int64_t past, int64_t count) const {
   for (size_t i = 0; i < ports_.size(); ++i) {
     const Port& port = ports_[i];
     if (port.is_state()) continue;
-    const bool is_mask = mentions(port.name, {"mask"});
+    const bool is_mask = is_decoder_mask(port);
     Shape shape;
     for (const Dim& size : port.type.shape()) {
       const bool spans_past = is_mask && std::ssize(shape) + 1 == port.type.rank();
@@ -184,7 +185,7 @@ Arrays Seeder::step(int64_t past, int64_t count) const {
     }
     const int64_t size = element_count(shape);
     Tensor tensor = is_mask ? Tensor::of(shape, Floats(size, 1)) : draw(i, shape, past);
-    if (port.name == kPastLength || (mentions(port.name, {"position"}) && size == count))
+    if (port.name == kPastLength || holds_positions(port))
       tensor = Tensor::of(shape, iota(past, past + size));
     arrays.push_back({port.name_in_source(), tensor.cast(port.type.dtype())});
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/shape.h"
+#include "base/words.h"
 
 namespace pippin {
 
@@ -19,6 +20,16 @@ std::vector<Cache> find_caches(const Graph& graph) {
       caches.push_back({input, output, op->axis});
   }
   return caches;
+}
+
+bool is_decoder_mask(const Port& port) {
+  return port.type.is_ranked() && port.type.rank() == 2 && mentions(port.name, {"mask"}) &&
+         !mentions(port.name, {"encoder"});
+}
+
+bool holds_positions(const Port& port) {
+  return port.type.is_ranked() && is_integer(port.type.dtype()) && mentions(port.name, {"position"}) &&
+         (port.type.rank() == 1 || port.type.rank() == 2);
 }
 
 bool keeps_state(const Signature& signature) {

@@ -1,4 +1,4 @@
-// Finds the key-value caches of a language model.
+// Finds the key-value caches of a language model, and the inputs that go with them.
 #pragma once
 
 #include "ir/model.h"
@@ -14,8 +14,13 @@ struct Cache {
 
 std::vector<Cache> find_caches(const Graph& graph);
 
-/// The input that tells a stateful model how many positions its cache already holds.
-inline constexpr std::string_view kPastLength = "past_length";
+/// Whether a decoder's input has an entry for each position so far, and tells which count.
+bool is_decoder_mask(const Port& port);
+/// Whether it numbers the new positions.
+bool holds_positions(const Port& port);
+
+/// In a file that merges a decoder with and without caches, the input that chooses.
+inline constexpr std::string_view kCacheSwitch = "use_cache_branch";
 
 bool keeps_state(const Signature& signature);
 

@@ -14,10 +14,11 @@ constexpr size_t kShownCharacters = 200;
 
 std::string interface_text(const Signature& signature) {
   std::string text;
+  size_t states = 0;
   for (const bool is_input : {true, false}) {
     for (const Port& port : is_input ? signature.inputs : signature.outputs) {
       const bool is_state = port.role == Port::Role::kState;
-      if (is_state && !is_input) continue;
+      if (is_state && (!is_input || ++states > kShownNodes)) continue;
       const bool renamed = !port.source_name.empty() && port.source_name != port.name;
       text += fmt::format("  {:<7} {}: {}{}\n",
                           is_state   ? "state"
@@ -26,6 +27,7 @@ std::string interface_text(const Signature& signature) {
                           port.name, port_type(port, is_input),
                           renamed ? fmt::format("  (was '{}')", port.source_name) : "");
     }
+    if (is_input && states > kShownNodes) text += fmt::format("  state   and {} more\n", states - kShownNodes);
   }
   return text;
 }

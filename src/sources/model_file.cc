@@ -9,6 +9,7 @@
 #include "formats/tflite/read/read.h"
 #include "runtime/evaluate.h"
 #include "wire/message.h"
+#include "sources/export_folder.h"
 
 namespace pippin {
 namespace {
@@ -59,7 +60,9 @@ Format format_of_folder(const fs::path& folder) {
           "it is a compiled Core ML model; use the .mlpackage or .mlmodel from which it was made");
   require(!fs::exists(folder / "saved_model.pb"),
           "it is a TensorFlow SavedModel; export it to TFLite or ONNX first");
-  fail("it is a folder, but has neither a package's Manifest.json nor Caffe2's predict_net.pb");
+  require(!functions_in_export(folder).empty(),
+          "it is a folder, but has no ONNX files, and neither a package's Manifest.json nor Caffe2's predict_net.pb");
+  return Format::kOnnxFolder;
 }
 
 }  // namespace
@@ -75,6 +78,54 @@ ModelFile::ModelFile(std::string path, std::shared_ptr<FileSet> files)
   if (!fs::is_directory(path_, reported_by_open)) file_ = MappedFile::open(path_);
   format_ = in_context(
       path_, [&] { return file_ ? format_of_file(file_->bytes()) : format_of_folder(path_); });
+  if (format_ == Format::kOnnxFolder) parts_ = own_parts_ = functions_in_export(path_);
+}
+
+std::vector<Function> Outline::variants_of(const std::string& name) const {
+  const auto named = std::ranges::find(functions, name, &Function::name);
+  if (named != functions.end()) return {*named};
+  std::vector<Function> variants = functions;
+  std::erase_if(variants, [&](const Function& function) {
+    return function.source != (name.empty() ? functions.front().source : name);
+  });
+  return variants;
+}
+
+Outline ModelFile::outline() const {
+  if (reader_ || (format_ != Format::kCoreMl && (file_ || format_ == Format::kCaffe2 || !parts_.empty())))
+    return {};
+  const FileSet::Use use(*files_);
+  const auto described = [&](const std::string& name) {
+    if (format_ != Format::kCoreMl) return read({.entry = name});
+    return in_context(path_, [&] { return coreml::read_interface(path_, name); });
+  };
+  const Model main = described("");
+  if (main.functions.size() <= 1) return {{{"", "", main.signature.inputs}}, main.metadata};
+
+  Outline outline{{}, main.metadata};
+  for (const std::string& name : main.functions) {
+    const auto source = main.metadata.custom.find(std::string(kFunctionKeyPrefix) + name);
+    outline.functions.push_back({name, source != main.metadata.custom.end() ? source->second : name,
+                                 described(name).signature.inputs});
+  }
+  return outline;
+}
+
+ModelFile ModelFile::with_part(const std::string& name, const ModelFile& other) const {
+  const std::vector<std::string> own = parts_.empty() ? std::vector<std::string>{"main"} : parts_;
+  require(!contains(own, name), "there is a function '{}' already", name);
+  const std::vector<std::string> all = chain(own, {name});
+  ModelFile whole = read_through([*this, name, other, all](ReadOptions options) {
+    const std::string wanted = options.entry.empty() ? all.front() : options.entry;
+    require(contains(all, wanted), "there is no function '{}'; there are {}", wanted, join(all));
+    options.entry = wanted == name || parts_.empty() ? "" : wanted;
+    Model model = (wanted == name ? other : *this).read(options);
+    model.function = wanted;
+    model.functions = all;
+    return model;
+  });
+  whole.parts_ = all;
+  return whole;
 }
 
 ModelFile ModelFile::from_bytes(std::string bytes) {
@@ -104,6 +155,8 @@ Model ModelFile::read(ReadOptions options) const {
     switch (format_) {
       case Format::kTflite: return tflite::read(file_, options);
       case Format::kCaffe2: return caffe2::read(path_, options);
+      case Format::kOnnxFolder:
+        return read_export(path_, own_parts_, options);
       case Format::kCoreMl: return coreml::read(path_, options);
       default: return onnx::read(file_, options, overridden_);
     }

@@ -8,7 +8,27 @@
 
 namespace pippin {
 
-enum class Format { kOnnx, kTflite, kCoreMl, kCaffe2 };
+enum class Format { kOnnx, kTflite, kCoreMl, kCaffe2, kOnnxFolder };
+
+/// A converted model of several functions has an entry under this prefix for each, with the name of
+/// the source's function from which it was made.
+inline constexpr std::string_view kFunctionKeyPrefix = "com.pippin.function.";
+
+struct Function {
+  std::string name;
+  std::string source;  ///< Functions with the same source are one model at several shapes.
+  std::vector<Port> inputs;
+};
+
+/// What a converted model tells without its graph.
+struct Outline {
+  std::vector<Function> functions;  ///< The default first. One that is alone has no name.
+  Metadata metadata = {};
+
+  /// The function of this name, or else those made from that source. Those of the default's source
+  /// for no name.
+  std::vector<Function> variants_of(const std::string& name) const;
+};
 
 /// A model that can be read any number of times, as for different input shapes.
 class ModelFile {
@@ -28,6 +48,12 @@ class ModelFile {
 
   /// The same file, in which those of these inputs that have a default value are inputs like any.
   ModelFile overriding(const std::vector<std::string>& inputs) const;
+  /// It has no functions for a format that Pippin writes only one into.
+  Outline outline() const;
+  /// The functions that are files of their own. A conversion takes them all.
+  const std::vector<std::string>& parts() const { return parts_; }
+  /// The same file, with another as its function of this name.
+  ModelFile with_part(const std::string& name, const ModelFile& other) const;
 
   using Reader = std::function<Model(const ReadOptions& options)>;
   /// The same file, as the model that `reader` makes of it.
@@ -40,6 +66,8 @@ class ModelFile {
   std::shared_ptr<FileSet> files_;
   FileRef file_;
   Format format_;
+  std::vector<std::string> own_parts_;  ///< Those of `parts_` that are in the folder.
+  std::vector<std::string> parts_;
   Reader reader_;
   std::set<std::string> overridden_;
 };

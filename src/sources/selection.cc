@@ -29,23 +29,6 @@ std::string symbol_name(const Dim& size) {
   return size.as_atom() != nullptr ? size.as_atom()->name : "";
 }
 
-/// Each way to give every dimension that has a list one of its sizes.
-std::vector<std::map<std::string, int64_t>> combinations(const Selection& selection) {
-  std::vector<std::map<std::string, int64_t>> all(1);
-  for (const auto& [name, sizes] : selection.dims) {
-    if (sizes.size() == 1) continue;
-    require(all.size() * sizes.size() <= kMostListedShapes,
-            "the lists of sizes make more than {} shapes", kMostListedShapes);
-    for (auto earlier : std::exchange(all, {})) {
-      for (const SizeRange& size : sizes) {
-        earlier[name] = size.lowest;
-        all.push_back(earlier);
-      }
-    }
-  }
-  return all;
-}
-
 /// Gives each input its type as the reader meets it, and remembers what it could not settle.
 class Chooser {
  public:
@@ -94,8 +77,8 @@ class Chooser {
               dim_names_.empty() ? "none" : join(dim_names_));
     }
     require(missing_options_.empty(),
-            "the model leaves sizes free; give each as a number or a range LO..HI:\n  {}{}",
-            join(missing_options_, " "), options_by_name());
+            "the model leaves sizes free; give each as a number or a range LO..HI:\n  {}{}{}",
+            join(missing_options_, " "), options_by_name(), advice_for_decoders());
     model.notices = chain(notices_, model.notices);
     for (Port& port : model.signature.inputs) {
       if (const auto listed = lists_.find(port.name); listed != lists_.end())
@@ -128,7 +111,7 @@ class Chooser {
       return given != selection_.dims.end() && given->second.size() > 1;
     };
     if (!port.type.is_ranked() || std::ranges::none_of(port.type.shape(), has_list)) return;
-    for (const auto& sizes : combinations(selection_)) {
+    for (const auto& sizes : listed_sizes(selection_)) {
       Shape& shape = lists_[port.name].emplace_back();
       for (const Dim& size : port.type.shape()) {
         require(size.is_static() || has_list(size),
@@ -170,9 +153,16 @@ class Chooser {
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       const Dim& size = declared.shape()[axis];
       if (!symbol_name(size).empty()) dim_names_.insert(symbol_name(size));
-      require(!size.is_static() || size == shape[axis], "the input is {}: axis {} is fixed at {}",
+      require(!size.is_static() || size == shape[axis] || size == 0, "the input is {}: axis {} is fixed at {}",
               declared, axis, size);
     }
+  }
+
+  std::string advice_for_decoders() const {
+    const auto is_cache = [](const std::string& name) { return mentions(name, {"past", "cache"}); };
+    if (std::ranges::none_of(inputs_, is_cache)) return {};
+    return fmt::format("\nor, for a language model, keep its caches as state:\n  {} {}",
+                       Option{"state", "512"}, Option{"chunk", "1,64"});
   }
 
   /// The other way to settle the free sizes, where each has a name.
@@ -242,6 +232,22 @@ ModelFile with_chosen_inputs(const ModelFile& file, const Selection& selection) 
   for (const auto& [name, shapes] : selection.shapes) names.push_back(name);
   for (const auto& [name, binding] : selection.bindings) names.push_back(name);
   return file.overriding(names);
+}
+
+std::vector<std::map<std::string, int64_t>> listed_sizes(const Selection& selection) {
+  std::vector<std::map<std::string, int64_t>> all(1);
+  for (const auto& [name, sizes] : selection.dims) {
+    if (sizes.size() == 1) continue;
+    require(all.size() * sizes.size() <= kMostListedShapes,
+            "the lists of sizes make more than {} shapes", kMostListedShapes);
+    for (auto earlier : std::exchange(all, {})) {
+      for (const SizeRange& size : sizes) {
+        earlier[name] = size.lowest;
+        all.push_back(earlier);
+      }
+    }
+  }
+  return all;
 }
 
 Model load(const ModelFile& file, const Selection& selection, FreeSizes free_sizes) {

@@ -29,6 +29,9 @@ struct Selection {
   std::string entry = {};                        ///< A signature or function.
 };
 
+/// Each way to give every dimension that has a list one of its sizes.
+std::vector<std::map<std::string, int64_t>> listed_sizes(const Selection& selection);
+
 /// What to do with a free size that the selection does not settle.
 enum class FreeSizes {
   kKeep,

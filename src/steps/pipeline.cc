@@ -4,6 +4,7 @@
 
 #include "ir/spelling.h"
 #include "steps/table.h"
+#include "base/words.h"
 
 namespace pippin::steps {
 namespace {
@@ -89,6 +90,7 @@ class Flow {
               "{} gives {}, but the model's input '{}' is {}", taken[i]->maker,
               shown(taken[i]->value), declared[i].name, declared[i].type);
       if (history_.empty()) history_ = taken[i]->history;
+      if (!mask_ && mentions(declared[i].name, {"mask"})) mask_ = taken[i]->value;
     }
     const auto [results, ports] = call(values_of(taken));
     Wires made;
@@ -155,7 +157,7 @@ class Flow {
   void run_step(const Step& step, const std::string& place) {
     const Kind& kind = kind_named(step.name);
     const Wires taken = inputs_for(step, kind.input_count);
-    const Operands operands{Arguments(step.arguments, kind.parameters), values_of(taken), history_};
+    const Operands operands{Arguments(step.arguments, kind.parameters), values_of(taken), history_, mask_};
     operands.x().builder().set_source(std::make_shared<Source>(Source{"step", step.name}));
     const Values results =
         in_context("given " + types_of(operands.values), [&] { return kind.apply(operands); });
@@ -197,6 +199,7 @@ class Flow {
   Wires current_;
   int64_t focus_ = 0;  ///< Where in `current_` the last step's results begin.
   std::vector<Reframing> history_;
+  Value mask_;
 };
 
 }  // namespace

@@ -5,9 +5,13 @@
 #include "ops/norm.h"
 #include "ops/reduce.h"
 #include "ops/shape.h"
+#include "steps/audio.h"
 
 namespace pippin::steps {
 namespace {
+
+constexpr int64_t kUsualBands = 80;
+constexpr int64_t kUsualSamples = 480000;
 
 namespace forward {
 
@@ -108,6 +112,22 @@ Values scale_boxes(const Operands& a) {
   return {steps::scale_boxes(a.x(), a.history, a.flag("normalized", false))};
 }
 
+Values log_mel(const Operands& a) { return {steps::log_mel(a.x(), a.count("bands", kUsualBands))}; }
+
+/// Each position's share is found first, so that no sum can overflow.
+Values mean_pool(const Operands& a) {
+  require(a.x().rank() == 3, "it takes [batch, positions, features]");
+  if (!a.mask) return {reduce_mean(a.x(), {1})};
+  const Value counted = unsqueeze(pippin::cast(a.mask, a.x().dtype()), {2});
+  const Value shares = counted / maximum(reduce_sum(counted, {1}, kKeepDims), 1);
+  return {reduce_sum(a.x() * shares, {1})};
+}
+
+Values l2_normalize(const Operands& a) {
+  const Value length = sqrt(reduce_sum(square(a.x()), {a.integer("axis", -1)}, kKeepDims));
+  return {a.x() / select(greater(length, 0), length, 1)};
+}
+
 /// For a step without parameters.
 template <Value (*kStep)(Value)>
 Values plain(const Operands& a) {
@@ -168,6 +188,11 @@ Type in_colour(const Arguments& /*a*/, const Type& result, const Name& /*input*/
   return result.with_shape(shape);
 }
 
+Type sound(const Arguments& a, const Type& result, const Name& /*input*/) {
+  require(result.rank() == 3, "it gives [batch, bands, frames], but {} is needed", result);
+  return result.with_shape({result.shape()[0], a.count("samples", kUsualSamples)});
+}
+
 }  // namespace backward
 
 const std::vector<Kind>& kinds() {
@@ -213,6 +238,9 @@ const std::vector<Kind>& kinds() {
        {"boxes", "scores", "classes", "count"},
        2},
       {"scale_boxes", {"normalized"}, forward::scale_boxes, nullptr, {"boxes"}},
+      {"log_mel", {"bands", "samples"}, forward::log_mel, backward::sound},
+      {"mean_pool", {}, forward::mean_pool, nullptr, {"embedding"}},
+      {"l2_normalize", {"axis"}, forward::l2_normalize, backward::same},
   };
   return table;
 }

@@ -10,11 +10,14 @@ namespace pippin {
 /// it.
 class SampleInputs {
  public:
-  /// Fails on samples that do not fit.
+  /// Samples that do not fit are for other functions.
   SampleInputs(const Model& model, const Probes& probes);
 
   bool are_seeded() const { return given_.empty(); }
+  /// For a decoder they are steps, each of which goes on from the state that the last has left.
   const std::vector<Arrays>& given() const { return given_; }
+  /// Those that need no earlier step. Of a decoder's, only a few.
+  std::vector<Arrays> standing_alone() const;
   /// How many sets of shapes there are to fall back on, if the model rejects the first.
   size_t shape_count() const { return shapes_.size(); }
   Arrays draw(size_t shapes, int64_t number) const;

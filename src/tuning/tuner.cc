@@ -10,6 +10,14 @@
 
 namespace pippin {
 
+Probes Tuner::probes_for(const Model& model) const {
+  Probes probes = numerics_.probes;
+  std::erase_if(probes.ranges, [&](const auto& range) {
+    return !model.function.empty() && std::ranges::count(model.signature.inputs, range.first, &Port::name_in_source) == 0;
+  });
+  return probes;
+}
+
 Pass Tuner::survey() {
   return each_function("survey", [this](Model& model) {
     if (is_classical(model.graph) && numerics_.precision != Precision::kFp32) {
@@ -19,7 +27,7 @@ Pass Tuner::survey() {
           "Core ML's own forms for it");
     }
     if (numerics_.precision == Precision::kAuto)
-      samples_.try_emplace(model.function, model, numerics_.probes);
+      samples_.try_emplace(model.function, model, probes_for(model));
   });
 }
 

@@ -29,6 +29,9 @@ class Tuner {
   std::string precision() const;
 
  private:
+  /// Without the ranges that are for other functions.
+  Probes probes_for(const Model& model) const;
+
   Numerics numerics_;
   Progress progress_;
   std::map<std::string, SampleInputs> samples_;  ///< By function.

@@ -13,6 +13,7 @@
 #include "passes/patterns.h"
 #include "passes/simplify.h"
 #include "runtime/evaluate.h"
+#include "passes/assignments.h"
 
 namespace pippin {
 namespace {
@@ -78,24 +79,6 @@ Value gather_by_slices(const Gather& op, const Node& node) {
   const Value joined = concat(parts, op.axis);
   return indices.rank() == 0 ? squeeze(joined, {op.axis})
                              : split_axis(joined, op.axis, indices.shape());
-}
-
-/// An assignment to the whole of a tensor, as exporters spell x[:] = y.
-Value scatter_of_everything(const ScatterNd& op, const Node& node) {
-  const Value x = node.input(0);
-  const Value indices = node.input(1);
-  const Value updates = node.input(2);
-  if (op.mode != ScatterMode::kReplace || indices.constant() == nullptr || !x.type().is_static() ||
-      updates.type() != x.type())
-    return {};
-  const Shape sizes = to_ints(sublist(x.shape(), 0, indices.dim(-1).value()));
-  const Ints strides = strides_of(sizes);
-  const Ints coordinates = indices.ints("indices");
-  for (int64_t i = 0; i < std::ssize(coordinates); ++i) {
-    const int64_t axis = i % std::ssize(sizes);
-    if (coordinates[i] != i / std::ssize(sizes) / strides[axis] % sizes[axis]) return {};
-  }
-  return updates;
 }
 
 /// Resampling is linear, so along each axis it is a product with the resampled identity.
@@ -166,7 +149,7 @@ Value select_without_logic(const Node& node) {
 
 Value without_detour(const Node& node, const Target& target) {
   if (const auto* op = node.as<Gather>()) return gather_by_slices(*op, node);
-  if (const auto* op = node.as<ScatterNd>()) return scatter_of_everything(*op, node);
+  if (assigns_everything(node)) return node.input(2);
   if (const auto* op = node.as<Pad>()) return pad_by_concat(*op, node);
   if (node.as<Select>() != nullptr) return select_without_logic(node);
   const auto* op = node.as<Resize>();

@@ -136,6 +136,10 @@ int64_t WeightWriter::add(const Constant& value, int bits) {
   return offset;
 }
 
+const Constant& WeightWriter::zeros(DType dtype, int64_t length) {
+  return zeros_.try_emplace({dtype, length}, Tensor::zeros(dtype, {length})).first->second;
+}
+
 void WeightWriter::write_batch(const OutputFile& file, size_t first, size_t last) const {
   BufferedOutput out(file, blobs_[first].offset);
   std::vector<std::byte> packed;

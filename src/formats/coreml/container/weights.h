@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include <map>
 
 #include "base/constant.h"
 #include "base/hash_map.h"
@@ -20,6 +21,8 @@ class WeightWriter {
  public:
   /// The offset of the blob's record. Each element takes `bits`. Equal constants are stored once.
   int64_t add(const Constant& value, int bits);
+  /// A vector of zeros, which is stored once however many layers lack a bias.
+  const Constant& zeros(DType dtype, int64_t length);
   bool empty() const { return blobs_.empty(); }
   int64_t size() const { return end_; }
   void save(const std::string& path, const Progress& progress) const;
@@ -35,6 +38,7 @@ class WeightWriter {
 
   std::vector<Blob> blobs_;
   HashMap<Constant, size_t> blob_numbers_;
+  std::map<std::pair<DType, int64_t>, Constant> zeros_;
   int64_t end_ = 0;
 };
 

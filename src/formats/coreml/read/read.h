@@ -12,6 +12,9 @@ Model read(const std::string& path, const ReadOptions& options);
 /// The model's ports, and its labels if it gives scores. Reads no more than that needs.
 Signature read_signature(const std::string& path, const Folder* folder);
 
+/// A function's ports, and what the file says around them. The graph is empty.
+Model read_interface(const std::string& path, const std::string& function);
+
 /// The inputs of a model that takes one example at a time. Empty for one that may take a batch.
 std::vector<Port> inputs_of_one_example(const std::string& path);
 

@@ -5,6 +5,9 @@
 
 #include "formats/tflite/read/operation.h"
 #include "ops/opaque.h"
+#include "ir/ports.h"
+#include "ops/elementwise.h"
+#include "ir/names.h"
 
 namespace pippin::tflite {
 namespace {
@@ -72,8 +75,12 @@ std::vector<NamedTensor> named(const SubgraphView& subgraph, const Ints& indices
 
 class ModelImporter final : Environment {
  public:
-  ModelImporter(const std::vector<SubgraphView>& subgraphs, const ReadOptions& options)
-      : subgraphs_(subgraphs), model_(options), builder_(model_.builder()) {}
+  ModelImporter(const std::vector<SubgraphView>& subgraphs, const ReadOptions& options, std::set<std::string> kept = {})
+      : subgraphs_(subgraphs), model_(options), builder_(model_.builder()), kept_(std::move(kept)) {}
+
+  /// The variables that were read before the run assigned them, and those that it assigned.
+  std::set<std::string> read_first;
+  std::set<std::string> assigned;
 
   Model run(const Entry& entry) {
     const SubgraphView& subgraph = enter(entry.subgraph);
@@ -83,6 +90,7 @@ class ModelImporter final : Environment {
       const auto symbol = [&](size_t axis) {
         return Dim::symbol(fmt::format("size{}_{}", input.index, axis));
       };
+      state_names_.take(input.name);
       values[input.index] = model_.add_input({input.name, declared_type(tensor, symbol)});
     }
     add_operators(subgraph, values);
@@ -92,11 +100,12 @@ class ModelImporter final : Environment {
       if (value.produced_by<Opaque>() == nullptr) port_tensor(subgraph, output);
       model_.add_output({output.name, {}}, value);
     }
+    for (const auto& [name, handle] : states_)
+      add_state_output(model_, name, handle.empty() ? full(builder_, {1}, 1, DType::kFloat32) : variables_.at(handle));
     model_.model().format = "TFLite";
     if (has_state_) {
       model_.model().notices.emplace_back(
-          "the model has variables, which TFLite keeps between runs; here every run starts from "
-          "their initial values");
+          "the model has recurrent layers whose state TFLite keeps between runs; here every run starts from zeros");
     }
     return model_.finish();
   }
@@ -138,14 +147,33 @@ class ModelImporter final : Environment {
   Value read_variable(Value handle) override {
     const auto found = variables_.find(handle.ints("the handle of a variable"));
     refuse_unless(found != variables_.end(), "reads a variable that has no initial value");
+    if (!assigned.contains(name_of(handle))) read_first.insert(name_of(handle));
     return found->second;
   }
 
   void assign_variable(Value handle, Value value) override {
     refuse_unless(!in_region_, "assigning a variable in a branch or a loop is not supported");
-    const bool is_first =
-        variables_.insert_or_assign(handle.ints("the handle of a variable"), value).second;
-    has_state_ = has_state_ || !is_first;
+    if (!is_initialising_) assigned.insert(name_of(handle));
+    const bool becomes_state = is_initialising_ && kept_.erase(name_of(handle)) > 0;
+    variables_[handle.ints("the handle of a variable")] = becomes_state ? add_state(handle, value) : value;
+  }
+
+  const std::string& name_of(Value handle) const {
+    const double place = handle.scalar().value_or(-1);
+    refuse_unless(0 <= place && place < std::ssize(variable_names_), "the variable is not known before the run");
+    return variable_names_[static_cast<size_t>(place)];
+  }
+
+  /// State starts as zeros, so another initial value needs a further state that tells of a first run.
+  Value add_state(Value handle, Value initial) {
+    const std::string& key = name_of(handle);
+    const std::string name = state_names_.fresh(key.substr(key.find('\0') + 1));
+    const Value state = add_state_input(model_, name, initial.type());
+    states_.emplace_back(name, handle.ints("the handle of a variable"));
+    if (initial.constant() != nullptr && all_equal(initial.tensor("a value").to_doubles(), 0.0)) return state;
+    const std::string flag = states_.emplace_back(state_names_.fresh(name + "_is_set"), Ints()).first;
+    const Value is_set = add_state_input(model_, flag, {DType::kFloat32, {1}});
+    return select(greater(reshape(is_set, {}), 0), state, initial);
   }
 
   const SubgraphView& enter(int64_t index) {
@@ -199,7 +227,9 @@ class ModelImporter final : Environment {
       // The converter joins the names of all the ops that it fused, which can fill a screen.
       builder_.set_source(
           std::make_shared<Source>(Source{op.name, name.substr(0, name.find(';'))}));
+      const bool was_initialising = std::exchange(is_initialising_, is_initialising_ || op.name == "CALL_ONCE");
       const Values results = import_operator(subgraph, op, inputs, values);
+      is_initialising_ = was_initialising;
       for (size_t i = 0; i < op.outputs.size(); ++i) {
         values[op.outputs[i]] = results[i];
         const std::string& output = subgraph.tensors[op.outputs[i]].name;
@@ -294,7 +324,31 @@ class ModelImporter final : Environment {
   bool has_state_ = false;
   std::vector<std::string> variable_names_;
   std::map<Ints, Value> variables_;  ///< By the contents of their handles.
+  bool is_initialising_ = false;
+  std::set<std::string> kept_;  ///< The variables that are yet to become state.
+  Names state_names_;
+  /// Each with its variable's handle, or with none if it is a flag.
+  std::vector<std::pair<std::string, Ints>> states_;
 };
+
+/// The variables through which a run of any of the entries can reach a later one.
+std::set<std::string> kept_variables(const std::vector<SubgraphView>& subgraphs, const std::vector<Entry>& entries, const Folder* folder) {
+  const auto assigns = [](const SubgraphView& subgraph) {
+    return std::ranges::count(subgraph.operators, "ASSIGN_VARIABLE", &OperatorView::name) > 0;
+  };
+  if (std::ranges::none_of(subgraphs, assigns)) return {};
+  const ReadOptions as_declared{folder};
+  std::set<std::string> read_first;
+  std::set<std::string> assigned;
+  for (const Entry& entry : entries) {
+    ModelImporter scout(subgraphs, as_declared);
+    scout.run(entry);
+    read_first.merge(scout.read_first);
+    assigned.merge(scout.assigned);
+  }
+  std::erase_if(assigned, [&](const std::string& name) { return !read_first.contains(name); });
+  return assigned;
+}
 
 }  // namespace
 
@@ -303,9 +357,10 @@ Entry main_entry(const SubgraphView& subgraph) {
           named(subgraph, subgraph.outputs, "output")};
 }
 
-Model import_model(const std::vector<SubgraphView>& subgraphs, const Entry& entry,
+Model import_model(const std::vector<SubgraphView>& subgraphs, const Entry& entry, const std::vector<Entry>& signatures,
                    const ReadOptions& options) {
-  return ModelImporter(subgraphs, options).run(entry);
+  const std::set<std::string> kept = kept_variables(subgraphs, chain({entry}, signatures), options.folder);
+  return ModelImporter(subgraphs, options, kept).run(entry);
 }
 
 }  // namespace pippin::tflite

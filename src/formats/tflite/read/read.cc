@@ -300,13 +300,16 @@ Model read(FileRef file, const ReadOptions& options) {
   const bool by_signature = !options.entry.empty();
   const Entry entry =
       by_signature ? signature_entry(root, options.entry) : main_entry(subgraphs[0]);
-  Model model = import_model(subgraphs, entry, options);
-  model.metadata.description = GetString(root.description());
   const std::vector<std::string> keys = signature_keys(root);
+  std::vector<Entry> signatures;
+  signatures.reserve(keys.size());
+  for (const std::string& key : keys) signatures.push_back(signature_entry(root, key));
+  Model model = import_model(subgraphs, entry, signatures, options);
+  model.metadata.description = GetString(root.description());
+  if (keys.size() > 1) model.functions = keys;
   if (!keys.empty()) model.metadata.custom["tflite.signatures"] = join(keys);
   if (keys.size() > 1 && !by_signature) {
-    model.notices.push_back(fmt::format("only the first subgraph was read; {} chooses among {}",
-                                        Option{"signature"}, join(keys)));
+    model.notices.push_back(fmt::format("only the first subgraph was read; {} chooses among {}, and {} takes them all", Option{"signature"}, join(keys), Option{"all-signatures"}));
   }
   for (const schema::Metadata* item : each(root.metadata())) {
     if (GetString(item->name()) != "TFLITE_METADATA" || entry.subgraph != 0) continue;

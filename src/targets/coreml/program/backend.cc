@@ -108,12 +108,10 @@ class ProgramBackend : public Backend {
  private:
   Obstacles choose_version(const Module& module) {
     int spec = oldest_spec_for(options_.numerics.weights);
-    for (const Model& model : module.functions)
-      spec = std::max(spec, coreml::oldest_good_version(model).spec);
+    for (const Model& model : module.functions) spec = std::max(spec, coreml::oldest_good_version(model).spec);
     if (module.functions.size() > 1) spec = std::max(spec, coreml::kIos18);
     if (version_ == nullptr) version_ = &coreml::version_of_spec(spec);
-    if (module.functions.size() > 1 && !holds_functions())
-      return {{"the model", "several functions need a package for ios18 or later"}};
+    
     return {};
   }
 

@@ -42,6 +42,7 @@ class Emitter {
   wire::Writer function(const Model& model, std::string_view opset);
 
   int spec() const { return spec_; }
+  const Constant& zeros(DType dtype, int64_t length) { return weights_.zeros(dtype, length); }
   /// An op with the node's results, and with its regions as blocks.
   void emit(std::string_view type, const Arguments& arguments, const Node& node);
   void emit(std::string_view type, const Arguments& arguments, Value result);

@@ -1,0 +1,159 @@
+#include "edits/functions.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/option.h"
+#include "edits/state.h"
+#include "ir/names.h"
+#include "ir/ports.h"
+#include "ir/rewriter.h"
+#include "ops/sizes.h"
+#include "passes/caches.h"
+#include "passes/optimise.h"
+#include "runtime/evaluate.h"
+
+namespace pippin {
+namespace {
+
+constexpr size_t kMostFunctions = 64;
+
+bool computes_sizes(const Model& model) {
+  Graph graph = Rewriter(folder()).run(model.graph);
+  optimise(graph);
+  bool found = false;
+  for_each_node(graph, [&](const Node& node) { found = found || node.as<ShapeOf>() != nullptr; });
+  return found;
+}
+
+std::string identifier(std::string name) {
+  std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+  return std::isalpha(static_cast<unsigned char>(name.front())) != 0 ? name : "function_" + name;
+}
+
+class Loader {
+ public:
+  Loader(ModelFile file, const Edits& edits, bool output_holds_functions)
+      : file_(std::move(file)), edits_(edits), may_add_functions_(output_holds_functions) {}
+
+  Module load_all(const Selection& selection) {
+    const std::vector<std::string> entries = entries_for(selection);
+    if (entries.size() == 1) add_entry(selection);
+    if (entries.size() > 1) add_entries(entries, selection);
+    require(!edits_.state || has_decoder_,
+            "{}: the model has no cache, which is an input that an output extends along a free axis", Option{"state"});
+
+    Metadata& metadata = module_.main().metadata;
+    for (Model& model : module_.functions) {
+      metadata.custom.insert(model.metadata.custom.begin(), model.metadata.custom.end());
+      if (!edits_.state && edits_.carried.empty()) pass_state_unless_kept(model, may_add_functions_);
+    }
+    std::erase_if(metadata.custom, [](const auto& entry) { return entry.first.starts_with(kFunctionKeyPrefix); });
+    if (module_.functions.size() == 1) return std::move(module_);
+    for (const auto& [function, entry] : sources_) metadata.custom[std::string(kFunctionKeyPrefix) + function] = entry;
+    return std::move(module_);
+  }
+
+ private:
+  std::vector<std::string> entries_for(const Selection& selection) const {
+    std::vector<std::string> names = file_.parts();
+    if (edits_.all_signatures) names = file_.read({}).functions;
+    return names.size() > 1 && selection.entry.empty() ? names : std::vector{selection.entry};
+  }
+
+  /// Each takes those of the settings that name its inputs.
+  void add_entries(const std::vector<std::string>& entries, const Selection& whole) {
+    require(whole.outputs.empty(), "{} needs one function; choose it with {}", Option{"output"}, Option{"signature"});
+    std::set<std::string> known;
+    for (const std::string& entry : entries) {
+      std::set<std::string> names;
+      for (const Port& port : file_.read({.entry = entry}).signature.inputs) {
+        names.insert(port.name);
+        for (const Dim& size : port.type.is_ranked() ? port.type.shape() : Dims()) names.insert(to_string(size));
+      }
+      Selection own = whole;
+      own.entry = entry;
+      own.shapes.insert(state_shapes_.begin(), state_shapes_.end());
+      const auto is_foreign = [&](const auto& setting) { return !names.contains(setting.first); };
+      std::erase_if(own.shapes, is_foreign);
+      std::erase_if(own.dims, is_foreign);
+      std::erase_if(own.default_shapes, is_foreign);
+      std::erase_if(own.bindings, is_foreign);
+      prefix_ = entry;
+      in_context(entry, [&] { add_entry(own); });
+      known.merge(names);
+    }
+    const auto require_known = [&](const auto& settings) {
+      for (const auto& [name, setting] : settings)
+        require(known.contains(name), "no function has an input or a dimension '{}'", name);
+    };
+    require_known(whole.shapes);
+    require_known(whole.dims);
+    require_known(whole.default_shapes);
+    require_known(whole.bindings);
+  }
+
+  void add_entry(const Selection& selection) {
+    const std::optional<Decoder> decoder = edits_.state ? Decoder::open(file_, selection, *edits_.state) : std::nullopt;
+    has_decoder_ = has_decoder_ || decoder;
+    if (!decoder) return add_at_each_size(selection);
+    if (edits_.chunks.empty()) return add(decoder->with_any_length(), selection, "");
+    for (const int64_t length : edits_.chunks)
+      add(decoder->with_chunk(length), selection, edits_.chunks.size() > 1 ? fmt::format("chunk_{}", length) : "");
+  }
+
+  /// Lists of shapes suit the Neural Engine only if nothing inside is computed from them.
+  void add_at_each_size(const Selection& selection) {
+    Model model = load(file_, selection, FreeSizes::kSettle);
+    const std::vector<std::map<std::string, int64_t>> choices = listed_sizes(selection);
+    if (choices.size() == 1 || choices.size() > kMostFunctions || !may_add_functions_ ||
+        keeps_state(model.signature) || !computes_sizes(model))
+      return add(std::move(model), selection, "");
+
+    for (const std::map<std::string, int64_t>& choice : choices) {
+      Selection fixed = selection;
+      std::vector<std::string> words;
+      for (const auto& [name, size] : choice) {
+        fixed.dims[name] = {{size, size}};
+        words.push_back(fmt::format("{}_{}", name, size));
+      }
+      add(load(file_, fixed, FreeSizes::kSettle), selection, join(words, "_"));
+    }
+    module_.functions.back().notices.emplace_back(
+        "the model computes with its sizes, so each listed size gets a function of its own");
+  }
+
+  void add(Model model, const Selection& selection, const std::string& variant) {
+    std::vector<std::string> words{prefix_, variant};
+    std::erase(words, "");
+    model.function = words.empty() ? "" : names_.fresh(identifier(join(words, "_")));
+    sources_[model.function] = selection.entry;
+    for (const Port& port : model.signature.inputs) {
+      if (!port.is_state() || !port.type.is_static()) continue;
+      ShapeRange& shape = (state_shapes_[port.name] = {{}}).front();
+      for (const int64_t size : to_ints(port.type.shape())) shape.push_back({size, size});
+    }
+    module_.functions.push_back(std::move(model));
+  }
+
+  ModelFile file_;
+  const Edits& edits_;
+  bool may_add_functions_;
+  Module module_;
+  Names names_;
+  std::string prefix_;
+  bool has_decoder_ = false;
+  std::map<std::string, std::string> sources_;
+  /// Functions share their state, so the first to have one settles its shape.
+  std::map<std::string, std::vector<ShapeRange>> state_shapes_;
+};
+
+}  // namespace
+
+Module load_functions(const ModelFile& source, const Selection& selection, const Edits& edits, bool output_holds_functions) {
+  Selection of_whole = selection;
+  if (!edits.pipeline.empty()) of_whole.outputs.clear();
+  return Loader(whole_source(source, selection, edits), edits, output_holds_functions).load_all(of_whole);
+}
+
+}  // namespace pippin

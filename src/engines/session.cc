@@ -1,0 +1,28 @@
+#include "engines/session.h"
+
+namespace pippin {
+
+Session::Session(ModelFile file, EngineOptions options) : file_(std::move(file)), options_(std::move(options)) {
+  engine_for("");
+}
+
+Engine& Session::engine_for(const std::string& function) {
+  EngineOptions own = options_;
+  if (!function.empty()) own.entry = function;
+  std::unique_ptr<Engine>& engine = engines_[own.entry];
+  if (!engine) engine = open_engine(file_, own);
+  return *engine;
+}
+
+Arrays Session::predict(const Arrays& inputs, const std::string& function) {
+  const std::scoped_lock lock(turn_);
+  return engine_for(function).predict(inputs);
+}
+
+void Session::reset() {
+  const std::scoped_lock lock(turn_);
+  options_.state->clear();
+  std::erase_if(engines_, [](const auto& entry) { return !entry.second || entry.second->keeps_own_state(); });
+}
+
+}  // namespace pippin

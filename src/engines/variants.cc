@@ -1,0 +1,102 @@
+#include "engines/variants.h"
+
+#include <algorithm>
+
+#include "data/chunking.h"
+#include "data/feeds.h"
+#include "ir/ports.h"
+#include "ops/shape.h"
+#include "runtime/evaluate.h"
+
+namespace pippin {
+namespace {
+
+class VariantEngine : public Engine {
+ public:
+  VariantEngine(std::vector<Function> variants, const Metadata& metadata, EngineOpener open)
+      : variants_(std::move(variants)),
+        chunking_(Chunking::of(variants_.front().inputs, metadata)),
+        open_(std::move(open)),
+        description_(engine_for(variants_.front()).description()) {
+    const auto is_like_first = [&](const Function& other) {
+      return Chunking::of(other.inputs, metadata).has_value() == chunking_.has_value();
+    };
+    require(std::ranges::all_of(variants_, is_like_first), "the functions made from '{}' differ in kind", variants_.front().source);
+    if (chunking_) std::ranges::sort(variants_, {}, [&](const Function& variant) { return chunk_of(variant); });
+  }
+
+  std::string description() const override { return description_; }
+
+  Arrays predict(const Arrays& inputs) override {
+    return chunking_ ? predict_text(*chunking_, inputs) : engine_for(fitting(inputs)).predict(inputs);
+  }
+
+ private:
+  Engine& engine_for(const Function& variant) {
+    std::unique_ptr<Engine>& engine = engines_[variant.name];
+    if (!engine) engine = open_(variant.name);
+    return *engine;
+  }
+
+  int64_t chunk_of(const Function& variant) const { return chunking_.value().chunk_of(variant.inputs); }
+
+  const Function& fitting(const Arrays& inputs) const {
+    std::vector<std::string> reasons;
+    for (const Function& variant : variants_) {
+      try {
+        for (const Port& port : without_state(variant.inputs)) feed_for(port, inputs, /*loose_rank=*/true);
+        return variant;
+      } catch (const Error& error) {
+        reasons.push_back(fmt::format("\n  {}: {}", variant.name, error.what()));
+      }
+    }
+    fail("no function takes these inputs:{}", join(reasons, ""));
+  }
+
+  /// The shortest chunk that holds all that is left, or else the longest. It must fit in `room`.
+  const Function& next_chunk(int64_t left, int64_t room) const {
+    const Function* chosen = nullptr;
+    for (const Function& variant : variants_) {
+      if (chunk_of(variant) <= room && (chosen == nullptr || chunk_of(*chosen) < left)) chosen = &variant;
+    }
+    require(chosen != nullptr, "the state has room for {} more positions, which is less than a chunk", room);
+    return *chosen;
+  }
+
+  Arrays predict_text(const Chunking& chunking, const Arrays& text) {
+    const int64_t length = chunking.length_of(text, variants_.front().inputs);
+    Arrays outputs;
+    std::vector<Tensors> parts;
+    for (int64_t first = 0; first < length;) {
+      const Function& variant = next_chunk(length - first, chunking.capacity - Chunking::start_of(text) - first);
+      const int64_t chunk = chunk_of(variant);
+      const int64_t count = std::min(chunk, length - first);
+      outputs = engine_for(variant).predict(chunking.step(text, variant.inputs, first, count, chunk));
+      if (chunk == length) return outputs;
+      parts.resize(outputs.size());
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        const Tensor& output = outputs[i].tensor;
+        require(output.rank() > chunking.axis && output.dim(chunking.axis) == chunk,
+                "the output '{}' has no entry for each position, so give exactly one chunk a call", outputs[i].name);
+        parts[i].push_back(chunking.trimmed(output, count));
+      }
+      first += count;
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) outputs[i].tensor = evaluate(Concat{chunking.axis}, parts[i]).front();
+    return outputs;
+  }
+
+  std::vector<Function> variants_;
+  std::optional<Chunking> chunking_;
+  EngineOpener open_;
+  std::map<std::string, std::unique_ptr<Engine>> engines_;
+  std::string description_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> among_variants(std::vector<Function> variants, const Metadata& metadata, EngineOpener open) {
+  return std::make_unique<VariantEngine>(std::move(variants), metadata, std::move(open));
+}
+
+}  // namespace pippin

@@ -1,0 +1,15 @@
+// A folder of ONNX files, as Optimum writes one, read as the functions of one model.
+#pragma once
+
+#include "ir/model.h"
+
+namespace pippin {
+
+/// "encoder" and "decoder" for such a pair, "main" for a model that is alone, or else the files'
+/// own names. Empty if the folder holds no ONNX file.
+std::vector<std::string> functions_in_export(const std::string& folder);
+
+/// An encoder also fills the state from which its decoder's cross-attention reads.
+Model read_export(const std::string& folder, const std::vector<std::string>& functions, const ReadOptions& options);
+
+}  // namespace pippin
