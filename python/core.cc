@@ -13,10 +13,10 @@
 #include "api/verify.h"
 #include "base/option.h"
 #include "base/words.h"
+#include "engines/loaded_model.h"
 #include "library/bridge.h"
 #include "pippin/backend.h"
 #include "report/summary.h"
-#include "engines/session.h"
 
 namespace pippin {
 namespace {
@@ -164,19 +164,21 @@ void bind_commands(nb::module_& m) {
 }
 
 void bind_runner(nb::module_& m) {
-  const auto open = [](Session* session, const ModelFile& file, const Request& request) {
-    new (session) Session(whole_source(file, {}, request.edits), {.name = request.check.engine,
-                                 .entry = request.selection.entry,
-                                 .outputs = request.selection.outputs,
-                                 .hooks = {interruptible({})}});
+  const auto open = [](LoadedModel* model, const ModelFile& file, const Request& request) {
+    new (model)
+        LoadedModel(whole_source(file, {}, request.edits), {.name = request.check.engine,
+                                                            .entry = request.selection.entry,
+                                                            .outputs = request.selection.outputs,
+                                                            .hooks = {interruptible({})}});
   };
-  const auto predict = [](Session& session, const v1::Arrays& inputs, const std::string& function) {
-    return to_public(session.predict(from_public(inputs), function));
+  const auto predict = [](LoadedModel& model, const v1::Arrays& inputs,
+                          const std::string& function) {
+    return to_public(model.predict(from_public(inputs), function));
   };
-  nb::class_<Session>(m, "Runner")
+  nb::class_<LoadedModel>(m, "Runner")
       .def("__init__", open)
       .def("predict", predict, Unlocked())
-      .def("reset", &Session::reset, Unlocked());
+      .def("reset", &LoadedModel::reset, Unlocked());
 }
 
 void bind_backend(nb::module_& m) {

@@ -171,8 +171,8 @@ PIPPIN_NAMESPACE {
 
     /// The outputs come in the model's order. A model's state lasts from one call to the next.
     Arrays predict(const Arrays& inputs) const;
-  /// Runs another of the model's functions. They share their state.
-  Arrays predict(const Arrays& inputs, const std::string& function) const;
+    /// Runs another of the model's functions. They share their state.
+    Arrays predict(const Arrays& inputs, const std::string& function) const;
     /// Sets the state back to zeros.
     void reset();
 

@@ -25,7 +25,11 @@ class Model:
         carry: Mapping[str, str] | None = None,
     ) -> None:
         self._source = open_source(source, is_kept=True)
-        self._selection: dict[str, Any] = {"outputs": outputs, "signature": signature, "carry": carry}
+        self._selection: dict[str, Any] = {
+            "outputs": outputs,
+            "signature": signature,
+            "carry": carry,
+        }
         self._described: dict[str | None, Inspection] = {}
         self.inputs: list[Port] = self.inputs_of(None)
         self.outputs: list[Port] = self._describe(None).outputs

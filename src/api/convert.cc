@@ -8,9 +8,9 @@
 #include "base/lists.h"
 #include "base/option.h"
 #include "base/output.h"
+#include "edits/functions.h"
 #include "measure/samples.h"
 #include "report/report.h"
-#include "edits/functions.h"
 
 namespace pippin {
 namespace {
@@ -43,15 +43,22 @@ class Job {
     std::optional<Model> adopted =
         backend_->adopt(source_, request_.selection, request_.edits, notices_);
     module_ = adopted ? Module(std::move(*adopted))
-                      : load_functions(source_, request_.selection, request_.edits, backend_->holds_functions());
+                      : load_functions(source_, request_.selection, request_.edits,
+                                       backend_->holds_functions());
     if (module_.functions.size() > 1 && !backend_->holds_functions())
-      return {{"the model", fmt::format("it has several functions, which need a package for ios18 or later; {} picks one", Option{"signature"})}};
+      return {
+          {"the model",
+           fmt::format(
+               "it has several functions, which need a package for ios18 or later; {} picks one",
+               Option{"signature"})}};
     std::vector<Function> functions;
-    const Pass check_samples{"check-samples", [&](const Module& module) {
-      for (const Model& model : module.functions) functions.push_back({model.function, "", model.signature.inputs});
-      require_samples_fit(request_.probes().samples, {functions, module.main().metadata});
-      return Obstacles();
-    }};
+    const Pass check_samples{
+        "check-samples", [&](const Module& module) {
+          for (const Model& model : module.functions)
+            functions.push_back({model.function, "", model.signature.inputs});
+          require_samples_fit(request_.probes().samples, {functions, module.main().metadata});
+          return Obstacles();
+        }};
     const Passes passes =
         chain({interface_pass(request_.edits), check_samples}, backend_->passes());
     const Obstacles obstacles = run_passes(module_, passes, request_.trace, request_.progress);
@@ -68,6 +75,9 @@ class Job {
     backend_->write(module_, path);
     Conversion done{request_.target.path, backend_->facts(), size_on_disk(path),
                     backend_->signature(module_.main()), notices_};
+    const int64_t most_bytes = request_.target.numerics.weights.max_bytes.value_or(done.bytes);
+    refuse_unless(done.bytes <= most_bytes, "{}: the output came to {} bytes", Option{"max-size"},
+                  done.bytes);
     if (!keeps_module) module_ = {};
     too_large_to_run_ = read_back(path, backend_->writes_foreign_nodes(), done);
     done.placement = backend_->placement(path);

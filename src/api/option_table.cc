@@ -1,4 +1,6 @@
 // One row an option. docs/options.md is generated from these.
+#include <set>
+
 #include "api/options.h"
 #include "base/lists.h"
 #include "base/words.h"
@@ -7,7 +9,6 @@
 #include "data/sample_files.h"
 #include "engines/engine.h"
 #include "steps/arguments.h"
-#include <set>
 
 namespace pippin {
 namespace {
@@ -76,13 +77,36 @@ Rows selection_options() {
       {"all-signatures", "", kShaping, "Take them all, as functions of one output",
        [](Request& r, const Given&) { r.edits.all_signatures = true; }, kFunctions},
       {"function", "NAME=FILE", kAll, "A further source, as a function of the same output",
-       [](Request& r, const Given& g) { r.edits.parts.emplace_back(g.key, ModelFile(file_of(r, g))); }, kFunctions},
+       [](Request& r, const Given& g) {
+         r.edits.parts.emplace_back(g.key, ModelFile(file_of(r, g)));
+       },
+       kFunctions},
   };
 }
 
 void set_precision(Request& request, const Given& given) {
   request.target.numerics.precision = given.one_of<Precision>(
       {{"auto", Precision::kAuto}, {"fp16", Precision::kFp16}, {"fp32", Precision::kFp32}});
+}
+
+void set_weights(Request& request, const Given& given) {
+  Compression& how = request.target.numerics.weights;
+  if (!given.key.empty()) {
+    how.exceptions.emplace_back(given.key, weight_form_named(given.text()));
+  } else if (lower_case(given.text()) == "auto") {
+    how.chooses_forms = true;
+  } else {
+    how.form = weight_form_named(given.text());
+  }
+}
+
+void set_max_size(Request& request, const Given& given) {
+  request.target.numerics.weights.max_bytes = given.bytes();
+  request.target.numerics.weights.chooses_forms = true;
+}
+
+void set_activations(Request& request, const Given& given) {
+  request.target.numerics.weights.quantises_activations = given.one_of<bool>({{"int8", true}});
 }
 
 /// The longest is the default function.
@@ -101,14 +125,22 @@ Rows output_options() {
       {"precision", "P", kShaping,
        "auto (the default): fp16 but where a run shows harm; fp16: without a run; or fp32",
        set_precision, kPrecision, kNotice},
-      {"weights", "FORM", kShaping, "Compress the weights: int8, int4, or palette2, 4, 6 or 8",
-       [](Request& r, const Given& g) { r.target.numerics.weights = compression_named(g.text()); },
-       kWeights},
+      {"weights", "[LAYERS=]FORM", kShaping,
+       "Compress the weights: int8, int4, palette1 to 8, with modifiers; none; or auto, the "
+       "smallest that "
+       "reaches the SNR. LAYERS is a kind of op, or a pattern for names",
+       set_weights, kWeights},
+      {"max-size", "SIZE", kShaping, "The best model that is at most this large: 77MB",
+       set_max_size, kCalibration},
+      {"activations", "int8", kShaping, "Quantise the activations too. It needs samples",
+       set_activations, kCalibration},
       {"state", "POSITIONS", kShaping, "Keep a key-value cache as state of this capacity",
        [](Request& r, const Given& g) { r.edits.state = g.count(); }, kState},
-      {"chunk", "LENGTHS", kShaping, "With state, a function with fixed shapes for each of these numbers of positions: 1,64",
+      {"chunk", "LENGTHS", kShaping,
+       "With state, a function with fixed shapes for each of these numbers of positions: 1,64",
        set_chunks, kState},
-      {"carry", "INPUT=OUTPUT", kShaping | kRun, "Keep an input as state, with this output as its next value",
+      {"carry", "INPUT=OUTPUT", kShaping | kRun,
+       "Keep an input as state, with this output as its next value",
        [](Request& r, const Given& g) { r.edits.carried[g.key] = g.text(); }, kState},
       {"opset", "N", kShaping, "The opset of an ONNX output",
        [](Request& r, const Given& g) { r.target.onnx.opset = g.count(); }, kOnnxNodes},

@@ -22,6 +22,16 @@ void merge_common_inputs(Request& request) {
   }
 }
 
+void settle_compression(Numerics& numerics) {
+  Compression& how = numerics.weights;
+  require(!how.chooses_forms || how.max_bytes || numerics.min_snr, "{} needs {} or {}",
+          Option{"weights", "auto"}, Option{"max-size"}, Option{"min-snr"});
+  if (!how.quantises_activations) return;
+  require(!numerics.probes.samples.empty(), "{} needs real samples; give them with {}",
+          Option{"activations"}, Option{"inputs"});
+  if (how.form == WeightForm() && !how.chooses_forms) how.form = weight_form_named("int8");
+}
+
 /// What `verify` needs to know of a conversion later.
 void record_in_metadata(Request& request) {
   std::map<std::string, std::string>& entries = request.edits.metadata.custom;
@@ -72,13 +82,15 @@ Request settled(Request request, Command command) {
   exclude("post", "pipeline");
   exclude("regressor", "labels");
   exclude("signature", "all-signatures");
-  require(request.edits.chunks.empty() || request.edits.state, "{} needs {}", Option{"chunk"}, Option{"state", "512"});
+  require(request.edits.chunks.empty() || request.edits.state, "{} needs {}", Option{"chunk"},
+          Option{"state", "512"});
   if (std::optional<DetectorOptions>& detector = request.target.core_ml.detector) {
     require(request.edits.app.labels, "{} needs {}, and an output for Core ML", Option{"detector"},
             Option{"labels"});
     detector->labels = std::exchange(request.edits.app.labels, {});
   }
   merge_common_inputs(request);
+  settle_compression(request.target.numerics);
   record_in_metadata(request);
   request.target.progress = request.progress;
   return request;

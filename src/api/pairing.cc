@@ -4,12 +4,12 @@
 
 #include "base/lists.h"
 #include "base/words.h"
+#include "data/chunking.h"
+#include "edits/carry.h"
 #include "engines/stepping.h"
+#include "ir/ports.h"
 #include "ops/random.h"
 #include "passes/caches.h"
-#include "data/chunking.h"
-#include "ir/ports.h"
-#include "edits/carry.h"
 
 namespace pippin {
 namespace {
@@ -64,8 +64,11 @@ bool gives(const Port& output, const std::string& name) {
 
 }  // namespace
 
-Pairing::Pairing(const ModelFile& plain_source, const ModelFile& converted, Counterparts functions, const Request& request)
-    : request_(request), functions_(std::move(functions)), is_core_ml_(converted.format() == Format::kCoreMl) {
+Pairing::Pairing(const ModelFile& plain_source, const ModelFile& converted, Counterparts functions,
+                 const Request& request)
+    : request_(request),
+      functions_(std::move(functions)),
+      is_core_ml_(converted.format() == Format::kCoreMl) {
   Model written = converted.read({.strict = true, .entry = functions_.converted});
   metadata_ = written.metadata;
   all_inputs_ = written.signature.inputs;
@@ -85,8 +88,10 @@ Pairing::Pairing(const ModelFile& plain_source, const ModelFile& converted, Coun
   std::vector<std::string> kept;
   for (const Port& port : written.signature.inputs) kept.push_back(port.name_in_source());
   const ModelFile chosen = with_chosen_inputs(plain_source, request.selection).overriding(kept);
-  const bool carries_already = !request.edits.carried.empty() || !plain_source.outline().functions.empty();
-  const ModelFile source = with_interface_of(with_carried_state(chosen, carries_already ? Carried() : recorded_pairs(metadata_)), written);
+  const bool carries_already =
+      !request.edits.carried.empty() || !plain_source.outline().functions.empty();
+  const ModelFile source = with_interface_of(
+      with_carried_state(chosen, carries_already ? Carried() : recorded_pairs(metadata_)), written);
   Model original = read_source(source, written.metadata);
   const std::vector<std::string> names = cuts(original);
   if (!names.empty()) cut_at(original, names);
@@ -114,10 +119,13 @@ Pairing::Pairing(const ModelFile& plain_source, const ModelFile& converted, Coun
     const Dim& step = original.graph.results[cache.output].operand(1).dim(cache.axis);
     if (step.is_static()) fixed_step_ = step.value();
   }
-  converted_ = open_engine(converted, {.name = request.check.engine, .entry = functions_.entry, .strict = true,
+  converted_ = open_engine(converted, {.name = request.check.engine,
+                                       .entry = functions_.entry,
+                                       .strict = true,
                                        .hooks = {.progress = request.progress,
                                                  .observe = layers_.converted_hook(),
-                                                 .fixes_draws = true}, .state = functions_.converted_state});
+                                                 .fixes_draws = true},
+                                       .state = functions_.converted_state});
 
   const std::set<Random::Kind> draws = kinds_of_draws(original.graph);
   draws_alike_ =
@@ -130,7 +138,10 @@ Pairing::Pairing(const ModelFile& plain_source, const ModelFile& converted, Coun
 }
 
 std::unique_ptr<Engine> Pairing::open_source(const ModelFile& file, const RunHooks& hooks) const {
-  EngineOptions options{.name = "pippin", .entry = functions_.source, .hooks = hooks, .state = functions_.source_state};
+  EngineOptions options{.name = "pippin",
+                        .entry = functions_.source,
+                        .hooks = hooks,
+                        .state = functions_.source_state};
   options.hooks.fixes_draws = true;
   return open_engine(file, options);
 }
@@ -219,7 +230,8 @@ std::vector<Arrays> Pairing::draw_steps() const {
   constexpr int64_t kPrompt = 4;
   const Seeder& seeder = step_seeder_.value();
   if (const std::optional<Chunking> chunking = Chunking::of(inputs_, metadata_))
-    return examples_of(seeder.step(0, std::min(chunking->chunk_of(inputs_) + kPrompt + 1, chunking->capacity)));
+    return examples_of(
+        seeder.step(0, std::min(chunking->chunk_of(inputs_) + kPrompt + 1, chunking->capacity)));
   std::vector<Arrays> steps;
   int64_t past = 0;
   for (const int64_t usual : {kPrompt, int64_t{1}, int64_t{1}}) {

@@ -24,7 +24,8 @@ struct Counterparts {
 class Pairing {
  public:
   /// Fails if the one was not converted from the other.
-  Pairing(const ModelFile& source, const ModelFile& converted, Counterparts functions, const Request& request);
+  Pairing(const ModelFile& source, const ModelFile& converted, Counterparts functions,
+          const Request& request);
   Pairing(const Pairing&) = delete;
   Pairing& operator=(const Pairing&) = delete;
 

@@ -8,8 +8,8 @@
 #include "base/lists.h"
 #include "base/option.h"
 #include "base/output.h"
-#include "report/report.h"
 #include "data/chunking.h"
+#include "report/report.h"
 
 namespace pippin {
 namespace {
@@ -56,7 +56,8 @@ OutputCheck check_unrepeatable(const std::string& name, const std::vector<Outcom
 
 class Verifier {
  public:
-  Verifier(const ModelFile& source, const ModelFile& converted, const Counterparts& functions, const Request& request, Effort effort)
+  Verifier(const ModelFile& source, const ModelFile& converted, const Counterparts& functions,
+           const Request& request, Effort effort)
       : request_(request),
         effort_(effort),
         pair_(source, converted, functions, request),
@@ -83,11 +84,14 @@ class Verifier {
  private:
   void try_samples() {
     const std::vector<Arrays>& samples = request_.probes().samples;
-    const bool may_stop = effort_ == Effort::kGlance && (!pair_.is_stateful() || pair_.takes_texts());
+    const bool may_stop =
+        effort_ == Effort::kGlance && (!pair_.is_stateful() || pair_.takes_texts());
     for (size_t i = 0; i < samples.size() && (!may_stop || spent_ < kWorkOfSamples); ++i) {
-      const std::vector<Arrays> examples = pair_.examples_of(samples[may_stop ? samples.size() - 1 - i : i]);
+      const std::vector<Arrays> examples =
+          pair_.examples_of(samples[may_stop ? samples.size() - 1 - i : i]);
       if (!pair_.is_decoder()) try_given(examples);
-      for (size_t step = 0; pair_.is_decoder() && step < examples.size(); ++step) try_given({examples[step]});
+      for (size_t step = 0; pair_.is_decoder() && step < examples.size(); ++step)
+        try_given({examples[step]});
     }
   }
 
@@ -266,11 +270,14 @@ void add_to(Verification& whole, const std::string& function, Verification part)
 
 /// In order, since one may fill the state of the next. A decoder's chunks go together. A glance
 /// takes one function of each source, by choice one for which there are samples.
-Verification compare_functions(const ModelFile& source, const ModelFile& converted, const Outline& outline,
-                               Counterparts pair, const Request& request, Effort effort) {
+Verification compare_functions(const ModelFile& source, const ModelFile& converted,
+                               const Outline& outline, Counterparts pair, const Request& request,
+                               Effort effort) {
   const auto samples_for = [&](const Function& function) {
     std::vector<Arrays> samples = request.probes().samples;
-    std::erase_if(samples, [&](const Arrays& sample) { return !misfit_of(sample, function, outline.metadata).empty(); });
+    std::erase_if(samples, [&](const Arrays& sample) {
+      return !misfit_of(sample, function, outline.metadata).empty();
+    });
     return samples;
   };
   Verification whole;
@@ -279,7 +286,8 @@ Verification compare_functions(const ModelFile& source, const ModelFile& convert
     std::vector<Function> variants = outline.functions;
     std::erase_if(variants, [&](const Function& other) { return other.source != function.source; });
     const bool has_chunks = Chunking::of(function.inputs, outline.metadata).has_value();
-    const auto best = std::ranges::max_element(variants, {}, [&](const Function& other) { return samples_for(other).size(); });
+    const auto best = std::ranges::max_element(
+        variants, {}, [&](const Function& other) { return samples_for(other).size(); });
     if ((has_chunks || effort == Effort::kGlance) && best->name != function.name) continue;
 
     Request own = request;
@@ -290,7 +298,8 @@ Verification compare_functions(const ModelFile& source, const ModelFile& convert
     pair.source = function.source;
     pair.converted = function.name;
     pair.entry = has_chunks ? function.source : function.name;
-    add_to(whole, has_chunks && variants.size() > 1 ? "its chunks" : function.name, Verifier(source, converted, pair, own, effort).run());
+    add_to(whole, has_chunks && variants.size() > 1 ? "its chunks" : function.name,
+           Verifier(source, converted, pair, own, effort).run());
   }
   require(!whole.trials.empty(), "no function was made from '{}'", request.selection.entry);
   return whole;
@@ -300,16 +309,22 @@ Verification compare_functions(const ModelFile& source, const ModelFile& convert
 
 void require_samples_fit(const std::vector<Arrays>& samples, const Outline& outline) {
   for (const Arrays& sample : samples) {
-    const auto takes_it = [&](const Function& function) { return misfit_of(sample, function, outline.metadata).empty(); };
+    const auto takes_it = [&](const Function& function) {
+      return misfit_of(sample, function, outline.metadata).empty();
+    };
     if (std::ranges::none_of(outline.functions, takes_it))
       fail("{}", misfit_of(sample, outline.functions.front(), outline.metadata));
   }
 }
 
-Verification compare_models(const ModelFile& source, const ModelFile& converted, const Request& request, Effort effort) {
+Verification compare_models(const ModelFile& source, const ModelFile& converted,
+                            const Request& request, Effort effort) {
   const Outline outline = converted.outline();
-  const Counterparts pair{.source = request.selection.entry, .source_state = std::make_shared<State>(), .converted_state = std::make_shared<State>()};
-  if (outline.functions.size() <= 1) return Verifier(source, converted, pair, request, effort).run();
+  const Counterparts pair{.source = request.selection.entry,
+                          .source_state = std::make_shared<State>(),
+                          .converted_state = std::make_shared<State>()};
+  if (outline.functions.size() <= 1)
+    return Verifier(source, converted, pair, request, effort).run();
   require_samples_fit(request.probes().samples, outline);
   return compare_functions(source, converted, outline, pair, request, effort);
 }
@@ -320,7 +335,8 @@ Verification verify(const ModelFile& source, const ModelFile& converted, const R
   if (!report.empty())
     require_writable(report,
                      chain(source.files().paths(), converted.files().paths(), request.files_read));
-  Verification done = compare_models(whole_source(source, {}, request.edits), converted, request, Effort::kThorough);
+  Verification done = compare_models(whole_source(source, {}, request.edits), converted, request,
+                                     Effort::kThorough);
   done.notices = chain(request.notices, done.notices);
   source.files().require_unchanged();
   converted.files().require_unchanged();

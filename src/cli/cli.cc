@@ -111,7 +111,8 @@ class Run : public Subcommand {
     EngineOptions options{request.check.engine, request.selection.entry, request.selection.outputs};
     options.hooks.progress = request.progress;
     profile_.watch(options.hooks);
-    const std::unique_ptr<Engine> engine = open_engine(whole_source(model, {}, request.edits), options);
+    const std::unique_ptr<Engine> engine =
+        open_engine(whole_source(model, {}, request.edits), options);
     const std::vector<Arrays> steps = named_samples(model, request);
     Arrays outputs;
     for (const Arrays& step : steps) outputs = engine->predict(step);

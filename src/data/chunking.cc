@@ -21,7 +21,9 @@ int64_t number_under(const Metadata& metadata, const char* key) {
 }
 
 Tensor part_along(const Tensor& whole, int64_t axis, int64_t first, int64_t last) {
-  return evaluate(Slice{{axis}, {1}}, {whole, Tensor::vector(Ints{first}), Tensor::vector(Ints{last})}).front();
+  return evaluate(Slice{{axis}, {1}},
+                  {whole, Tensor::vector(Ints{first}), Tensor::vector(Ints{last})})
+      .front();
 }
 
 const Tensor* array_for(const Port& port, const Arrays& arrays) {
@@ -34,7 +36,8 @@ const Tensor* array_for(const Port& port, const Arrays& arrays) {
 std::optional<Chunking> Chunking::of(const std::vector<Port>& inputs, const Metadata& metadata) {
   const Chunking found{number_under(metadata, kAxisKey), number_under(metadata, kCapacityKey)};
   const bool holds = place_of(inputs, kPastLength) < inputs.size() && found.capacity > 0 &&
-                     inputs.front().type.is_static() && 0 <= found.axis && found.axis < inputs.front().type.rank();
+                     inputs.front().type.is_static() && 0 <= found.axis &&
+                     found.axis < inputs.front().type.rank();
   return holds ? std::optional(found) : std::nullopt;
 }
 
@@ -45,8 +48,9 @@ void Chunking::record(Metadata& metadata) const {
 
 int64_t Chunking::start_of(const Arrays& text) {
   const Tensor* past = find_array(text, std::string(kPastLength));
-  require(past == nullptr || (past->size() == 1 && past->item() >= 0 && past->item() < Dim::kUnbounded),
-          "'{}' is one number, from 0 on", kPastLength);
+  require(
+      past == nullptr || (past->size() == 1 && past->item() >= 0 && past->item() < Dim::kUnbounded),
+      "'{}' is one number, from 0 on", kPastLength);
   return past != nullptr ? static_cast<int64_t>(past->item()) : 0;
 }
 
@@ -54,24 +58,32 @@ int64_t Chunking::length_of(const Arrays& text, const std::vector<Port>& inputs)
   const Port& first = inputs.front();
   const Tensor* given = array_for(first, text);
   require(given != nullptr && given->rank() == first.type.rank() && given->dim(axis) > 0,
-          "expects the input '{}' as {}, with any number of positions on axis {}", first.name, first.type, axis);
-  require(start_of(text) + given->dim(axis) <= capacity, "{} positions after {} do not fit in a state of {}",
-          given->dim(axis), start_of(text), capacity);
+          "expects the input '{}' as {}, with any number of positions on axis {}", first.name,
+          first.type, axis);
+  require(start_of(text) + given->dim(axis) <= capacity,
+          "{} positions after {} do not fit in a state of {}", given->dim(axis), start_of(text),
+          capacity);
   return given->dim(axis);
 }
 
-Arrays Chunking::step(const Arrays& text, const std::vector<Port>& inputs, int64_t first, int64_t count, int64_t length) const {
+Arrays Chunking::step(const Arrays& text, const std::vector<Port>& inputs, int64_t first,
+                      int64_t count, int64_t length) const {
   const int64_t total = length_of(text, inputs);
   Arrays arrays = text;
   for (const Port& port : inputs) {
     const Tensor* given = array_for(port, text);
-    const bool has_positions = given != nullptr && port.name != kPastLength && given->rank() > axis &&
-        given->dim(axis) == total && port.type.rank() > axis && port.type.shape()[axis] == chunk_of(inputs);
+    const bool has_positions = given != nullptr && port.name != kPastLength &&
+                               given->rank() > axis && given->dim(axis) == total &&
+                               port.type.rank() > axis &&
+                               port.type.shape()[axis] == chunk_of(inputs);
     if (!has_positions) continue;
-    const Shape padding = chain(sublist(given->shape(), 0, axis), {length - count}, sublist(given->shape(), axis + 1));
-    const Tensors parts{part_along(*given, axis, first, first + count), Tensor::zeros(given->dtype(), padding)};
+    const Shape padding = chain(sublist(given->shape(), 0, axis), {length - count},
+                                sublist(given->shape(), axis + 1));
+    const Tensors parts{part_along(*given, axis, first, first + count),
+                        Tensor::zeros(given->dtype(), padding)};
     const auto is_given = [&](const Array& array) { return &array.tensor == given; };
-    arrays[std::ranges::find_if(text, is_given) - text.begin()].tensor = evaluate(Concat{axis}, parts).front();
+    arrays[std::ranges::find_if(text, is_given) - text.begin()].tensor =
+        evaluate(Concat{axis}, parts).front();
   }
   std::erase_if(arrays, [](const Array& array) { return array.name == kPastLength; });
   return chain(arrays, {{std::string(kPastLength), Tensor::vector(Ints{start_of(text) + first})}});

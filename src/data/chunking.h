@@ -20,7 +20,9 @@ struct Chunking {
   static std::optional<Chunking> of(const std::vector<Port>& inputs, const Metadata& metadata);
   void record(Metadata& metadata) const;
 
-  int64_t chunk_of(const std::vector<Port>& inputs) const { return inputs.front().type.shape().at(axis).value(); }
+  int64_t chunk_of(const std::vector<Port>& inputs) const {
+    return inputs.front().type.shape().at(axis).value();
+  }
   /// Each fails on a text that does not suit the inputs, or that goes beyond the capacity.
   int64_t length_of(const Arrays& text, const std::vector<Port>& inputs) const;
   /// The text's `past_length`, or else 0.
@@ -28,7 +30,8 @@ struct Chunking {
 
   /// The inputs for `count` of the text's positions from `first` on, with zeros after them up to
   /// `length`.
-  Arrays step(const Arrays& text, const std::vector<Port>& inputs, int64_t first, int64_t count, int64_t length) const;
+  Arrays step(const Arrays& text, const std::vector<Port>& inputs, int64_t first, int64_t count,
+              int64_t length) const;
   /// The first `count` positions of an output.
   Tensor trimmed(const Tensor& output, int64_t count) const;
 };

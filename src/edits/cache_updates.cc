@@ -36,29 +36,40 @@ class CacheRewriter : public Rewriter {
     const bool makes_inputs = whole != nullptr && whole->given_inputs == nullptr;
     for (size_t i = 0; i < ports.size(); ++i) {
       const bool is_made = makes_inputs && (is_decoder_mask(ports[i]) || holds_positions(ports[i]));
-      if (cache_of(old_[i]) == nullptr && !ports[i].is_state() && !is_made) add_plain_input(i, ports[i], whole);
+      if (cache_of(old_[i]) == nullptr && !ports[i].is_state() && !is_made)
+        add_plain_input(i, ports[i], whole);
     }
-    const Port past{.name = std::string(kPastLength), .type = {DType::kInt32, {1}},
-        .description = fmt::format("How many of the state's {} positions are in use. 0 starts anew.", capacity)};
+    const Port past{
+        .name = std::string(kPastLength),
+        .type = {DType::kInt32, {1}},
+        .description = fmt::format(
+            "How many of the state's {} positions are in use. 0 starts anew.", capacity)};
     past_ = cast(add_input(past), DType::kInt64);
-    if (whole != nullptr) padding_.emplace(whole->past, capacity - whole->step, squeeze(past_, {0}));
+    if (whole != nullptr)
+      padding_.emplace(whole->past, capacity - whole->step, squeeze(past_, {0}));
 
     for (size_t i = 0; i < ports.size(); ++i) {
       if (ports[i].is_state()) new_[i] = add_input(ports[i]);
-      if (whole != nullptr && cache_of(old_[i]) == nullptr) new_[i] = at_capacity(ports[i], new_[i], *whole);
+      if (whole != nullptr && cache_of(old_[i]) == nullptr)
+        new_[i] = at_capacity(ports[i], new_[i], *whole);
     }
     for (const Cache& cache : caches_) {
       Dims shape = old_[cache.input].shape();
       shape[cache.axis] = capacity;
-      refuse_unless(is_static(shape), "state has a fixed shape, and a cache is {}", old_[cache.input].type());
-      new_[cache.input] = add_input({.name = ports[cache.input].name, .type = {DType::kFloat16, shape}, .role = Port::Role::kState});
+      refuse_unless(is_static(shape), "state has a fixed shape, and a cache is {}",
+                    old_[cache.input].type());
+      new_[cache.input] = add_input({.name = ports[cache.input].name,
+                                     .type = {DType::kFloat16, shape},
+                                     .role = Port::Role::kState});
     }
   }
 
   void rewrite(Model& model) {
     for (size_t i = 0; padding_ && i < model.graph.results.size(); ++i) {
-      refuse_unless(cache_at(caches_, &Cache::output, i) != nullptr || !padding_->is_padded(model.graph.results[i]),
-                    "the size of the output '{}' follows the cache's", model.signature.outputs[i].name);
+      refuse_unless(cache_at(caches_, &Cache::output, i) != nullptr ||
+                        !padding_->is_padded(model.graph.results[i]),
+                    "the size of the output '{}' follows the cache's",
+                    model.signature.outputs[i].name);
     }
     model.graph = run(model.graph);
     model.signature.inputs = inputs_;
@@ -76,7 +87,8 @@ class CacheRewriter : public Rewriter {
         add_output(outputs[i], results[i]);
     }
     for (const Cache& cache : caches_)
-      add_output({.name = outputs[cache.output].name, .role = Port::Role::kState}, results[cache.output]);
+      add_output({.name = outputs[cache.output].name, .role = Port::Role::kState},
+                 results[cache.output]);
     tidy(model.graph);
   }
 
@@ -100,9 +112,12 @@ class CacheRewriter : public Rewriter {
       return reshape(cast(past_ + arange(b, sizes.step), dtype), port.type.shape());
     if (!is_decoder_mask(port)) return given;
     const bool spans_past = padding_->is_padded(port.type.shape().back());
-    const Dims shape{port.type.shape().front(), spans_past ? Dim(sizes.capacity) : port.type.shape().back()};
-    if (!given) return full(b, shape, 1, dtype);  // Attention hides the positions that are not in use.
-    return spans_past ? slice(concat({given, full(b, shape, 0, dtype)}, 1), 1, 0, sizes.capacity) : given;
+    const Dims shape{port.type.shape().front(),
+                     spans_past ? Dim(sizes.capacity) : port.type.shape().back()};
+    if (!given)
+      return full(b, shape, 1, dtype);  // Attention hides the positions that are not in use.
+    return spans_past ? slice(concat({given, full(b, shape, 0, dtype)}, 1), 1, 0, sizes.capacity)
+                      : given;
   }
 
   const Cache* cache_of(Value old) const {
@@ -111,7 +126,9 @@ class CacheRewriter : public Rewriter {
 
   /// `list`, with `value` as its entry at `axis`.
   Value with_entry(const Dims& list, int64_t axis, Value value) {
-    return concat({sizes(builder(), sublist(list, 0, axis)), value, sizes(builder(), sublist(list, axis + 1))}, 0);
+    return concat({sizes(builder(), sublist(list, 0, axis)), value,
+                   sizes(builder(), sublist(list, axis + 1))},
+                  0);
   }
 
   Value visit_parameter(size_t index, Value /*old*/) override { return new_[index]; }
@@ -125,7 +142,8 @@ class CacheRewriter : public Rewriter {
     const Cache* cache = cache_of(old.input(0));
     if (cache != nullptr && old.as<ShapeOf>() != nullptr)
       return {cast(with_entry(inputs[0].shape(), cache->axis, past_), old.output().dtype())};
-    if (cache != nullptr && old.as<Concat>() != nullptr && inputs.size() == 2 && !written_[cache->input])
+    if (cache != nullptr && old.as<Concat>() != nullptr && inputs.size() == 2 &&
+        !written_[cache->input])
       return {cast(extended(*cache, inputs[0], inputs[1]), old.output().dtype())};
     const auto is_cache = [&](Value input) { return cache_of(input) != nullptr; };
     refuse_unless(std::ranges::none_of(old.inputs, is_cache),
@@ -138,7 +156,8 @@ class CacheRewriter : public Rewriter {
     const Value end = past_ + sizes(b, {addition.dim(cache.axis)});
     const Value starts = with_entry(Dims(state.rank()), cache.axis, past_);
     const Value ends = with_entry(state.shape(), cache.axis, end);
-    const Value next = written_[cache.input] = b.add(SliceUpdate{}, state, cast(addition, DType::kFloat16), starts, ends);
+    const Value next = written_[cache.input] =
+        b.add(SliceUpdate{}, state, cast(addition, DType::kFloat16), starts, ends);
     return padding_ ? next : b.add(Slice{{cache.axis}, {1}}, next, b.ints({0}), end);
   }
 
@@ -159,8 +178,12 @@ void rewrite_caches(Model& model, int64_t capacity, const CacheSizes* whole) {
 
 }  // namespace
 
-void keep_caches_whole(Model& model, const CacheSizes& sizes) { rewrite_caches(model, sizes.capacity, &sizes); }
+void keep_caches_whole(Model& model, const CacheSizes& sizes) {
+  rewrite_caches(model, sizes.capacity, &sizes);
+}
 
-void keep_caches_to_length(Model& model, int64_t capacity) { rewrite_caches(model, capacity, nullptr); }
+void keep_caches_to_length(Model& model, int64_t capacity) {
+  rewrite_caches(model, capacity, nullptr);
+}
 
 }  // namespace pippin

@@ -12,7 +12,8 @@ constexpr std::string_view kKeyPrefix = "com.pippin.carried.";
 
 /// State is held in fp16.
 bool suits_state(const Port& port) {
-  return port.type.is_static() && (is_float(port.type.dtype()) || bit_width(port.type.dtype()) <= 8);
+  return port.type.is_static() &&
+         (is_float(port.type.dtype()) || bit_width(port.type.dtype()) <= 8);
 }
 
 void carry(Model& model, const std::string& input_name, const std::string& output_name) {
@@ -20,12 +21,14 @@ void carry(Model& model, const std::string& input_name, const std::string& outpu
   const size_t input = place_of(inputs, input_name);
   const size_t output = place_of(outputs, output_name);
   require(input < inputs.size(), "the model has no such input");
-  require(output < outputs.size() && !outputs[output].is_state(), "the model has no such output left");
+  require(output < outputs.size() && !outputs[output].is_state(),
+          "the model has no such output left");
   const Type& type = inputs[input].type;
   const Type& next = outputs[output].type;
   require(type.dtype() == next.dtype() && std::ranges::equal(type.shape(), next.shape(), may_equal),
           "the input is {}, but the output {}", type, next);
-  refuse_unless(is_float(type.dtype()) || bit_width(type.dtype()) <= 8, "state is fp16, which cannot hold {}", type.dtype());
+  refuse_unless(is_float(type.dtype()) || bit_width(type.dtype()) <= 8,
+                "state is fp16, which cannot hold {}", type.dtype());
   make_state(model, input, output);
   model.metadata.custom[std::string(kKeyPrefix) + input_name] = output_name;
 }
@@ -41,7 +44,8 @@ ModelFile with_carried_state(const ModelFile& source, const Carried& pairs) {
     };
     Model model = source.read(options);
     for (const auto& pair : pairs)
-      in_context(to_string(Option{"carry", pair.second, pair.first}), [&] { carry(model, pair.first, pair.second); });
+      in_context(to_string(Option{"carry", pair.second, pair.first}),
+                 [&] { carry(model, pair.first, pair.second); });
     return model;
   });
 }
@@ -63,7 +67,8 @@ void pass_state_unless_kept(Model& model, bool output_keeps_state) {
     Port& output = outputs[outputs.size() - states.size() + i];
     input.role = output.role = Port::Role::kArray;
     model.notices.push_back(fmt::format(
-        "this output cannot keep '{}' as state: give it zeros at first, and then the last '{}'", input.name, output.name));
+        "this output cannot keep '{}' as state: give it zeros at first, and then the last '{}'",
+        input.name, output.name));
   }
 }
 

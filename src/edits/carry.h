@@ -12,7 +12,8 @@ using Carried = std::map<std::string, std::string>;
 ModelFile with_carried_state(const ModelFile& source, const Carried& pairs);
 Carried recorded_pairs(const Metadata& converted);
 
-/// Makes plain inputs and outputs of the model's state, with a notice, unless the output can keep it.
+/// Makes plain inputs and outputs of the model's state, with a notice, unless the output can keep
+/// it.
 void pass_state_unless_kept(Model& model, bool output_keeps_state);
 
 }  // namespace pippin

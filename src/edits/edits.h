@@ -2,10 +2,10 @@
 #pragma once
 
 #include "edits/app.h"
+#include "edits/carry.h"
 #include "passes/pass.h"
 #include "sources/selection.h"
 #include "steps/pipeline.h"
-#include "edits/carry.h"
 
 namespace pippin {
 
@@ -26,7 +26,8 @@ struct Edits {
   Metadata metadata = {};
 };
 
-/// The source with its parts, its steps and what it carries: the model with which a conversion is compared.
+/// The source with its parts, its steps and what it carries: the model with which a conversion is
+/// compared.
 ModelFile whole_source(const ModelFile& source, const Selection& selection, const Edits& edits);
 
 /// Makes the other edits. The graphs are tidy after it. `edits` must outlive it.

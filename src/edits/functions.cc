@@ -27,7 +27,8 @@ bool computes_sizes(const Model& model) {
 }
 
 std::string identifier(std::string name) {
-  std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+  std::ranges::replace_if(
+      name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
   return std::isalpha(static_cast<unsigned char>(name.front())) != 0 ? name : "function_" + name;
 }
 
@@ -40,17 +41,22 @@ class Loader {
     const std::vector<std::string> entries = entries_for(selection);
     if (entries.size() == 1) add_entry(selection);
     if (entries.size() > 1) add_entries(entries, selection);
-    require(!edits_.state || has_decoder_,
-            "{}: the model has no cache, which is an input that an output extends along a free axis", Option{"state"});
+    require(
+        !edits_.state || has_decoder_,
+        "{}: the model has no cache, which is an input that an output extends along a free axis",
+        Option{"state"});
 
     Metadata& metadata = module_.main().metadata;
     for (Model& model : module_.functions) {
       metadata.custom.insert(model.metadata.custom.begin(), model.metadata.custom.end());
-      if (!edits_.state && edits_.carried.empty()) pass_state_unless_kept(model, may_add_functions_);
+      if (!edits_.state && edits_.carried.empty())
+        pass_state_unless_kept(model, may_add_functions_);
     }
-    std::erase_if(metadata.custom, [](const auto& entry) { return entry.first.starts_with(kFunctionKeyPrefix); });
+    std::erase_if(metadata.custom,
+                  [](const auto& entry) { return entry.first.starts_with(kFunctionKeyPrefix); });
     if (module_.functions.size() == 1) return std::move(module_);
-    for (const auto& [function, entry] : sources_) metadata.custom[std::string(kFunctionKeyPrefix) + function] = entry;
+    for (const auto& [function, entry] : sources_)
+      metadata.custom[std::string(kFunctionKeyPrefix) + function] = entry;
     return std::move(module_);
   }
 
@@ -63,13 +69,15 @@ class Loader {
 
   /// Each takes those of the settings that name its inputs.
   void add_entries(const std::vector<std::string>& entries, const Selection& whole) {
-    require(whole.outputs.empty(), "{} needs one function; choose it with {}", Option{"output"}, Option{"signature"});
+    require(whole.outputs.empty(), "{} needs one function; choose it with {}", Option{"output"},
+            Option{"signature"});
     std::set<std::string> known;
     for (const std::string& entry : entries) {
       std::set<std::string> names;
       for (const Port& port : file_.read({.entry = entry}).signature.inputs) {
         names.insert(port.name);
-        for (const Dim& size : port.type.is_ranked() ? port.type.shape() : Dims()) names.insert(to_string(size));
+        for (const Dim& size : port.type.is_ranked() ? port.type.shape() : Dims())
+          names.insert(to_string(size));
       }
       Selection own = whole;
       own.entry = entry;
@@ -94,12 +102,14 @@ class Loader {
   }
 
   void add_entry(const Selection& selection) {
-    const std::optional<Decoder> decoder = edits_.state ? Decoder::open(file_, selection, *edits_.state) : std::nullopt;
+    const std::optional<Decoder> decoder =
+        edits_.state ? Decoder::open(file_, selection, *edits_.state) : std::nullopt;
     has_decoder_ = has_decoder_ || decoder;
     if (!decoder) return add_at_each_size(selection);
     if (edits_.chunks.empty()) return add(decoder->with_any_length(), selection, "");
     for (const int64_t length : edits_.chunks)
-      add(decoder->with_chunk(length), selection, edits_.chunks.size() > 1 ? fmt::format("chunk_{}", length) : "");
+      add(decoder->with_chunk(length), selection,
+          edits_.chunks.size() > 1 ? fmt::format("chunk_{}", length) : "");
   }
 
   /// Lists of shapes suit the Neural Engine only if nothing inside is computed from them.
@@ -150,10 +160,12 @@ class Loader {
 
 }  // namespace
 
-Module load_functions(const ModelFile& source, const Selection& selection, const Edits& edits, bool output_holds_functions) {
+Module load_functions(const ModelFile& source, const Selection& selection, const Edits& edits,
+                      bool output_holds_functions) {
   Selection of_whole = selection;
   if (!edits.pipeline.empty()) of_whole.outputs.clear();
-  return Loader(whole_source(source, selection, edits), edits, output_holds_functions).load_all(of_whole);
+  return Loader(whole_source(source, selection, edits), edits, output_holds_functions)
+      .load_all(of_whole);
 }
 
 }  // namespace pippin

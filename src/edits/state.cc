@@ -12,26 +12,41 @@
 namespace pippin {
 namespace {
 
-std::string symbol_name(const Dim& size) { return size.as_atom() != nullptr ? size.as_atom()->name : ""; }
+std::string symbol_name(const Dim& size) {
+  return size.as_atom() != nullptr ? size.as_atom()->name : "";
+}
 
 /// A free batch size becomes 1, and any other free size runs up to the capacity.
-void select_sizes(const Model& model, const std::map<std::string, int64_t>& cache_axes, int64_t capacity, Selection& selection) {
+void select_sizes(const Model& model, const std::map<std::string, int64_t>& cache_axes,
+                  int64_t capacity, Selection& selection) {
+  const Type& first = model.signature.inputs.front().type;
+  const bool has_fixed_step =
+      first.is_ranked() && first.rank() == 2 && first.shape()[1].is_static();
   for (const Port& port : model.signature.inputs) {
     if (!port.type.is_ranked() || selection.shapes.contains(port.name)) continue;
+    if (has_fixed_step && holds_positions(port) && !symbol_name(port.type.shape().back()).empty()) {
+      const int64_t step = first.shape()[1].value();
+      selection.dims.try_emplace(symbol_name(port.type.shape().back()),
+                                 std::vector<SizeRange>{{step, step}});
+    }
     ShapeRange sizes;
     for (const Dim& size : port.type.shape()) {
-      const bool is_past = cache_axes.contains(port.name) && cache_axes.at(port.name) == std::ssize(sizes);
+      const bool is_past =
+          cache_axes.contains(port.name) && cache_axes.at(port.name) == std::ssize(sizes);
       const bool is_batch = sizes.empty() && !(holds_positions(port) && port.type.rank() == 1);
       const std::string name = symbol_name(size);
       if (size.is_static() || selection.dims.contains(name)) {
-        sizes.push_back(size.is_static() ? SizeRange{size.value(), size.value()} : selection.dims.at(name).front());
+        sizes.push_back(size.is_static() ? SizeRange{size.value(), size.value()}
+                                         : selection.dims.at(name).front());
         continue;
       }
       sizes.push_back(is_past ? SizeRange{0, capacity - 1} : SizeRange{1, is_batch ? 1 : capacity});
       if (!name.empty()) selection.dims[name] = {sizes.back()};
     }
     // By their names, the sizes that inputs share stay one symbol.
-    const auto is_unnamed = [](const Dim& size) { return !size.is_static() && symbol_name(size).empty(); };
+    const auto is_unnamed = [](const Dim& size) {
+      return !size.is_static() && symbol_name(size).empty();
+    };
     if (std::ranges::any_of(port.type.shape(), is_unnamed)) selection.shapes[port.name] = {sizes};
   }
 }
@@ -46,20 +61,23 @@ Type with_size(const Type& type, int64_t axis, const Dim& size) {
 int64_t axis_of_step(const Port& first, const Dim& step) {
   const Dims& shape = first.type.shape();
   const auto last = std::find(shape.rbegin(), shape.rend(), step);
-  refuse_unless(last != shape.rend(), "{}: the first input, '{}', must hold the new positions", Option{"chunk"}, first.name);
+  refuse_unless(last != shape.rend(), "{}: the first input, '{}', must hold the new positions",
+                Option{"chunk"}, first.name);
   return shape.rend() - last - 1;
 }
 
 }  // namespace
 
 std::optional<Decoder> Decoder::open(const ModelFile& file, Selection selection, int64_t capacity) {
-  require(capacity >= 2 && capacity < Dim::kUnbounded, "{} takes a number of positions from 2 on", Option{"state"});
+  require(capacity >= 2 && capacity < Dim::kUnbounded, "{} takes a number of positions from 2 on",
+          Option{"state"});
   Decoder decoder(file, capacity);
   Model model = load(file, selection, FreeSizes::kKeep);
   if (place_of(model.signature.inputs, kCacheSwitch) < model.signature.inputs.size()) {
     selection.bindings[std::string(kCacheSwitch)] = Binding::of_list("true");
     model = load(file, selection, FreeSizes::kKeep);
-    decoder.notices_.push_back(fmt::format("'{}' is taken to be true, for the first positions too", kCacheSwitch));
+    decoder.notices_.push_back(
+        fmt::format("'{}' is taken to be true, for the first positions too", kCacheSwitch));
   }
   for (const Cache& cache : find_caches(model.graph))
     decoder.cache_axes_[model.signature.inputs[cache.input].name] = cache.axis;
@@ -79,8 +97,9 @@ std::optional<Decoder> Decoder::open(const ModelFile& file, Selection selection,
     const auto is_bounded = [&](const Dim& size) {
       return !size.is_static() && size != decoder.step_ && !given.dims.contains(symbol_name(size));
     };
-    if (!decoder.cache_axes_.contains(port.name) && !is_decoder_mask(port) && !holds_positions(port) &&
-        !given.shapes.contains(port.name) && std::ranges::any_of(port.type.shape(), is_bounded))
+    if (!decoder.cache_axes_.contains(port.name) && !is_decoder_mask(port) &&
+        !holds_positions(port) && !given.shapes.contains(port.name) &&
+        std::ranges::any_of(port.type.shape(), is_bounded))
       decoder.bounded_inputs_.push_back(port.name);
   }
   return decoder;
@@ -88,10 +107,12 @@ std::optional<Decoder> Decoder::open(const ModelFile& file, Selection selection,
 
 Model Decoder::read_at(const Dim& past, const Dim& step) const {
   const auto configure = [&](const Port& declared) -> InputSetting {
-    if (const auto bound = selection_.bindings.find(declared.name); bound != selection_.bindings.end())
+    if (const auto bound = selection_.bindings.find(declared.name);
+        bound != selection_.bindings.end())
       return {declared.type, bound->second.value_for(declared)};
     const Port& port = inputs_.at(place_of(inputs_, declared.name));
-    if (cache_axes_.contains(port.name)) return {with_size(port.type, cache_axes_.at(port.name), past)};
+    if (cache_axes_.contains(port.name))
+      return {with_size(port.type, cache_axes_.at(port.name), past)};
     if (holds_positions(port)) return {with_size(port.type, -1, step)};
     if (is_decoder_mask(port) && !port.type.is_static() && port.type.shape().back() != step_)
       return {with_size(port.type, -1, past + step)};
@@ -124,25 +145,34 @@ Model Decoder::with_any_length() const {
   } catch (const Error& error) {
     model = load(file_, selection_, FreeSizes::kSettle);
     keep_caches_to_length(model, capacity_);
-    told.push_back(fmt::format(
-        "sizes inside the model depend on the value of '{}', which only the CPU is known to take: {}", kPastLength, error.what()));
+    told.push_back(
+        fmt::format("sizes inside the model depend on the value of '{}', which only the CPU is "
+                    "known to take: {}",
+                    kPastLength, error.what()));
   }
   for (const std::string& name : bounded_inputs_)
-    told.push_back(fmt::format("input '{}' is no cache, yet its free size now ends at {}; {} sets another", name, capacity_, Option{"shape"}));
+    told.push_back(
+        fmt::format("input '{}' is no cache, yet its free size now ends at {}; {} sets another",
+                    name, capacity_, Option{"shape"}));
   model = finished(std::move(model));
   model.notices = chain(model.notices, told);
   return model;
 }
 
 Model Decoder::with_chunk(int64_t length) const {
-  require(length < capacity_, "{}: a chunk must be shorter than the state's {} positions", Option{"chunk"}, capacity_);
-  require(!step_.is_static() || step_ == length, "{}: this decoder takes {} position{} a call, so give {}",
-          Option{"chunk"}, step_, step_ == 1 ? "" : "s", Option{"chunk", to_string(step_)});
+  require(length < capacity_, "{}: a chunk must be shorter than the state's {} positions",
+          Option{"chunk"}, capacity_);
+  require(!step_.is_static() || step_ == length,
+          "{}: this decoder takes {} position{} a call, so give {}", Option{"chunk"}, step_,
+          step_ == 1 ? "" : "s", Option{"chunk", to_string(step_)});
   if (!bounded_inputs_.empty())
-    fail("{} needs fixed shapes; give {}", Option{"chunk"}, Option{"shape", "SHAPE", bounded_inputs_.front()});
+    fail("{} needs fixed shapes; give {}", Option{"chunk"},
+         Option{"shape", "SHAPE", bounded_inputs_.front()});
   const Dim past = Dim::symbol(std::string(kPastLength), 0, capacity_ - length);
   Model model = read_at(past, length);
-  in_context(to_string(Option{"chunk"}), [&] { keep_caches_whole(model, {capacity_, past, length}); });
+  in_context(to_string(Option{"chunk"}), [&] {
+    keep_caches_whole(model, {capacity_, past, length});
+  });
 
   const Port& first = inputs_.at(place_of(inputs_, model.signature.inputs.front().name));
   Chunking{axis_of_step(first, step_), capacity_}.record(model.metadata);

@@ -14,7 +14,8 @@ class Decoder {
 
   /// It keeps its other inputs, whose free sizes run up to the capacity unless they are selected.
   Model with_any_length() const;
-  /// It takes so many positions a call, has only fixed shapes, and makes its own mask and positions.
+  /// It takes so many positions a call, has only fixed shapes, and makes its own mask and
+  /// positions.
   Model with_chunk(int64_t length) const;
 
  private:
@@ -27,7 +28,7 @@ class Decoder {
   ModelFile file_;
   int64_t capacity_;
   Selection selection_;
-  std::vector<Port> inputs_;                 ///< As they were selected.
+  std::vector<Port> inputs_;                   ///< As they were selected.
   std::map<std::string, int64_t> cache_axes_;  ///< By input.
   Dim step_;
   std::vector<std::string> notices_;

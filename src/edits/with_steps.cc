@@ -1,10 +1,9 @@
 #include "edits/with_steps.h"
 
-
 #include "formats/onnx/write/splice.h"
-#include "sources/selection.h"
 #include "ir/inline.h"
 #include "ir/ports.h"
+#include "sources/selection.h"
 
 namespace pippin {
 namespace {
@@ -24,8 +23,10 @@ Type without_expressions(const Type& type) {
 
 std::vector<Port> declared_inputs(const ModelFile& file, const std::string& entry) {
   std::vector<Port> ports;
-  const auto note = [&](const Port& port) { if (!port.is_state()) ports.push_back(port);
-    return InputSetting{port.type}; };
+  const auto note = [&](const Port& port) {
+    if (!port.is_state()) ports.push_back(port);
+    return InputSetting{port.type};
+  };
   try {
     file.read({.configure = note, .entry = entry});
   } catch (const Error&) {
@@ -39,7 +40,8 @@ std::vector<Port> declared_inputs(const ModelFile& file, const std::string& entr
 Model read_for(const ModelFile& file, const Values& inputs, const ReadOptions& options) {
   size_t next = 0;
   const auto configure = [&](const Port& declared) {
-    if (declared.is_state()) return options.configure ? options.configure(declared) : InputSetting{declared.type};
+    if (declared.is_state())
+      return options.configure ? options.configure(declared) : InputSetting{declared.type};
     const Value input = inputs.at(next++);
     return InputSetting{without_expressions(input.type()),
                         input.constant() != nullptr ? input.constant()->load() : Tensor()};
@@ -51,14 +53,17 @@ Model read_for(const ModelFile& file, const Values& inputs, const ReadOptions& o
 using Insertion = std::function<Values(Model& inner, Values inputs, Builder& b)>;
 
 /// Of several parts, the first gets the steps before the model, and the last those after it.
-steps::Pipeline steps_for(const steps::Pipeline& whole, const std::vector<std::string>& parts, const std::string& entry) {
+steps::Pipeline steps_for(const steps::Pipeline& whole, const std::vector<std::string>& parts,
+                          const std::string& entry) {
   if (parts.size() <= 1) return whole;
   if (entry.empty() || entry == parts.front()) return {.inputs = whole.inputs, .pre = whole.pre};
-  return entry == parts.back() ? steps::Pipeline{.post = whole.post, .outputs = whole.outputs} : steps::Pipeline();
+  return entry == parts.back() ? steps::Pipeline{.post = whole.post, .outputs = whole.outputs}
+                               : steps::Pipeline();
 }
 
 /// The model's state passes by the steps.
-Model read_wrapped(const ModelFile& source, const steps::Pipeline& pipeline, const Insertion& insert, const ReadOptions& options) {
+Model read_wrapped(const ModelFile& source, const steps::Pipeline& pipeline,
+                   const Insertion& insert, const ReadOptions& options) {
   ModelBuilder whole(options);
   Model inner;
   Values next_states;
@@ -89,7 +94,8 @@ Model read_wrapped(const ModelFile& source, const steps::Pipeline& pipeline, con
 }
 
 ModelFile wrapped(const ModelFile& source, steps::Pipeline pipeline, Insertion insert) {
-  return source.read_through([source, pipeline = std::move(pipeline), insert = std::move(insert)](const ReadOptions& options) {
+  return source.read_through([source, pipeline = std::move(pipeline),
+                              insert = std::move(insert)](const ReadOptions& options) {
     const steps::Pipeline own = steps_for(pipeline, source.parts(), options.entry);
     return own.empty() ? source.read(options) : read_wrapped(source, own, insert, options);
   });

@@ -3,15 +3,15 @@
 #include <cstdlib>
 
 #include "base/lists.h"
+#include "data/chunking.h"
 #include "data/feeds.h"
 #include "engines/core_ml_engine.h"
 #include "engines/row_engine.h"
-#include "ops/opaque.h"
-#include "sources/selection.h"
 #include "engines/variants.h"
-#include "data/chunking.h"
 #include "ir/ports.h"
 #include "ir/trial.h"
+#include "ops/opaque.h"
+#include "sources/selection.h"
 
 namespace pippin {
 namespace {
@@ -34,7 +34,8 @@ class OwnEngine : public Engine {
   bool keeps_own_state() const override { return false; }
 
   Arrays predict(const Arrays& inputs) override {
-    if (!executor_ || specialised_on_values_ || names_in(inputs) != given_ || types_for(inputs) != types_) {
+    if (!executor_ || specialised_on_values_ || names_in(inputs) != given_ ||
+        types_for(inputs) != types_) {
       given_ = names_in(inputs);
       prepare(inputs);
     } else {
@@ -63,13 +64,15 @@ class OwnEngine : public Engine {
   }
 
   static bool is_given(const Port& port, const Arrays& arrays) {
-    return find_array(arrays, port.name) != nullptr || find_array(arrays, port.name_in_source()) != nullptr;
+    return find_array(arrays, port.name) != nullptr ||
+           find_array(arrays, port.name_in_source()) != nullptr;
   }
 
   Datum feed(const Port& port, const Arrays& inputs) const {
     if (port.is_state() && !is_given(port, inputs)) {
       const auto kept = options_.state->find(port.name_in_source());
-      if (kept != options_.state->end() && admits(port.type, kept->second.shape())) return kept->second;
+      if (kept != options_.state->end() && admits(port.type, kept->second.shape()))
+        return kept->second;
     }
     return feed_for(port, inputs, /*loose_rank=*/file_.format() == Format::kCoreMl);
   }
@@ -86,7 +89,8 @@ class OwnEngine : public Engine {
     const auto configure = [&](const Port& port) {
       declared_.push_back(port);
       const Datum datum = feed(port, inputs);
-      return InputSetting{type_of(datum, port.type), as_constants && !port.is_state() ? datum.tensor : Tensor()};
+      return InputSetting{type_of(datum, port.type),
+                          as_constants && !port.is_state() ? datum.tensor : Tensor()};
     };
     Model model = file_.overriding(given_).read(
         {.configure = configure, .strict = options_.strict, .entry = options_.entry});
@@ -112,12 +116,10 @@ class OwnEngine : public Engine {
   std::vector<Port> declared_;
   std::vector<std::string> given_;  ///< The names of the arrays, which may override defaults.
   Types types_;
-    bool specialised_on_values_ = false;
+  bool specialised_on_values_ = false;
   Signature signature_;
   std::unique_ptr<Executor> executor_;
 };
-
-
 
 std::unique_ptr<Engine> open_function(const ModelFile& file, const EngineOptions& options) {
   const char* preferred = std::getenv("PIPPIN_ENGINE");
@@ -146,7 +148,8 @@ std::unique_ptr<Engine> open_engine(const ModelFile& file, const EngineOptions& 
     return open_function(file, own);
   };
   if (variants.empty()) return open(options.entry);
-  if (variants.size() == 1 && !Chunking::of(variants.front().inputs, outline.metadata)) return open(variants.front().name);
+  if (variants.size() == 1 && !Chunking::of(variants.front().inputs, outline.metadata))
+    return open(variants.front().name);
   return among_variants(variants, outline.metadata, open);
 }
 

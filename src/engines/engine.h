@@ -40,7 +40,8 @@ class Engine {
 /// Fails unless an engine has this name.
 void require_engine_name(const std::string& name);
 
-/// If the entry names several functions, as a source's name can, each call goes to the one that fits.
+/// If the entry names several functions, as a source's name can, each call goes to the one that
+/// fits.
 std::unique_ptr<Engine> open_engine(const ModelFile& file, const EngineOptions& options);
 
 }  // namespace pippin

@@ -1,9 +1,9 @@
 #include "engines/stepping.h"
 
 #include "base/lists.h"
-#include "passes/caches.h"
 #include "data/chunking.h"
 #include "ops/shape.h"
+#include "passes/caches.h"
 #include "runtime/evaluate.h"
 
 namespace pippin {
@@ -17,9 +17,11 @@ class SteppingEngine : public Engine {
     for (const Cache& cache : find_caches(source.graph)) {
       const Port& past = inputs_[cache.input];
       Shape shape;
-      for (const Dim& size : past.type.shape()) shape.push_back(size.is_static() ? size.value() : 1);
+      for (const Dim& size : past.type.shape())
+        shape.push_back(size.is_static() ? size.value() : 1);
       shape[cache.axis] = 0;
-      caches_.push_back({past.name, source.signature.outputs[cache.output].name, cache.axis, Tensor(past.type.dtype(), shape)});
+      caches_.push_back({past.name, source.signature.outputs[cache.output].name, cache.axis,
+                         Tensor(past.type.dtype(), shape)});
     }
   }
 
@@ -31,7 +33,9 @@ class SteppingEngine : public Engine {
     std::erase_if(feeds, [](const Array& array) { return array.name == kPastLength; });
     add_mask_and_positions(feeds, past);
     for (const Kept& cache : caches_) {
-      require(past <= cache.held.dim(cache.axis), "'{}' is {}, but only {} positions have been given", kPastLength, past, cache.held.dim(cache.axis));
+      require(past <= cache.held.dim(cache.axis),
+              "'{}' is {}, but only {} positions have been given", kPastLength, past,
+              cache.held.dim(cache.axis));
       const Tensors operands{cache.held, Tensor::vector(Ints{0}), Tensor::vector(Ints{past})};
       feeds.push_back({cache.input, evaluate(Slice{{cache.axis}, {1}}, operands).front()});
     }
@@ -58,9 +62,12 @@ class SteppingEngine : public Engine {
     const int64_t total = past + first->dim(1);
     for (const Port& port : inputs_) {
       if (find_array(feeds, port.name) != nullptr) continue;
-      if (is_decoder_mask(port)) feeds.push_back({port.name, Tensor::of({1, total}, Ints(total, 1))});
+      if (is_decoder_mask(port))
+        feeds.push_back({port.name, Tensor::of({1, total}, Ints(total, 1))});
       if (holds_positions(port))
-        feeds.push_back({port.name, Tensor::of(chain(Shape(port.type.rank() - 1, 1), {total - past}), iota(past, total))});
+        feeds.push_back(
+            {port.name,
+             Tensor::of(chain(Shape(port.type.rank() - 1, 1), {total - past}), iota(past, total))});
     }
   }
 

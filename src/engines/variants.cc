@@ -21,14 +21,17 @@ class VariantEngine : public Engine {
     const auto is_like_first = [&](const Function& other) {
       return Chunking::of(other.inputs, metadata).has_value() == chunking_.has_value();
     };
-    require(std::ranges::all_of(variants_, is_like_first), "the functions made from '{}' differ in kind", variants_.front().source);
-    if (chunking_) std::ranges::sort(variants_, {}, [&](const Function& variant) { return chunk_of(variant); });
+    require(std::ranges::all_of(variants_, is_like_first),
+            "the functions made from '{}' differ in kind", variants_.front().source);
+    if (chunking_)
+      std::ranges::sort(variants_, {}, [&](const Function& variant) { return chunk_of(variant); });
   }
 
   std::string description() const override { return description_; }
 
   Arrays predict(const Arrays& inputs) override {
-    return chunking_ ? predict_text(*chunking_, inputs) : engine_for(fitting(inputs)).predict(inputs);
+    return chunking_ ? predict_text(*chunking_, inputs)
+                     : engine_for(fitting(inputs)).predict(inputs);
   }
 
  private:
@@ -38,13 +41,16 @@ class VariantEngine : public Engine {
     return *engine;
   }
 
-  int64_t chunk_of(const Function& variant) const { return chunking_.value().chunk_of(variant.inputs); }
+  int64_t chunk_of(const Function& variant) const {
+    return chunking_.value().chunk_of(variant.inputs);
+  }
 
   const Function& fitting(const Arrays& inputs) const {
     std::vector<std::string> reasons;
     for (const Function& variant : variants_) {
       try {
-        for (const Port& port : without_state(variant.inputs)) feed_for(port, inputs, /*loose_rank=*/true);
+        for (const Port& port : without_state(variant.inputs))
+          feed_for(port, inputs, /*loose_rank=*/true);
         return variant;
       } catch (const Error& error) {
         reasons.push_back(fmt::format("\n  {}: {}", variant.name, error.what()));
@@ -57,9 +63,11 @@ class VariantEngine : public Engine {
   const Function& next_chunk(int64_t left, int64_t room) const {
     const Function* chosen = nullptr;
     for (const Function& variant : variants_) {
-      if (chunk_of(variant) <= room && (chosen == nullptr || chunk_of(*chosen) < left)) chosen = &variant;
+      if (chunk_of(variant) <= room && (chosen == nullptr || chunk_of(*chosen) < left))
+        chosen = &variant;
     }
-    require(chosen != nullptr, "the state has room for {} more positions, which is less than a chunk", room);
+    require(chosen != nullptr,
+            "the state has room for {} more positions, which is less than a chunk", room);
     return *chosen;
   }
 
@@ -68,21 +76,25 @@ class VariantEngine : public Engine {
     Arrays outputs;
     std::vector<Tensors> parts;
     for (int64_t first = 0; first < length;) {
-      const Function& variant = next_chunk(length - first, chunking.capacity - Chunking::start_of(text) - first);
+      const Function& variant =
+          next_chunk(length - first, chunking.capacity - Chunking::start_of(text) - first);
       const int64_t chunk = chunk_of(variant);
       const int64_t count = std::min(chunk, length - first);
-      outputs = engine_for(variant).predict(chunking.step(text, variant.inputs, first, count, chunk));
+      outputs =
+          engine_for(variant).predict(chunking.step(text, variant.inputs, first, count, chunk));
       if (chunk == length) return outputs;
       parts.resize(outputs.size());
       for (size_t i = 0; i < outputs.size(); ++i) {
         const Tensor& output = outputs[i].tensor;
         require(output.rank() > chunking.axis && output.dim(chunking.axis) == chunk,
-                "the output '{}' has no entry for each position, so give exactly one chunk a call", outputs[i].name);
+                "the output '{}' has no entry for each position, so give exactly one chunk a call",
+                outputs[i].name);
         parts[i].push_back(chunking.trimmed(output, count));
       }
       first += count;
     }
-    for (size_t i = 0; i < outputs.size(); ++i) outputs[i].tensor = evaluate(Concat{chunking.axis}, parts[i]).front();
+    for (size_t i = 0; i < outputs.size(); ++i)
+      outputs[i].tensor = evaluate(Concat{chunking.axis}, parts[i]).front();
     return outputs;
   }
 
@@ -95,7 +107,8 @@ class VariantEngine : public Engine {
 
 }  // namespace
 
-std::unique_ptr<Engine> among_variants(std::vector<Function> variants, const Metadata& metadata, EngineOpener open) {
+std::unique_ptr<Engine> among_variants(std::vector<Function> variants, const Metadata& metadata,
+                                       EngineOpener open) {
   return std::make_unique<VariantEngine>(std::move(variants), metadata, std::move(open));
 }
 

@@ -17,8 +17,8 @@ class Inliner {
       const auto copy = [&](size_t index, const Values& parameters) {
         return call(node->regions[index], parameters);
       };
-      bind(node->outputs(), node->regions.empty() ? b_.add_node(node->op, inputs)
-                                                  : node->op.rebuild(inputs, copy));
+      bind(node->outputs(),
+           node->regions.empty() ? b_.add_node(node->op, inputs) : node->op.rebuild(inputs, copy));
     }
     return counterparts(graph.results);
   }

@@ -27,7 +27,8 @@ void make_state(Model& model, size_t input, size_t output) {
 }
 
 Value add_state_input(ModelBuilder& model, const std::string& name, const Type& type) {
-  model.model().signature.inputs.push_back({.name = name, .type = type, .role = Port::Role::kState});
+  model.model().signature.inputs.push_back(
+      {.name = name, .type = type, .role = Port::Role::kState});
   return model.builder().parameter(type);
 }
 

@@ -1,11 +1,11 @@
 
+#include "engines/loaded_model.h"
 #include "library/bridge.h"
-#include "engines/session.h"
 
 namespace pippin {
 
-struct v1::Model::Parts : Session {
-  using Session::Session;
+struct v1::Model::Parts : LoadedModel {
+  using LoadedModel::LoadedModel;
 };
 
 v1::Model::Model(const std::string& path, const LoadOptions& options) {
@@ -13,9 +13,8 @@ v1::Model::Model(const std::string& path, const LoadOptions& options) {
                           .entry = options.signature,
                           .outputs = options.outputs,
                           .hooks = {from_public(options.progress)}};
-  parts_ = with_public_errors([&] {
-    return std::make_unique<Parts>(ModelFile(path, FileSet::Keep::kCopied), own);
-  });
+  parts_ = with_public_errors(
+      [&] { return std::make_unique<Parts>(ModelFile(path, FileSet::Keep::kCopied), own); });
 }
 
 v1::Model::Model(Model&& other) noexcept = default;
@@ -25,7 +24,8 @@ v1::Model::~Model() = default;
 v1::Arrays v1::Model::predict(const Arrays& inputs) const { return predict(inputs, ""); }
 
 v1::Arrays v1::Model::predict(const Arrays& inputs, const std::string& function) const {
-  return with_public_errors([&] { return to_public(parts_->predict(pippin::from_public(inputs), function)); });
+  return with_public_errors(
+      [&] { return to_public(parts_->predict(pippin::from_public(inputs), function)); });
 }
 
 void v1::Model::reset() { parts_->reset(); }

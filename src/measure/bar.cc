@@ -15,10 +15,10 @@ constexpr double kQuantisedSnr = 20;
 /// For mixed widths.
 constexpr int kUsualBits = 4;
 
-/// The form's name ends in its number of bits.
+/// The first digit in a form's name is its number of bits.
 double compressed_snr(const std::string& form) {
-  const int bits =
-      std::isdigit(static_cast<unsigned char>(form.back())) != 0 ? form.back() - '0' : kUsualBits;
+  const size_t digit = form.find_first_of("12345678");
+  const int bits = digit != std::string::npos ? form[digit] - '0' : kUsualBits;
   if (bits >= 8) return 20;
   if (bits >= 6) return 17;
   return bits >= 4 ? 14 : 12;
@@ -40,8 +40,11 @@ bool has_halves(const Graph& graph) {
 
 Bar default_bar(const Model& source, const Model& converted) {
   const std::string form = weights_form(converted);
+  const bool rounds_more =
+      quantises_activations(converted.graph) && !quantises_activations(source.graph);
   if (!form.empty() && form != weights_form(source))
-    return {Bar::Loss::kCompressed, compressed_snr(form)};
+    return {Bar::Loss::kCompressed,
+            std::min(compressed_snr(form), compressed_snr(rounds_more ? "6" : "8"))};
   if (quantises_activations(source.graph)) return {Bar::Loss::kQuantised, kQuantisedSnr};
   if (quantises_activations(converted.graph)) return {Bar::Loss::kCompressed, compressed_snr("6")};
   if (has_halves(source.graph) || has_halves(converted.graph)) return {Bar::Loss::kHalf, kFp16Snr};

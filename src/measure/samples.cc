@@ -4,9 +4,9 @@
 #include <random>
 
 #include "base/lists.h"
+#include "data/chunking.h"
 #include "data/feeds.h"
 #include "measure/input_profile.h"
-#include "data/chunking.h"
 
 namespace pippin {
 namespace {
@@ -163,7 +163,8 @@ std::vector<Arrays> examples_in(Arrays sample, const std::vector<Port>& inputs) 
   return examples;
 }
 
-std::vector<Arrays> examples_for(const Arrays& sample, const std::vector<Port>& inputs, const Metadata& metadata, int64_t singles) {
+std::vector<Arrays> examples_for(const Arrays& sample, const std::vector<Port>& inputs,
+                                 const Metadata& metadata, int64_t singles) {
   const std::optional<Chunking> chunking = Chunking::of(inputs, metadata);
   if (!chunking) return examples_in(sample, inputs);
   const int64_t length = chunking->length_of(sample, inputs);

@@ -29,7 +29,8 @@ std::vector<Arrays> examples_in(Arrays sample, const std::vector<Port>& inputs);
 
 /// The same for a function of a file with this metadata. A decoder with chunks takes a text in
 /// steps of at most a chunk, but for the last `singles` positions, which go one by one.
-std::vector<Arrays> examples_for(const Arrays& sample, const std::vector<Port>& inputs, const Metadata& metadata, int64_t singles = 0);
+std::vector<Arrays> examples_for(const Arrays& sample, const std::vector<Port>& inputs,
+                                 const Metadata& metadata, int64_t singles = 0);
 
 /// Gives an array without a name that of the only input, or of the only one that suits a picture.
 void name_pictures(Arrays& sample, const std::vector<Port>& inputs);

@@ -6,8 +6,8 @@
 #include "base/lists.h"
 #include "base/option.h"
 #include "base/words.h"
-#include "passes/caches.h"
 #include "data/chunking.h"
+#include "passes/caches.h"
 
 namespace pippin {
 namespace {

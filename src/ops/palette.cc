@@ -2,10 +2,10 @@
 
 #include <bit>
 
+#include "ir/builder.h"
 #include "ops/checks.h"
 #include "ops/index.h"
 #include "ops/shape.h"
-#include "ir/builder.h"
 
 namespace pippin {
 
@@ -14,8 +14,8 @@ Type Palette::infer(Value indices, Value table) const {
   require_float(table);
   const bool has_groups = table.rank() == 2 && indices.rank() > 0 && table.dim(0) != 0 &&
                           floor_div(indices.dim(0), table.dim(0)) * table.dim(0) == indices.dim(0);
-  require((table.rank() == 1 || has_groups) && contains(Dims{2, 4, 8, 16, 64, 256}, table.dim(-1)), "{} is not a palette",
-          table.type());
+  require((table.rank() == 1 || has_groups) && contains(Dims{2, 4, 8, 16, 64, 256}, table.dim(-1)),
+          "{} is not a palette", table.type());
   return indices.type().with_dtype(table.dtype());
 }
 

@@ -26,8 +26,10 @@ bool counts_up(Value x) {
   x = before_reshapes(x);
   if (x.constant() != nullptr) return lists_places(x, {x.size()}, {0});
   if (const auto* op = x.produced_by<Slice>())
-    return op->steps == Ints{1} && x.rank() == 1 && x.operand(1).scalar() == 0.0 && counts_up(x.operand(0));
-  return x.produced_by<Range>() != nullptr && x.operand(0).scalar() == 0.0 && x.operand(2).scalar() == 1.0;
+    return op->steps == Ints{1} && x.rank() == 1 && x.operand(1).scalar() == 0.0 &&
+           counts_up(x.operand(0));
+  return x.produced_by<Range>() != nullptr && x.operand(0).scalar() == 0.0 &&
+         x.operand(2).scalar() == 1.0;
 }
 
 bool holds_coordinate(Value part, const Dims& shape, int64_t axis) {
@@ -55,7 +57,8 @@ bool assigns_everything(const Node& node) {
   const Dims shape = sublist(x.shape(), 0, count);
   if (indices.constant() != nullptr) return lists_places(indices, shape, iota(0, count));
   const auto* joined = indices.produced_by<Concat>();
-  if (joined == nullptr || joined->axis != count || std::ssize(indices.producer()->inputs) != count) return false;
+  if (joined == nullptr || joined->axis != count || std::ssize(indices.producer()->inputs) != count)
+    return false;
   return std::ranges::all_of(iota(0, count), [&](int64_t axis) {
     return holds_coordinate(indices.operand(axis), shape, axis);
   });

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ops/shape.h"
 #include "base/words.h"
+#include "ops/shape.h"
 
 namespace pippin {
 
@@ -28,8 +28,8 @@ bool is_decoder_mask(const Port& port) {
 }
 
 bool holds_positions(const Port& port) {
-  return port.type.is_ranked() && is_integer(port.type.dtype()) && mentions(port.name, {"position"}) &&
-         (port.type.rank() == 1 || port.type.rank() == 2);
+  return port.type.is_ranked() && is_integer(port.type.dtype()) &&
+         mentions(port.name, {"position"}) && (port.type.rank() == 1 || port.type.rank() == 2);
 }
 
 bool keeps_state(const Signature& signature) {

@@ -39,7 +39,8 @@ double hiding_bias(DType dtype) { return std::max(lowest_value(dtype) / 2, -1e9)
 }  // namespace
 
 bool Padding::is_padded(const Dim& size) const {
-  return has_atom(size, [&](const Dim::Atom& atom) { return atom.name == symbol_.as_atom()->name; });
+  return has_atom(size,
+                  [&](const Dim::Atom& atom) { return atom.name == symbol_.as_atom()->name; });
 }
 
 bool Padding::is_padded(Value old) const {
@@ -49,7 +50,8 @@ bool Padding::is_padded(Value old) const {
 Dim Padding::padded(const Dim& size) const {
   if (!is_padded(size)) return size;
   const Dim rest = size - symbol_;
-  refuse_unless(!is_padded(rest) && (largest_ + rest).lowest() > 0, "an axis of size {} cannot be padded", size);
+  refuse_unless(!is_padded(rest) && (largest_ + rest).lowest() > 0,
+                "an axis of size {} cannot be padded", size);
   return largest_ + rest;
 }
 
@@ -69,7 +71,8 @@ Value Padding::is_real(Value old, int64_t axis) const {
 }
 
 Value Padding::masked(Value x, Value old, int64_t axis, double filling) const {
-  return is_padded(old.dim(axis)) ? select(along(is_real(old, axis), axis, x.rank()), x, filling) : x;
+  return is_padded(old.dim(axis)) ? select(along(is_real(old, axis), axis, x.rank()), x, filling)
+                                  : x;
 }
 
 /// Sizes are computed anew from what they are known to be. So no shape seems to depend on the
@@ -95,7 +98,8 @@ Value Padding::reshaped(const Node& old, Value x) const {
     }
     return runs;
   };
-  refuse_unless(outline(old.input(0).shape()) == outline(old.output().shape()), "it merges a padded axis with another");
+  refuse_unless(outline(old.input(0).shape()) == outline(old.output().shape()),
+                "it merges a padded axis with another");
   return reshape(x, padded(old.output().shape()));
 }
 
@@ -105,7 +109,9 @@ Value Padding::sliced(const Node& old, Value x) const {
   const Contents ends = old.input(2).contents();
   for (size_t i = 0; i < op.axes.size(); ++i) {
     const int64_t axis = op.axes[i];
-    const auto span = starts[i] && ends[i] ? Slice::span(*starts[i], *ends[i], op.steps[i], old.input(0).dim(axis)) : std::nullopt;
+    const auto span = starts[i] && ends[i]
+                          ? Slice::span(*starts[i], *ends[i], op.steps[i], old.input(0).dim(axis))
+                          : std::nullopt;
     refuse_unless(span && op.steps[i] > 0, "its bounds are not known");
     const Dim count = padded(span->count);
     const Dim end = span->first + (count - 1) * op.steps[i] + 1;
@@ -129,7 +135,8 @@ Value Padding::joined(const Node& old, const Values& parts) const {
 
   Builder& b = whole.builder();
   Dim end = 0;
-  for (auto earlier = old.inputs.begin(); earlier <= part; ++earlier) end = end + earlier->dim(axis);
+  for (auto earlier = old.inputs.begin(); earlier <= part; ++earlier)
+    end = end + earlier->dim(axis);
   const Dim size = padded(old.output().dim(axis));
   const Value places = arange(b, size);
   const Value beyond = minimum(places + size_value(b, largest_) - actual_, size_value(b, size - 1));
@@ -156,7 +163,8 @@ Value Padding::gathered(const Node& old, Value x, Value indices) const {
   const Value size = cast(true_size(old.input(0).dim(op.axis)), indices.dtype());
   if (std::exchange(op.wraps, false)) indices = wrap_negative(indices, size);
   if (is_padded(old.input(1)))
-    indices = minimum(maximum(indices, 0), size_value(x.builder(), x.dim(op.axis) - 1, indices.dtype()));
+    indices =
+        minimum(maximum(indices, 0), size_value(x.builder(), x.dim(op.axis) - 1, indices.dtype()));
   return x.builder().add(op, x, indices);
 }
 
@@ -197,23 +205,31 @@ Values Padding::with_padding_hidden(const Node& old, Values inputs) const {
   const AxisMap axes = old.facts().axes;
   const bool only_renames_axes = old.op.has(kKeepsOrder) || old.as<Transpose>() != nullptr;
   const auto repeats_once = [&] {
-    const auto is_kept = [&](const Dim& in, const Dim& out) { return in == out || !is_padded(out); };
-    return old.as<Tile>() != nullptr && std::ranges::equal(old.input(0).shape(), old.output().shape(), is_kept);
+    const auto is_kept = [&](const Dim& in, const Dim& out) {
+      return in == out || !is_padded(out);
+    };
+    return old.as<Tile>() != nullptr &&
+           std::ranges::equal(old.input(0).shape(), old.output().shape(), is_kept);
   };
-  const bool works_elsewhere = axes.data_inputs > 0 && !axes.per_axis_input &&
+  const bool works_elsewhere =
+      axes.data_inputs > 0 && !axes.per_axis_input &&
       (axes.worked.empty() || !is_padded(product(pick(old.input(0).shape(), axes.worked))));
-  refuse_unless(only_renames_axes || works_elsewhere || repeats_once(), "it works along a padded axis");
+  refuse_unless(only_renames_axes || works_elsewhere || repeats_once(),
+                "it works along a padded axis");
   return inputs;
 }
 
 Values Padding::rebuild(const Node& old, const Values& inputs) const {
   for (const Value result : old.outputs())
-    refuse_unless(std::ranges::none_of(result.shape(), is_fresh), "the size of its result is not known");
+    refuse_unless(std::ranges::none_of(result.shape(), is_fresh),
+                  "the size of its result is not known");
   if (const Value sizes = known_sizes(old)) return {sizes};
 
   const auto has_padding = [&](Value value) { return is_padded(value); };
   const auto follows_symbol = [&](Value bound) {
-    const auto is_moving = [&](const std::optional<Dim>& entry) { return entry && is_padded(*entry); };
+    const auto is_moving = [&](const std::optional<Dim>& entry) {
+      return entry && is_padded(*entry);
+    };
     return std::ranges::any_of(bound.data().contents, is_moving);
   };
   const bool has_moving_bounds = (old.as<Range>() != nullptr && follows_symbol(old.input(0))) ||

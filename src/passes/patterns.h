@@ -1,8 +1,8 @@
 // What the passes that recognise spelled-out ops share.
 #pragma once
 
-#include "ops/elementwise.h"
 #include "ir/graph.h"
+#include "ops/elementwise.h"
 
 namespace pippin {
 

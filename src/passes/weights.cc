@@ -1,12 +1,13 @@
 #include "passes/weights.h"
 
+#include <unordered_map>
+
+#include "base/hash_map.h"
+#include "base/mapped_file.h"
 #include "ir/rewriter.h"
 #include "ops/index.h"
 #include "ops/linear.h"
 #include "runtime/evaluate.h"
-#include "base/hash_map.h"
-#include "base/mapped_file.h"
-#include <unordered_map>
 
 namespace pippin {
 
@@ -19,9 +20,11 @@ constexpr int64_t kFewestElements = 2048;
 class Originals {
  public:
   Constant of(const Constant& constant) {
-    if (const auto known = originals_.find(constant); known != originals_.end()) return known->second;
+    if (const auto known = originals_.find(constant); known != originals_.end())
+      return known->second;
     const Tensor elements = constant.load();
-    std::vector<Constant>& alike = by_hash_[std::hash<std::string_view>()(as_text(elements.bytes()))];
+    std::vector<Constant>& alike =
+        by_hash_[std::hash<std::string_view>()(as_text(elements.bytes()))];
     const auto is_equal = [&](const Constant& other) { return other.load() == elements; };
     const auto equal = std::ranges::find_if(alike, is_equal);
     return originals_[constant] = equal != alike.end() ? *equal : alike.emplace_back(constant);
@@ -40,7 +43,8 @@ Pass share_weights_pass() {
             Originals originals;
             const auto share = [&](const Node& node) -> Values {
               const auto* op = node.as<Const>();
-              return op != nullptr ? Values{node.builder().constant(originals.of(op->value))} : Values();
+              return op != nullptr ? Values{node.builder().constant(originals.of(op->value))}
+                                   : Values();
             };
             for (Model& model : module.functions) apply_rule(model.graph, folder(), share);
             return Obstacles();

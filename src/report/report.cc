@@ -30,6 +30,7 @@ svg { width: 100%; font-size: 12px; fill: currentColor; }
 .grid { stroke: #8884; } .bar { stroke: #d33; stroke-dasharray: 5 4; }
 .verdict { font-size: 1.25em; padding: .5em .75em; border-left: .3em solid #27c; background: #8881; }
 .verdict.failed { border-color: #d33; }
+.curve { fill: none; stroke: #27c; stroke-width: 2; }
 .pass { fill: #27c; } .fail { fill: #d33; }
 </style>
 )";
@@ -153,6 +154,54 @@ std::string accuracy(const Verification& verification) {
   return html + plot(verification.layers, verification.min_snr);
 }
 
+/// The loss is on a logarithmic scale, and the dashed line stands at the size that was written.
+std::string loss_plot(std::vector<CompressionReport::Point> curve, int64_t bytes) {
+  constexpr int kDecades = 5;
+  const double top = std::ceil(std::log10(curve.front().loss));
+  std::erase_if(curve, [&](const CompressionReport::Point& point) {
+    return std::log10(point.loss) < top - kDecades;
+  });
+  const auto least = static_cast<double>(std::min(curve.front().bytes, bytes));
+  const double span = static_cast<double>(std::max(curve.back().bytes, bytes)) - least + 1;
+  const auto x_of = [&](int64_t size) {
+    return 60 + 780 * (static_cast<double>(size) - least) / span;
+  };
+  const auto y_of = [&](double decade) { return 20 + 240 * (top - decade) / kDecades; };
+
+  std::string svg =
+      R"(<svg viewBox="0 0 900 290" role="img" aria-label="Estimated loss against size">)";
+  for (int down = 0; down <= kDecades; ++down) {
+    svg += fmt::format(
+        R"(<line class="grid" x1="60" x2="880" y1="{0}" y2="{0}"/><text x="52" y="{1}" text-anchor="end">{2:g}</text>)",
+        y_of(top - down), y_of(top - down) + 4, std::pow(10, top - down));
+    const auto size = static_cast<int64_t>(least + span * down / kDecades);
+    svg += fmt::format(R"(<text x="{:.1f}" y="282" text-anchor="middle">{}</text>)", x_of(size),
+                       format_bytes(size));
+  }
+  svg += fmt::format(
+      R"(<line class="bar" x1="{0:.1f}" x2="{0:.1f}" y1="20" y2="260"/><polyline class="curve" points=")",
+      x_of(bytes));
+  for (const auto& [size, loss] : curve)
+    svg += fmt::format("{:.1f},{:.1f} ", x_of(size), y_of(std::log10(loss)));
+  return svg + R"("/></svg>)";
+}
+
+std::string compression(const CompressionReport& report, int64_t bytes) {
+  std::string html = element("h2", "Compression");
+  if (!report.curve.empty() && report.curve.front().loss > 0) {
+    html += element("p",
+                    "The loss to expect at each size, from trying each layer alone. The dashed "
+                    "line is this model.") +
+            loss_plot(report.curve, bytes);
+  }
+  std::vector<Row> rows;
+  rows.reserve(report.layers.size());
+  for (const CompressionReport::Layer& layer : report.layers)
+    rows.push_back({layer.name, layer.form, format_bytes(layer.bytes),
+                    layer.loss ? fmt::format("{:.2g}", *layer.loss) : ""});
+  return html + table({"Layer", "Form", "Size", "Estimated loss"}, rows);
+}
+
 std::string weights_table(const std::vector<StoredWeight>& all) {
   std::vector<Row> rows;
   int64_t total = 0;
@@ -204,7 +253,8 @@ void write_report(const std::string& path, const Conversion& conversion,
                                      100 * precision->fp16_share));
     html += reasons(precision->kept);
   }
-  if (!weights.empty()) html += weights_table(weights);
+  if (facts.compression) html += compression(*facts.compression, conversion.bytes);
+  if (!weights.empty() && !facts.compression) html += weights_table(weights);
   StagedOutput page(path);
   write_file(page.path(), html + "</body></html>\n");
   page.commit();

@@ -80,6 +80,19 @@ Json precision_json(const PrecisionReport& report, const Verification* accuracy)
           {"runs", report.runs}};
 }
 
+Json compression_json(const std::optional<CompressionReport>& report) {
+  if (!report) return {};
+  Json layers = Json::array();
+  for (const CompressionReport::Layer& layer : report->layers)
+    layers.push_back({{"node", layer.name},
+                      {"form", layer.form},
+                      {"bytes", layer.bytes},
+                      {"loss", number(layer.loss)}});
+  return {{"calibrated", report->is_calibrated},
+          {"int8_share", number(report->int8_share)},
+          {"layers", layers}};
+}
+
 Json placement_json(const std::optional<Placement>& placement) {
   if (!placement) return {};
   Json causes = Json::array();
@@ -163,6 +176,7 @@ std::string to_json(const Conversion& conversion) {
                             ? precision_json(*facts.precision_report, conversion.accuracy())
                             : Json()},
                {"accuracy", accuracy_json(conversion.accuracy())},
+               {"compression", compression_json(facts.compression)},
                {"neural_engine", placement_json(conversion.placement)},
                {"functions", conversion.functions},
                {"bytes", conversion.bytes},

@@ -27,7 +27,8 @@ std::string interface_text(const Signature& signature) {
                           port.name, port_type(port, is_input),
                           renamed ? fmt::format("  (was '{}')", port.source_name) : "");
     }
-    if (is_input && states > kShownNodes) text += fmt::format("  state   and {} more\n", states - kShownNodes);
+    if (is_input && states > kShownNodes)
+      text += fmt::format("  state   and {} more\n", states - kShownNodes);
   }
   return text;
 }
@@ -70,6 +71,29 @@ std::string precision_text(const PrecisionReport& report) {
   if (report.kept.empty()) return {};
   return fmt::format("{:.1f}% of the multiply-adds are in fp16. Kept in fp32:\n{}\n",
                      100 * report.fp16_share, describe(abridged(report.kept)));
+}
+
+std::string compression_text(const CompressionReport& report) {
+  std::map<std::string, std::pair<int, int64_t>> by_form;
+  for (const CompressionReport::Layer& layer : report.layers) {
+    ++by_form[layer.form].first;
+    by_form[layer.form].second += layer.bytes;
+  }
+  std::string text = by_form.empty() ? "No weights were compressed\n" : "Weights\n";
+  for (const auto& [form, total] : by_form)
+    text += fmt::format("  {}: {} layer{}, {}\n", form == "none" ? "not compressed" : form,
+                        total.first, total.first == 1 ? "" : "s", format_bytes(total.second));
+  std::vector<CompressionReport::Layer> worst = report.layers;
+  std::ranges::stable_sort(worst, std::greater(), &CompressionReport::Layer::loss);
+  for (size_t i = 0; i < std::min(worst.size(), kShownNodes) && worst[i].loss > 0.0; ++i) {
+    text += fmt::format("  {} loses {}: about {:.2g}, as {} in {}\n", worst[i].name,
+                        i == 0 ? "most" : "next", worst[i].loss.value_or(0), worst[i].form,
+                        format_bytes(worst[i].bytes));
+  }
+  if (report.int8_share)
+    text += fmt::format("{:.1f}% of the layers' multiply-adds have 8-bit activations\n",
+                        100 * *report.int8_share);
+  return text;
 }
 
 std::string placement_text(const Placement& placement) {
@@ -186,6 +210,7 @@ std::string to_text(const Conversion& conversion) {
   std::string text = fmt::format("Wrote {} ({})\n", conversion.output, join(words));
   text += functions_text(conversion.functions) + interface_text(conversion.signature);
   if (facts.precision_report) text += precision_text(*facts.precision_report);
+  if (facts.compression) text += compression_text(*facts.compression);
   if (conversion.placement) text += placement_text(*conversion.placement);
   if (conversion.measurement) text += measurement_text(*conversion.measurement);
   return conversion.verification ? text + to_text(*conversion.verification) : text;

@@ -27,15 +27,21 @@ std::string first_of(const std::string& folder, std::initializer_list<const char
 }
 
 std::string encoder_in(const std::string& folder) { return first_of(folder, {"encoder_model"}); }
-std::string first_step_in(const std::string& folder) { return first_of(folder, {"decoder_model", "decoder_model_merged"}); }
-std::string later_step_in(const std::string& folder) { return first_of(folder, {"decoder_with_past_model", "decoder_model_merged"}); }
+std::string first_step_in(const std::string& folder) {
+  return first_of(folder, {"decoder_model", "decoder_model_merged"});
+}
+std::string later_step_in(const std::string& folder) {
+  return first_of(folder, {"decoder_with_past_model", "decoder_model_merged"});
+}
 std::string only_model_in(const std::string& folder) {
-  return first_of(folder, {"model", "decoder_model_merged", "decoder_with_past_model", "decoder_model"});
+  return first_of(folder,
+                  {"model", "decoder_model_merged", "decoder_with_past_model", "decoder_model"});
 }
 
 Model read_file(const std::string& path, ReadOptions options) {
   options.entry.clear();
-  return in_context(std::filesystem::path(path).filename().string(), [&] { return onnx::read(MappedFile::open(path), options); });
+  return in_context(std::filesystem::path(path).filename().string(),
+                    [&] { return onnx::read(MappedFile::open(path), options); });
 }
 
 bool is_cross_cache(const Port& port, std::string_view prefix) {
@@ -62,7 +68,8 @@ Model read_projections(const std::string& folder, const Type& encoded, const Fol
   Model model = read_file(first_step_in(folder), {kernels, configure});
   remove_outputs(model, [](const Port& port) { return !is_cross_cache(port, kPresentPrefix); });
   refuse_unless(model.signature.inputs.size() == 1 && !model.signature.outputs.empty(),
-                "the decoder gives no keys and values for '{}'; export it with its caches", kEncoded);
+                "the decoder gives no keys and values for '{}'; export it with its caches",
+                kEncoded);
   tidy(model.graph);
   return model;
 }
@@ -75,12 +82,14 @@ Model read_encoder(const std::string& folder, const ReadOptions& options) {
   Values inputs;
   for (const Port& port : encoder.signature.inputs) inputs.push_back(whole.add_input(port));
   const Values results = inline_graph(whole.builder(), encoder.graph, inputs);
-  for (size_t i = 0; i < results.size(); ++i) whole.add_output(encoder.signature.outputs[i], results[i]);
+  for (size_t i = 0; i < results.size(); ++i)
+    whole.add_output(encoder.signature.outputs[i], results[i]);
 
   const Model projections = read_projections(folder, results.front().type(), options.folder);
   const Values caches = inline_graph(whole.builder(), projections.graph, {results.front()});
   for (size_t i = 0; i < caches.size(); ++i) {
-    const std::string name = std::string(kPastPrefix) + projections.signature.outputs[i].name.substr(kPresentPrefix.size());
+    const std::string name = std::string(kPastPrefix) +
+                             projections.signature.outputs[i].name.substr(kPresentPrefix.size());
     add_state_input(whole, name, caches[i].type());
     add_state_output(whole, name, caches[i]);
   }
@@ -92,7 +101,8 @@ Model read_encoder(const std::string& folder, const ReadOptions& options) {
   return model;
 }
 
-Model read_later_step(const std::string& folder, ReadOptions options, const std::set<std::string>& unused) {
+Model read_later_step(const std::string& folder, ReadOptions options,
+                      const std::set<std::string>& unused) {
   options.configure = [&unused, configure = options.configure](Port port) {
     if (port.name == kCacheSwitch) return with_cache_switch(port, true);
     if (unused.contains(port.name)) return placeholder_for(port);
@@ -124,7 +134,8 @@ Model read_decoder(const std::string& folder, const ReadOptions& options) {
 }
 
 bool holds_pair(const std::string& folder) {
-  return !encoder_in(folder).empty() && !first_step_in(folder).empty() && !later_step_in(folder).empty();
+  return !encoder_in(folder).empty() && !first_step_in(folder).empty() &&
+         !later_step_in(folder).empty();
 }
 
 }  // namespace
@@ -139,12 +150,15 @@ std::vector<std::string> functions_in_export(const std::string& folder) {
   return {stems.begin(), stems.end()};
 }
 
-Model read_export(const std::string& folder, const std::vector<std::string>& functions, const ReadOptions& options) {
+Model read_export(const std::string& folder, const std::vector<std::string>& functions,
+                  const ReadOptions& options) {
   const std::string& name = options.entry.empty() ? functions.front() : options.entry;
-  require(contains(functions, name), "the folder has no function '{}'; it has {}", name, join(functions));
+  require(contains(functions, name), "the folder has no function '{}'; it has {}", name,
+          join(functions));
   const std::string own_file = first_of(folder, {name.c_str()});
-  Model model = holds_pair(folder) ? (name == "encoder" ? read_encoder : read_decoder)(folder, options)
-                                   : read_file(own_file.empty() ? only_model_in(folder) : own_file, options);
+  Model model = holds_pair(folder)
+                    ? (name == "encoder" ? read_encoder : read_decoder)(folder, options)
+                    : read_file(own_file.empty() ? only_model_in(folder) : own_file, options);
   if (functions.size() == 1) return model;
   model.function = name;
   model.functions = functions;

@@ -10,6 +10,7 @@ namespace pippin {
 std::vector<std::string> functions_in_export(const std::string& folder);
 
 /// An encoder also fills the state from which its decoder's cross-attention reads.
-Model read_export(const std::string& folder, const std::vector<std::string>& functions, const ReadOptions& options);
+Model read_export(const std::string& folder, const std::vector<std::string>& functions,
+                  const ReadOptions& options);
 
 }  // namespace pippin

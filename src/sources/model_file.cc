@@ -8,8 +8,8 @@
 #include "formats/onnx/read/read.h"
 #include "formats/tflite/read/read.h"
 #include "runtime/evaluate.h"
-#include "wire/message.h"
 #include "sources/export_folder.h"
+#include "wire/message.h"
 
 namespace pippin {
 namespace {
@@ -61,7 +61,8 @@ Format format_of_folder(const fs::path& folder) {
   require(!fs::exists(folder / "saved_model.pb"),
           "it is a TensorFlow SavedModel; export it to TFLite or ONNX first");
   require(!functions_in_export(folder).empty(),
-          "it is a folder, but has no ONNX files, and neither a package's Manifest.json nor Caffe2's predict_net.pb");
+          "it is a folder, but has no ONNX files, and neither a package's Manifest.json nor "
+          "Caffe2's predict_net.pb");
   return Format::kOnnxFolder;
 }
 
@@ -92,7 +93,8 @@ std::vector<Function> Outline::variants_of(const std::string& name) const {
 }
 
 Outline ModelFile::outline() const {
-  if (reader_ || (format_ != Format::kCoreMl && (file_ || format_ == Format::kCaffe2 || !parts_.empty())))
+  if (reader_ ||
+      (format_ != Format::kCoreMl && (file_ || format_ == Format::kCaffe2 || !parts_.empty())))
     return {};
   const FileSet::Use use(*files_);
   const auto described = [&](const std::string& name) {
@@ -155,8 +157,7 @@ Model ModelFile::read(ReadOptions options) const {
     switch (format_) {
       case Format::kTflite: return tflite::read(file_, options);
       case Format::kCaffe2: return caffe2::read(path_, options);
-      case Format::kOnnxFolder:
-        return read_export(path_, own_parts_, options);
+      case Format::kOnnxFolder: return read_export(path_, own_parts_, options);
       case Format::kCoreMl: return coreml::read(path_, options);
       default: return onnx::read(file_, options, overridden_);
     }

@@ -153,8 +153,8 @@ class Chooser {
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       const Dim& size = declared.shape()[axis];
       if (!symbol_name(size).empty()) dim_names_.insert(symbol_name(size));
-      require(!size.is_static() || size == shape[axis] || size == 0, "the input is {}: axis {} is fixed at {}",
-              declared, axis, size);
+      require(!size.is_static() || size == shape[axis] || size == 0,
+              "the input is {}: axis {} is fixed at {}", declared, axis, size);
     }
   }
 

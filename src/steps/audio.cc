@@ -24,12 +24,15 @@ constexpr double kKneeMels = 15;
 double log_step() { return std::log(6.4) / 27; }
 
 double hertz_at(double mels) {
-  return mels < kKneeMels ? mels * kKneeHertz / kKneeMels : kKneeHertz * std::exp((mels - kKneeMels) * log_step());
+  return mels < kKneeMels ? mels * kKneeHertz / kKneeMels
+                          : kKneeHertz * std::exp((mels - kKneeMels) * log_step());
 }
 
 /// The cosines and then the sines of a Fourier transform, under a periodic Hann window.
 Tensor fourier_filters() {
-  const auto angle = [](int64_t steps) { return 2 * std::numbers::pi * static_cast<double>(steps % kWindow) / kWindow; };
+  const auto angle = [](int64_t steps) {
+    return 2 * std::numbers::pi * static_cast<double>(steps % kWindow) / kWindow;
+  };
   std::vector<double> taps;
   for (const double phase : {0.0, std::numbers::pi / 2}) {
     for (int64_t frequency = 0; frequency < kFrequencies; ++frequency) {
@@ -43,7 +46,9 @@ Tensor fourier_filters() {
 /// Triangles of equal area.
 Tensor mel_filters(int64_t bands) {
   const double top = kKneeMels + std::log(kSampleRate / 2 / kKneeHertz) / log_step();
-  const auto corner = [&](int64_t i) { return hertz_at(top * static_cast<double>(i) / static_cast<double>(bands + 1)); };
+  const auto corner = [&](int64_t i) {
+    return hertz_at(top * static_cast<double>(i) / static_cast<double>(bands + 1));
+  };
   std::vector<double> weights;
   for (int64_t band = 0; band < bands; ++band) {
     const double low = corner(band);
@@ -72,7 +77,8 @@ Value log_mel(Value sound, int64_t bands) {
   };
 
   // The last frame is left out.
-  const Value centred = pad(unsqueeze(sound, {1}), {0, 0, kWindow / 2}, {0, 0, kWindow / 2 - kHop}, Pad::Mode::kReflect);
+  const Value centred = pad(unsqueeze(sound, {1}), {0, 0, kWindow / 2}, {0, 0, kWindow / 2 - kHop},
+                            Pad::Mode::kReflect);
   const Values parts = split_evenly(filtered(centred, fourier_filters(), kHop), 1, 2);
   const Value mels = filtered(square(parts[0]) + square(parts[1]), mel_filters(bands), 1);
   const Value decades = log(maximum(mels, kFaintest)) / std::numbers::ln10;

@@ -2,9 +2,9 @@
 
 #include <list>
 
+#include "base/words.h"
 #include "ir/spelling.h"
 #include "steps/table.h"
-#include "base/words.h"
 
 namespace pippin::steps {
 namespace {
@@ -157,7 +157,8 @@ class Flow {
   void run_step(const Step& step, const std::string& place) {
     const Kind& kind = kind_named(step.name);
     const Wires taken = inputs_for(step, kind.input_count);
-    const Operands operands{Arguments(step.arguments, kind.parameters), values_of(taken), history_, mask_};
+    const Operands operands{Arguments(step.arguments, kind.parameters), values_of(taken), history_,
+                            mask_};
     operands.x().builder().set_source(std::make_shared<Source>(Source{"step", step.name}));
     const Values results =
         in_context("given " + types_of(operands.values), [&] { return kind.apply(operands); });

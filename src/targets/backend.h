@@ -15,6 +15,7 @@ struct OutputFacts {
   std::string precision = {};
   /// What was left in fp32, if the rest computes in fp16.
   std::optional<PrecisionReport> precision_report = {};
+  std::optional<CompressionReport> compression = {};
 };
 
 /// The way to one output format: a list of passes, then its writer.

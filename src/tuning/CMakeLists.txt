@@ -1,1 +1,1 @@
-pippin_room(USES measure passes)
+pippin_room(USES compression)

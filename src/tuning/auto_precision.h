@@ -1,8 +1,8 @@
 // Finds out, by running a model, what it can compute in fp16.
 #pragma once
 
+#include "measure/sample_inputs.h"
 #include "tuning/numerics.h"
-#include "tuning/sample_inputs.h"
 
 namespace pippin {
 

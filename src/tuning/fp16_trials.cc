@@ -48,7 +48,8 @@ Fp16Trials::Fp16Trials(const Model& model, const SampleInputs& samples,
   const Graph observed = with_scores(model.graph);
   traits_ = sublist(traits_of_outputs(observed), 0, std::ssize(model.graph.results));
   const Executor exact(observed);
-  for (const Arrays& given : samples.standing_alone()) samples_.push_back(run_exactly(exact, model, given));
+  for (const Arrays& given : samples.standing_alone())
+    samples_.push_back(run_exactly(exact, model, given));
   if (are_seeded_) draw_samples(exact, model, samples);
   const double work_of_trial =
       std::min(work_ * std::ssize(samples_), std::max(2 * work_, kWorkOfTrial));

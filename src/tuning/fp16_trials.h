@@ -1,9 +1,9 @@
 #pragma once
 
 #include "measure/judge.h"
+#include "measure/sample_inputs.h"
 #include "runtime/executor.h"
 #include "tuning/precision.h"
-#include "tuning/sample_inputs.h"
 
 namespace pippin {
 

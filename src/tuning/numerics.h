@@ -1,9 +1,10 @@
 // What the user asks of a model's numbers.
 #pragma once
 
+#include "compression/settings.h"
 #include "measure/seeder.h"
+#include "ops/opaque.h"
 #include "passes/pass.h"
-#include "tuning/compress.h"
 
 namespace pippin {
 

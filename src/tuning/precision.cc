@@ -6,13 +6,13 @@
 #include "base/lists.h"
 #include "ir/rewriter.h"
 #include "ops/elementwise.h"
+#include "ops/linear.h"
 #include "ops/norm.h"
 #include "ops/quantize.h"
 #include "ops/sizes.h"
 #include "passes/simplify.h"
 #include "runtime/evaluate.h"
 #include "tuning/squares.h"
-#include "ops/linear.h"
 
 namespace pippin {
 namespace {

@@ -19,7 +19,8 @@ constexpr int kLongestStretch = 64;
 
 bool has_dequantize(const Graph& graph) {
   bool found = false;
-  for_each_node(graph, [&](const Node& node) { found = found || node.as<Dequantize>() != nullptr; });
+  for_each_node(graph,
+                [&](const Node& node) { found = found || node.as<Dequantize>() != nullptr; });
   return found;
 }
 
@@ -28,7 +29,8 @@ size_t picked_inputs(const Node* node) {
   if (node == nullptr || !node->input(0) || !node->input(0).type().is_ranked()) return 0;
   if (node->op.has(kMovesAllInputs)) return node->inputs.size();
   const auto* pool = node->as<Pool>();
-  return node->op.has(kMovesFirstInput) || (pool != nullptr && pool->kind == Pool::Kind::kMax) ? 1 : 0;
+  return node->op.has(kMovesFirstInput) || (pool != nullptr && pool->kind == Pool::Kind::kMax) ? 1
+                                                                                               : 0;
 }
 
 /// Dequantises with one scale, as early as it can.
@@ -75,7 +77,8 @@ const Node* dynamic_rounding_behind(Value x) {
     return nullptr;
   const Node* rounding = x.operand(0).producer();
   const Value scale = before_reshapes(rounding->input(1));
-  const bool follows_data = scale.producer() != nullptr && scale.constant() == nullptr && scale.size() == 1;
+  const bool follows_data =
+      scale.producer() != nullptr && scale.constant() == nullptr && scale.size() == 1;
   return follows_data && rounding->input(2) == x.operand(2) ? rounding : nullptr;
 }
 
@@ -87,7 +90,8 @@ bool holds_only_ones(Value x) {
 Value scaled_product(Value sums, Value scales) {
   while (sums.produced_by<Cast>() != nullptr) sums = sums.operand(0);
   const bool is_conv = sums.produced_by<Conv>() != nullptr;
-  if ((!is_conv && sums.produced_by<MatMul>() == nullptr) || !is(scales, Binary::Kind::kMul)) return {};
+  if ((!is_conv && sums.produced_by<MatMul>() == nullptr) || !is(scales, Binary::Kind::kMul))
+    return {};
   const Node* rounding = dynamic_rounding_behind(sums.operand(0));
   const Value weights = sums.operand(1);
   if (rounding == nullptr || weights.produced_by<Dequantize>() == nullptr || !is_weight(weights) ||
@@ -96,9 +100,11 @@ Value scaled_product(Value sums, Value scales) {
 
   const size_t side = scales.operand(0).constant() != nullptr ? 0 : 1;
   const Value scale = scales.operand(side);
-  const bool suits_weights = scale.constant() != nullptr &&
+  const bool suits_weights =
+      scale.constant() != nullptr &&
       (scale.size() == 1 || (!is_conv && scale.shape() == Dims{weights.dim(-1)}));
-  if (!suits_weights || before_reshapes(scales.operand(1 - side)) != before_reshapes(rounding->input(1)))
+  if (!suits_weights ||
+      before_reshapes(scales.operand(1 - side)) != before_reshapes(rounding->input(1)))
     return {};
   const Value zero = weights.operand(2);
   const int64_t axis = is_conv ? 0 : -1;

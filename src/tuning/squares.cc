@@ -39,7 +39,8 @@ std::optional<Mean> as_mean(Value y) {
   y = before_reshapes(y);
   if (is(y, B::kMul) || is(y, B::kDiv)) {
     const auto [rest, scalar] = beside_scalar(y);
-    std::optional<Mean> mean = rest && rest.produced_by<Binary>() == nullptr ? as_mean(rest) : std::nullopt;
+    std::optional<Mean> mean =
+        rest && rest.produced_by<Binary>() == nullptr ? as_mean(rest) : std::nullopt;
     if (mean) mean->factor *= is(y, B::kMul) ? scalar : 1 / scalar;
     return mean;
   }
@@ -78,12 +79,14 @@ std::optional<Mean> as_mean_square(Value y) {
 }
 
 Value scaled_root(Value radicand) {
-  const auto [rest, added] = is(radicand, B::kAdd) ? beside_scalar(radicand) : std::pair(radicand, 0.0);
+  const auto [rest, added] =
+      is(radicand, B::kAdd) ? beside_scalar(radicand) : std::pair(radicand, 0.0);
   const std::optional<Mean> power = rest ? as_mean_square(rest) : std::nullopt;
   if (!power) return {};
 
   const double floor = std::sqrt(added / power->factor);
-  const Value peak = maximum(reduce_max(abs(power->x), power->axes, kKeepDims), std::max(floor, kSmallestNormal));
+  const Value peak =
+      maximum(reduce_max(abs(power->x), power->axes, kKeepDims), std::max(floor, kSmallestNormal));
   Value share = reduce_mean(square(power->x / peak), power->axes, kKeepDims);
   if (added > 0) share = share + square(floor / peak);
   return reshape(sqrt(share) * std::sqrt(power->factor) * peak, radicand.shape());
@@ -105,7 +108,9 @@ Value without_overflow(const Node& node) {
 
 void scale_before_squaring(Graph& graph) {
   bool has_squares = false;
-  for_each_node(graph, [&](const Node& node) { has_squares = has_squares || node.facts().hazards.sums_squares; });
+  for_each_node(graph, [&](const Node& node) {
+    has_squares = has_squares || node.facts().hazards.sums_squares;
+  });
   if (!has_squares) return;
   apply_rule(graph, folder(), [](const Node& node) {
     const Value safe = without_overflow(node);

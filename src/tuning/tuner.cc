@@ -1,8 +1,9 @@
 #include "tuning/tuner.h"
 
 #include "base/lists.h"
-#include "ops/classical.h"
 #include "base/option.h"
+#include "compression/activations.h"
+#include "ops/classical.h"
 #include "tuning/auto_precision.h"
 #include "tuning/precision.h"
 #include "tuning/quantised.h"
@@ -13,7 +14,8 @@ namespace pippin {
 Probes Tuner::probes_for(const Model& model) const {
   Probes probes = numerics_.probes;
   std::erase_if(probes.ranges, [&](const auto& range) {
-    return !model.function.empty() && std::ranges::count(model.signature.inputs, range.first, &Port::name_in_source) == 0;
+    return !model.function.empty() &&
+           std::ranges::count(model.signature.inputs, range.first, &Port::name_in_source) == 0;
   });
   return probes;
 }
@@ -26,7 +28,7 @@ Pass Tuner::survey() {
           "a classical model's thresholds and features need fp32, so it is kept; a .mlmodel has "
           "Core ML's own forms for it");
     }
-    if (numerics_.precision == Precision::kAuto)
+    if (numerics_.precision == Precision::kAuto || !to_string(numerics_.weights).empty())
       samples_.try_emplace(model.function, model, probes_for(model));
   });
 }
@@ -36,7 +38,8 @@ Pass Tuner::unquantise() {
     if (uses_halves() && drop_dynamic_quantisation(model.graph)) {
       model.notices.push_back(fmt::format(
           "the source quantises its activations at run time; they stay in floats, and the weights "
-          "stay quantised. {} keeps that rounding", Option{"precision", "fp32"}));
+          "stay quantised. {} keeps that rounding",
+          Option{"precision", "fp32"}));
     }
     move_levels_as_floats(model.graph);
   });
@@ -62,9 +65,29 @@ Pass Tuner::lower_precision() {
   });
 }
 
-Pass Tuner::compress() {
-  return each_function("compress",
-                       [this](Graph& graph) { compress_weights(graph, numerics_.weights); });
+Pass Tuner::compress(std::function<WeightStorage()> storage) {
+  return {"compress", [this, storage = std::move(storage)](Module& module) {
+            const Compression& how = numerics_.weights;
+            if (to_string(how).empty()) return Obstacles();
+            const WeightStorage format = storage();
+            refuse_unless(format.weigh || !how.chooses_forms,
+                          "this output's size cannot be foreseen, so name a form with {}",
+                          Option{"weights"});
+            std::optional<double> int8_share;
+            if (how.quantises_activations)
+              int8_share = quantise_activations(module, samples_, progress_);
+            compression_ =
+                pippin::compress(module, how, format, samples_, numerics_.min_snr, progress_);
+            compression_->int8_share = int8_share;
+            if (!compression_->is_calibrated && !compression_->layers.empty()) {
+              module.main().notices.push_back(
+                  fmt::format("each weight was rounded by itself; with a few dozen real samples, "
+                              "given with {}, rounding errors "
+                              "are made to cancel, which loses much less",
+                              Option{"inputs"}));
+            }
+            return Obstacles();
+          }};
 }
 
 std::string Tuner::precision() const {

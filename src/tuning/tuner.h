@@ -1,7 +1,8 @@
 #pragma once
 
+#include "compression/compress.h"
+#include "measure/sample_inputs.h"
 #include "tuning/numerics.h"
-#include "tuning/sample_inputs.h"
 
 namespace pippin {
 
@@ -19,7 +20,9 @@ class Tuner {
   /// For fp32, widens what the source computes in fp16.
   Pass widen();
   Pass lower_precision();
-  Pass compress();
+  /// `storage` is asked when the pass runs.
+  Pass compress(std::function<WeightStorage()> storage = [] { return WeightStorage(); });
+  const std::optional<CompressionReport>& compression() const { return compression_; }
 
   /// Whether the model is to compute in fp16, which holds from the survey on.
   bool uses_halves() const { return numerics_.precision != Precision::kFp32; }
@@ -36,6 +39,7 @@ class Tuner {
   Progress progress_;
   std::map<std::string, SampleInputs> samples_;  ///< By function.
   std::optional<PrecisionReport> report_;
+  std::optional<CompressionReport> compression_;
 };
 
 }  // namespace pippin

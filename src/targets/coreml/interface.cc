@@ -15,7 +15,9 @@ Type passable(const Type& type, const Port& port, const InterfaceLimits& limits)
   if (!type.is_ranked() || type.dtype() == DType::kString) return type;
   const bool keeps_half = type.dtype() == DType::kFloat16 && limits.has_fp16;
   const DType real = keeps_half ? DType::kFloat16 : DType::kFloat32;
-  const DType dtype = port.is_state() ? DType::kFloat16 : is_float(type.dtype()) ? real : DType::kInt32;
+  const DType dtype = port.is_state()          ? DType::kFloat16
+                      : is_float(type.dtype()) ? real
+                                               : DType::kInt32;
   return {dtype, type.rank() == 0 ? Dims{1} : type.shape()};
 }
 
@@ -25,11 +27,14 @@ Value as_type(Value x, const Type& type) {
 
 class InterfaceRewriter : public Rewriter {
  public:
-  InterfaceRewriter(const Signature& signature, const InterfaceLimits& limits) : Rewriter(folder()), signature_(signature), limits_(limits) {}
+  InterfaceRewriter(const Signature& signature, const InterfaceLimits& limits)
+      : Rewriter(folder()), signature_(signature), limits_(limits) {}
 
  private:
   Value visit_parameter(size_t index, Value old) override {
-    return as_type(builder().parameter(passable(old.type(), signature_.inputs[index], limits_), old.data().name), old.type());
+    return as_type(builder().parameter(passable(old.type(), signature_.inputs[index], limits_),
+                                       old.data().name),
+                   old.type());
   }
 
   Value visit_result(size_t index, Value value) override {
@@ -78,14 +83,17 @@ bool fit_ports(std::vector<Port>& ports, std::string_view role, const InterfaceL
       obstacles.push_back({label, fmt::format("Core ML cannot pass {}", port.type)});
     }
     if (port.is_state() && !port.type.is_static())
-      obstacles.push_back({label, fmt::format("state needs a fixed shape, and this is {}", port.type)});
+      obstacles.push_back(
+          {label, fmt::format("state needs a fixed shape, and this is {}", port.type)});
     const Type fitted = passable(port.type, port, limits);
     if (fitted == port.type) continue;
     std::vector<std::string> changes;
     if (fitted.dtype() != port.type.dtype())
       changes.push_back(fmt::format("{} becomes {}", port.type.dtype(), fitted.dtype()));
     if (port.type.rank() == 0) changes.emplace_back("the scalar becomes shape [1]");
-    model.notices.push_back(port.is_state() ? "state is kept in fp16" : fmt::format("{}: {}", label, join(changes, ", and ")));
+    model.notices.push_back(port.is_state()
+                                ? "state is kept in fp16"
+                                : fmt::format("{}: {}", label, join(changes, ", and ")));
     port.type = fitted;
     changed = true;
   }
@@ -100,7 +108,8 @@ std::vector<Obstacle> fit_interface(Model& model, const InterfaceLimits& limits)
   const bool inputs_change = fit_ports(model.signature.inputs, "input", limits, model, obstacles);
   const bool outputs_change =
       fit_ports(model.signature.outputs, "output", limits, model, obstacles);
-  if (inputs_change || outputs_change) model.graph = InterfaceRewriter(model.signature, limits).run(model.graph);
+  if (inputs_change || outputs_change)
+    model.graph = InterfaceRewriter(model.signature, limits).run(model.graph);
   return obstacles.empty() ? choose_usual_shapes(model) : obstacles;
 }
 

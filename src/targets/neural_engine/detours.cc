@@ -10,10 +10,10 @@
 #include "ops/recurrent.h"
 #include "ops/shape.h"
 #include "ops/sizes.h"
+#include "passes/assignments.h"
 #include "passes/patterns.h"
 #include "passes/simplify.h"
 #include "runtime/evaluate.h"
-#include "passes/assignments.h"
 
 namespace pippin {
 namespace {
@@ -75,7 +75,8 @@ Value gather_by_slices(const Gather& op, const Node& node) {
   }
   if (runs.empty() || runs.size() > kMostSlices) return {};
   Values parts;
-  for (const Run& run : runs) parts.push_back(slice(x, op.axis, run.first, run.last() + 1, run.step));
+  for (const Run& run : runs)
+    parts.push_back(slice(x, op.axis, run.first, run.last() + 1, run.step));
   const Value joined = concat(parts, op.axis);
   return indices.rank() == 0 ? squeeze(joined, {op.axis})
                              : split_axis(joined, op.axis, indices.shape());
@@ -86,7 +87,8 @@ Value resize_by_products(const Resize& op, const Node& node) {
   Builder& b = node.builder();
   const Value scales = node.input(2);
   Value y = node.input(0);
-  if (!is_float(y.dtype()) || op.grid == Resize::Grid::kCrop || (scales && scales.constant() == nullptr))
+  if (!is_float(y.dtype()) || op.grid == Resize::Grid::kCrop ||
+      (scales && scales.constant() == nullptr))
     return {};
 
   for (int64_t i = 0; i < std::ssize(op.axes); ++i) {
@@ -97,11 +99,13 @@ Value resize_by_products(const Resize& op, const Node& node) {
     const bool stays = in == out && (!scale || scale.scalar() == 1.0) &&
                        op.grid != Resize::Grid::kHalfPixelUnshifted;
     if (stays) continue;
-    if (!is_static({in, out}) || max(in, out).value() > kLargestResizeMatrix / in.value()) return {};
+    if (!is_static({in, out}) || max(in, out).value() > kLargestResizeMatrix / in.value())
+      return {};
 
     Resize along_rows = op;
     along_rows.axes = {0};
-    const Value identity = cast(equal(unsqueeze(arange(b, in), {1}), arange(b, in)), DType::kFloat32);
+    const Value identity =
+        cast(equal(unsqueeze(arange(b, in), {1}), arange(b, in)), DType::kFloat32);
     const Value matrix = cast(b.add(along_rows, identity, sizes(b, {out}), scale), y.dtype());
     y = axis == y.rank() - 2
             ? matmul(matrix, y)
@@ -131,7 +135,8 @@ Value pad_by_concat(const Pad& op, const Node& node) {
     };
     y = concat(chain(filling(before[axis]), {y}, filling(after[axis])), axis);
   }
-  return y == node.input(0) ? Value() : pad(y, to_dims(before), to_dims(after), op.mode, node.input(2));
+  return y == node.input(0) ? Value()
+                            : pad(y, to_dims(before), to_dims(after), op.mode, node.input(2));
 }
 
 /// The unit has no logical ops, and masks are mostly made for a choice.

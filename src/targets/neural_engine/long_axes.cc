@@ -26,7 +26,8 @@ Constant rows_of(const Constant& whole, int64_t first, int64_t last) {
     whole.stream([&](Bytes piece) {
       const int64_t from = std::clamp<int64_t>(-start, 0, std::ssize(piece));
       const int64_t to = std::clamp<int64_t>(std::ssize(wanted) - start, from, std::ssize(piece));
-      if (from < to) std::copy(piece.begin() + from, piece.begin() + to, wanted.begin() + start + from);
+      if (from < to)
+        std::copy(piece.begin() + from, piece.begin() + to, wanted.begin() + start + from);
       start += std::ssize(piece);
     });
     return rows;

@@ -64,10 +64,12 @@ struct InterfaceFields {
   int probabilities;
 };
 
-constexpr InterfaceFields kModelFields{model_description::kInput, model_description::kOutput,
-    model_description::kState, model_description::kPredictedFeatureName, model_description::kPredictedProbabilitiesName};
-constexpr InterfaceFields kFunctionFields{function_description::kInput, function_description::kOutput,
-    function_description::kState, function_description::kPredictedFeatureName, function_description::kPredictedProbabilitiesName};
+constexpr InterfaceFields kModelFields{
+    model_description::kInput, model_description::kOutput, model_description::kState,
+    model_description::kPredictedFeatureName, model_description::kPredictedProbabilitiesName};
+constexpr InterfaceFields kFunctionFields{
+    function_description::kInput, function_description::kOutput, function_description::kState,
+    function_description::kPredictedFeatureName, function_description::kPredictedProbabilitiesName};
 
 // Writing.
 
@@ -190,9 +192,11 @@ Writer write_feature(const Port& port, bool is_input, const Tensor& labels) {
 Writer write_interface(const Signature& signature, const InterfaceFields& fields) {
   Writer message;
   for (const Port& port : signature.inputs)
-    message.message(port.is_state() ? fields.state : fields.input, write_feature(port, true, signature.labels));
+    message.message(port.is_state() ? fields.state : fields.input,
+                    write_feature(port, true, signature.labels));
   for (const Port& port : signature.outputs) {
-    if (!port.is_state()) message.message(fields.output, write_feature(port, false, signature.labels));
+    if (!port.is_state())
+      message.message(fields.output, write_feature(port, false, signature.labels));
   }
   for (const Port& port : signature.outputs) {
     if (port.role == Role::kLabel) message.string(fields.predicted, port.name);
@@ -455,7 +459,8 @@ Writer write_description(const Module& module) {
   Signature all;
   for (const Model& model : module.functions) {
     description.message(model_description::kFunctions,
-                        Writer().string(function_description::kName, model.function)
+                        Writer()
+                            .string(function_description::kName, model.function)
                             .fields(write_interface(model.signature, kFunctionFields)));
     all = {chain(all.inputs, model.signature.inputs), chain(all.outputs, model.signature.outputs)};
   }
@@ -467,7 +472,8 @@ Description read_description(const Message& description, const std::string& func
   const bool has_functions = description.has(model_description::kFunctions);
   require(has_functions || function.empty() || function == "main",
           "the model has no function '{}', only main", function);
-  Description result = has_functions ? read_function(description, function) : read_interface(description, kModelFields);
+  Description result = has_functions ? read_function(description, function)
+                                     : read_interface(description, kModelFields);
   require(!result.signature.outputs.empty(), "the model has no outputs");
   read_metadata(description.message(model_description::kMetadata), result);
   return result;

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "ir/model.h"
+#include "ir/module.h"
 #include "wire/message.h"
 #include "wire/writer.h"
-#include "ir/module.h"
 
 namespace pippin::coreml {
 

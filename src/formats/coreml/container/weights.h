@@ -1,10 +1,10 @@
 // The weight file of a package: a header, then for each blob a record and its data.
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
-#include <map>
 
 #include "base/constant.h"
 #include "base/hash_map.h"

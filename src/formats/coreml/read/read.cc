@@ -313,9 +313,12 @@ Signature read_signature(const std::string& path, const Folder* folder) {
 
 Model read_interface(const std::string& path, const std::string& function) {
   const FileRef file = MappedFile::open(model_file(path));
-  const Description description = read_description(Message(file->bytes()).message(field::kDescription), function);
-  return {.signature = description.signature, .metadata = description.metadata,
-          .function = description.function, .functions = description.functions};
+  const Description description =
+      read_description(Message(file->bytes()).message(field::kDescription), function);
+  return {.signature = description.signature,
+          .metadata = description.metadata,
+          .function = description.function,
+          .functions = description.functions};
 }
 
 std::vector<Port> inputs_of_one_example(const std::string& path) {

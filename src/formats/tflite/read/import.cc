@@ -4,10 +4,10 @@
 #include <utility>
 
 #include "formats/tflite/read/operation.h"
-#include "ops/opaque.h"
+#include "ir/names.h"
 #include "ir/ports.h"
 #include "ops/elementwise.h"
-#include "ir/names.h"
+#include "ops/opaque.h"
 
 namespace pippin::tflite {
 namespace {
@@ -75,8 +75,12 @@ std::vector<NamedTensor> named(const SubgraphView& subgraph, const Ints& indices
 
 class ModelImporter final : Environment {
  public:
-  ModelImporter(const std::vector<SubgraphView>& subgraphs, const ReadOptions& options, std::set<std::string> kept = {})
-      : subgraphs_(subgraphs), model_(options), builder_(model_.builder()), kept_(std::move(kept)) {}
+  ModelImporter(const std::vector<SubgraphView>& subgraphs, const ReadOptions& options,
+                std::set<std::string> kept = {})
+      : subgraphs_(subgraphs),
+        model_(options),
+        builder_(model_.builder()),
+        kept_(std::move(kept)) {}
 
   /// The variables that were read before the run assigned them, and those that it assigned.
   std::set<std::string> read_first;
@@ -101,11 +105,14 @@ class ModelImporter final : Environment {
       model_.add_output({output.name, {}}, value);
     }
     for (const auto& [name, handle] : states_)
-      add_state_output(model_, name, handle.empty() ? full(builder_, {1}, 1, DType::kFloat32) : variables_.at(handle));
+      add_state_output(
+          model_, name,
+          handle.empty() ? full(builder_, {1}, 1, DType::kFloat32) : variables_.at(handle));
     model_.model().format = "TFLite";
     if (has_state_) {
       model_.model().notices.emplace_back(
-          "the model has recurrent layers whose state TFLite keeps between runs; here every run starts from zeros");
+          "the model has recurrent layers whose state TFLite keeps between runs; here every run "
+          "starts from zeros");
     }
     return model_.finish();
   }
@@ -155,23 +162,28 @@ class ModelImporter final : Environment {
     refuse_unless(!in_region_, "assigning a variable in a branch or a loop is not supported");
     if (!is_initialising_) assigned.insert(name_of(handle));
     const bool becomes_state = is_initialising_ && kept_.erase(name_of(handle)) > 0;
-    variables_[handle.ints("the handle of a variable")] = becomes_state ? add_state(handle, value) : value;
+    variables_[handle.ints("the handle of a variable")] =
+        becomes_state ? add_state(handle, value) : value;
   }
 
   const std::string& name_of(Value handle) const {
     const double place = handle.scalar().value_or(-1);
-    refuse_unless(0 <= place && place < std::ssize(variable_names_), "the variable is not known before the run");
+    refuse_unless(0 <= place && place < std::ssize(variable_names_),
+                  "the variable is not known before the run");
     return variable_names_[static_cast<size_t>(place)];
   }
 
-  /// State starts as zeros, so another initial value needs a further state that tells of a first run.
+  /// State starts as zeros, so another initial value needs a further state that tells of a first
+  /// run.
   Value add_state(Value handle, Value initial) {
     const std::string& key = name_of(handle);
     const std::string name = state_names_.fresh(key.substr(key.find('\0') + 1));
     const Value state = add_state_input(model_, name, initial.type());
     states_.emplace_back(name, handle.ints("the handle of a variable"));
-    if (initial.constant() != nullptr && all_equal(initial.tensor("a value").to_doubles(), 0.0)) return state;
-    const std::string flag = states_.emplace_back(state_names_.fresh(name + "_is_set"), Ints()).first;
+    if (initial.constant() != nullptr && all_equal(initial.tensor("a value").to_doubles(), 0.0))
+      return state;
+    const std::string flag =
+        states_.emplace_back(state_names_.fresh(name + "_is_set"), Ints()).first;
     const Value is_set = add_state_input(model_, flag, {DType::kFloat32, {1}});
     return select(greater(reshape(is_set, {}), 0), state, initial);
   }
@@ -227,7 +239,8 @@ class ModelImporter final : Environment {
       // The converter joins the names of all the ops that it fused, which can fill a screen.
       builder_.set_source(
           std::make_shared<Source>(Source{op.name, name.substr(0, name.find(';'))}));
-      const bool was_initialising = std::exchange(is_initialising_, is_initialising_ || op.name == "CALL_ONCE");
+      const bool was_initialising =
+          std::exchange(is_initialising_, is_initialising_ || op.name == "CALL_ONCE");
       const Values results = import_operator(subgraph, op, inputs, values);
       is_initialising_ = was_initialising;
       for (size_t i = 0; i < op.outputs.size(); ++i) {
@@ -332,7 +345,8 @@ class ModelImporter final : Environment {
 };
 
 /// The variables through which a run of any of the entries can reach a later one.
-std::set<std::string> kept_variables(const std::vector<SubgraphView>& subgraphs, const std::vector<Entry>& entries, const Folder* folder) {
+std::set<std::string> kept_variables(const std::vector<SubgraphView>& subgraphs,
+                                     const std::vector<Entry>& entries, const Folder* folder) {
   const auto assigns = [](const SubgraphView& subgraph) {
     return std::ranges::count(subgraph.operators, "ASSIGN_VARIABLE", &OperatorView::name) > 0;
   };
@@ -357,9 +371,10 @@ Entry main_entry(const SubgraphView& subgraph) {
           named(subgraph, subgraph.outputs, "output")};
 }
 
-Model import_model(const std::vector<SubgraphView>& subgraphs, const Entry& entry, const std::vector<Entry>& signatures,
-                   const ReadOptions& options) {
-  const std::set<std::string> kept = kept_variables(subgraphs, chain({entry}, signatures), options.folder);
+Model import_model(const std::vector<SubgraphView>& subgraphs, const Entry& entry,
+                   const std::vector<Entry>& signatures, const ReadOptions& options) {
+  const std::set<std::string> kept =
+      kept_variables(subgraphs, chain({entry}, signatures), options.folder);
   return ModelImporter(subgraphs, options, kept).run(entry);
 }
 

@@ -24,7 +24,7 @@ Entry main_entry(const SubgraphView& subgraph);
 /// Ports keep their stored types, so a quantised model takes and gives integers. Variables start
 /// from their initial values on every run.
 /// Variables that the entry or one of the signatures changes for a later run become state.
-Model import_model(const std::vector<SubgraphView>& subgraphs, const Entry& entry, const std::vector<Entry>& signatures,
-                   const ReadOptions& options);
+Model import_model(const std::vector<SubgraphView>& subgraphs, const Entry& entry,
+                   const std::vector<Entry>& signatures, const ReadOptions& options);
 
 }  // namespace pippin::tflite

@@ -309,7 +309,9 @@ Model read(FileRef file, const ReadOptions& options) {
   if (keys.size() > 1) model.functions = keys;
   if (!keys.empty()) model.metadata.custom["tflite.signatures"] = join(keys);
   if (keys.size() > 1 && !by_signature) {
-    model.notices.push_back(fmt::format("only the first subgraph was read; {} chooses among {}, and {} takes them all", Option{"signature"}, join(keys), Option{"all-signatures"}));
+    model.notices.push_back(
+        fmt::format("only the first subgraph was read; {} chooses among {}, and {} takes them all",
+                    Option{"signature"}, join(keys), Option{"all-signatures"}));
   }
   for (const schema::Metadata* item : each(root.metadata())) {
     if (GetString(item->name()) != "TFLITE_METADATA" || entry.subgraph != 0) continue;

@@ -2,8 +2,11 @@
 
 #include "base/lists.h"
 #include "base/option.h"
+#include "compression/compress.h"
 #include "ir/rewriter.h"
 #include "ops/classical.h"
+#include "ops/conv.h"
+#include "ops/linear.h"
 #include "passes/optimise.h"
 #include "runtime/evaluate.h"
 #include "targets/coreml/classifiers.h"
@@ -82,10 +85,32 @@ void add_custom_layers(Model& model, const Version& version) {
   });
 }
 
+bool reads_compressed_weights(const Node& node) {
+  const bool is_plain =
+      node.as<Linear>() != nullptr || (node.as<Conv>() != nullptr && node.input(1).rank() <= 4);
+  return is_plain && (!node.input(2) || node.input(2).constant() != nullptr);
+}
+
+/// A network has one table a tensor, or one scale a channel.
+Compression for_network(Compression how) {
+  const auto fit = [](WeightForm& form) {
+    const bool has_usual_blocks = form == weight_form_named("int4");
+    refuse_unless(has_usual_blocks || (form.block == 0 && form.group == 0 && !form.is_asymmetric &&
+                                       !form.is_scaled),
+                  "{} needs an output that ends in .mlpackage", Option{"weights", to_string(form)});
+    form.block = 0;
+  };
+  refuse_unless(!how.chooses_forms, "{} needs an output that ends in .mlpackage",
+                Option{"weights", "auto"});
+  fit(how.form);
+  for (auto& [pattern, form] : how.exceptions) fit(form);
+  return how;
+}
+
 class NetworkBackend : public Backend {
  public:
   explicit NetworkBackend(const TargetOptions& options)
-      : options_(options.core_ml), weights_(options.numerics.weights) {
+      : options_(options.core_ml), weights_(for_network(options.numerics.weights)) {
     // Later systems brought nothing to this format.
     if (!options.system.empty())
       version_ =
@@ -95,8 +120,7 @@ class NetworkBackend : public Backend {
     settings_.axes = options_.axes;
     require(settings_.axes.empty() || (version_ != nullptr && version_->spec < coreml::kIos13),
             "{} is for the targets ios11.2 and ios12", Option{"axes"});
-    weights_.for_network = true;
-    const std::string form = to_string(weights_);
+    const std::string form = to_string(options.numerics.weights);
     precision_ = (!form.empty() ? form : settings_.half_weights ? "fp16" : "fp32") + " weights";
   }
 
@@ -112,7 +136,12 @@ class NetworkBackend : public Backend {
         each_function("choose-target", [this](Model& model) { choose_version(model); }),
     };
     const Passes back{
-        each_function("compress", [this](Graph& graph) { compress_weights(graph, weights_); }),
+        {"compress",
+         [this](Module& module) {
+           if (!to_string(weights_).empty())
+             compress(module, weights_, {.takes = reads_compressed_weights});
+           return Obstacles();
+         }},
         each_function("lay-out", [this](Model& model) { return lay_out_network(model); }),
     };
     Passes all{optimise_pass(), each_function("classical", [this](Model& model) {
@@ -178,8 +207,7 @@ class NetworkBackend : public Backend {
     recognise_classifier(model, /*has_classical_forms=*/true);
     is_classical_ = is_classical(model.graph);
     if (!is_classical_) return {};
-    require(weights_.kind == Compression::Kind::kNone, "{} is for neural networks",
-            Option{"weights"});
+    require(to_string(weights_).empty(), "{} is for neural networks", Option{"weights"});
     if (version_ == nullptr) version_ = &version_of_spec(coreml::kIos13);
     if (!opaque_nodes(model.graph).empty()) return opaque_nodes(model.graph);
     try {

@@ -7,21 +7,29 @@
 #include "passes/attention.h"
 #include "passes/legalise.h"
 #include "passes/optimise.h"
+#include "passes/weights.h"
 #include "targets/coreml/interface.h"
 #include "targets/coreml/narrow.h"
 #include "targets/coreml/program/placement.h"
 #include "targets/coreml/roles.h"
-#include "tuning/tuner.h"
 #include "targets/neural_engine/detours.h"
 #include "targets/neural_engine/long_axes.h"
-#include "passes/weights.h"
+#include "tuning/tuner.h"
 
 namespace pippin {
 namespace {
 
 int oldest_spec_for(const Compression& weights) {
-  if (weights.kind == Compression::Kind::kNone) return coreml::kIos15;
-  return weights.kind == Compression::Kind::kInt4 ? coreml::kIos18 : coreml::kIos16;
+  int spec = weights.quantises_activations ? coreml::kIos17
+             : weights.chooses_forms       ? coreml::kIos16
+                                           : coreml::kIos15;
+  for (const WeightForm& form : weights.named_forms()) {
+    const bool is_plain = form.kind == WeightForm::Kind::kPalette
+                              ? form.bits != 3 && form.group == 0
+                              : form.bits == 8 && form.block == 0;
+    spec = std::max(spec, is_plain ? coreml::kIos16 : coreml::kIos18);
+  }
+  return spec;
 }
 
 class ProgramBackend : public Backend {
@@ -34,25 +42,13 @@ class ProgramBackend : public Backend {
             "a package needs ios15 or later; for {}, write a .mlmodel", options.system);
     const int needed = oldest_spec_for(options.numerics.weights);
     refuse_unless(version_->spec >= needed, "{} needs {} or later",
-                  Option{"weights", to_string(options.numerics.weights)},
+                  needed == coreml::kIos17 ? Option{"activations", "int8"}
+                                           : Option{"weights", to_string(options.numerics.weights)},
                   coreml::version_of_spec(needed).ios);
   }
 
   Passes passes() override {
-    const auto legalise_for_version = [this](Graph& graph) {
-      return legalise(graph, coreml::ProgramTarget(*version_));
-    };
-    const auto stay_on_unit = [this](Graph& graph) {
-      if (tuner_.uses_halves()) avoid_detours(graph, coreml::ProgramTarget(*version_));
-    };
-    const auto legalise_without_detours = [=](Graph& graph) {
-      stay_on_unit(graph);
-      const Obstacles obstacles = legalise_for_version(graph);
-      if (!obstacles.empty()) return obstacles;
-      stay_on_unit(graph);  // Spelling an op out makes further ones.
-      return legalise_for_version(graph);
-    };
-    return {
+    const Passes before{
         tuner_.survey(),
         tuner_.unquantise(),
         optimise_pass(),
@@ -63,27 +59,14 @@ class ProgramBackend : public Backend {
         {"choose-target", [this](Module& module) { return choose_version(module); }},
         each_function("fit-ports", [this](Model& model) { return fit_ports(model); }),
         tolerant(tuner_.widen()),
-        tolerant(each_function("legalise", legalise_without_detours)),
+        tolerant(each_function("legalise",
+                               [this](Graph& graph) { return legalise_without_detours(graph); })),
         each_function("narrow", narrow_to_32_bits),
         tuner_.lower_precision(),
         share_weights_pass(),
-        tuner_.compress(),
-        {"split-layers",
-         [this](Module& module) {
-           if (tuner_.uses_halves()) split_long_layers(module);
-           return Obstacles();
-         }},
-        each_function("fuse-attention",
-                      [this](Graph& graph) {
-                        if (version_->spec >= coreml::kIos18) fuse_attention(graph);
-                      }),
-        each_function("legalise-again", legalise_for_version),
-        each_function("name-ports",
-                      [](Model& model) {
-                        coreml::make_names_legal(model.signature);
-                        update_output_types(model);
-                      }),
+        tuner_.compress([this] { return storage(); }),
     };
+    return chain(before, passes_after_compression());
   }
 
   void write(const Module& module, const std::string& path) const override {
@@ -92,7 +75,7 @@ class ProgramBackend : public Backend {
 
   OutputFacts facts() const override {
     return {"Core ML ML Program", version_ != nullptr ? std::string(version_->ios) : "",
-            tuner_.precision(), tuner_.report()};
+            tuner_.precision(), tuner_.report(), tuner_.compression()};
   }
   std::optional<Placement> placement(const std::string& path) const override {
     return estimate_placement(path);
@@ -106,12 +89,54 @@ class ProgramBackend : public Backend {
   }
 
  private:
+  Passes passes_after_compression() const {
+    const auto split_layers = [this](Module& module) {
+      if (tuner_.uses_halves()) split_long_layers(module);
+      return Obstacles();
+    };
+    return {
+        {"split-layers", split_layers},
+        each_function("fuse-attention",
+                      [this](Graph& graph) {
+                        if (version_->spec >= coreml::kIos18) fuse_attention(graph);
+                      }),
+        each_function("legalise-again", [this](Graph& graph) { return legalise(graph, target()); }),
+        each_function("name-ports",
+                      [](Model& model) {
+                        coreml::make_names_legal(model.signature);
+                        update_output_types(model);
+                      }),
+    };
+  }
+
+  coreml::ProgramTarget target() const { return coreml::ProgramTarget(*version_); }
+
+  WeightStorage storage() const {
+    const auto weigh = [this](Module module) {
+      const Obstacles obstacles = run_passes(module, passes_after_compression());
+      refuse_unless(obstacles.empty(), "cannot convert for {}:\n{}", version_->ios,
+                    describe(obstacles));
+      return coreml::program_size(module, *version_);
+    };
+    return {.has_3_bits = version_->spec >= coreml::kIos18, .weigh = weigh};
+  }
+
+  Obstacles legalise_without_detours(Graph& graph) const {
+    if (!tuner_.uses_halves()) return legalise(graph, target());
+    avoid_detours(graph, target());
+    Obstacles obstacles = legalise(graph, target());
+    if (!obstacles.empty()) return obstacles;
+    avoid_detours(graph, target());  // Spelling an op out makes further ones.
+    return legalise(graph, target());
+  }
+
   Obstacles choose_version(const Module& module) {
     int spec = oldest_spec_for(options_.numerics.weights);
-    for (const Model& model : module.functions) spec = std::max(spec, coreml::oldest_good_version(model).spec);
+    for (const Model& model : module.functions)
+      spec = std::max(spec, coreml::oldest_good_version(model).spec);
     if (module.functions.size() > 1) spec = std::max(spec, coreml::kIos18);
     if (version_ == nullptr) version_ = &coreml::version_of_spec(spec);
-    
+
     return {};
   }
 
@@ -124,7 +149,8 @@ class ProgramBackend : public Backend {
           "a range of sizes keeps a model off the Neural Engine; a list such as {} does not",
           Option{"dim", "32,64,128", "NAME"}));
     }
-    const Obstacles obstacles = fit_interface(model, {.has_fp16 = version_->spec >= coreml::kIos16});
+    const Obstacles obstacles =
+        fit_interface(model, {.has_fp16 = version_->spec >= coreml::kIos16});
     return chain(obstacles, coreml::check_interface(model.signature, *version_));
   }
 

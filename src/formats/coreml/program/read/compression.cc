@@ -12,7 +12,6 @@
 #include "ops/reduce.h"
 #include "ops/shape.h"
 #include "ops/sizes.h"
-#include "ops/palette.h"
 
 namespace pippin::coreml {
 namespace {
@@ -97,7 +96,8 @@ Value as_palette(Value indices, Value tables) {
   if (tables.rank() != indices.rank() + 2 || indices.rank() == 0 || !is_float(tables.dtype()) ||
       tables.size() != tables.dim(0) * tables.dim(-2))
     return {};
-  const Dims shape = tables.dim(0) == 1 ? Dims{tables.dim(-2)} : Dims{tables.dim(0), tables.dim(-2)};
+  const Dims shape =
+      tables.dim(0) == 1 ? Dims{tables.dim(-2)} : Dims{tables.dim(0), tables.dim(-2)};
   return indices.builder().add(Palette{}, cast(indices, DType::kUInt8), reshape(tables, shape));
 }
 

@@ -49,7 +49,8 @@ Writer Emitter::function(const Model& model, std::string_view opset) {
     names_.take(name);
     const bool is_state = model.signature.inputs[i].role == Port::Role::kState;
     const Values& results = model.graph.results;
-    if (is_state) states_.push_back({name, parameters[i], results[results.size() + i - parameters.size()]});
+    if (is_state)
+      states_.push_back({name, parameters[i], results[results.size() + i - parameters.size()]});
     if (!is_state) value_names_[parameters[i]] = name;
     function.message(mil::function::kInputs, (is_state ? encode_named_state : encode_named_type)(
                                                  name, parameters[i].type()));
@@ -91,7 +92,8 @@ Writer Emitter::block(const Graph& graph, const Signature& signature) {
     for (const Value result : state_count > 0 ? node->outputs() : Values()) update_states(result);
   }
   for (const auto& [value, name] : copies) copy(value, name);
-  for (const Value input : sublist(inputs, 0, std::ssize(inputs) - static_cast<int64_t>(state_count))) {
+  for (const Value input :
+       sublist(inputs, 0, std::ssize(inputs) - static_cast<int64_t>(state_count))) {
     if (!read_parameters_.contains(input))
       copy(input, names_.fresh("unused"));  // Core ML needs a reader.
   }

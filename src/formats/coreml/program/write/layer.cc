@@ -98,9 +98,9 @@ Verdict check(const Linear& /*op*/, const Node& node, int /*spec*/) {
 
 void write(Emitter& out, const Linear& /*op*/, const Node& node) {
   const Value weight = node.input(1);
-  const Argument bias =
-      node.input(2) ? Argument("bias", node.input(2))
-                    : Argument("bias", out.zeros(weight.dtype(), weight.dim(0).value()));
+  const Argument bias = node.input(2)
+                            ? Argument("bias", node.input(2))
+                            : Argument("bias", out.zeros(weight.dtype(), weight.dim(0).value()));
   out.emit("linear", {{"x", node.input(0)}, {"weight", weight}, bias}, node);
 }
 

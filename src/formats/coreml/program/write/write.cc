@@ -67,8 +67,9 @@ wire::Writer encode_model(const Module& module, const Version& version, WeightWr
   const Model& main = module.main();
   wire::Writer file;
   file.integer(proto::model::kSpecificationVersion, version.spec);
-  file.message(proto::model::kDescription,
-               is_alone ? write_description(main.signature, main.metadata) : write_description(module));
+  file.message(proto::model::kDescription, is_alone
+                                               ? write_description(main.signature, main.metadata)
+                                               : write_description(module));
   return file.message(proto::model::kMlProgram, program);
 }
 

@@ -4,9 +4,9 @@
 #include "base/progress.h"
 #include "formats/coreml/container/versions.h"
 #include "ir/model.h"
+#include "ir/module.h"
 #include "ir/target.h"
 #include "ops/opaque.h"
-#include "ir/module.h"
 
 namespace pippin::coreml {
 

@@ -1,4 +1,4 @@
-#include "tuning/sample_inputs.h"
+#include "measure/sample_inputs.h"
 
 #include "base/lists.h"
 #include "data/chunking.h"
@@ -38,7 +38,8 @@ std::vector<Arrays> SampleInputs::standing_alone() const {
   if (step_length_ == 0) return given_;
   std::vector<Arrays> starts;
   for (const Arrays& step : given_) {
-    if (starts.empty() || (Chunking::start_of(step) == 0 && starts.size() < kMostStarts)) starts.push_back(step);
+    if (starts.empty() || (Chunking::start_of(step) == 0 && starts.size() < kMostStarts))
+      starts.push_back(step);
   }
   return starts;
 }

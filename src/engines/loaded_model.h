@@ -7,9 +7,9 @@
 namespace pippin {
 
 /// A loaded model. Its functions share their state. Threads may call it, and take turns.
-class Session {
+class LoadedModel {
  public:
-  Session(ModelFile file, EngineOptions options);
+  LoadedModel(ModelFile file, EngineOptions options);
 
   /// An empty name is that of the function with which it was opened.
   Arrays predict(const Arrays& inputs, const std::string& function = {});

@@ -1,6 +1,6 @@
 // Lloyd's algorithm on a histogram. In one dimension a cluster is a run of bins, so a round costs a
 // binary search for each centre, however many values there are.
-#include "tuning/k_means.h"
+#include "compression/rounding/k_means.h"
 
 #include <algorithm>
 #include <cmath>

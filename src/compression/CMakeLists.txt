@@ -1,0 +1,1 @@
+pippin_room(USES compression/rounding measure)

@@ -1,0 +1,46 @@
+#include "compression/budget.h"
+
+#include <cmath>
+#include <queue>
+
+namespace pippin {
+
+double relative_error(int bits) {
+  // Each bit takes off three quarters, but large errors cost more than their square.
+  constexpr double kPenaltyOfFewBits = 2;
+  if (bits == 0) return 0;
+  return std::pow(4, 4 - bits) * (bits < 3 ? kPenaltyOfFewBits : 1);
+}
+
+Allocation climb(const std::vector<Ladder>& ladders, int64_t most_bytes, double enough_loss) {
+  Allocation chosen{std::vector<size_t>(ladders.size()), {{0, 0}}};
+  std::priority_queue<std::pair<double, size_t>> steps;
+  const auto offer = [&](size_t layer) {
+    const size_t at = chosen.rungs[layer];
+    if (at + 1 == ladders[layer].size()) return;
+    const Rung& from = ladders[layer][at];
+    const Rung& to = ladders[layer][at + 1];
+    steps.emplace((from.loss - to.loss) / static_cast<double>(to.bytes - from.bytes), layer);
+  };
+  for (size_t layer = 0; layer < ladders.size(); ++layer) {
+    chosen.path.back().bytes += ladders[layer].front().bytes;
+    chosen.path.back().loss += ladders[layer].front().loss;
+    offer(layer);
+  }
+
+  while (!steps.empty() && chosen.path.back().loss > enough_loss) {
+    const size_t layer = steps.top().second;
+    steps.pop();
+    const Rung& from = ladders[layer][chosen.rungs[layer]];
+    const Rung& to = ladders[layer][chosen.rungs[layer] + 1];
+    const auto [bytes, loss] = chosen.path.back();
+    if (bytes + to.bytes - from.bytes > most_bytes) continue;
+    chosen.path.push_back(
+        {bytes + to.bytes - from.bytes, std::max(loss + to.loss - from.loss, 0.0)});
+    ++chosen.rungs[layer];
+    offer(layer);
+  }
+  return chosen;
+}
+
+}  // namespace pippin

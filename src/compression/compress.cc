@@ -1,0 +1,199 @@
+#include "compression/compress.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/checked.h"
+#include "base/option.h"
+#include "compression/budget.h"
+#include "compression/calibration.h"
+#include "compression/rounding/grid.h"
+#include "ir/rewriter.h"
+#include "runtime/evaluate.h"
+
+namespace pippin {
+namespace {
+
+using Kind = WeightForm::Kind;
+
+/// The form in which each layer is tried.
+constexpr WeightForm kProbe{.kind = Kind::kPalette, .bits = 4, .is_scaled = true};
+/// Other inputs than the few that were judged may fare worse.
+constexpr double kShareOfAllowedNoise = 0.5;
+constexpr int kMostAttempts = 6;
+
+Module copy_of(const Module& module) {
+  Module copy;
+  for (const Model& model : module.functions) {
+    copy.functions.push_back({.graph = Rewriter(folder()).run(model.graph),
+                              .signature = model.signature,
+                              .metadata = model.metadata,
+                              .function = model.function});
+  }
+  return copy;
+}
+
+class Compressor {
+ public:
+  Compressor(Module& module, const Compression& how, const WeightStorage& storage,
+             const Samples& samples, const Progress& progress)
+      : module_(module), how_(how), storage_(storage), layers_(module, storage.takes) {
+    for (const auto& [pattern, form] : how.exceptions) require_match(pattern);
+    const auto is_real = [](const auto& entry) { return !entry.second.are_seeded(); };
+    report_.is_calibrated = std::ranges::any_of(samples, is_real);
+    if (report_.is_calibrated || how.chooses_forms)
+      calibration_.emplace(module, layers_, samples,
+                           how.max_bytes ? Bench::Metric::kTask : Bench::Metric::kNoise, progress);
+    for (size_t layer = 0; layer < layers_.size(); ++layer) ladders_.push_back(ladder_for(layer));
+    rungs_.resize(layers_.size());
+  }
+
+  void fit_into(int64_t most_bytes) {
+    const int64_t least = size_with(rungs_);
+    require(least <= most_bytes, "{}: the least that can be reached is {:.0f}kB",
+            Option{"max-size"}, std::ceil(static_cast<double>(least) / 1e3));
+    estimate_losses(least);
+    int64_t budget = most_bytes - overhead_;
+    for (int64_t excess = 1; excess > 0; budget -= excess) {
+      rungs_ = climb(ladders_, budget).rungs;
+      excess = size_with(rungs_) - most_bytes;
+    }
+  }
+
+  void reach_snr(double snr) {
+    estimate_losses(size_with(rungs_));
+    const double allowed = kShareOfAllowedNoise * std::pow(10, -snr / 10);
+    double aim = allowed;
+    for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
+      rungs_ = climb(ladders_, kMaxInt, aim).rungs;
+      Bench::Weights weights;
+      calibration_.value().for_each_layer(
+          "checking the choice", [&](size_t layer, const Feedback* feedback) {
+            if (form_of(layer).kind != Kind::kFloats)
+              weights[layer] = rounded(job_for(layer, form_of(layer)), feedback);
+          });
+      const double noise = calibration_.value().loss_with(weights);
+      if (noise <= allowed) return;
+      aim *= 0.8 * allowed / noise;
+    }
+  }
+
+  CompressionReport finish() {
+    std::vector<std::optional<Packed>> packed(layers_.size());
+    const auto pack = [&](size_t layer, const Feedback* feedback) {
+      const Rung& rung = ladders_[layer][rungs_[layer]];
+      report_.layers.push_back({layers_[layer].name(), to_string(rung.form), rung.bytes,
+                                how_.chooses_forms ? std::optional(rung.loss) : std::nullopt});
+      if (rung.form.kind == Kind::kFloats) return;
+      packed[layer] = feedback != nullptr ? pack_with(job_for(layer, rung.form), *feedback)
+                                          : pack_lazily(job_for(layer, rung.form));
+    };
+    if (calibration_) calibration_->for_each_layer("rounding weights", pack);
+    for (size_t layer = 0; !calibration_ && layer < layers_.size(); ++layer) pack(layer, nullptr);
+    calibration_.reset();
+    layers_.replace(module_, packed);
+    return report_;
+  }
+
+ private:
+  void require_match(const std::string& pattern) const {
+    for (size_t layer = 0; layer < layers_.size(); ++layer) {
+      if (layers_[layer].matches(pattern)) return;
+    }
+    fail("{}: no layer with large weights is of the kind '{}', or has such a name{}",
+         Option{"weights"}, pattern,
+         layers_.size() > 0 ? "; the first is " + layers_[0].name() : "");
+  }
+
+  const WeightForm& form_of(size_t layer) const { return ladders_[layer][rungs_[layer]].form; }
+
+  PackingJob job_for(size_t layer, WeightForm form) const {
+    const Layer& own = layers_[layer];
+    form.is_scaled = form.is_scaled && own.has_rows_for_results;
+    const bool scales_columns =
+        form.is_scaled && !own.is_convolved && calibration_ && calibration_->watches(layer);
+    return {own.weights, suited_to(form, own.weights.shape()), scales_columns};
+  }
+
+  Rung rung_for(size_t layer, const WeightForm& form) const {
+    if (form.kind == Kind::kFloats) return {form, layers_[layer].weights.byte_count()};
+    const PackingJob job = job_for(layer, form);
+    return {job.form, placeholder(job).bytes(form.bits)};
+  }
+
+  /// What is chosen among, beside a form that was named, are those that the Neural Engine takes.
+  Ladder ladder_for(size_t layer) const {
+    std::optional<WeightForm> fixed = how_.chooses_forms ? std::nullopt : std::optional(how_.form);
+    for (const auto& [pattern, form] : how_.exceptions) {
+      if (layers_[layer].matches(pattern)) fixed = form;
+    }
+    if (fixed) return {rung_for(layer, *fixed)};
+
+    std::vector<WeightForm> forms{{}, {Kind::kIntegers, 8}};
+    for (const int bits : {6, 4, 3, 2}) {
+      if (layers_[layer].suits_palette && (bits != 3 || storage_.has_3_bits))
+        forms.push_back({.kind = Kind::kPalette, .bits = bits, .is_scaled = true});
+    }
+    std::erase_if(forms, [&](const WeightForm& form) {
+      return form.bits != 0 && form.bits <= how_.form.bits;
+    });
+    if (how_.form.bits != 0) forms.push_back(how_.form);
+    Ladder ladder;
+    for (const WeightForm& form : forms) {
+      const Rung rung = rung_for(layer, form);
+      if (ladder.empty() || rung.bytes < ladder.front().bytes) ladder.insert(ladder.begin(), rung);
+    }
+    return ladder;
+  }
+
+  int64_t size_with(const std::vector<size_t>& rungs) const {
+    std::vector<std::optional<Packed>> packed(layers_.size());
+    for (size_t layer = 0; layer < layers_.size(); ++layer) {
+      const WeightForm& form = ladders_[layer][rungs[layer]].form;
+      if (form.kind != Kind::kFloats) packed[layer] = placeholder(job_for(layer, form));
+    }
+    Module trial = copy_of(module_);
+    layers_.replace(trial, packed);
+    return storage_.weigh(std::move(trial));
+  }
+
+  /// Errors of different layers are nearly independent, so their losses add. `least` is the size of
+  /// the output with every layer on its first rung.
+  void estimate_losses(int64_t least) {
+    Calibration& calibration = calibration_.value();
+    calibration.for_each_layer("trying each layer", [&](size_t layer, const Feedback* feedback) {
+      const double loss =
+          calibration.loss_with({{layer, rounded(job_for(layer, kProbe), feedback)}});
+      for (Rung& rung : ladders_[layer]) rung.loss = loss * relative_error(rung.form.bits);
+    });
+    report_.curve = climb(ladders_, kMaxInt).path;
+    overhead_ = least - report_.curve.front().bytes;
+    for (CompressionReport::Point& point : report_.curve) point.bytes += overhead_;
+  }
+
+  Module& module_;
+  const Compression& how_;
+  const WeightStorage& storage_;
+  Layers layers_;
+  std::optional<Calibration> calibration_;
+  std::vector<Ladder> ladders_;
+  std::vector<size_t> rungs_;
+  int64_t overhead_ = 0;
+  CompressionReport report_;
+};
+
+}  // namespace
+
+CompressionReport compress(Module& module, const Compression& how, const WeightStorage& storage,
+                           const Samples& samples, std::optional<double> min_snr,
+                           const Progress& progress) {
+  if (how.max_bytes && how.named_forms().empty() &&
+      storage.weigh(copy_of(module)) <= *how.max_bytes)
+    return {};
+  Compressor compressor(module, how, storage, samples, progress);
+  if (how.max_bytes) compressor.fit_into(*how.max_bytes);
+  if (!how.max_bytes && how.chooses_forms) compressor.reach_snr(min_snr.value());
+  return compressor.finish();
+}
+
+}  // namespace pippin

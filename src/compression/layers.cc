@@ -1,0 +1,111 @@
+#include "compression/layers.h"
+
+#include <fnmatch.h>
+
+#include "base/words.h"
+#include "ir/rewriter.h"
+#include "ops/conv.h"
+#include "ops/elementwise.h"
+#include "ops/index.h"
+#include "ops/palette.h"
+#include "ops/quantize.h"
+#include "ops/shape.h"
+#include "passes/weights.h"
+#include "runtime/evaluate.h"
+
+namespace pippin {
+namespace {
+
+constexpr int64_t kLongestPaletteStride = 2;
+
+Value stored_weights(Builder& b, const Packed& packed) {
+  const Value indices = b.constant(packed.indices);
+  const Value parameters = b.constant(packed.parameters);
+  const bool are_integers = packed.indices.dtype() != DType::kUInt8 || packed.zeros;
+  if (!are_integers) return b.add(Palette{}, indices, parameters);
+  return b.add(Dequantize{}, indices, parameters,
+               packed.zeros ? b.constant(*packed.zeros) : Value());
+}
+
+Value look_up(const Node& node, const Packed& packed) {
+  Builder& b = node.builder();
+  const Value rows = with_weights(node, stored_weights(b, packed)).front();
+  if (!packed.row_scales) return rows;
+  const Value scales = along(b.constant(*packed.row_scales), 0, node.input(0).rank());
+  const Value scaled = rows * b.add(node.op, scales, node.input(1));
+  return packed.column_scales ? scaled * b.constant(*packed.column_scales) : scaled;
+}
+
+/// A palette's scales follow the layer, and are no part of its weights: Core ML has crashed on
+/// that.
+Value multiply(const Node& node, const Packed& packed, Value bias) {
+  Builder& b = node.builder();
+  const Value x =
+      packed.column_scales ? node.input(0) * b.constant(*packed.column_scales) : node.input(0);
+  const Value weights = stored_weights(b, packed);
+  if (!packed.row_scales) return b.add(node.op, x, weights, bias);
+  const auto per_channel = [&](Value vector) {
+    return node.as<Conv>() != nullptr ? along(vector, 1, x.rank()) : vector;
+  };
+  return add_if_given(b.add(node.op, x, weights) * per_channel(b.constant(*packed.row_scales)),
+                      per_channel(bias));
+}
+
+}  // namespace
+
+std::string Layer::name() const {
+  return fmt::format("{} '{}'", readers.front().op, readers.front().name);
+}
+
+bool Layer::matches(const std::string& pattern) const {
+  return std::ranges::any_of(readers, [&](const Source& reader) {
+    return lower_case(reader.op) == lower_case(pattern) || reader.name == pattern ||
+           fnmatch(pattern.c_str(), reader.name.c_str(), 0) == 0;
+  });
+}
+
+Layers::Layers(const Module& module, std::function<bool(const Node&)> is_taken)
+    : is_taken_(std::move(is_taken)) {
+  const auto note = [&](const Node& node) {
+    const Constant* weights = large_weights(node);
+    if (weights == nullptr || !is_taken_(node)) return;
+    if (places_.try_emplace(*weights, layers_.size()).second) layers_.push_back({*weights});
+    Layer& layer = layers_[places_.at(*weights)];
+    layer.readers.push_back(node.source ? *node.source : Source{std::string(node.op.name()), ""});
+    layer.is_looked_up |= node.as<Gather>() != nullptr;
+    layer.has_rows_for_results &= node.as<ConvTranspose>() == nullptr;
+    if (const auto* op = node.as<Conv>()) {
+      layer.is_convolved = true;
+      layer.suits_palette &= sorted(op->strides).back() <= kLongestPaletteStride;
+    }
+  };
+  for (const Model& model : module.functions) for_each_node(model.graph, note);
+}
+
+std::optional<size_t> Layers::of(const Node& node) const {
+  const Constant* weights = large_weights(node);
+  if (weights == nullptr || !is_taken_(node) || !places_.contains(*weights)) return {};
+  return places_.at(*weights);
+}
+
+void Layers::replace(Module& module, const std::vector<std::optional<Packed>>& packed) const {
+  // By layer and old bias, so that functions still share them.
+  std::vector<HashMap<Constant, Constant>> biases(size());
+  const auto corrected = [&](size_t layer, Value bias) {
+    const Tensor& lost = packed[layer].value().lost_means;
+    if (!bias || bias.constant() == nullptr || !lost) return bias;
+    Builder& b = bias.builder();
+    const Value sum = cast(cast(bias, DType::kFloat32) + b.constant(lost), bias.dtype());
+    return b.constant(biases[layer].try_emplace(*bias.constant(), *sum.constant()).first->second);
+  };
+  const auto rule = [&](const Node& node) -> Values {
+    const std::optional<size_t> layer = of(node);
+    if (!layer || !packed[*layer]) return {};
+    const Packed& parts = packed[*layer].value();
+    return {node.as<Gather>() != nullptr ? look_up(node, parts)
+                                         : multiply(node, parts, corrected(*layer, node.input(2)))};
+  };
+  for (Model& model : module.functions) apply_rule(model.graph, folder(), rule);
+}
+
+}  // namespace pippin

@@ -1,0 +1,1 @@
+pippin_room(HOT USES runtime)

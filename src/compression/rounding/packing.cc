@@ -1,0 +1,193 @@
+#include "compression/rounding/packing.h"
+
+#include <memory>
+#include <mutex>
+
+#include "base/parallel.h"
+#include "compression/rounding/grid.h"
+#include "runtime/gemm.h"
+
+namespace pippin {
+namespace {
+
+constexpr int64_t kRowsAtOnce = 1024;
+constexpr int64_t kColumnsAtOnce = 64;
+constexpr int64_t kBytesAroundPart = 128;
+
+/// Hears what each weight becomes, on any thread.
+using Sink = std::function<void(int64_t row, std::span<const Grid::Choice> choices)>;
+
+Tensor in_fp32(const Constant& weights) { return weights.load().cast(DType::kFloat32); }
+
+Grid grid_for(const PackingJob& job, const Tensor& weights, const Feedback* feedback) {
+  return {weights, job.weights.dtype(), job.form,
+          feedback != nullptr ? feedback->importance : std::vector<float>(), job.scales_columns};
+}
+
+void round_to_nearest(const Tensor& weights, const Grid& grid, const Sink& sink) {
+  const int64_t columns = weights.size() / weights.dim(0);
+  parallel_for(weights.dim(0), columns * 4, [&](int64_t first, int64_t last) {
+    std::vector<Grid::Choice> choices(columns);
+    for (int64_t row = first; row < last; ++row) {
+      for (int64_t j = 0; j < columns; ++j)
+        choices[j] = grid.nearest(row, j, weights.data<float>()[row * columns + j]);
+      sink(row, choices);
+    }
+  });
+}
+
+/// What a run of columns is owed by those after it is one product. Within the run it goes one by
+/// one.
+void round_rows_with_feedback(const Tensor& weights, int64_t top, int64_t height, const Grid& grid,
+                              const Feedback& feedback, const Sink& sink) {
+  const int64_t columns = std::ssize(feedback.order);
+  const Matrix<const float> shares{feedback.shares.data(), columns};
+  std::vector<float> errors(height * columns);
+  std::vector<float> owed(height * kColumnsAtOnce);
+  std::vector<Grid::Choice> choices(height * columns);
+
+  for (int64_t end = columns; end > 0; end -= kColumnsAtOnce) {
+    const int64_t start = std::max<int64_t>(end - kColumnsAtOnce, 0);
+    if (end < columns) {
+      gemm(Product<float>{height,
+                          end - start,
+                          columns - end,
+                          {&errors[end], columns},
+                          shares.from(end, start),
+                          {owed.data(), kColumnsAtOnce}},
+           /*portable=*/false);
+    }
+    parallel_for(height, kColumnsAtOnce * kColumnsAtOnce, [&](int64_t first, int64_t last) {
+      for (int64_t j = end - 1; j >= start; --j) {
+        const int64_t column = feedback.order[j];
+        const float* share = &shares.at(j, start);
+        for (int64_t i = first; i < last; ++i) {
+          float* own = &owed[i * kColumnsAtOnce];
+          const float weight = weights.data<float>()[(top + i) * columns + column];
+          const Grid::Choice choice = choices[i * columns + column] =
+              grid.nearest(top + i, column, weight + own[j - start]);
+          const float error = errors[i * columns + j] = weight - choice.value;
+          for (int64_t k = 0; k < j - start; ++k) own[k] += error * share[k];
+        }
+      }
+    });
+  }
+  for (int64_t i = 0; i < height; ++i)
+    sink(top + i, std::span(choices).subspan(i * columns, columns));
+}
+
+void round_all(const Tensor& weights, const Grid& grid, const Feedback* feedback,
+               const Sink& sink) {
+  if (feedback == nullptr || feedback->shares.empty()) return round_to_nearest(weights, grid, sink);
+  for (int64_t top = 0; top < weights.dim(0); top += kRowsAtOnce)
+    round_rows_with_feedback(weights, top, std::min(kRowsAtOnce, weights.dim(0) - top), grid,
+                             *feedback, sink);
+}
+
+DType index_type(const WeightForm& form) {
+  if (form.kind == WeightForm::Kind::kPalette) return DType::kUInt8;
+  if (form.is_asymmetric) return form.bits == 8 ? DType::kUInt8 : DType::kUInt4;
+  return form.bits == 8 ? DType::kInt8 : DType::kInt4;
+}
+
+void store_indices(Tensor& indices, int64_t row, std::span<const Grid::Choice> choices) {
+  const auto lowest = static_cast<int>(lowest_value(indices.dtype()));
+  uint8_t* out = indices.mutable_data<uint8_t>() + row * std::ssize(choices);
+  for (const Grid::Choice& choice : choices) *out++ = static_cast<uint8_t>(choice.index + lowest);
+}
+
+/// `grid` gives null for a placeholder.
+Packed with_parameters(const PackingJob& job, Constant indices,
+                       const std::function<const Grid*()>& grid) {
+  const auto part = [&](DType dtype, const Shape& shape, auto numbers_of) {
+    return Constant::deferred(dtype, shape, [=] {
+      const Grid* found = grid();
+      return found != nullptr ? Tensor::of(shape, std::invoke(numbers_of, *found)).cast(dtype)
+                              : Tensor::zeros(dtype, shape);
+    });
+  };
+  const DType dtype = job.weights.dtype();
+  const int64_t rows = job.weights.shape()[0];
+  const Shape shape = parameter_shape(job.form, job.weights.shape());
+  Packed packed{std::move(indices), job.form.kind == WeightForm::Kind::kPalette
+                                        ? part(dtype, shape, &Grid::tables)
+                                        : part(dtype, shape, &Grid::scales)};
+  if (job.form.is_asymmetric) packed.zeros = part(index_type(job.form), shape, &Grid::zeros);
+  if (job.form.is_scaled) packed.row_scales = part(dtype, {rows}, &Grid::scales);
+  if (job.scales_columns)
+    packed.column_scales = part(dtype, {job.weights.size() / rows}, &Grid::column_scales);
+  return packed;
+}
+
+}  // namespace
+
+int64_t Packed::bytes(int bits) const {
+  int64_t total = indices.size() * bits / 8 + kBytesAroundPart;
+  for (const std::optional<Constant>& part :
+       {std::optional(parameters), zeros, row_scales, column_scales}) {
+    if (part) total += part->size() * bit_width(part->dtype()) / 8 + kBytesAroundPart;
+  }
+  return total;
+}
+
+Packed pack_lazily(const PackingJob& job) {
+  struct Shared {
+    std::mutex finding;
+    std::optional<Grid> grid;
+  };
+  const auto grid = [job, shared = std::make_shared<Shared>()] {
+    // The lock is not held during the search, in which this thread may take up other work.
+    std::unique_lock lock(shared->finding);
+    if (shared->grid) return &*shared->grid;
+    lock.unlock();
+    Grid found = grid_for(job, in_fp32(job.weights), nullptr);
+    lock.lock();
+    if (!shared->grid) shared->grid = std::move(found);
+    return &*shared->grid;
+  };
+  const auto indices = [job, grid] {
+    const Grid& found = *grid();
+    Tensor all(index_type(job.form), job.weights.shape());
+    round_to_nearest(in_fp32(job.weights), found,
+                     [&](int64_t row, auto choices) { store_indices(all, row, choices); });
+    return all;
+  };
+  return with_parameters(
+      job, Constant::deferred(index_type(job.form), job.weights.shape(), indices), grid);
+}
+
+Packed pack_with(const PackingJob& job, const Feedback& feedback) {
+  const Tensor weights = in_fp32(job.weights);
+  const auto grid = std::make_shared<const Grid>(grid_for(job, weights, &feedback));
+  Tensor indices(index_type(job.form), weights.shape());
+  Tensor lost = Tensor::zeros(DType::kFloat32, {weights.dim(0)});
+  round_all(weights, *grid, &feedback, [&](int64_t row, auto choices) {
+    store_indices(indices, row, choices);
+    const float* exact = weights.data<float>() + row * choices.size();
+    for (size_t j = 0; j < choices.size(); ++j)
+      lost.mutable_data<float>()[row] += (exact[j] - choices[j].value) * feedback.means[j];
+  });
+  Packed packed = with_parameters(job, indices, [grid] { return grid.get(); });
+  packed.lost_means = lost;
+  return packed;
+}
+
+Packed placeholder(const PackingJob& job) {
+  const auto zeros = [dtype = index_type(job.form), shape = job.weights.shape()] {
+    return Tensor::zeros(dtype, shape);
+  };
+  return with_parameters(job, Constant::deferred(index_type(job.form), job.weights.shape(), zeros),
+                         [] { return nullptr; });
+}
+
+Tensor rounded(const PackingJob& job, const Feedback* feedback) {
+  const Tensor weights = in_fp32(job.weights);
+  Tensor values(DType::kFloat32, weights.shape());
+  round_all(weights, grid_for(job, weights, feedback), feedback, [&](int64_t row, auto choices) {
+    std::ranges::transform(choices, values.mutable_data<float>() + row * choices.size(),
+                           &Grid::Choice::value);
+  });
+  return values;
+}
+
+}  // namespace pippin
