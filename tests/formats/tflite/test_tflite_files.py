@@ -161,7 +161,7 @@ def test_unsupported_operators_are_all_named(tmp_path):
 
 def test_variables_bring_a_notice(tmp_path):
     done = pippin("inspect", CASES["LSTM-0"].save(tmp_path))
-    assert "initial values" in done.stdout + done.stderr
+    assert "starts from zeros" in done.stdout + done.stderr
 
 
 def test_a_subgraph_that_calls_itself(tmp_path):
