@@ -1,4 +1,4 @@
-"""Measures Pippin beside cp, onnx2coreml, coremltools and onnxruntime, in one run.
+"""Measures Pippin beside cp, onnx2coreml, coremltools, coreai-onnx and onnxruntime, in one run.
 
 Usage: run.py [MODEL...]. It prints the tables of docs/performance.md and draws its plot.
 """
@@ -24,10 +24,14 @@ OUTPUT = FOLDER / "written/out.mlpackage"
 THREADS = 2
 ROUNDS = 3
 REPEATS = 9
-FORMATS = ("mlpackage", "mlmodel", "onnx", "caffe2")
+FORMATS = ("mlpackage", "mlmodel", "aimodel", "onnx", "caffe2")
 BEYOND_OTHERS = ("nodes_200k", "weights_2gib")
 
 ONNX2COREML = "import sys, onnx2coreml; onnx2coreml.convert(sys.argv[1]).save(sys.argv[2])"
+COREAI_ONNX = """
+import pathlib, sys, coreai_onnx
+coreai_onnx.convert(sys.argv[1]).save_asset(pathlib.Path(sys.argv[2]))
+"""
 COREMLTOOLS = """
 import sys, coremltools, numpy, torch, models
 model, example = models.torch_model(sys.argv[1])
@@ -44,6 +48,9 @@ done.save(sys.argv[2])
 class Cost:
     seconds: float
     mebibytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.3f} s, {self.mebibytes:.0f} MiB"
 
 
 def measure(command: list[str | Path], repeats: int = 1) -> Cost | None:
@@ -116,7 +123,7 @@ def memory_row(name: str) -> list[str]:
     """The peak for each output format, or a dash where the format cannot hold the model."""
     row = [name]
     for extension in FORMATS:
-        flags = ["--precision", "fp16"] if extension.startswith("ml") else ["--reexport"]
+        flags = ["--reexport"] if extension in ("onnx", "caffe2") else ["--precision", "fp16"]
         output = OUTPUT.with_suffix(f".{extension}")
         cost = measure([PIPPIN, "convert", model_file(name, FOLDER), "-o", output, *flags])
         row.append(f"{cost.mebibytes:.0f}" if cost else "-")
@@ -125,6 +132,20 @@ def memory_row(name: str) -> list[str]:
 
 def ratio(first: Cost | None, second: Cost | None) -> str:
     return f"{first.seconds / second.seconds:.3g}" if first and second else "-"
+
+
+def core_ai_row(name: str) -> list[str]:
+    """coreai-onnx keeps fp32, so the two are compared there."""
+    path, output = model_file(name, FOLDER), OUTPUT.with_suffix(".aimodel")
+    convert: list[str | Path] = [PIPPIN, "convert", path, "-o", output, "--precision"]
+    peer = measure([sys.executable, "-c", COREAI_ONNX, path, output])
+    single, half = (measure([*convert, precision], 5) for precision in ("fp32", "fp16"))
+    assert single and half, f"{name} does not convert"
+    program = (output / "main.mlirb").replace(FOLDER / "main.mlirb")
+    parts = measure(["cp", path, OUTPUT], 5), measure(["openssl", "dgst", "-sha256", program], 5)
+    program.unlink()
+    floor = Cost(sum(part.seconds for part in parts if part), 0)
+    return [name, str(half), ratio(half, floor), str(single), str(peer or "-")]
 
 
 def benchmark(name: str) -> tuple[list[str], dict[str, Cost | None]]:
@@ -144,7 +165,7 @@ def benchmark(name: str) -> tuple[list[str], dict[str, Cost | None]]:
         inference = inference_ratio(path)
     row = [
         name,
-        f"{ours.seconds:.3f} s, {ours.mebibytes:.0f} MiB",
+        str(ours),
         ratio(ours, costs["cp"]),
         ratio(costs.get("onnx2coreml"), ours),
         ratio(costs.get("coremltools"), ours),
@@ -187,6 +208,12 @@ def main() -> None:
     print("|---" * (1 + len(FORMATS)) + "|")
     for name in costs:
         print(f"| {' | '.join(memory_row(name))} |", flush=True)
+    print(
+        "\n| To Core AI | Pippin, fp16 | / (`cp` + `openssl dgst`) | Pippin, fp32 | coreai-onnx |"
+    )
+    print("|---" * 5 + "|")
+    for name in (name for name in costs if name in TORCH_MODELS):
+        print(f"| {' | '.join(core_ai_row(name))} |", flush=True)
     if not sys.argv[1:]:
         plot(costs, ROOT / "docs/performance.svg")
 

@@ -7,6 +7,7 @@
 
 #include <chrono>
 #include <mutex>
+#include <utility>
 
 #include "api/convert.h"
 #include "api/inspect.h"
@@ -15,9 +16,11 @@
 #include "base/option.h"
 #include "base/words.h"
 #include "engines/engine.h"
+#include "engines/host.h"
 #include "library/bridge.h"
 #include "pippin/backend.h"
 #include "report/summary.h"
+#include "targets/coreml/program/placement.h"
 
 namespace pippin {
 namespace {
@@ -198,6 +201,17 @@ void bind_runner(nb::module_& m) {
       .def("reset", &Runner::reset, Unlocked());
 }
 
+void bind_devices(nb::module_& m) {
+  m.def("set_host_command",
+        [](const std::vector<std::string>& words) { return std::exchange(host_command(), words); });
+  m.def("likely_off_neural_engine", [](const std::string& package) {
+    nb::dict reasons;
+    for (const Obstacle& op : estimate_placement(package).off)
+      reasons[lenient(op.node)] = lenient(op.reason);
+    return reasons;
+  });
+}
+
 void bind_backend(nb::module_& m) {
   m.def("supports_device", v1::backend::supports_device);
   m.def("supports_op", v1::backend::supports_op);
@@ -224,5 +238,6 @@ NB_MODULE(_core, m) {
   pippin::bind_source(m);
   pippin::bind_commands(m);
   pippin::bind_runner(m);
+  pippin::bind_devices(m);
   pippin::bind_backend(m);
 }

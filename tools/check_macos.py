@@ -100,6 +100,8 @@ def build_file(prefix: Path, folder: Path) -> str:
         room = source.with_name("CMakeLists.txt")
         if room.exists() and re.search(r"pippin_room\((?!HOT)", room.read_text()):
             lines.append("  flags = -DPIPPIN_INTERNAL -include-pch common.pch")
+        elif source.parent.name == "python":
+            lines.append("  flags = -DPIPPIN_INTERNAL")
     return "\n".join(lines) + "\n"
 
 

@@ -1,5 +1,6 @@
 """Converts ONNX, TFLite, Core ML and Caffe2 models, and checks the result on any machine."""
 
+import sys
 from pathlib import Path
 
 from pippin import _core, steps
@@ -20,6 +21,10 @@ from pippin._results import (
 )
 
 __version__ = _core.version()
+
+# Apple's runtimes run in a child process, which finds its modules where this one does.
+_HOST = f"import sys; sys.path[:] = {[*map(str, sys.path)]!a}; import pippin._host as h; h.main()"
+_core.set_host_command([sys.executable, "-c", _HOST])
 
 __all__ = [
     "BadInputError",

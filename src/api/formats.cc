@@ -4,6 +4,7 @@
 
 #include "base/words.h"
 #include "targets/caffe2/backend.h"
+#include "targets/coreai/backend.h"
 #include "targets/coreml/detector.h"
 #include "targets/coreml/network/backend.h"
 #include "targets/coreml/program/backend.h"
@@ -17,11 +18,12 @@ std::unique_ptr<Backend> core_ml(const TargetOptions& options) {
   return with_detector(kStage(options), options);
 }
 
-constexpr unsigned kCoreMl = kEdits | kSystems | kPrecision | kWeights | kImages | kLabels;
+constexpr unsigned kApple = kEdits | kSystems | kPrecision | kWeights | kImages | kLabels;
 
 constexpr auto kFormats = std::to_array<OutputFormat>({
-    {".mlpackage", kCoreMl | kCalibration | kState | kFunctions, core_ml<program_backend>},
-    {".mlmodel", kCoreMl | kNetworkLayers, core_ml<network_backend>},
+    {".mlpackage", kApple | kCalibration | kState | kFunctions, core_ml<program_backend>},
+    {".mlmodel", kApple | kNetworkLayers, core_ml<network_backend>},
+    {".aimodel", kApple | kCalibration | kState | kFunctions, core_ai_backend},
     {".onnx", kEdits | kOnnxNodes, onnx_backend},
     {".caffe2", kEdits, caffe2_backend},
 });

@@ -8,6 +8,7 @@
 #include "ir/text.h"
 #include "passes/optimise.h"
 #include "report/drawing.h"
+#include "targets/coreai/backend.h"
 
 namespace pippin {
 namespace {
@@ -20,9 +21,14 @@ int64_t weight_bytes(const Graph& graph) {
   return bits / 8;
 }
 
+/// A file's name, for the format that suits the system.
+std::string output_for(const std::string& system) {
+  if (has_core_ai(system)) return "model.aimodel";
+  return coreml::version_named(system).spec >= coreml::kIos15 ? "model.mlpackage" : "model.mlmodel";
+}
+
 void add_outlook(const ModelFile& file, Request request, Inspection& found, Model& shown) {
-  const bool has_programs = coreml::version_named(request.target.system).spec >= coreml::kIos15;
-  request.target.path = has_programs ? "model.mlpackage" : "model.mlmodel";
+  request.target.path = output_for(request.target.system);
   Outlook outlook = try_conversion(file, request);
   found.target = outlook.target;
   found.obstacles = outlook.obstacles;

@@ -299,7 +299,8 @@ Rows check_options() {
        "The signal-to-noise ratio that every output must reach",
        [](Request& r, const Given& g) { r.target.numerics.min_snr = g.number(); }},
       {"engine", "NAME", kConvert | kVerify | kRun,
-       "What runs a Core ML model: pippin, or on a Mac coreml", set_engine},
+       "What runs the model: pippin; coreai; on a Mac coreml, coreml-cpu, coreml-gpu or coreml-ane",
+       set_engine},
       {"report", "FILE.html", kConvert | kVerify,
        "Verify, and write a page on accuracy, placement and weights", set_report},
   };

@@ -8,6 +8,7 @@
 #include "base/lists.h"
 #include "base/option.h"
 #include "base/output.h"
+#include "formats/coreai/read/read.h"
 #include "report/report.h"
 
 namespace pippin {
@@ -235,6 +236,7 @@ Verification verify(const ModelFile& source, const ModelFile& converted, const R
   if (!report.empty())
     require_writable(report,
                      chain(source.files().paths(), converted.files().paths(), request.files_read));
+  if (converted.format() == Format::kCoreAi) coreai::check_hash(converted.path());
   Verification done = compare_models(source, converted, request, Effort::kThorough);
   done.notices = chain(request.notices, done.notices);
   source.files().require_unchanged();

@@ -29,6 +29,12 @@ std::string best_labels(const Tensor& scores, const Tensor& labels) {
   return text;
 }
 
+/// Empty for a format that has no images or labels.
+Signature signature_with_roles(const ModelFile& model) {
+  if (model.format() == Format::kCoreMl) return coreml::read_signature(model.path(), folder());
+  return model.format() == Format::kCoreAi ? model.read({}).signature : Signature();
+}
+
 /// NAME.png, or a name like it that is free.
 std::string picture_path(std::string name) {
   std::replace(name.begin(), name.end(), '/', '_');
@@ -52,9 +58,7 @@ std::string present_outputs(const ModelFile& model, const Arrays& outputs,
                             const std::string& path) {
   const bool wants_png = extension_of(path) == ".png";
   if (!path.empty() && !wants_png) save_npz(path, outputs);
-  const Signature signature = model.format() == Format::kCoreMl
-                                  ? coreml::read_signature(model.path(), folder())
-                                  : Signature();
+  const Signature signature = signature_with_roles(model);
   const auto images = std::ranges::count_if(signature.outputs, &Port::is_image);
   require(!wants_png || images == 1, "a .png holds one image, and the model gives {}", images);
   std::string text;

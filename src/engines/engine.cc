@@ -5,6 +5,7 @@
 #include "base/lists.h"
 #include "data/feeds.h"
 #include "engines/core_ml_engine.h"
+#include "engines/hosted_engine.h"
 #include "engines/row_engine.h"
 #include "ops/opaque.h"
 #include "sources/selection.h"
@@ -104,7 +105,9 @@ class OwnEngine : public Engine {
 }  // namespace
 
 void require_engine_name(const std::string& name) {
-  require(name == "pippin" || name == "coreml", "the engine is pippin or coreml, not '{}'", name);
+  std::vector<std::string_view> names{"pippin", "coreml"};
+  for (const HostedRuntime& runtime : hosted_runtimes()) names.push_back(runtime.name);
+  require(contains(names, name), "the engine is one of {}, not '{}'", join(names), name);
 }
 
 std::unique_ptr<Engine> open_engine(const ModelFile& file, const EngineOptions& options) {
@@ -113,6 +116,10 @@ std::unique_ptr<Engine> open_engine(const ModelFile& file, const EngineOptions& 
                            : preferred != nullptr ? preferred
                                                   : "pippin";
   require_engine_name(name);
+  for (const HostedRuntime& runtime : hosted_runtimes()) {
+    if (runtime.name == name && (runtime.format == file.format() || !options.name.empty()))
+      return with_batches(hosted_engine(runtime, file, options), file);
+  }
   if (name == "coreml" && file.format() == Format::kCoreMl)
     return with_batches(core_ml_engine(file, options), file);
   require(options.name != "coreml", "the coreml engine runs only Core ML models");

@@ -9,7 +9,7 @@
 namespace pippin {
 
 struct EngineOptions {
-  /// "pippin" or "coreml". Empty for Pippin's executor or, on a Core ML model, $PIPPIN_ENGINE.
+  /// Empty for Pippin's executor or, on a model that it runs, $PIPPIN_ENGINE.
   std::string name = {};
   std::string entry = {};                 ///< A signature or function.
   std::vector<std::string> outputs = {};  ///< Values to give in place of the model's outputs.

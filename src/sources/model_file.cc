@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "formats/caffe2/read/read.h"
+#include "formats/coreai/read/read.h"
 #include "formats/coreml/container/package.h"
 #include "formats/coreml/read/read.h"
 #include "formats/onnx/read/read.h"
@@ -45,6 +46,8 @@ Format format_of_file(Bytes bytes) {
   if (content.size() >= 8 && content.substr(4, 4) == "ORTM") {
     fail("it is in onnxruntime's own .ort format; use the .onnx file from which it was made");
   }
+  require(!content.starts_with("ML\xEFR"),
+          "it is MLIR bytecode; for Core AI, name the .aimodel folder");
   reject_look_alikes(content);
   // Both protobuf formats start with a version number in field 1.
   require(content.front() == '\x08', "it is not an ONNX, TFLite or Core ML model");
@@ -54,12 +57,15 @@ Format format_of_file(Bytes bytes) {
 
 Format format_of_folder(const fs::path& folder) {
   if (coreml::is_package(folder)) return Format::kCoreMl;
+  if (coreai::is_model(folder)) return Format::kCoreAi;
   if (caffe2::is_model(folder)) return Format::kCaffe2;
   require(!fs::exists(folder / "coremldata.bin"),
           "it is a compiled Core ML model; use the .mlpackage or .mlmodel from which it was made");
   require(!fs::exists(folder / "saved_model.pb"),
           "it is a TensorFlow SavedModel; export it to TFLite or ONNX first");
-  fail("it is a folder, but has neither a package's Manifest.json nor Caffe2's predict_net.pb");
+  fail(
+      "it is a folder, but has neither a package's Manifest.json, nor Core AI's main.mlirb, nor "
+      "Caffe2's predict_net.pb");
 }
 
 }  // namespace
@@ -105,6 +111,7 @@ Model ModelFile::read(ReadOptions options) const {
       case Format::kTflite: return tflite::read(file_, options);
       case Format::kCaffe2: return caffe2::read(path_, options);
       case Format::kCoreMl: return coreml::read(path_, options);
+      case Format::kCoreAi: return coreai::read(path_, options);
       default: return onnx::read(file_, options, overridden_);
     }
   });

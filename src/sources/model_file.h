@@ -8,7 +8,7 @@
 
 namespace pippin {
 
-enum class Format { kOnnx, kTflite, kCoreMl, kCaffe2 };
+enum class Format { kOnnx, kTflite, kCoreMl, kCoreAi, kCaffe2 };
 
 /// A model that can be read any number of times, as for different input shapes.
 class ModelFile {

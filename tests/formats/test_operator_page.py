@@ -15,6 +15,7 @@ from tflite_cases import CASES
 FORMATS = {
     "mlpackage": ["ios15", "ios16", "ios17", "ios18"],
     "mlmodel": ["ios11.2", "ios12", "ios13", "ios14"],
+    "aimodel": ["ios27"],
     "onnx": [None],
     "caffe2": [None],
 }
@@ -27,7 +28,7 @@ shape-like inputs made constant. A cell gives the oldest target that takes as ma
 newest does, and the count where that is not all. Most of the others have an input or output that
 the format cannot pass. `pippin inspect MODEL --target T` has the verdict for a real model.
 """
-COLUMNS = "| Op | .mlpackage | .mlmodel | .onnx | .caffe2 |\n|---|---|---|---|---|"
+COLUMNS = "| Op | .mlpackage | .mlmodel | .aimodel | .onnx | .caffe2 |\n|---|---|---|---|---|---|"
 
 
 def converts(path, options, output, target):

@@ -14,6 +14,7 @@ std::string_view target() {
 
 auto mutator() {
   if (target() == "tflite") return pippin::fuzz::with_other_word;
+  if (target() == "coreai") return pippin::fuzz::with_other_varint;
   const bool has_text = target() == "text" || target() == "pipeline" || target() == "arrays";
   return has_text ? pippin::fuzz::with_other_number : pippin::fuzz::with_other_field;
 }

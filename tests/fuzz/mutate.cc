@@ -122,6 +122,15 @@ std::string with_other_word(std::string_view bytes, Random& random) {
   return changed;
 }
 
+std::string with_other_varint(std::string_view bytes, Random& random) {
+  std::string changed(bytes);
+  if (changed.empty()) return changed;
+  char& byte = changed[random() % changed.size()];
+  const auto step = static_cast<int>(random() % 9) - 4;
+  byte = static_cast<char>(random() % 2 == 0 ? byte + 2 * step : 2 * (step + 4) + 1);
+  return changed;
+}
+
 std::string with_other_number(std::string_view text, Random& random) {
   constexpr std::string_view kDigits = "0123456789";
   std::string changed(text);

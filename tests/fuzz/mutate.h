@@ -14,6 +14,8 @@ using Random = std::minstd_rand;
 std::string with_other_field(std::string_view message, Random& random);
 /// Overwrites an aligned number of 4 or 8 bytes.
 std::string with_other_word(std::string_view bytes, Random& random);
+/// Overwrites a byte with one of MLIR's one-byte numbers, which are odd.
+std::string with_other_varint(std::string_view bytes, Random& random);
 /// Replaces a decimal number.
 std::string with_other_number(std::string_view text, Random& random);
 

@@ -19,7 +19,8 @@ from cli import ROOT
 from onnx_nodes import NAMES, case
 from tflite_cases import CASES
 
-TARGETS = ["onnx", "tflite", "program", "network", "caffe2", "arrays", "text", "pipeline"]
+TARGETS = ["onnx", "tflite", "program", "network", "coreai", "caffe2", "arrays", "text", "pipeline"]
+EXTENSIONS = {"program": "mlpackage", "network": "mlmodel", "coreai": "aimodel", "caffe2": "caffe2"}
 WORK = ROOT / "build-sanitize/fuzz"
 LARGEST_SEED = 4096
 FLAGS = [
@@ -51,10 +52,18 @@ def converted(path, extension):
     pippin.convert(path, output, precision="fp32")
     if extension == "caffe2":
         return both(output / "predict_net.pb", output / "init_net.pb")
+    if extension == "aimodel":
+        return (output / "main.mlirb").read_bytes()
     if extension == "mlpackage":
         data = output / "Data/com.apple.CoreML"
         return both(data / "model.mlmodel", data / "weights/weight.bin")
     return output.read_bytes()
+
+
+def classifier_metadata():
+    output, shapes = WORK / "seed.aimodel", ROOT / "examples/shapes.onnx"
+    pippin.convert(shapes, output, images={"image": pippin.Image()}, labels=list("abcd"))
+    return (output / "metadata.json").read_bytes()
 
 
 def array_files():
@@ -76,14 +85,15 @@ def seeds(target):
     elif target == "tflite":
         yield from (graph.save(WORK).read_bytes() for graph in CASES.values())
     else:
-        extensions = {"program": "mlpackage", "network": "mlmodel", "caffe2": "caffe2"}
+        if target == "coreai":
+            yield classifier_metadata()
         for path in (case(name)[0] for name in NAMES if "expanded" not in name):
             with contextlib.suppress(pippin.Error):
                 if target == "text":
                     yield pippin.inspect(path, ir=True).json["ir"].encode()
                 else:
                     yield (
-                        converted(path, extensions[target])
+                        converted(path, EXTENSIONS[target])
                         if target != "onnx"
                         else path.read_bytes()
                     )

@@ -51,6 +51,7 @@ std::vector<Request> ways() {
           way("mlpackage", {{"target", "ios18"}, {"weights", "int4"}}),
           way("onnx", {{"reexport", ""}, {"opset", "10"}}),
           way("onnx", {}),
+          way("aimodel", {}),
           way("mlpackage", {{"verify", ""}})};
 }
 
@@ -91,6 +92,20 @@ std::string nets_of(std::string_view data) {
   return scratch("in.caffe2");
 }
 
+/// JSON is the metadata of a sound program, and anything else is a program.
+std::string asset_of(std::string_view data) {
+  std::string asset = scratch("in.aimodel");
+  if (data.starts_with("{")) {
+    convert(ModelFile(PIPPIN_DEMO_MODEL),
+            {.target = {.path = asset, .numerics = {Precision::kFp32}}});
+    stored("in.aimodel/metadata.json", data);
+  } else {
+    stored("in.aimodel/metadata.json", R"({"assetVersion": "2.0"})");
+    stored("in.aimodel/main.mlirb", data);
+  }
+  return asset;
+}
+
 Model model_of(Graph graph) {
   Model model{.graph = std::move(graph)};
   for (const Value input : model.graph.parameters())
@@ -119,6 +134,8 @@ void read_and_convert(std::string_view target, std::string_view data, Request op
                                  ? steps::parse_pipeline(data)
                                  : steps::Pipeline{.post = steps::parse_steps(data)};
     convert_file(PIPPIN_DEMO_MODEL, options);
+  } else if (target == "coreai") {
+    convert_file(asset_of(data), options);
   } else if (target == "program") {
     convert_file(package_of(data), options);
   } else {

@@ -11,6 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 import pippin
 from apple import load_program
 from cli import assert_close
+from core_ai import HAS_CORE_AI, run_by_apple
 from small_onnx import ort_run
 
 
@@ -182,3 +183,6 @@ def test_random_graph(data):
         pippin.convert(model, package, precision="fp32", target=target, dims=dims)
         load_program(package)
         assert_close(*pippin.load(package).predict({"x": graph.input}).values(), expected)
+        if HAS_CORE_AI:
+            pippin.convert(model, Path(folder, "m.aimodel"), precision="fp32", dims=dims)
+            assert_close(*run_by_apple(Path(folder, "m.aimodel"), {"x": graph.input}), expected)

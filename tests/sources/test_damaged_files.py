@@ -16,7 +16,8 @@ from onnx_nodes import NAMES, case
 from tflite_cases import CASES
 
 ROUNDS = int(os.environ.get("DAMAGE_ROUNDS", "200"))
-OUTPUTS = ("mlpackage", "mlmodel", "onnx", "caffe2")
+OUTPUTS = ("mlpackage", "mlmodel", "aimodel", "onnx", "caffe2")
+UNDAMAGED = (".json", ".hash")
 
 
 def sound_model(kind, folder, rng):
@@ -35,7 +36,9 @@ def sound_model(kind, folder, rng):
 
 def damage(model, rng):
     files = sorted(path for path in model.rglob("*") if path.is_file()) or [model]
-    path = rng.choice([path for path in files if path.stat().st_size and path.suffix != ".json"])
+    path = rng.choice(
+        [path for path in files if path.stat().st_size and path.suffix not in UNDAMAGED]
+    )
     data = bytearray(path.read_bytes())
     for _ in range(rng.choice([1, 1, 2, 4])):
         at = rng.randrange(len(data))

@@ -3,10 +3,10 @@
 #include "base/lists.h"
 #include "ir/rewriter.h"
 #include "ops/elementwise.h"
-#include "ops/sequence.h"
 #include "ops/shape.h"
 #include "runtime/evaluate.h"
 #include "targets/coreml/usual_shapes.h"
+#include "targets/sequences.h"
 
 namespace pippin {
 namespace {
@@ -37,33 +37,6 @@ class InterfaceRewriter : public Rewriter {
 
   const InterfaceLimits& limits_;
 };
-
-void spell_out_sequences(Model& model) {
-  std::vector<Port> ports;
-  Values results;
-  for (size_t i = 0; i < model.graph.results.size(); ++i) {
-    const Port& port = model.signature.outputs[i];
-    Value value = model.graph.results[i];
-    const auto* optional = value.produced_by<OptionalOp>();
-    if (optional != nullptr && optional->kind == OptionalOp::Kind::kSome) value = value.operand(0);
-    const std::optional<Values> items = items_of(value);
-    if (items)
-      model.notices.push_back(fmt::format("output '{}' is a sequence, and becomes {} outputs",
-                                          port.name, items->size()));
-    const Values parts = items.value_or(Values{value});
-    for (size_t index = 0; index < parts.size(); ++index) {
-      const std::string suffix = items ? fmt::format(".{}", index) : "";
-      Port& added = ports.emplace_back(port);
-      added.type = parts[index].type();
-      added.name += suffix;
-      added.source_name += suffix;
-      results.push_back(parts[index]);
-    }
-  }
-  model.signature.outputs = ports;
-  model.graph.results = results;
-  tidy(model.graph);
-}
 
 /// Returns whether any port changes.
 bool fit_ports(std::vector<Port>& ports, std::string_view role, const InterfaceLimits& limits,

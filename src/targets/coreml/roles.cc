@@ -7,7 +7,7 @@
 #include "ops/elementwise.h"
 #include "ops/shape.h"
 #include "runtime/evaluate.h"
-#include "targets/coreml/classifiers.h"
+#include "targets/classifiers.h"
 
 namespace pippin {
 namespace {

@@ -18,6 +18,7 @@ from ml_dtypes import finfo
 import pippin
 from apple import evaluate, load_program, op_types
 from cli import assert_close
+from core_ai import HAS_CORE_AI, is_lost_operand, run_by_apple
 from onnx_nodes import NAMES, NOT_COMPARED, NOT_RUN, case, reason
 
 NOT_FED = {
@@ -27,6 +28,7 @@ NOT_FED = {
 TARGETS = {
     "mlpackage": ("ios15", "ios16", "ios17", "ios18"),
     "mlmodel": ("ios13", "ios14"),
+    "aimodel": ("ios27",),
     "onnx": (),
     "caffe2": (),
 }
@@ -99,6 +101,13 @@ def replay(name, output):
             raise
         return [*notes, "integers-too-large"]
     assert_all_close(results, expected, keeps_shapes=output.suffix != ".mlmodel")
+    if output.suffix == ".aimodel":
+        try:
+            assert_all_close(run_by_apple(output, feeds), expected)
+        except RuntimeError as error:
+            if not is_lost_operand(error):
+                raise
+            return [*notes, "no-value-by-apple"]
     if output.suffix != ".mlpackage":
         return notes
     if (results := values_by_apple(output, feeds)) is None:
@@ -109,6 +118,8 @@ def replay(name, output):
 
 @pytest.mark.parametrize("extension", TARGETS)
 def test_corpus(extension, tmp_path):
+    if extension == "aimodel" and not HAS_CORE_AI:
+        pytest.skip("coreai-core is not installed")
     lines, faults = [], {}
     for name in NAMES:
         if reason(NOT_RUN | NOT_COMPARED | NOT_FED, name):

@@ -5,6 +5,7 @@ import copy
 import pytest
 
 from cli import UNSUPPORTED, Refused, pippin, run
+from core_ai import needs_core_ai, run_by_apple
 from tflite_cases import CASES, HASHTABLES, assert_matches
 from tflite_models import interpreter, invoke
 
@@ -47,3 +48,14 @@ def test_converted(name, tmp_path):
     pippin("convert", path, "-o", package, "--precision=fp32")
     got = list(run(package, graph.feeds, tmp_path).values())
     assert_matches(graph, got, invoke(interpreter(path), graph.feeds))
+
+
+@needs_core_ai
+@pytest.mark.parametrize("name", CASES)
+def test_on_core_ai(name, tmp_path):
+    graph = CASES[name]
+    path, written = graph.save(tmp_path), tmp_path / "model.aimodel"
+    pippin("convert", path, "-o", written, "--precision=fp32")
+    assert_matches(
+        graph, run_by_apple(written, graph.feeds), invoke(interpreter(path), graph.feeds)
+    )

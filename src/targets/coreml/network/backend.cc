@@ -6,7 +6,7 @@
 #include "ops/classical.h"
 #include "passes/optimise.h"
 #include "runtime/evaluate.h"
-#include "targets/coreml/classifiers.h"
+#include "targets/classifiers.h"
 #include "targets/coreml/network/classical.h"
 #include "targets/coreml/network/crops.h"
 #include "targets/coreml/network/custom_layers.h"

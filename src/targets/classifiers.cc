@@ -1,4 +1,4 @@
-#include "targets/coreml/classifiers.h"
+#include "targets/classifiers.h"
 
 #include "base/lists.h"
 #include "ops/classical.h"

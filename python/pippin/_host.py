@@ -1,0 +1,55 @@
+"""The child process in which one of Apple's runtimes runs. src/engines/host.h is the other end.
+
+Its arguments are the engine, the model and a folder. A byte on standard input, which is a socket,
+says that the folder's arrays.npz holds a call. A byte in return says that it holds the results.
+"""
+
+import os
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+import numpy as np
+
+from pippin._runtimes import Call, Runtime, Unavailable, open_runtime
+
+_BAD_INPUT, _UNSUPPORTED = 2, 3
+
+
+def _read_call(path: Path) -> Call:
+    with np.load(path) as arrays:
+        inputs, outputs = arrays["inputs"].tolist(), arrays["outputs"].tolist()
+        return Call(
+            inputs={name: arrays[str(place)] for place, (name, _) in enumerate(inputs)},
+            outputs=[name for name, _ in outputs],
+            function=arrays["function"].item(),
+            roles=dict(inputs + outputs),
+            labels=arrays["labels"].tolist() if "labels" in arrays else [],
+        )
+
+
+def _serve(runtime: Runtime, path: Path) -> None:
+    while os.read(0, 1):
+        results = runtime.predict(_read_call(path))
+        np.savez(path, *results)
+        os.write(0, b"\n")
+
+
+def _end(error: Exception, status: int) -> NoReturn:
+    """At once, so that this stays the last line of the log."""
+    print("\n" + (" ".join(str(error).split()) or repr(error)), file=sys.stderr, flush=True)
+    os._exit(status)
+
+
+def main() -> None:
+    engine, model, folder = sys.argv[1:]
+    try:
+        _serve(open_runtime(engine, model, folder), Path(folder, "arrays.npz"))
+    except Unavailable as error:
+        _end(error, _UNSUPPORTED)
+    except Exception as error:
+        _end(error, _BAD_INPUT)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,165 @@
+"""Apple's runtimes behind one interface. Either can abort its process, so `_host` holds them."""
+
+import asyncio
+import importlib
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+COMPUTE_UNITS = {"coreml-cpu": "CPU_ONLY", "coreml-gpu": "CPU_AND_GPU", "coreml-ane": "CPU_AND_NE"}
+
+
+class Unavailable(Exception):
+    """This system lacks the runtime, or a part of it."""
+
+
+@dataclass(frozen=True)
+class Call:
+    inputs: Mapping[str, Array]
+    outputs: Sequence[str]
+    function: str = ""
+    roles: Mapping[str, str] = field(default_factory=dict)
+    """By port, such as "array" or "bgr_image". An image is [1, channels, height, width]."""
+    labels: Sequence[str | int] = ()
+
+    def picture(self, name: str) -> Any:
+        from PIL import Image
+
+        planes = self.inputs[name][0]
+        if len(planes) == 1:
+            return Image.fromarray(planes[0] if planes.dtype == np.uint8 else np.float32(planes[0]))
+        rgb = planes[::-1] if self.roles[name] == "bgr_image" else planes
+        return Image.fromarray(np.ascontiguousarray(rgb.transpose(1, 2, 0)))
+
+    def planes(self, name: str, picture: Any) -> Array:
+        if self.roles[name] == "gray_image":
+            return np.asarray(picture)[None, None]
+        rgb = np.asarray(picture.convert("RGB")).transpose(2, 0, 1)
+        return (rgb[::-1] if self.roles[name] == "bgr_image" else rgb)[None]
+
+
+class Runtime(Protocol):
+    def predict(self, call: Call) -> list[Array]:
+        """State starts as zeros, and lasts from one call to the next."""
+
+
+def _imported(module: str, extra: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise Unavailable(f"{error}; install it with: pip install 'pippin[{extra}]'") from None
+
+
+def coremltools_on_mac() -> Any:
+    if sys.platform != "darwin":
+        raise Unavailable("Core ML needs a Mac")
+    return _imported("coremltools", "device")
+
+
+def private_copy(model: str | Path, folder: str | Path) -> str:
+    """coremltools writes the manifest of any package that it opens."""
+    if not Path(model).is_dir():
+        return str(model)
+    return str(shutil.copytree(model, Path(folder, "model.mlpackage"), dirs_exist_ok=True))
+
+
+def _dtype(descriptor: Any) -> str:
+    """The runtime's name for it, as NumPy has it once the runtime has brought in ml_dtypes."""
+    return str(descriptor.dtype).replace("float8e", "float8_e")
+
+
+class CoreAi:
+    def __init__(self, path: str | Path) -> None:
+        self._runtime = _imported("coreai.runtime", "coreai")
+        asset = _imported("coreai.authoring", "coreai").AIModelAsset.load(Path(path))
+        self._loop = asyncio.new_event_loop()
+        self._opened = AsyncExitStack()
+        self._model = self._loop.run_until_complete(
+            self._opened.enter_async_context(asset.executable())
+        )
+        self._functions: dict[str, Any] = {}
+        self._state: dict[str, Any] = {}
+
+    def close(self) -> None:
+        self._loop.run_until_complete(self._opened.aclose())
+        self._loop.close()
+
+    def _feed(self, call: Call, name: str, descriptor: Any) -> Any:
+        if hasattr(descriptor, "dtype"):
+            return self._runtime.NDArray(np.array(call.inputs[name], _dtype(descriptor), order="C"))
+        if not self._runtime.HAS_IMAGE_SUPPORT:
+            raise Unavailable("Apple's runtime takes no images on this system")
+        return call.picture(name)
+
+    def function(self, name: str) -> Any:
+        if name not in self._functions:
+            self._functions[name] = self._model.load_function(name)
+        return self._functions[name]
+
+    def predict(self, call: Call) -> list[Array]:
+        function = self.function(call.function or "main")
+        ports = function.desc
+        for key in ports.state_names:
+            if key not in self._state:
+                held = ports.state_descriptor(key)
+                self._state[key] = self._runtime.NDArray(np.zeros(held.shape, _dtype(held)))
+        state = {key: self._state[key] for key in ports.state_names}
+        inputs = {k: self._feed(call, k, ports.input_descriptor(k)) for k in ports.input_names}
+        results = self._loop.run_until_complete(function(inputs, state))
+        # Copies, as a result may point into the model. fp32 holds the types that NumPy lacks.
+        arrays = (results[key].numpy() for key in call.outputs)
+        return [np.array(x, x.dtype if x.dtype.isbuiltin == 1 else np.float32) for x in arrays]
+
+
+class CoreMl:
+    def __init__(self, path: str | Path, units: str) -> None:
+        self._tools = coremltools_on_mac()
+        self._path = str(path)
+        self._units = self._tools.ComputeUnit[units]
+        self._functions: dict[str, Any] = {}
+        self._state: Any = None
+
+    @staticmethod
+    def _feed(call: Call, name: str, kind: str) -> Any:
+        array = call.inputs[name]
+        if kind == "imageType":
+            return call.picture(name)
+        return array if kind == "multiArrayType" else array.item()
+
+    @staticmethod
+    def _result(call: Call, name: str, value: Any) -> Array:
+        if isinstance(value, Mapping):
+            return np.array([[value[label] for label in call.labels]])
+        if call.roles[name].endswith("_image"):
+            return call.planes(name, value)
+        return np.atleast_1d(value)
+
+    def predict(self, call: Call) -> list[Array]:
+        if call.function not in self._functions:
+            self._functions[call.function] = self._tools.models.MLModel(
+                self._path, compute_units=self._units, function_name=call.function or None
+            )
+        model = self._functions[call.function]
+        ports = model.get_spec().description
+        ports = next((own for own in ports.functions if own.name == call.function), ports)
+        kinds = {port.name: port.type.WhichOneof("Type") for port in ports.input}
+        feeds = {name: self._feed(call, name, kinds[name]) for name in call.inputs}
+        if ports.state and self._state is None:
+            self._state = model.make_state()
+        results = model.predict(feeds, state=self._state if ports.state else None)
+        return [self._result(call, name, results[name]) for name in call.outputs]
+
+
+def open_runtime(engine: str, path: str, scratch: str) -> Runtime:
+    if engine == "coreai":
+        return CoreAi(path)
+    return CoreMl(private_copy(path, scratch), COMPUTE_UNITS[engine])

@@ -1,0 +1,1 @@
+pippin_room(USES formats/coreai)

@@ -1,0 +1,187 @@
+// Gathers, scatters, sorts and reductions. Core AI's indices count from the end where negative.
+#include "ops/index.h"
+
+#include "base/lists.h"
+#include "formats/coreai/write/remedies.h"
+#include "formats/coreai/write/table.h"
+#include "ops/reduce.h"
+#include "ops/remedies.h"
+#include "ops/shape.h"
+
+namespace pippin::coreai {
+namespace {
+
+using enum DType;
+
+/// On iOS 27.0, an argmax and a top-k in fp16 are reported to give wrong numbers.
+constexpr DTypeSet kSortable = kSigned | kUnsigned | DTypeSet{kFloat32, kFloat64};
+
+Verdict check(const Gather& op, const Node& /*n*/) {
+  if (op.batch_dims != 0) return Objection{"Core AI's gathers have no batch axes"};
+  if (op.axis != 0)
+    return Objection{"Core AI gathers along the first axes", gather_along_first_axis};
+  return {};
+}
+
+/// Each index as a list of one coordinate.
+Val as_coordinates(Emitter& e, Value indices) {
+  const TensorType result(kInt32, chain(type_of(indices).shape, {1}));
+  if (indices.constant() != nullptr)
+    return e.constant(Code::saturated(indices.constant()->load(), kInt32).reshaped(result.shape));
+  return e.primitive("expand_dims", {e.whole(indices, kInt32), e.i32({indices.rank()})}, result);
+}
+
+Vals write(Emitter& e, const Gather& /*op*/, const Node& n) {
+  return {e.primitive("gather_nd", {e[n.input(0)], as_coordinates(e, n.input(1))},
+                      type_of(n.output()))};
+}
+
+Verdict check(const GatherNd& op, const Node& /*n*/) {
+  return op.batch_dims == 0 ? Verdict() : Objection{"Core AI's gathers have no batch axes"};
+}
+
+Vals write(Emitter& e, const GatherNd& /*op*/, const Node& n) {
+  return {
+      e.primitive("gather_nd", {e[n.input(0)], e.whole(n.input(1), kInt32)}, type_of(n.output()))};
+}
+
+Verdict check_other_sizes(const Node& n, int64_t axis) {
+  const Ints others = other_axes({axis}, n.input(0).rank());
+  if (pick(n.input(0).shape(), others) == pick(n.input(1).shape(), others)) return {};
+  return Objection{"Core AI needs indices with the other sizes of the data"};
+}
+
+Verdict check(const GatherElements& op, const Node& n) { return check_other_sizes(n, op.axis); }
+
+Vals write(Emitter& e, const GatherElements& op, const Node& n) {
+  const Vals operands{e[n.input(0)], e.whole(n.input(1), kInt32), e.axis(op.axis)};
+  return {e.primitive("gather_along_axis", operands, type_of(n.output()))};
+}
+
+Verdict check(const ScatterElements& op, const Node& n) {
+  if (Verdict verdict = check_other_sizes(n, op.axis)) return verdict;
+  const DType dtype = n.input(0).dtype();
+  if (op.mode == ScatterMode::kAdd)
+    return check_dtype("a scatter that adds", dtype, kFloats | kSigned);
+  if (op.mode != ScatterMode::kMul) return {};
+  return check_dtype("a scatter that multiplies", dtype, kFloats | DTypeSet{kInt64});
+}
+
+Vals write(Emitter& e, const ScatterElements& op, const Node& n) {
+  constexpr std::array kModes{UpdateMode::kReplace, UpdateMode::kAdd, UpdateMode::kMul,
+                              UpdateMode::kMin, UpdateMode::kMax};
+  const Vals operands{e[n.input(0)], e.whole(n.input(1), kInt32), e[n.input(2)], e.axis(op.axis)};
+  const Ref mode =
+      e.program().mode(AttributeCode::kScatterMode, kModes[static_cast<size_t>(op.mode)]);
+  return {e.primitive("scatter_along_axis", operands, operands[0]->tensor, mode)};
+}
+
+Verdict check(const ScatterNd& op, const Node& /*n*/) {
+  if (op.mode == ScatterMode::kReplace) return {};
+  return Objection{"Core AI's scatter_nd only replaces", scatter_along_rows};
+}
+
+Vals write(Emitter& e, const ScatterNd& /*op*/, const Node& n) {
+  const Vals operands{e[n.input(0)], e.whole(n.input(1), kInt32), e[n.input(2)]};
+  const TensorType scalar = operands[0]->tensor.with_shape({});
+  return {e.with_region("primitive.scatter_nd_v1", operands, operands[0]->tensor, {scalar, scalar},
+                        [](Code& /*region*/, const Vals& in) { return Vals{in[1]}; })};
+}
+
+Verdict check(const TopK& op, const Node& n) {
+  if (n.output().dim(op.axis) == n.input(0).dim(op.axis)) return {};
+  return Objection{"Core AI sorts only whole axes", sort_then_slice};
+}
+
+Vals write(Emitter& e, const TopK& op, const Node& n) {
+  const Val x = e[n.input(0)];
+  const Val axis = e.axis(op.axis);
+  const Val order = e.primitive("argsort", {x, axis, e.flag(op.largest), /*stable=*/e.flag(true)},
+                                x->tensor.with_dtype(kInt32));
+  return {e.primitive("gather_along_axis", {x, order, axis}, x->tensor), e.cast(order, op.dtype)};
+}
+
+Vals write(Emitter& e, const NonZero& op, const Node& n) {
+  const TensorType result = type_of(n.output()).with_dtype(kInt32);
+  return {e.cast(e.primitive("non_zero", {e[n.input(0)]}, result), op.dtype)};
+}
+
+Ints reduced_axes(const Reduce& op) { return op.axes; }
+Ints reduced_axes(const ArgReduce& op) { return {op.axis}; }
+
+template <class Reducer>
+Verdict check_kept_axes(const Reducer& op) {
+  if (op.keep_dims) return {};
+  return Objection{"Core AI's reductions keep their axes", [op](const Node& n) {
+                     Reducer keeping = op;
+                     keeping.keep_dims = true;
+                     const Value kept = n.builder().add(keeping, n.input(0));
+                     return Values{squeeze(kept, reduced_axes(op))};
+                   }};
+}
+
+Verdict check(const Reduce& op, const Node& n) {
+  if (n.input(0).size() == 0) return Objection{"there is nothing to reduce", without_empty_inputs};
+  if (op.kind == Reduce::Kind::kSum || op.kind == Reduce::Kind::kProd) {
+    constexpr DTypeSet kAccumulated = kFloats | DTypeSet{kInt32, kInt64, kUInt64};
+    if (Verdict verdict = check_dtype("a sum or a product", n.input(0).dtype(), kAccumulated))
+      return verdict;
+  }
+  const bool is_real_mean = op.kind == Reduce::Kind::kMean && is_float(n.input(0).dtype());
+  if (op.kind <= Reduce::Kind::kMax || is_real_mean) return check_kept_axes(op);
+  return Objection{"Core AI lacks this reduction"};
+}
+
+Reduction reduction_for(Reduce::Kind kind, DType dtype) {
+  switch (kind) {
+    case Reduce::Kind::kSum: return Reduction::kSum;
+    case Reduce::Kind::kProd: return Reduction::kProduct;
+    case Reduce::Kind::kMin: return dtype == kBool ? Reduction::kAll : Reduction::kMin;
+    default: return dtype == kBool ? Reduction::kAny : Reduction::kMax;
+  }
+}
+
+Vals write(Emitter& e, const Reduce& op, const Node& n) {
+  const Val x = e[n.input(0)];
+  if (op.kind == Reduce::Kind::kMean) return {mean(e, x, op.axes)};
+  return {reduce(e, reduction_for(op.kind, x->tensor.dtype()), x, op.axes)};
+}
+
+Verdict check(const ArgReduce& op, const Node& /*n*/) {
+  if (op.kind == ArgReduce::Kind::kMax) return check_kept_axes(op);
+  return Objection{"Core AI has no argmin", as_arg_max};
+}
+
+Vals write(Emitter& e, const ArgReduce& op, const Node& n) {
+  return {e.cast(argmax(e, e[n.input(0)], op.axis), op.dtype)};
+}
+
+Verdict check(const CumSum& op, const Node& /*n*/) {
+  return op.exclusive ? Objection{"Core AI's scan is inclusive", as_inclusive_sums} : Verdict();
+}
+
+Vals write(Emitter& e, const CumSum& op, const Node& n) {
+  const Vals operands{e[n.input(0)], e.scalar(static_cast<double>(op.axis), kUInt32),
+                      e.flag(op.reverse)};
+  return {e.primitive("scan", operands, operands[0]->tensor,
+                      e.program().mode(AttributeCode::kScanMode, ScanMode::kSum))};
+}
+
+constexpr std::array kTable{
+    lowering<Gather, write, check>(kPlain),
+    lowering<GatherNd, write, check>(kPlain),
+    lowering<GatherElements, write, check>(kPlain),
+    lowering<ScatterElements, write, check>(kPlain),
+    lowering<ScatterNd, write, check>(kPlain),
+    lowering<TopK, write, check>(kSortable),
+    lowering<NonZero, write>(kPlain),
+    lowering<Reduce, write, check>(kPlain),
+    lowering<ArgReduce, write, check>(kSortable),
+    lowering<CumSum, write, check>(kFloats | kSigned),
+};
+
+}  // namespace
+
+std::span<const Lowering> index_lowerings() { return kTable; }
+
+}  // namespace pippin::coreai

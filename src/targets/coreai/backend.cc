@@ -1,0 +1,68 @@
+#include "targets/coreai/backend.h"
+
+#include "base/option.h"
+#include "formats/coreai/read/read.h"
+#include "formats/coreai/write/write.h"
+#include "ir/spelling.h"
+#include "passes/legalise.h"
+#include "passes/optimise.h"
+#include "targets/coreai/interface.h"
+#include "tuning/tuner.h"
+
+namespace pippin {
+namespace {
+
+Obstacles legalise_for_core_ai(Graph& graph) { return legalise(graph, coreai::CoreAiTarget()); }
+
+class CoreAiBackend : public Backend {
+ public:
+  explicit CoreAiBackend(const TargetOptions& options)
+      : options_(options), tuner_(options.numerics, options.progress) {
+    require(options.system.empty() || has_core_ai(options.system),
+            "an .aimodel is for ios27 (macos27); for {}, write a .mlpackage", options.system);
+    refuse_unless(!options.core_ml.detector,
+                  "{} makes a pipeline for Vision, which is Core ML's; for an .aimodel, suppress "
+                  "boxes with {}",
+                  Option{"detector"}, Option{"post"});
+  }
+
+  Passes passes() override {
+    const auto fit_ports = [this](Model& model) {
+      return fit_core_ai_interface(model, options_.core_ml.predicted_name);
+    };
+    return {
+        tuner_.survey(),
+        optimise_pass(),
+        each_function("fit-ports", fit_ports),
+        tolerant(tuner_.widen()),
+        tolerant(each_function("legalise", legalise_for_core_ai)),
+        tuner_.lower_precision(),
+        tuner_.compress(),
+        each_function("legalise-again", legalise_for_core_ai),
+        each_function("name-ports", make_port_names_distinct),
+    };
+  }
+
+  void write(const Module& module, const std::string& path) const override {
+    coreai::write(module, path, options_.progress);
+  }
+
+  OutputFacts facts() const override {
+    return {"Core AI", coreai::CoreAiTarget().name(), tuner_.precision(), tuner_.report()};
+  }
+  bool may_replace_folder(const std::string& path) const override { return coreai::is_model(path); }
+
+ private:
+  TargetOptions options_;
+  Tuner tuner_;
+};
+
+}  // namespace
+
+bool has_core_ai(std::string_view system) { return system == "ios27" || system == "macos27"; }
+
+std::unique_ptr<Backend> core_ai_backend(const TargetOptions& options) {
+  return std::make_unique<CoreAiBackend>(options);
+}
+
+}  // namespace pippin

@@ -1,0 +1,90 @@
+#include "targets/coreai/interface.h"
+
+#include "base/lists.h"
+#include "edits/app.h"
+#include "formats/coreai/write/write.h"
+#include "ir/rewriter.h"
+#include "ops/elementwise.h"
+#include "ops/reduce.h"
+#include "runtime/evaluate.h"
+#include "targets/classifiers.h"
+#include "targets/sequences.h"
+
+namespace pippin {
+namespace {
+
+using Role = Port::Role;
+
+/// Replaces one result, which is a classifier's scores, by the place of the best.
+class BestPlace : public Rewriter {
+ public:
+  explicit BestPlace(size_t result) : Rewriter(folder()), result_(result) {}
+
+ private:
+  Value visit_result(size_t index, Value value) override {
+    return index == result_ ? cast(arg_max(value, -1), DType::kInt32) : value;
+  }
+
+  size_t result_;
+};
+
+/// Core AI has no strings, so a label that is one becomes its place in the list.
+void number_the_label(Model& model) {
+  std::vector<Port>& ports = model.signature.outputs;
+  const auto label = std::ranges::find(ports, Role::kLabel, &Port::role);
+  const auto scores = std::ranges::find(ports, Role::kScores, &Port::role);
+  if (label == ports.end() || scores == ports.end() || label->type.dtype() != DType::kString)
+    return;
+  const size_t index = label - ports.begin();
+  model.graph.results[index] = model.graph.results[scores - ports.begin()];
+  tidy(model.graph);
+  model.graph = BestPlace(index).run(model.graph);
+  label->type = model.graph.results[index].type();
+}
+
+void tell_of_plain_ports(Model& model) {
+  for (const Port& port : model.signature.inputs) {
+    if (!port.is_image() || coreai::is_writable_image(port)) continue;
+    model.notices.push_back(fmt::format(
+        "input '{}': Core AI's images are in colour and of one size, so it is an array {}",
+        port.name, port.type));
+  }
+  for (const Port& port : model.signature.outputs) {
+    if (port.is_image())
+      model.notices.push_back(
+          fmt::format("output '{}': the image is an array {}", port.name, port.type));
+    if (port.role == Role::kScores)
+      model.notices.push_back(
+          fmt::format("Core AI has no classifiers: '{}' is an array, the labels are listed in "
+                      "metadata.json, and a predicted name is given as its place in that list",
+                      port.name));
+  }
+}
+
+Obstacles unpassable(const std::vector<Port>& ports, std::string_view side) {
+  Obstacles obstacles;
+  for (const Port& port : ports) {
+    if (port.type.kind() == Type::Kind::kUnknown) continue;  // Its producer is the obstacle.
+    const std::string label = fmt::format("{} '{}'", side, port.name);
+    if (const Verdict verdict = coreai::check_type(port.type)) {
+      obstacles.push_back({label, verdict->reason});
+    } else if (!port.type.is_ranked() && side == "input") {
+      obstacles.push_back({label, "its rank is not known"});
+    }
+  }
+  return obstacles;
+}
+
+}  // namespace
+
+Obstacles fit_core_ai_interface(Model& model, const std::string& predicted_name) {
+  recognise_classifier(model, /*has_classical_forms=*/false);
+  number_the_label(model);
+  name_prediction(model.signature, predicted_name);
+  spell_out_sequences(model);
+  tell_of_plain_ports(model);
+  return chain(unpassable(model.signature.inputs, "input"),
+               unpassable(model.signature.outputs, "output"));
+}
+
+}  // namespace pippin
