@@ -9,6 +9,7 @@
 #include "base/option.h"
 #include "base/output.h"
 #include "data/chunking.h"
+#include "formats/coreai/read/read.h"
 #include "report/report.h"
 
 namespace pippin {
@@ -335,6 +336,7 @@ Verification verify(const ModelFile& source, const ModelFile& converted, const R
   if (!report.empty())
     require_writable(report,
                      chain(source.files().paths(), converted.files().paths(), request.files_read));
+  if (converted.format() == Format::kCoreAi) coreai::check_hash(converted.path());
   Verification done = compare_models(whole_source(source, {}, request.edits), converted, request,
                                      Effort::kThorough);
   done.notices = chain(request.notices, done.notices);

@@ -6,6 +6,7 @@
 #include "data/chunking.h"
 #include "data/feeds.h"
 #include "engines/core_ml_engine.h"
+#include "engines/hosted_engine.h"
 #include "engines/row_engine.h"
 #include "engines/variants.h"
 #include "ir/ports.h"
@@ -55,7 +56,7 @@ class OwnEngine : public Engine {
     for (size_t i = 0; i < results.size(); ++i) {
       const Port& port = signature_.outputs[i];
       if (port.is_state() && !is_given(inputs.at(state++), given)) {
-        (*options_.state)[inputs[state - 1].name_in_source()] = results[i].tensor;
+        options_.state->tensors[inputs[state - 1].name_in_source()] = results[i].tensor;
         continue;
       }
       for (Array& array : to_arrays({port}, {results[i]})) outputs.push_back(std::move(array));
@@ -70,8 +71,8 @@ class OwnEngine : public Engine {
 
   Datum feed(const Port& port, const Arrays& inputs) const {
     if (port.is_state() && !is_given(port, inputs)) {
-      const auto kept = options_.state->find(port.name_in_source());
-      if (kept != options_.state->end() && admits(port.type, kept->second.shape()))
+      const auto kept = options_.state->tensors.find(port.name_in_source());
+      if (kept != options_.state->tensors.end() && admits(port.type, kept->second.shape()))
         return kept->second;
     }
     return feed_for(port, inputs, /*loose_rank=*/file_.format() == Format::kCoreMl);
@@ -127,6 +128,10 @@ std::unique_ptr<Engine> open_function(const ModelFile& file, const EngineOptions
                            : preferred != nullptr ? preferred
                                                   : "pippin";
   require_engine_name(name);
+  for (const HostedRuntime& runtime : hosted_runtimes()) {
+    if (runtime.name == name && (runtime.format == file.format() || !options.name.empty()))
+      return with_batches(hosted_engine(runtime, file, options), file);
+  }
   if (name == "coreml" && file.format() == Format::kCoreMl)
     return with_batches(core_ml_engine(file, options), file);
   require(options.name != "coreml", "the coreml engine runs only Core ML models");
@@ -136,7 +141,9 @@ std::unique_ptr<Engine> open_function(const ModelFile& file, const EngineOptions
 }  // namespace
 
 void require_engine_name(const std::string& name) {
-  require(name == "pippin" || name == "coreml", "the engine is pippin or coreml, not '{}'", name);
+  std::vector<std::string_view> names{"pippin", "coreml"};
+  for (const HostedRuntime& runtime : hosted_runtimes()) names.push_back(runtime.name);
+  require(contains(names, name), "the engine is one of {}, not '{}'", join(names), name);
 }
 
 std::unique_ptr<Engine> open_engine(const ModelFile& file, const EngineOptions& options) {

@@ -8,11 +8,16 @@
 
 namespace pippin {
 
-/// By the name of its input in the source.
-using State = std::map<std::string, Tensor>;
+class Host;
+
+/// What the functions of a model keep between calls.
+struct State {
+  std::map<std::string, Tensor> tensors;  ///< By the name of its input in the source.
+  std::shared_ptr<Host> host;             ///< Another runtime's process, which keeps them itself.
+};
 
 struct EngineOptions {
-  /// "pippin" or "coreml". Empty for Pippin's executor or, on a Core ML model, $PIPPIN_ENGINE.
+  /// Empty for Pippin's executor or, on a model that it runs, $PIPPIN_ENGINE.
   std::string name = {};
   std::string entry = {};                 ///< A signature or function.
   std::vector<std::string> outputs = {};  ///< Values to give in place of the model's outputs.

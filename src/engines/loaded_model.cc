@@ -22,7 +22,7 @@ Arrays LoadedModel::predict(const Arrays& inputs, const std::string& function) {
 
 void LoadedModel::reset() {
   const std::scoped_lock lock(turn_);
-  options_.state->clear();
+  *options_.state = {};
   std::erase_if(engines_,
                 [](const auto& entry) { return !entry.second || entry.second->keeps_own_state(); });
 }

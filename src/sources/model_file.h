@@ -8,7 +8,7 @@
 
 namespace pippin {
 
-enum class Format { kOnnx, kTflite, kCoreMl, kCaffe2, kOnnxFolder };
+enum class Format { kOnnx, kTflite, kCoreMl, kCaffe2, kCoreAi, kOnnxFolder };
 
 /// A converted model of several functions has an entry under this prefix for each, with the name of
 /// the source's function from which it was made.
