@@ -64,6 +64,13 @@ Value Log1p::decompose(Value x) const {
   return cast(select(equal(sum, 1), wide, log(sum) * factor), x.dtype());
 }
 
+bool needs_fp64_input(const Node& node) {
+  if (node.as<Log1p>() == nullptr || node.output().dtype() != DType::kFloat64) return false;
+  Value x = node.input(0);
+  while (x.producer() != nullptr && x.producer()->op.has(kKeepsOrder)) x = x.operand(0);
+  return x.producer() == nullptr;
+}
+
 Value expm1(Value x) {
   const Value wide = widened(x);
   const Value half = tanh(wide / 2);

@@ -17,6 +17,9 @@ struct Log1p {
   Value decompose(Value x) const;
 };
 
+/// Whether the node is a Log1p of a model's input in fp64, all of whose digits may count.
+bool needs_fp64_input(const Node& node);
+
 /// exp(x) - 1, which keeps its digits near zero.
 Value expm1(Value x);
 

@@ -32,8 +32,8 @@ Verdict check_tensors(const Node& node) {
     if (!contains(value.shape(), 0) || is_shape_of_scalar) continue;
     return Objection{"Core ML has no empty tensors", without_empty_inputs};
   }
-  if (node.as<Log1p>() != nullptr && node.output().dtype() == DType::kFloat64)
-    return Objection{"Core ML has no f64, and f32 makes -1 of an argument near it", no_remedy};
+  if (needs_fp64_input(node))
+    return Objection{"Core ML has no f64, and f32 makes -1 of an input near it", no_remedy};
   if (gives_empty_tensor(node))
     return Objection{"Core ML has no empty tensors", without_empty_inputs};
   for (const Value value : values) {
