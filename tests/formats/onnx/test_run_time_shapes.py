@@ -14,6 +14,7 @@ CONSTANTS = {
     "one": np.array(1),
     "first": np.array([0]),
     "ones": np.array([1]),
+    "four": np.array([4]),
     "go": np.array(True),
     "no_rows": np.zeros((0, 4), np.float32),
     "pairs": np.array([-1, 2]),
@@ -53,6 +54,12 @@ BODIES = {
     "bounds that are slices themselves": """
         places = Range(zero, n, one) next = Add(n, first) at = Sub(next, ones)
         start = Slice(places, at, next) end = Add(start, ones) y = Slice(x, start, end, first)""",
+    "a resize in a loop": """
+        y = Loop(n, go, no_rows) <body = b (int64 i, bool going, float[?,4] before)
+            => (bool again, float[?,4] after) {
+            again = Identity(going) next = Add(i, one) height = Unsqueeze(next, first)
+            sizes = Concat<axis=0>(height, four) rows = Resize(x, , , sizes)
+            after = Concat<axis=0>(before, rows) }>""",
     "overlapping frames": """
         t = Transpose(x) frames = Unsqueeze(t, first)
         twice = Add(n, n) odd = Add(twice, ones) even = Add(odd, ones) length = Add(even, ones)

@@ -10,6 +10,15 @@ namespace pippin::onnx {
 
 using wire::Writer;
 
+namespace {
+
+/// Such as axes or sizes.
+bool is_short_list(const Constant& value) {
+  return value.dtype() == DType::kInt64 && value.shape().size() == 1 && value.size() <= 16;
+}
+
+}  // namespace
+
 GraphWriter::Parts GraphWriter::write(const Model& model) {
   const Graph& graph = model.graph;
   const std::vector<Port>& outputs = model.signature.outputs;
@@ -46,10 +55,17 @@ void GraphWriter::write_nodes(const Graph& graph, Writer& out) {
 void GraphWriter::write_calls(const Node& node, Writer& out) {
   Spelling spelling(opset_);
   const Terms results = spell(spelling, node).results;
-  const auto name_term = [this](const Term& term) {
+  const auto name_term = [&](const Term& term) {
     const Value* value = term.as<Value>();
-    return value != nullptr ? name_of(*value)
-                            : add_initializer(std::get<Constant>(term.held), "const");
+    const Constant* constant = value != nullptr ? value->constant() : term.as<Constant>();
+    if (constant != nullptr && &out != &parts_.nodes && is_short_list(*constant)) {
+      // ONNX's shape inference does not see the numbers in an outer graph's initializers.
+      std::string name = names_.fresh("list");
+      add_node(out, "Constant", {}, {name},
+               {tensor_attribute("value", tensors_.tensor(name, *constant))});
+      return name;
+    }
+    return value != nullptr ? name_of(*value) : add_initializer(*constant, "const");
   };
   for (const NamedCall& call :
        name_calls(spelling, results, define_results(node), names_, name_term)) {

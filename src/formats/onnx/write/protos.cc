@@ -140,6 +140,14 @@ Writer attribute(const Attribute& attribute) {
   return out.integer(attribute_proto::kType, static_cast<int64_t>(type));
 }
 
+Writer tensor_attribute(const std::string& name, const Writer& tensor) {
+  using namespace attribute_proto;
+  return Writer()
+      .string(kName, name)
+      .message(kT, tensor)
+      .integer(kType, static_cast<int64_t>(AttributeType::kTensor));
+}
+
 Writer graph_attribute(const std::string& name, const Writer& graph) {
   using namespace attribute_proto;
   return Writer()

@@ -26,6 +26,7 @@ class TensorWriter {
 wire::Writer value_info(const std::string& name, const Type& type,
                         const std::string& description = {});
 wire::Writer attribute(const Attribute& attribute);
+wire::Writer tensor_attribute(const std::string& name, const wire::Writer& tensor);
 wire::Writer graph_attribute(const std::string& name, const wire::Writer& graph);
 
 /// The entries of `metadata_props`, among them each renamed port's name in the source.
