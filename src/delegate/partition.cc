@@ -53,6 +53,7 @@ class Partitioner {
       std::erase_if(partition.nodes, [&](int64_t node) { return graph.makes_weights(node); });
       std::erase_if(partition.outputs, [&](int64_t tensor) { return graph.is_weight(tensor); });
     }
+    std::erase_if(partitions_, [&](const Partition& partition) { return !converts(partition); });
     keep_the_largest();
   }
 
@@ -99,6 +100,20 @@ class Partitioner {
     } catch (const Error& error) {
       refusals_.push_back(
           fmt::format("node {} ({}) stays with TFLite: {}", node, op.name, error.what()));
+      return false;
+    }
+  }
+
+  /// Nodes that each convert may still not do so together, as where a network has no layout for
+  /// all.
+  bool converts(const Partition& partition) {
+    if (partition.nodes.size() < 2 || partition.outputs.empty()) return true;
+    try {
+      check_convertible(graph_.import(partition.nodes, partition.outputs, known_).model, settings_);
+      return true;
+    } catch (const Error& error) {
+      refusals_.push_back(
+          fmt::format("nodes {} stay with TFLite: {}", partition.nodes, error.what()));
       return false;
     }
   }
