@@ -16,16 +16,38 @@ namespace {
 /// Below this, the scales and the further op would eat the gain.
 constexpr int64_t kFewestElements = 2048;
 
+/// 64 bits that tell apart constants of one type and size, however their bytes come in pieces. Two
+/// tables are compared by it, so that neither need be in memory.
+uint64_t fingerprint(const Constant& constant) {
+  constexpr size_t kBlock = 1 << 14;
+  uint64_t sum = 0;
+  std::string block;
+  const auto add_block = [&] {
+    sum = mixed(sum) + std::hash<std::string>()(block);
+    block.clear();
+  };
+  constant.stream([&](Bytes piece) {
+    for (std::string_view rest = as_text(piece); !rest.empty();) {
+      const size_t taken = std::min(rest.size(), kBlock - block.size());
+      block += rest.substr(0, taken);
+      rest.remove_prefix(taken);
+      if (block.size() == kBlock) add_block();
+    }
+  });
+  add_block();
+  return sum;
+}
+
 /// Finds the first constant that holds given numbers.
 class Originals {
  public:
   Constant of(const Constant& constant) {
     if (const auto known = originals_.find(constant); known != originals_.end())
       return known->second;
-    const Tensor elements = constant.load();
-    std::vector<Constant>& alike =
-        by_hash_[std::hash<std::string_view>()(as_text(elements.bytes()))];
-    const auto is_equal = [&](const Constant& other) { return other.load() == elements; };
+    std::vector<Constant>& alike = by_hash_[fingerprint(constant)];
+    const auto is_equal = [&](const Constant& other) {
+      return other.dtype() == constant.dtype() && other.shape() == constant.shape();
+    };
     const auto equal = std::ranges::find_if(alike, is_equal);
     return originals_[constant] = equal != alike.end() ? *equal : alike.emplace_back(constant);
   }
@@ -84,7 +106,8 @@ void tie_weights(Graph& graph) {
     const Constant* weights = node.as<Linear>() != nullptr ? large_weights(node) : nullptr;
     if (weights == nullptr) return {};
     for (const Constant& table : tables) {
-      if (table.shape() == weights->shape() && table.load() == weights->load())
+      if (table.shape() == weights->shape() && table.dtype() == weights->dtype() &&
+          fingerprint(table) == fingerprint(*weights))
         return with_weights(node, node.builder().constant(table));
     }
     return {};
