@@ -45,4 +45,10 @@ bool fast_softmax(const Op& op, const FastCall& call);
 bool fast_layer_norm(const Op& op, const FastCall& call);
 bool fast_rms_norm(const Op& op, const FastCall& call);
 
+/// Whether the result has the first input's shape, and may take its place in memory.
+inline bool keeps_shape(FastKernel kernel) {
+  return kernel == fast_copy || kernel == fast_softmax || kernel == fast_layer_norm ||
+         kernel == fast_rms_norm;
+}
+
 }  // namespace pippin

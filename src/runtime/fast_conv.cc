@@ -110,9 +110,10 @@ class Phases {
   Ints first_columns_;  ///< Of an input row, in each phase.
 };
 
-/// Copies in whole pieces of eight, so both ends need slack.
+/// Copies in whole pieces of a fixed size, so both ends need slack.
 void copy_roughly(const float* in, int64_t count, float* out) {
-  for (int64_t i = 0; i < count; i += 8) std::memcpy(out + i, in + i, 8 * sizeof(float));
+  for (int64_t i = 0; i < count; i += simd::kSlack)
+    std::memcpy(out + i, in + i, simd::kSlack * sizeof(float));
 }
 
 /// A row for each channel and tap, with what each output meets there.

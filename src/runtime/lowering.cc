@@ -14,6 +14,8 @@
 namespace pippin {
 namespace {
 
+constexpr int64_t kFewestElements = 256;
+
 using Loader = std::function<simd::Floats()>;
 
 bool runs_directly(const Node& node) {
@@ -57,6 +59,13 @@ Loader levels_loader(const Node& node) {
   };
 }
 
+/// Whether the constant is stored as fp16, and only waits to be cast.
+bool is_widened(Value value) {
+  const Constant* wide = value ? value.constant() : nullptr;
+  return wide != nullptr && wide->dtype() == DType::kFloat32 && wide->size() >= kFewestElements &&
+         wide->cast(DType::kFloat16).cast(DType::kFloat32) == *wide;
+}
+
 Loader palette_loader(const Node& node) {
   if (node.input(1).rank() > 1) return {};  // A table for each group is looked up as any other.
   return [indices = *node.input(0).constant(), table = *node.input(1).constant()] {
@@ -67,7 +76,6 @@ Loader palette_loader(const Node& node) {
 }  // namespace
 
 Value CompressedWeights::constant_for(const Node& node) {
-  constexpr int64_t kFewestElements = 256;
   const Value y = node.output();
   const bool is_palette = node.as<Palette>() != nullptr;
   if (!is_palette && node.as<Dequantize>() == nullptr) return {};
@@ -99,7 +107,12 @@ const CompressedWeights::Entry* CompressedWeights::find(Value value) const {
 }
 
 simd::Floats CompressedWeights::load(Value value) const {
-  return find(value)->load().reshaped(value.constant()->shape());
+  if (const Entry* entry = find(value)) return entry->load().reshaped(value.constant()->shape());
+  return simd::Floats(value.constant()->cast(DType::kFloat16).load());
+}
+
+bool CompressedWeights::has(Value value) const {
+  return find(value) != nullptr || is_widened(value);
 }
 
 Graph lowered(const Graph& graph, CompressedWeights& weights) {

@@ -14,7 +14,8 @@ class CompressedWeights {
   /// The constant for a node that expands constants. Null if it is none, or of a rare form.
   Value constant_for(const Node& node);
 
-  bool has(Value value) const { return find(value) != nullptr; }
+  /// True too of fp16 weights that are cast to fp32.
+  bool has(Value value) const;
   simd::Floats load(Value value) const;
 
  private:

@@ -50,9 +50,13 @@ simd::Floats Session::floats(Value value) {
   if (!value) return {};
   auto& held = slot(value).compressed;
   if (!held && !store_.kept.empty()) held = store_.kept[value.data().number].compressed;
-  if (!held && store_.weights.has(value))
+  if (!held && !is_kept(value) && store_.weights.has(value))
     held = std::make_shared<simd::Floats>(store_.weights.load(value));
   return held ? *held : simd::Floats(datum(value).tensor);
+}
+
+bool Session::is_kept(Value value) const {
+  return !store_.kept.empty() && store_.kept[value.data().number].datum.tensor;
 }
 
 Datum Session::take(const Values& values, size_t index, const Values& spent) {
@@ -133,13 +137,14 @@ bool Session::run_fast(const Step& step) {
   const Value source = step.inputs[0];
   const Tensor& held = slot(source).datum.tensor;
   const bool may_overwrite =
-      step.fast == fast_copy && held.dtype() == dtype && contains(step.spent, source);
+      keeps_shape(step.fast) && held.dtype() == dtype && contains(step.spent, source);
   Tensor result = may_overwrite ? store_.pool.reuse(held, held.shape()) : Tensor();
 
   std::vector<simd::Floats> inputs;
   inputs.reserve(step.inputs.size());
   for (const Value input : step.inputs) inputs.push_back(floats(input));
-  if (!result) result = Tensor(dtype, result_shape(step, inputs));
+  Shape shape = result_shape(step, inputs);
+  if (!result) result = Tensor(dtype, std::move(shape));
   std::vector<simd::Floats> operands;
   std::vector<simd::Stage> tail;
   operands.reserve(step.tail.size());  // The stages point into it.

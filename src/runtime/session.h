@@ -30,6 +30,7 @@ class Session {
 
  private:
   Slot& slot(Value value) { return slots_[value.data().number]; }
+  bool is_kept(Value value) const;
   /// These two load a constant that is not there yet.
   Datum& datum(Value value);
   simd::Floats floats(Value value);

@@ -1,7 +1,6 @@
 #include "runtime/simd/floats.h"
 
 #include <algorithm>
-#include <cstring>
 
 // clang-format off
 #include "runtime/simd/targets.h"
@@ -24,46 +23,93 @@ void widen(const uint16_t* in, int64_t count, float* out) {
 }
 
 void spread_nibbles(const uint8_t* HWY_RESTRICT in, int64_t bytes, uint8_t* HWY_RESTRICT out) {
-  for (int64_t i = 0; i < bytes; ++i) {
+  const hn::CappedTag<uint8_t, kSlackBytes> tag;
+  constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(decltype(tag)()));
+  int64_t i = 0;
+  for (; i + kStep <= bytes; i += kStep) {
+    const auto both = hn::LoadU(tag, in + i);
+    hn::StoreInterleaved2(hn::And(both, hn::Set(tag, 15)), hn::ShiftRight<4>(both), tag,
+                          out + 2 * i);
+  }
+  for (; i < bytes; ++i) {
     out[2 * i] = in[i] & 15;
     out[2 * i + 1] = in[i] >> 4;
   }
 }
 
-/// Each byte is read as signed, once the bits of `flip` have been flipped.
-HWY_INLINE Vector load_levels(const uint8_t* in, int8_t flip) {
-  const hn::Rebind<int8_t, Tag> bytes;
-  const auto levels =
-      hn::Xor(hn::LoadU(bytes, reinterpret_cast<const int8_t*>(in)), hn::Set(bytes, flip));
-  return hn::ConvertTo(Tag(), hn::PromoteTo(hn::RebindToSigned<Tag>(), levels));
+/// `planes` has 16 low bytes and then 16 high ones. `in` and `out` have slack.
+void look_up_halves(const uint8_t* in, int64_t count, const uint8_t* planes, uint8_t* out) {
+#if HWY_TARGET == HWY_SCALAR
+  for (int64_t i = 0; i < 2 * count; ++i) out[i] = planes[i % 2 * 16 + in[i / 2]];
+#else
+  const hn::CappedTag<uint8_t, kSlackBytes> bytes;
+  const auto low = hn::LoadDup128(bytes, planes);
+  const auto high = hn::LoadDup128(bytes, planes + 16);
+  for (int64_t i = 0; i < count; i += hn::MaxLanes(bytes)) {
+    const auto indices = hn::And(hn::LoadU(bytes, in + i), hn::Set(bytes, 15));
+    hn::StoreInterleaved2(hn::TableLookupBytes(low, indices), hn::TableLookupBytes(high, indices),
+                          bytes, out + 2 * i);
+  }
+#endif
 }
 
-/// `in`, `scales` and `zeros` have slack. `in` starts at element `first` of the weights.
-void scale_levels(const uint8_t* in, int64_t first, int64_t count, Blocks blocks,
-                  const float* scales, const float* zeros, int8_t flip, float shift, bool rounds,
-                  float* out) {
-  const bool is_uniform = blocks.inner == 1;
-  const int64_t run = is_uniform ? blocks.block : blocks.inner;  // One scale, or each in turn.
-  int64_t number = first / run;
-  for (int64_t done = 0, skipped = first % run; done < count; skipped = 0, ++number) {
-    const int64_t end = std::min(count, done + run - skipped);
-    if (is_uniform) {
-      const Vector zero = all(zeros != nullptr ? shift + zeros[number] : shift);
-      const Vector scale = all(scales[number]);
-      for (int64_t i = done; i < end; i += kLanes) {
-        const Vector value = hn::Mul(hn::Sub(load_levels(in + i, flip), zero), scale);
-        store(rounds ? rounded_to_half(value) : value, out + i);
-      }
-    } else {
-      int64_t at = number / blocks.block * blocks.inner + skipped;
-      for (int64_t i = done; i < end; i += kLanes, at += kLanes) {
-        const Vector zero = zeros != nullptr ? hn::Add(all(shift), load(zeros + at)) : all(shift);
-        const Vector value = hn::Mul(hn::Sub(load_levels(in + i, flip), zero), load(scales + at));
-        store(rounds ? rounded_to_half(value) : value, out + i);
-      }
+template <class Level, bool kRounds>
+HWY_INLINE void scale_vector(const Level* in, Vector zero, Vector scale, float* out) {
+  const auto levels =
+      hn::PromoteTo(hn::RebindToSigned<Tag>(), hn::LoadU(hn::Rebind<Level, Tag>(), in));
+  const Vector value = hn::Mul(hn::Sub(hn::ConvertTo(Tag(), levels), zero), scale);
+  store(kRounds ? rounded_to_half(value) : value, out);
+}
+
+/// Each run of `block` levels has one scale.
+template <class Level, bool kRounds>
+void scale_blocks(const Level* in, int64_t first, int64_t count, const Scaling& by, float* out) {
+  const int64_t block = by.blocks.block;
+  const float* scale = by.scales + first / block;
+  const float* zero = by.zeros != nullptr ? by.zeros + first / block : nullptr;
+  const Vector shift = all(by.shift);
+  for (int64_t i = 0, end = block - first % block; i < count; i = end, end += block) {
+    const Vector subtracted = zero != nullptr ? hn::Add(shift, all(*zero++)) : shift;
+    const Vector factor = all(*scale++);
+    const int64_t last = std::min(end, count);
+    for (; i + 4 * kLanes <= last; i += 4 * kLanes) {
+#pragma GCC unroll 4
+      for (int64_t at = 0; at < 4 * kLanes; at += kLanes)
+        scale_vector<Level, kRounds>(in + i + at, subtracted, factor, out + i + at);
     }
-    done = end;
+    for (; i < last; i += kLanes) scale_vector<Level, kRounds>(in + i, subtracted, factor, out + i);
   }
+}
+
+/// Each run of `inner` levels has as many scales.
+template <class Level, bool kRounds>
+void scale_lines(const Level* in, int64_t first, int64_t count, const Scaling& by, float* out) {
+  const auto [block, inner] = by.blocks;
+  for (int64_t i = 0; i < count;) {
+    const int64_t skipped = (first + i) % inner;
+    const int64_t end = std::min(count, i + inner - skipped);
+    for (int64_t at = (first + i) / inner / block * inner + skipped; i < end;
+         i += kLanes, at += kLanes) {
+      const Vector zero =
+          hn::Add(all(by.shift), by.zeros != nullptr ? load(by.zeros + at) : all(0));
+      scale_vector<Level, kRounds>(in + i, zero, load(by.scales + at), out + i);
+    }
+    i = end;
+  }
+}
+
+template <class Level, bool kRounds>
+void scale_as(const uint8_t* in, int64_t first, int64_t count, const Scaling& by, float* out) {
+  const auto loop =
+      by.blocks.inner == 1 ? scale_blocks<Level, kRounds> : scale_lines<Level, kRounds>;
+  loop(reinterpret_cast<const Level*>(in), first, count, by, out);
+}
+
+/// `in` has slack, and starts at element `first` of the weights.
+void scale_levels(const uint8_t* in, int64_t first, int64_t count, const Scaling& by, float* out) {
+  const auto if_signed = by.rounds ? scale_as<int8_t, true> : scale_as<int8_t, false>;
+  const auto if_unsigned = by.rounds ? scale_as<uint8_t, true> : scale_as<uint8_t, false>;
+  (by.are_signed ? if_signed : if_unsigned)(in, first, count, by, out);
 }
 
 }  // namespace pippin::simd::HWY_NAMESPACE
@@ -75,9 +121,22 @@ namespace {
 
 HWY_EXPORT(widen);
 HWY_EXPORT(spread_nibbles);
+HWY_EXPORT(look_up_halves);
 HWY_EXPORT(scale_levels);
 
 constexpr int64_t kNibbleValues = 16;
+constexpr int64_t kPiece = 2048;
+
+Tensor byte_planes(const Tensor& tables) {
+  const int64_t entries = tables.shape().back();
+  Tensor planes = Tensor::zeros(DType::kUInt8, {tables.size() / entries, 2, kNibbleValues});
+  for (int64_t i = 0; i < tables.size(); ++i) {
+    uint8_t* low = planes.mutable_data<uint8_t>() + i / entries * 2 * kNibbleValues + i % entries;
+    low[0] = tables.data<uint16_t>()[i] & 0xFF;
+    low[kNibbleValues] = tables.data<uint16_t>()[i] >> 8;
+  }
+  return planes;
+}
 
 Tensor floats_with_slack(const Tensor& numbers) {
   Tensor padded = Tensor::zeros(DType::kFloat32, {numbers.size() + kSlack});
@@ -115,41 +174,36 @@ Floats Floats::of_levels(const Tensor& levels, const Tensor& scales, const Tenso
   result.form_ = Form::kLevels;
   result.rounds_ = scales.dtype() == DType::kFloat16;
   result.blocks_ = Blocks::of(levels.shape(), scales.shape()).value_or(Blocks());
-  result.code_of_zero_ = levels.dtype() == DType::kUInt8 ? INT8_MIN : 0;
   result.factors_ = floats_with_slack(scales);
   if (zeros) result.zeros_ = floats_with_slack(zeros);
   return result;
 }
 
 Floats Floats::of_palette(const Tensor& indices, const Tensor& table) {
-  uint8_t largest = 0;
-  for (const uint8_t index : std::span(indices.data<uint8_t>(), indices.size()))
-    largest = std::max(largest, index);
-  require(largest < table.size(), "a palette of {} has no entry {}", table.size(), largest);
+  const int64_t entries = table.shape().back();
+  const auto* codes = indices.data<uint8_t>();
+  uint8_t bits = 0;  // A table's length is a power of two.
+  for (int64_t i = 0; i < indices.size(); ++i) bits |= codes[i];
+  require(bits < entries, "an index lies outside its palette of {}", entries);
   Floats result(indices);
   result.form_ = Form::kPalette;
+  result.blocks_.block = indices.size() / (table.size() / entries);
   result.factors_ = table.cast(DType::kFloat32);
+  if (table.dtype() == DType::kFloat16 && entries <= kNibbleValues)
+    result.planes_ = byte_planes(table);
   return result;
 }
 
 Floats Floats::compacted() const {
+  const bool fits = form_ == Form::kPalette
+                        ? factors_.shape().back() <= kNibbleValues
+                        : form_ == Form::kLevels && bit_width(codes_.dtype()) <= 4;
+  if (!fits || are_nibbles_) return *this;
+  const uint8_t added = is_unsigned(codes_.dtype()) ? 0 : kNibbleValues / 2;
   Floats result = *this;
-  if (form_ == Form::kLevels && bit_width(codes_.dtype()) <= 4) {
-    const uint8_t added = is_unsigned(codes_.dtype()) ? 0 : kNibbleValues / 2;
-    result.codes_ = in_nibbles(codes_, added);
-    result.code_of_zero_ = added;
-    result.are_nibbles_ = true;
-  } else if (form_ == Form::kPalette && factors_.size() <= kNibbleValues) {
-    std::vector<float> table = factors_.to_vector<float>();
-    table.resize(kNibbleValues);
-    std::vector<float> pairs;
-    for (const float high : table) {
-      for (const float low : table) pairs.insert(pairs.end(), {low, high});
-    }
-    result.codes_ = in_nibbles(codes_, 0);
-    result.factors_ = Tensor::vector(pairs);
-    result.are_nibbles_ = true;
-  }
+  result.codes_ = in_nibbles(codes_, added);
+  result.code_of_zero_ = added;
+  result.are_nibbles_ = true;
   return result;
 }
 
@@ -170,46 +224,56 @@ const float* Floats::read(int64_t first, int64_t count, float* scratch) const {
 }
 
 void Floats::copy(int64_t first, int64_t count, float* out) const {
-  if (form_ == Form::kLevels) return decode_levels(first, count, out);
-  if (form_ == Form::kPalette) return decode_palette(first, count, out);
   if (codes_.dtype() == DType::kFloat16)
     return HWY_DYNAMIC_DISPATCH(widen)(codes_.data<uint16_t>() + first, count, out);
-  convert_elements(address(first), codes_.dtype(), reinterpret_cast<std::byte*>(out),
-                   DType::kFloat32, count);
-}
-
-void Floats::decode_levels(int64_t first, int64_t count, float* out) const {
-  constexpr int64_t kPiece = 2048;
-  std::array<uint8_t, kPiece + 2 * kSlack> bytes;
-  const int8_t flip = code_of_zero_ == INT8_MIN ? INT8_MIN : 0;
-  for (int64_t at = first; at < first + count; at += kPiece) {
-    const int64_t length = std::min(kPiece, first + count - at);
-    const auto* levels = reinterpret_cast<const uint8_t*>(address(at));
-    if (are_nibbles_) {
-      HWY_DYNAMIC_DISPATCH(spread_nibbles)(levels, (at % 2 + length + 1) / 2, bytes.data());
-      levels = &bytes[at % 2];
-    } else if (at + length + kSlack > codes_.size()) {
-      std::copy_n(levels, length, bytes.data());
-      levels = bytes.data();
+  if (form_ == Form::kPlain) {
+    return convert_elements(address(first), codes_.dtype(), reinterpret_cast<std::byte*>(out),
+                            DType::kFloat32, count);
+  }
+  std::array<uint8_t, kPiece + 2 * kSlackBytes> scratch;
+  for (int64_t done = 0; done < count; done += kPiece) {
+    const int64_t length = std::min(kPiece, count - done);
+    const uint8_t* codes = bytes(first + done, length, scratch.data());
+    if (form_ == Form::kLevels) {
+      scale(codes, first + done, length, out + done);
+    } else {
+      look_up(codes, first + done, length, out + done);
     }
-    HWY_DYNAMIC_DISPATCH(scale_levels)
-    (levels, at, length, blocks_, factors_.data<float>(), zeros_.data<float>(), flip, code_of_zero_,
-     rounds_, out + (at - first));
   }
 }
 
-void Floats::decode_palette(int64_t first, int64_t count, float* out) const {
-  const auto* indices = reinterpret_cast<const uint8_t*>(address(first));
-  const auto* table = factors_.data<float>();
-  if (!are_nibbles_) {
-    for (int64_t i = 0; i < count; ++i) out[i] = table[indices[i]];
-    return;
+const uint8_t* Floats::bytes(int64_t first, int64_t count, uint8_t* scratch) const {
+  const auto* stored = reinterpret_cast<const uint8_t*>(address(first));
+  if (are_nibbles_) {
+    HWY_DYNAMIC_DISPATCH(spread_nibbles)(stored, (first % 2 + count + 1) / 2, scratch);
+    return scratch + first % 2;
   }
-  int64_t done = first % 2;
-  if (done == 1 && count > 0) out[0] = table[2 * *indices++ + 1];
-#pragma GCC unroll 8
-  for (; done < count; done += 2)
-    std::memcpy(out + done, table + 2 * size_t{*indices++}, 2 * sizeof(float));
+  if (first + count + kSlackBytes <= codes_.size()) return stored;
+  std::copy_n(stored, count, scratch);
+  return scratch;
+}
+
+void Floats::scale(const uint8_t* levels, int64_t first, int64_t count, float* out) const {
+  const Scaling by{blocks_,       factors_.data<float>(),       zeros_.data<float>(),
+                   code_of_zero_, !is_unsigned(codes_.dtype()), rounds_};
+  HWY_DYNAMIC_DISPATCH(scale_levels)(levels, first, count, by, out);
+}
+
+void Floats::look_up(const uint8_t* indices, int64_t first, int64_t count, float* out) const {
+  std::array<uint16_t, kPiece + kSlackBytes> halves;
+  for (int64_t done = 0, group = first / blocks_.block; done < count; ++group) {
+    const int64_t end = std::min(count, (group + 1) * blocks_.block - first);
+    if (planes_) {
+      const uint8_t* planes = planes_.data<uint8_t>() + group * 2 * kNibbleValues;
+      auto* found = reinterpret_cast<uint8_t*>(&halves[done]);
+      HWY_DYNAMIC_DISPATCH(look_up_halves)(indices + done, end - done, planes, found);
+    } else {
+      const float* table = factors_.data<float>() + group * factors_.shape().back();
+      for (int64_t i = done; i < end; ++i) out[i] = table[indices[i]];
+    }
+    done = end;
+  }
+  if (planes_) HWY_DYNAMIC_DISPATCH(widen)(halves.data(), count, out);
 }
 
 }  // namespace pippin::simd

@@ -8,6 +8,8 @@ namespace pippin::simd {
 
 /// A vector loop may write so many floats past the end of its scratch space.
 inline constexpr int64_t kSlack = 16;
+/// The same for a loop that reads bytes.
+inline constexpr int64_t kSlackBytes = 32;
 
 /// Which scale each element of quantised weights has. In order, they are [any, block, inner], and
 /// the scales [any, 1, inner].
@@ -19,6 +21,16 @@ struct Blocks {
   static std::optional<Blocks> of(const Shape& data, const Shape& scales);
 };
 
+/// How levels become numbers: (level - shift - zero) * scale. The lists have slack.
+struct Scaling {
+  Blocks blocks;
+  const float* scales;
+  const float* zeros;  ///< May be null.
+  float shift;
+  bool are_signed;
+  bool rounds;  ///< To fp16.
+};
+
 /// Numbers that stay as they are stored, and are read as fp32 a piece at a time.
 class Floats {
  public:
@@ -27,7 +39,7 @@ class Floats {
   /// (levels - zeros) * scales, rounded to the scales' type, which is fp32 or fp16. The levels have
   /// at most 8 bits, and `Blocks::of` knows their pattern. The zeros are integers, or absent.
   static Floats of_levels(const Tensor& levels, const Tensor& scales, const Tensor& zeros);
-  /// table[indices], for indices that are bytes.
+  /// table[indices], for indices that are bytes. A matrix has a table for each equal run of them.
   static Floats of_palette(const Tensor& indices, const Tensor& table);
 
   /// The same numbers, with two levels or indices to a byte where they fit.
@@ -52,8 +64,10 @@ class Floats {
  private:
   enum class Form : uint8_t { kPlain, kLevels, kPalette };
 
-  void decode_levels(int64_t first, int64_t count, float* out) const;
-  void decode_palette(int64_t first, int64_t count, float* out) const;
+  /// The codes, one to a byte and with slack: where they lie, or else in `scratch`.
+  const uint8_t* bytes(int64_t first, int64_t count, uint8_t* scratch) const;
+  void scale(const uint8_t* levels, int64_t first, int64_t count, float* out) const;
+  void look_up(const uint8_t* indices, int64_t first, int64_t count, float* out) const;
 
   Form form_ = Form::kPlain;
   Shape shape_;
@@ -62,8 +76,9 @@ class Floats {
   bool rounds_ = false;       ///< To fp16.
   Blocks blocks_;
   float code_of_zero_ = 0;  ///< What a level of 0 is read as.
-  Tensor factors_;          ///< The scales, or the palette. For nibbles, a pair for each byte.
+  Tensor factors_;          ///< The scales, or the palettes.
   Tensor zeros_;
+  Tensor planes_;  ///< For short palettes of fp16: 16 low bytes and then 16 high ones for each.
 };
 
 }  // namespace pippin::simd

@@ -107,6 +107,19 @@ HWY_INLINE Vector exp(Vector x) {
   return hn::IfThenElse(hn::Eq(x, x), y, x);
 }
 
+/// The same for x <= 0, and quicker. What is too small for a normal float becomes 0.
+HWY_INLINE Vector exp_of_negative(Vector x) {
+  const Vector rounder = all(0x1.8p23F + 127);  // Its last bits then hold the power's exponent.
+  const Vector biased = hn::MulAdd(x, all(1.44269504F), rounder);
+  const Vector n = hn::Sub(biased, rounder);
+  const Vector r = hn::MulAdd(n, all(2.12194440e-4F), hn::MulAdd(n, all(-0.693359375F), x));
+  const Vector series =
+      polynomial(r, 1.F / 5040, 1.F / 720, 1.F / 120, 1.F / 24, 1.F / 6, 0.5F, 1.F, 1.F);
+  const Vector power =
+      hn::BitCast(Tag(), hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Tag>(), biased)));
+  return hn::IfThenZeroElse(hn::Lt(x, all(-87)), hn::Mul(series, power));
+}
+
 HWY_INLINE Vector over_one_plus_exp(Vector numerator, Vector x) {
   return hn::Div(numerator, hn::Add(all(1), exp(x)));
 }
@@ -116,7 +129,7 @@ HWY_INLINE Vector rough_erf(Vector x) {
   const Vector t = hn::Div(all(1), hn::MulAdd(hn::Abs(x), all(0.3275911F), all(1)));
   const Vector tail =
       polynomial(t, 1.061405429F, -1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F, 0.F);
-  return hn::CopySign(hn::NegMulAdd(tail, exp(hn::Neg(hn::Mul(x, x))), all(1)), x);
+  return hn::CopySign(hn::NegMulAdd(tail, exp_of_negative(hn::Neg(hn::Mul(x, x))), all(1)), x);
 }
 
 HWY_INLINE Vector erf(Vector x) {

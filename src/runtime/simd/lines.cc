@@ -22,7 +22,7 @@ void softmax(const float* in, float* out, int64_t count) {
   most = hn::MaxOfLanes(Tag(), most);
   Vector sum = all(0);
   for (int64_t i = 0; i < count; i += kLanes) {
-    const Vector share = exp(hn::Sub(load(in, i, count, -INFINITY), most));
+    const Vector share = exp_of_negative(hn::Sub(load(in, i, count, -INFINITY), most));
     sum = hn::Add(sum, share);
     store(share, out + i);
   }
