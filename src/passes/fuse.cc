@@ -176,6 +176,7 @@ Values fuse(const Node& node) {
   Value fused = recognise_spelled_op(node);
   if (!fused) fused = fold_into_layer(node);
   if (!fused) fused = fold_text_imputer(node);
+  if (!fused) fused = limit_suppression(node);
   return fused ? Values{fused} : Values{};
 }
 

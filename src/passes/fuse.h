@@ -16,5 +16,7 @@ Value fold_into_layer(const Node& node);
 Value recognise_spelled_op(const Node& node);
 /// An imputer of text goes into the encoder that follows it.
 Value fold_text_imputer(const Node& node);
+/// A slice of the first boxes that suppression keeps becomes its limit too.
+Value limit_suppression(const Node& node);
 
 }  // namespace pippin

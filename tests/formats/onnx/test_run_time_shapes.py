@@ -84,6 +84,25 @@ def test_any_number_of_rows(name, tmp_path):
         assert_close(checked_run(again, x)[0], want)
 
 
+def test_the_first_boxes_become_the_limit_of_suppression(tmp_path):
+    graph = """(float[1,200,4] x, float[1,1,200] scores) => (int64[?] y) {
+        sum = ReduceSum<keepdims=0>(scores) is_blank = Less(sum, half)
+        kept = If(is_blank) <then_branch = a () => (int64[?] t) { t = Identity(nothing) },
+            else_branch = b () => (int64[?] e) {
+                rows = NonMaxSuppression(x, scores, endless, half)
+                column = Gather<axis=1>(rows, two) e = Squeeze(column, ones) }>
+        y = Slice(kept, first, four, first) }"""
+    more = {"half": np.float32(0.5), "endless": np.array([2**62]), "two": np.array([2])}
+    source = save_model(tmp_path / "m.onnx", graph, nothing=np.zeros(0, int), **more, **CONSTANTS)
+    package = tmp_path / "m.mlpackage"
+    pippin.convert(source, package, precision="fp32")
+    assert len(load_program(package).find_ops(op_type="reduce_argmax")) == 4
+    x, scores = RNG.random((1, 200, 4), np.float32), RNG.random((1, 1, 200), np.float32)
+    for given in (scores, 0 * scores):
+        got = pippin.load(package).predict({"x": x, "scores": given})["y"]
+        assert_close(got, ort_run(source, x, given)[0])
+
+
 def test_an_input_with_a_default_value(tmp_path):
     graph = "(float[4] x, float[1] heat) => (float[4] y) { y = Div(x, heat) }"
     source = save_model(tmp_path / "m.onnx", graph, heat=np.float32([2]))
