@@ -67,7 +67,6 @@ bool is_widened(Value value) {
 }
 
 Loader palette_loader(const Node& node) {
-  if (node.input(1).rank() > 1) return {};  // A table for each group is looked up as any other.
   return [indices = *node.input(0).constant(), table = *node.input(1).constant()] {
     return simd::Floats::of_palette(indices.load(), table.load());
   };

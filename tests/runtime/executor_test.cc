@@ -87,10 +87,11 @@ TEST(Executor, ReadsQuantisedWeightsAsStored) {
 }
 
 TEST(Executor, ReadsPalettesAsStored) {
-  for (const int entries : {4, 16, 256}) {
-    const Tensor indices = drawn(DType::kUInt8, {33, 70}, 0, entries);
-    const Tensor table = drawn(DType::kFloat16, {entries}, -1, 1);
-    expect_same_as_expanded(DType::kFloat16, [&](Builder& b, bool expands) {
+  for (const Shape& shape : {Shape{4}, {16}, {256}, {11, 16}, {3, 64}}) {
+    const DType real = shape.back() == 4 ? DType::kFloat32 : DType::kFloat16;
+    const Tensor indices = drawn(DType::kUInt8, {33, 70}, 0, static_cast<double>(shape.back()));
+    const Tensor table = drawn(real, shape, -1, 1);
+    expect_same_as_expanded(real, [&](Builder& b, bool expands) {
       const Values parts{b.constant(indices), b.constant(table)};
       return expands ? Palette{}.decompose(parts[0], parts[1]) : b.add_node(Palette{}, parts)[0];
     });

@@ -103,8 +103,11 @@ Met met_by(const Stage& stage, int64_t first, int64_t count, float* scratch) {
     int64_t index = first < length ? first : first % length;
     const int64_t in_vectors = (count + kLanes - 1) / kLanes * kLanes;
     if (index + in_vectors <= length) return {.each = operand.read(index, in_vectors, scratch)};
-    for (int64_t done = 0; done < count; done += length - std::exchange(index, 0))
-      operand.copy(index, std::min(length - index, count - done), scratch + done);
+    const int64_t period = std::min(length, count);
+    for (int64_t done = 0; done < period; done += length - std::exchange(index, 0))
+      operand.copy(index, std::min(length - index, period - done), scratch + done);
+    for (int64_t done = period; done < count; done *= 2)
+      std::copy_n(scratch, std::min(done, count - done), scratch + done);
     return {.each = scratch};
   }
   int64_t index = first / inner;

@@ -44,9 +44,19 @@ struct Scratch {
   }
 };
 
+/// Starts to load a row of the transposed b, so that memory is busy while another is decoded.
+void fetch_row(const Product& p, int64_t row) {
+  constexpr int64_t kMostBytes = 4096;
+  const std::byte* start = row + 1 < p.columns ? p.b.address(row, 0) : nullptr;
+  const int64_t bytes =
+      start != nullptr ? std::min<int64_t>(p.b.address(row + 1, 0) - start, kMostBytes) : 0;
+  for (int64_t at = 0; at < bytes; at += 64) __builtin_prefetch(start + at);
+}
+
 /// Few rows, whose every result is a dot product with a row of b.
 void multiply_by_dots(const Product& p) {
   constexpr int64_t kRun = 64;
+  constexpr int64_t kRowsAhead = 2;
   const int64_t pitch = p.depth + kSlack;
   Tensor widened(DType::kFloat32, {p.rows, pitch});
   std::array<const float*, kFewRows> a{};
@@ -59,6 +69,7 @@ void multiply_by_dots(const Product& p) {
       const int64_t width = std::min(kRun, p.columns - left);
       std::array<std::array<float, kRun>, kFewRows> sums{};
       for (int64_t j = 0; j < width; ++j) {
+        fetch_row(p, left + j + kRowsAhead);
         for (int64_t k = 0; k < p.depth; k += step) {
           const int64_t depth = std::min(step, p.depth - k);
           const float* b = p.b.read(left + j, k, depth, scratch);
