@@ -43,10 +43,12 @@ def zig_flags(zig: Path, folder: Path) -> list[str]:
     plan = subprocess.run(
         [zig, *command.split()], capture_output=True, text=True, env=os.environ | caches
     ).stderr
-    pairs = re.findall(r'"(-isystem|-D)" "(/[^"]+|_LIBCPP[^"]+)"', plan)
-    if not pairs:
+    includes = re.findall(r'"-isystem" "([^"]+)"', plan)
+    settings = re.findall(r'"-D" "(_LIBCPP[^"]+)"', plan)
+    if not includes or not settings:
         sys.exit(f"zig does not say how it compiles for macOS:\n{plan}")
-    return [flag + value for flag, value in pairs]
+    # It gives the paths that lie under the working folder as relative ones.
+    return [f"-isystem{Path(path).resolve()}" for path in includes] + [f"-D{s}" for s in settings]
 
 
 def compiler(prefix: Path, folder: Path) -> str:
