@@ -40,7 +40,7 @@ std::vector<double> margins(const Tensor& scores, const Decision& decision, int6
     }
     std::ranges::sort(ranked, std::greater());
     for (const double score : ranked) mean += score / static_cast<double>(ranked.size());
-    for (int64_t i = 0; i < std::min(picked, std::ssize(ranked)); ++i) {
+    for (int64_t i = 0; i < std::min<int64_t>(picked, std::ssize(ranked)); ++i) {
       const double above = i > 0 ? ranked[i - 1] - ranked[i] : INFINITY;
       const double below = i + 1 < std::ssize(ranked) ? ranked[i] - ranked[i + 1] : INFINITY;
       // Among few scores the best stands out by no more than its lead, so its size counts too.

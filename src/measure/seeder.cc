@@ -112,7 +112,7 @@ std::string described(const InputProfile& profile, int64_t draws) {
     return draws > 1 ? join(profile.choices, " or ") : join(sublist(profile.choices, 0, 1));
   std::vector<std::string> spans;
   for (const Spread& spread :
-       sublist(profile.spreads, 0, std::min(draws, std::ssize(profile.spreads)))) {
+       sublist(profile.spreads, 0, std::min<int64_t>(draws, std::ssize(profile.spreads)))) {
     if (!contains(spans, span_of(spread))) spans.push_back(span_of(spread));
   }
   return (profile.kind == Kind::kPicture ? "pictures in " : "") + join(spans);

@@ -159,7 +159,8 @@ double Fp16Trials::noise_with(const Graph& graph, const KeptNodes& kept) {
 void Fp16Trials::keep_worst_samples() {
   if (are_seeded_) return;
   std::ranges::stable_sort(samples_, std::greater(), &Sample::noise);
-  samples_.resize(std::min(std::ssize(samples_), runs_within(kWorkOfTrial, work_, 2, INT32_MAX)));
+  samples_.resize(
+      std::min<int64_t>(std::ssize(samples_), runs_within(kWorkOfTrial, work_, 2, INT32_MAX)));
 }
 
 }  // namespace pippin
