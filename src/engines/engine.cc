@@ -24,7 +24,13 @@ std::vector<std::string> names_in(const Arrays& arrays) {
   return names;
 }
 
-/// Reads the model anew for each set of input shapes, so that all its shape arithmetic folds.
+bool covers(const Type& type, const Type& given) {
+  return type == given || (given.is_static() && type.is_ranked() && type.dtype() == given.dtype() &&
+                           admits(type, to_ints(given.shape())));
+}
+
+/// Reads the model for the first input shapes, so that all its shape arithmetic folds. Sizes that
+/// then change are left free, so that further shapes need no reading.
 class OwnEngine : public Engine {
  public:
   OwnEngine(ModelFile file, EngineOptions options)
@@ -35,19 +41,28 @@ class OwnEngine : public Engine {
   bool keeps_own_state() const override { return false; }
 
   Arrays predict(const Arrays& inputs) override {
-    if (!executor_ || specialised_on_values_ || names_in(inputs) != given_ ||
-        types_for(inputs) != types_) {
-      given_ = names_in(inputs);
-      prepare(inputs);
-    } else {
+    const bool is_ready = executor_ && !specialised_on_values_ && names_in(inputs) == given_;
+    if (is_ready && std::ranges::equal(types_, types_for(inputs), covers)) {
       executor_->keep_weights();  // A model that runs twice is likely to run again.
+    } else if (!is_ready || !prepare_with_free_sizes(inputs)) {
+      prepare(inputs);
     }
-    Data data;
-    for (const Port& port : signature_.inputs) data.push_back(feed(port, inputs));
-    return keep_state(executor_->run(data, options_.hooks), inputs);
+    try {
+      return run(inputs);
+    } catch (const Error&) {
+      if (!has_free_sizes_) throw;
+    }
+    prepare(inputs);  // Known sizes may get around the failure, or else name it better.
+    return run(inputs);
   }
 
  private:
+  Arrays run(const Arrays& inputs) {
+    Data data;
+    for (const Port& port : signature_.inputs) data.push_back(feed(port, inputs));
+    return keep_state(executor_->run(std::move(data), options_.hooks), inputs);
+  }
+
   /// Takes the next state out of the results, but for that which the caller passes as arrays.
   Arrays keep_state(const Data& results, const Arrays& given) {
     const std::vector<Port>& inputs = signature_.inputs;
@@ -93,6 +108,10 @@ class OwnEngine : public Engine {
       return InputSetting{type_of(datum, port.type),
                           as_constants && !port.is_state() ? datum.tensor : Tensor()};
     };
+    return read(configure);
+  }
+
+  Model read(const std::function<InputSetting(const Port&)>& configure) const {
     Model model = file_.overriding(given_).read(
         {.configure = configure, .strict = options_.strict, .entry = options_.entry});
     if (!options_.outputs.empty()) cut_at(model, options_.outputs);
@@ -100,8 +119,30 @@ class OwnEngine : public Engine {
     return model;
   }
 
+  /// Returns false if the model needs its sizes, or is to be judged at them.
+  bool prepare_with_free_sizes(const Arrays& inputs) {
+    if (needs_sizes_ || options_.strict || options_.hooks.observe) return false;
+    Types types = types_for(inputs);
+    try {
+      for (size_t i = 0; i < types.size(); ++i) types[i] = either(types_[i], types[i]);
+      size_t next = 0;
+      const Model model =
+          read([&](const Port& /*port*/) { return InputSetting{types.at(next++)}; });
+      executor_ = std::make_unique<Executor>(model.graph);
+      signature_ = model.signature;
+    } catch (const Error&) {
+      needs_sizes_ = true;
+      return false;
+    }
+    types_ = types;
+    has_free_sizes_ = true;
+    return true;
+  }
+
   void prepare(const Arrays& inputs) {
     executor_.reset();
+    has_free_sizes_ = false;
+    given_ = names_in(inputs);
     Model model = read_for(inputs, /*as_constants=*/false);
     signature_ = model.signature;
     types_ = types_for(inputs);
@@ -118,6 +159,8 @@ class OwnEngine : public Engine {
   std::vector<std::string> given_;  ///< The names of the arrays, which may override defaults.
   Types types_;
   bool specialised_on_values_ = false;
+  bool has_free_sizes_ = false;
+  bool needs_sizes_ = false;
   Signature signature_;
   std::unique_ptr<Executor> executor_;
 };

@@ -73,6 +73,19 @@ def test_chains_with_any_broadcast(folder, axes):
     assert_like_onnxruntime(model_of(folder, body, x, w=other), x)
 
 
+def test_sizes_that_change_from_call_to_call(folder):
+    graph = """(float[n,m] x, float[k,m] more) => (float[] y) {
+        all = Concat<axis=0>(x, more) s = Shape(all) flat = Reshape(all, any)
+        back = Reshape(flat, s) row = Gather(x, first) sum = Add(back, row) y = Softmax(sum) }"""
+    path = save_model(folder / "free.onnx", graph, any=np.array([-1]), first=np.array([0]))
+    model = pippin.load(path)
+    for n, m, k in (2, 3, 1), (4, 3, 1), (1, 3, 1), (5, 7, 0), (2, 1, 9), (2, 3, 1):
+        x, more = reals(n, m), reals(k, m)
+        assert_close(model.predict({"x": x, "more": more})["y"], ort_run(path, x, more)[0])
+    with pytest.raises(pippin.BadInputError):
+        model.predict({"x": reals(2, 3), "more": reals(2, 4)})
+
+
 @pytest.mark.parametrize(("queries", "keys"), [(1, 70), (5, 5), (150, 300)])
 @pytest.mark.parametrize("mask", ["", ", seen", ", bias"])
 def test_attention_with_shared_heads(folder, queries, keys, mask):
