@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <mutex>
+#include <unordered_map>
 
 #include "base/checked.h"
 #include "base/option.h"
@@ -29,6 +31,25 @@ struct Constant::Source {
   Bytes bytes = {};
   std::function<Tensor()> make = {};
   int depth = 0;
+
+  /// One for the same bytes however often they are read, so that their constants are equal.
+  static std::shared_ptr<const Source> of_mapped(DType dtype, FileRef file, Bytes bytes) {
+    static std::mutex mutex;
+    static std::unordered_map<const std::byte*, std::weak_ptr<const Source>> known;
+    static size_t sweep_at = 0;
+    const std::scoped_lock lock(mutex);
+    if (known.size() >= sweep_at) {
+      std::erase_if(known, [](const auto& entry) { return entry.second.expired(); });
+      sweep_at = 2 * known.size() + 64;
+    }
+    std::weak_ptr<const Source>& entry = known[bytes.data()];
+    std::shared_ptr<const Source> source = entry.lock();
+    if (!source || source->dtype != dtype || source->bytes.size() != bytes.size()) {
+      entry = source =
+          std::make_shared<Source>(Source{.dtype = dtype, .file = std::move(file), .bytes = bytes});
+    }
+    return source;
+  }
 };
 
 Constant::Constant(DType dtype, Shape shape, std::shared_ptr<const Source> source)
@@ -47,8 +68,7 @@ Constant Constant::mapped(DType dtype, Shape shape, FileRef file, Bytes bytes) {
   require(expected == std::ssize(bytes), "a tensor {}{} needs {} bytes, but has {}", dtype, shape,
           expected, bytes.size());
   file->release(bytes);  // Reading what describes it has mapped some of it.
-  Source source{.dtype = dtype, .file = std::move(file), .bytes = bytes};
-  return {dtype, std::move(shape), std::make_shared<Source>(std::move(source))};
+  return {dtype, std::move(shape), Source::of_mapped(dtype, std::move(file), bytes)};
 }
 
 Constant Constant::deferred(DType dtype, Shape shape, std::function<Tensor()> make, int depth) {

@@ -41,6 +41,18 @@ uint64_t fingerprint(const Constant& constant) {
 /// Finds the first constant that holds given numbers.
 class Originals {
  public:
+  /// Those that several functions have already need no search.
+  explicit Originals(const Module& module) {
+    HashMap<Constant, const Model*> owners;
+    for (const Model& model : module.functions) {
+      for_each_node(model.graph, [&](const Node& node) {
+        const Constant* constant = node.output().constant();
+        if (constant != nullptr && owners.try_emplace(*constant, &model).first->second != &model)
+          originals_[*constant] = *constant;
+      });
+    }
+  }
+
   Constant of(const Constant& constant) {
     if (const auto known = originals_.find(constant); known != originals_.end())
       return known->second;
@@ -62,7 +74,7 @@ class Originals {
 Pass share_weights_pass() {
   return {"share-weights", [](Module& module) {
             if (module.functions.size() == 1) return Obstacles();
-            Originals originals;
+            Originals originals(module);
             const auto share = [&](const Node& node) -> Values {
               const auto* op = node.as<Const>();
               return op != nullptr ? Values{node.builder().constant(originals.of(op->value))}
