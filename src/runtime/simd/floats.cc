@@ -53,17 +53,21 @@ void look_up_halves(const uint8_t* in, int64_t count, const uint8_t* planes, uin
 #endif
 }
 
-template <class Level, bool kRounds>
-HWY_INLINE void scale_vector(const Level* in, Vector zero, Vector scale, float* out) {
+template <class Level, class Out>
+HWY_INLINE void scale_vector(const Level* in, Vector zero, Vector scale, Out* out) {
   const auto levels =
       hn::PromoteTo(hn::RebindToSigned<Tag>(), hn::LoadU(hn::Rebind<Level, Tag>(), in));
   const Vector value = hn::Mul(hn::Sub(hn::ConvertTo(Tag(), levels), zero), scale);
-  store(kRounds ? rounded_to_half(value) : value, out);
+  if constexpr (std::is_same_v<Out, float>) {
+    store(value, out);
+  } else {
+    store_halves(value, out);
+  }
 }
 
 /// Each run of `block` levels has one scale.
-template <class Level, bool kRounds>
-void scale_blocks(const Level* in, int64_t first, int64_t count, const Scaling& by, float* out) {
+template <class Level, class Out>
+void scale_blocks(const Level* in, int64_t first, int64_t count, const Scaling& by, Out* out) {
   const int64_t block = by.blocks.block;
   const float* scale = by.scales + first / block;
   const float* zero = by.zeros != nullptr ? by.zeros + first / block : nullptr;
@@ -75,15 +79,15 @@ void scale_blocks(const Level* in, int64_t first, int64_t count, const Scaling& 
     for (; i + 4 * kLanes <= last; i += 4 * kLanes) {
 #pragma GCC unroll 4
       for (int64_t at = 0; at < 4 * kLanes; at += kLanes)
-        scale_vector<Level, kRounds>(in + i + at, subtracted, factor, out + i + at);
+        scale_vector<Level, Out>(in + i + at, subtracted, factor, out + i + at);
     }
-    for (; i < last; i += kLanes) scale_vector<Level, kRounds>(in + i, subtracted, factor, out + i);
+    for (; i < last; i += kLanes) scale_vector<Level, Out>(in + i, subtracted, factor, out + i);
   }
 }
 
 /// Each run of `inner` levels has as many scales.
-template <class Level, bool kRounds>
-void scale_lines(const Level* in, int64_t first, int64_t count, const Scaling& by, float* out) {
+template <class Level, class Out>
+void scale_lines(const Level* in, int64_t first, int64_t count, const Scaling& by, Out* out) {
   const auto [block, inner] = by.blocks;
   for (int64_t i = 0; i < count;) {
     const int64_t skipped = (first + i) % inner;
@@ -92,24 +96,28 @@ void scale_lines(const Level* in, int64_t first, int64_t count, const Scaling& b
          i += kLanes, at += kLanes) {
       const Vector zero =
           hn::Add(all(by.shift), by.zeros != nullptr ? load(by.zeros + at) : all(0));
-      scale_vector<Level, kRounds>(in + i, zero, load(by.scales + at), out + i);
+      scale_vector<Level, Out>(in + i, zero, load(by.scales + at), out + i);
     }
     i = end;
   }
 }
 
-template <class Level, bool kRounds>
-void scale_as(const uint8_t* in, int64_t first, int64_t count, const Scaling& by, float* out) {
-  const auto loop =
-      by.blocks.inner == 1 ? scale_blocks<Level, kRounds> : scale_lines<Level, kRounds>;
+/// `in` has slack, and starts at element `first` of the weights.
+template <class Level, class Out>
+void scale_as(const uint8_t* in, int64_t first, int64_t count, const Scaling& by, Out* out) {
+  const auto loop = by.blocks.inner == 1 ? scale_blocks<Level, Out> : scale_lines<Level, Out>;
   loop(reinterpret_cast<const Level*>(in), first, count, by, out);
 }
 
-/// `in` has slack, and starts at element `first` of the weights.
-void scale_levels(const uint8_t* in, int64_t first, int64_t count, const Scaling& by, float* out) {
-  const auto if_signed = by.rounds ? scale_as<int8_t, true> : scale_as<int8_t, false>;
-  const auto if_unsigned = by.rounds ? scale_as<uint8_t, true> : scale_as<uint8_t, false>;
-  (by.are_signed ? if_signed : if_unsigned)(in, first, count, by, out);
+void scale_to_floats(const uint8_t* in, int64_t first, int64_t count, const Scaling& by,
+                     float* out) {
+  (by.are_signed ? scale_as<int8_t, float> : scale_as<uint8_t, float>)(in, first, count, by, out);
+}
+
+void scale_to_halves(const uint8_t* in, int64_t first, int64_t count, const Scaling& by,
+                     uint16_t* out) {
+  (by.are_signed ? scale_as<int8_t, uint16_t> : scale_as<uint8_t, uint16_t>)(in, first, count, by,
+                                                                             out);
 }
 
 }  // namespace pippin::simd::HWY_NAMESPACE
@@ -122,10 +130,10 @@ namespace {
 HWY_EXPORT(widen);
 HWY_EXPORT(spread_nibbles);
 HWY_EXPORT(look_up_halves);
-HWY_EXPORT(scale_levels);
+HWY_EXPORT(scale_to_floats);
+HWY_EXPORT(scale_to_halves);
 
 constexpr int64_t kNibbleValues = 16;
-constexpr int64_t kPiece = 2048;
 
 Tensor byte_planes(const Tensor& tables) {
   const int64_t entries = tables.shape().back();
@@ -169,10 +177,17 @@ std::optional<Blocks> Blocks::of(const Shape& data, const Shape& scales) {
   return found;
 }
 
+Floats::Floats(const Tensor& numbers)
+    : shape_(numbers.shape()),
+      codes_(numbers),
+      width_(byte_size(numbers.dtype())),
+      are_halves_(numbers.dtype() == DType::kFloat16) {}
+
 Floats Floats::of_levels(const Tensor& levels, const Tensor& scales, const Tensor& zeros) {
   Floats result(levels);
   result.form_ = Form::kLevels;
-  result.rounds_ = scales.dtype() == DType::kFloat16;
+  result.are_signed_ = !is_unsigned(levels.dtype());
+  result.are_halves_ = scales.dtype() == DType::kFloat16;
   result.blocks_ = Blocks::of(levels.shape(), scales.shape()).value_or(Blocks());
   result.factors_ = floats_with_slack(scales);
   if (zeros) result.zeros_ = floats_with_slack(zeros);
@@ -189,8 +204,8 @@ Floats Floats::of_palette(const Tensor& indices, const Tensor& table) {
   result.form_ = Form::kPalette;
   result.blocks_.block = indices.size() / (table.size() / entries);
   result.factors_ = table.cast(DType::kFloat32);
-  if (table.dtype() == DType::kFloat16 && entries <= kNibbleValues)
-    result.planes_ = byte_planes(table);
+  result.are_halves_ = table.dtype() == DType::kFloat16 && entries <= kNibbleValues;
+  if (result.are_halves_) result.planes_ = byte_planes(table);
   return result;
 }
 
@@ -199,11 +214,12 @@ Floats Floats::compacted() const {
                         ? factors_.shape().back() <= kNibbleValues
                         : form_ == Form::kLevels && bit_width(codes_.dtype()) <= 4;
   if (!fits || are_nibbles_) return *this;
-  const uint8_t added = is_unsigned(codes_.dtype()) ? 0 : kNibbleValues / 2;
+  const uint8_t added = are_signed_ ? kNibbleValues / 2 : 0;
   Floats result = *this;
   result.codes_ = in_nibbles(codes_, added);
   result.code_of_zero_ = added;
   result.are_nibbles_ = true;
+  result.are_signed_ = false;
   return result;
 }
 
@@ -214,7 +230,7 @@ Floats Floats::reshaped(Shape shape) const {
 }
 
 const std::byte* Floats::address(int64_t index) const {
-  return codes_.data<std::byte>() + (are_nibbles_ ? index / 2 : index * byte_size(codes_.dtype()));
+  return codes_.data<std::byte>() + (are_nibbles_ ? index / 2 : index * width_);
 }
 
 const float* Floats::read(int64_t first, int64_t count, float* scratch) const {
@@ -224,21 +240,48 @@ const float* Floats::read(int64_t first, int64_t count, float* scratch) const {
 }
 
 void Floats::copy(int64_t first, int64_t count, float* out) const {
-  if (codes_.dtype() == DType::kFloat16)
-    return HWY_DYNAMIC_DISPATCH(widen)(codes_.data<uint16_t>() + first, count, out);
-  if (form_ == Form::kPlain) {
+  if (form_ == Form::kPlain && !are_halves_) {
     return convert_elements(address(first), codes_.dtype(), reinterpret_cast<std::byte*>(out),
                             DType::kFloat32, count);
   }
-  std::array<uint8_t, kPiece + 2 * kSlackBytes> scratch;
-  for (int64_t done = 0; done < count; done += kPiece) {
-    const int64_t length = std::min(kPiece, count - done);
-    const uint8_t* codes = bytes(first + done, length, scratch.data());
-    if (form_ == Form::kLevels) {
-      scale(codes, first + done, length, out + done);
+  std::array<uint16_t, kLongestHalves + kSlackBytes> scratch;
+  for (int64_t done = 0; done < count; done += kLongestHalves) {
+    const int64_t length = std::min(kLongestHalves, count - done);
+    if (are_halves_) {
+      HWY_DYNAMIC_DISPATCH(widen)(halves(first + done, length, scratch.data()), length, out + done);
     } else {
-      look_up(codes, first + done, length, out + done);
+      decode(first + done, length, out + done);
     }
+  }
+}
+
+const uint16_t* Floats::halves(int64_t first, int64_t count, uint16_t* scratch) const {
+  if (form_ == Form::kPlain) return codes_.data<uint16_t>() + first;
+  std::array<uint8_t, kLongestHalves + 2 * kSlackBytes> spread;
+  const uint8_t* codes = bytes(first, count, spread.data());
+  if (form_ == Form::kLevels) {
+    HWY_DYNAMIC_DISPATCH(scale_to_halves)(codes, first, count, scaling(), scratch);
+    return scratch;
+  }
+  for (int64_t done = 0, group = first / blocks_.block; done < count; ++group) {
+    const int64_t end = std::min(count, (group + 1) * blocks_.block - first);
+    const uint8_t* planes = planes_.data<uint8_t>() + group * 2 * kNibbleValues;
+    auto* found = reinterpret_cast<uint8_t*>(scratch + done);
+    HWY_DYNAMIC_DISPATCH(look_up_halves)(codes + done, end - done, planes, found);
+    done = end;
+  }
+  return scratch;
+}
+
+void Floats::decode(int64_t first, int64_t count, float* out) const {
+  std::array<uint8_t, kLongestHalves + 2 * kSlackBytes> spread;
+  const uint8_t* codes = bytes(first, count, spread.data());
+  if (form_ == Form::kLevels)
+    return HWY_DYNAMIC_DISPATCH(scale_to_floats)(codes, first, count, scaling(), out);
+  for (int64_t done = 0, group = first / blocks_.block; done < count; ++group) {
+    const int64_t end = std::min(count, (group + 1) * blocks_.block - first);
+    const float* table = factors_.data<float>() + group * factors_.shape().back();
+    for (; done < end; ++done) out[done] = table[codes[done]];
   }
 }
 
@@ -253,27 +296,8 @@ const uint8_t* Floats::bytes(int64_t first, int64_t count, uint8_t* scratch) con
   return scratch;
 }
 
-void Floats::scale(const uint8_t* levels, int64_t first, int64_t count, float* out) const {
-  const Scaling by{blocks_,       factors_.data<float>(),       zeros_.data<float>(),
-                   code_of_zero_, !is_unsigned(codes_.dtype()), rounds_};
-  HWY_DYNAMIC_DISPATCH(scale_levels)(levels, first, count, by, out);
-}
-
-void Floats::look_up(const uint8_t* indices, int64_t first, int64_t count, float* out) const {
-  std::array<uint16_t, kPiece + kSlackBytes> halves;
-  for (int64_t done = 0, group = first / blocks_.block; done < count; ++group) {
-    const int64_t end = std::min(count, (group + 1) * blocks_.block - first);
-    if (planes_) {
-      const uint8_t* planes = planes_.data<uint8_t>() + group * 2 * kNibbleValues;
-      auto* found = reinterpret_cast<uint8_t*>(&halves[done]);
-      HWY_DYNAMIC_DISPATCH(look_up_halves)(indices + done, end - done, planes, found);
-    } else {
-      const float* table = factors_.data<float>() + group * factors_.shape().back();
-      for (int64_t i = done; i < end; ++i) out[i] = table[indices[i]];
-    }
-    done = end;
-  }
-  if (planes_) HWY_DYNAMIC_DISPATCH(widen)(halves.data(), count, out);
+Scaling Floats::scaling() const {
+  return {blocks_, factors_.data<float>(), zeros_.data<float>(), code_of_zero_, are_signed_};
 }
 
 }  // namespace pippin::simd

@@ -28,14 +28,13 @@ struct Scaling {
   const float* zeros;  ///< May be null.
   float shift;
   bool are_signed;
-  bool rounds;  ///< To fp16.
 };
 
 /// Numbers that stay as they are stored, and are read as fp32 a piece at a time.
 class Floats {
  public:
   Floats() = default;
-  explicit Floats(const Tensor& numbers) : shape_(numbers.shape()), codes_(numbers) {}
+  explicit Floats(const Tensor& numbers);
   /// (levels - zeros) * scales, rounded to the scales' type, which is fp32 or fp16. The levels have
   /// at most 8 bits, and `Blocks::of` knows their pattern. The zeros are integers, or absent.
   static Floats of_levels(const Tensor& levels, const Tensor& scales, const Tensor& zeros);
@@ -61,19 +60,28 @@ class Floats {
   /// Always into `out`, which has slack.
   void copy(int64_t first, int64_t count, float* out) const;
 
+  /// Whether they can be read as fp16, which saves widening them in memory.
+  bool are_halves() const { return are_halves_; }
+  static constexpr int64_t kLongestHalves = 1024;
+  /// As `read`, for at most `kLongestHalves`. The slack is `kSlackBytes` elements.
+  const uint16_t* halves(int64_t first, int64_t count, uint16_t* scratch) const;
+
  private:
   enum class Form : uint8_t { kPlain, kLevels, kPalette };
 
   /// The codes, one to a byte and with slack: where they lie, or else in `scratch`.
   const uint8_t* bytes(int64_t first, int64_t count, uint8_t* scratch) const;
-  void scale(const uint8_t* levels, int64_t first, int64_t count, float* out) const;
-  void look_up(const uint8_t* indices, int64_t first, int64_t count, float* out) const;
+  Scaling scaling() const;
+  /// A piece of levels or indices that do not stand for halves.
+  void decode(int64_t first, int64_t count, float* out) const;
 
   Form form_ = Form::kPlain;
   Shape shape_;
   Tensor codes_;
+  int64_t width_ = 0;  ///< Of a code, in bytes, unless they are nibbles.
+  bool are_halves_ = false;
   bool are_nibbles_ = false;  ///< The earlier of two is the low one.
-  bool rounds_ = false;       ///< To fp16.
+  bool are_signed_ = false;
   Blocks blocks_;
   float code_of_zero_ = 0;  ///< What a level of 0 is read as.
   Tensor factors_;          ///< The scales, or the palettes.

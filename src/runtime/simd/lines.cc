@@ -54,22 +54,46 @@ void standardise(const float* in, float* out, int64_t count, double epsilon, boo
 
 // These keep four sums at a time, since each must wait for its own last step.
 
-float dot(const float* x, const float* y, int64_t count) {
-  Vector a = all(0);
-  Vector b = a;
-  Vector c = a;
-  Vector d = a;
+HWY_INLINE Vector load_either(const float* in) { return load(in); }
+HWY_INLINE Vector load_either(const uint16_t* in) { return load_halves(in); }
+
+template <class T>
+HWY_INLINE Vector load_rest(const T* in, int64_t count) {
+  std::array<T, kLanes> rest{};
+  std::copy_n(in, count, rest.begin());
+  return load_either(rest.data());
+}
+
+template <class T>
+void add_dots(const float* x, std::array<const T*, 4> lines, int64_t count, float* sums) {
+  Vector parts[4] = {all(0), all(0), all(0), all(0)};
+  const T* next = lines[3] + count;  // Where the next four are likely to be.
   int64_t i = 0;
-  for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
-    a = hn::MulAdd(load(x + i), load(y + i), a);
-    b = hn::MulAdd(load(x + i + kLanes), load(y + i + kLanes), b);
-    c = hn::MulAdd(load(x + i + 2 * kLanes), load(y + i + 2 * kLanes), c);
-    d = hn::MulAdd(load(x + i + 3 * kLanes), load(y + i + 3 * kLanes), d);
+  for (; i + kLanes <= count; i += kLanes) {
+    for (size_t at = 0; at < 4 * kLanes; at += 64 / sizeof(T))
+      __builtin_prefetch(next + 4 * i + at);
+    const Vector factors = load(x + i);
+#pragma GCC unroll 4
+    for (size_t t = 0; t < 4; ++t)
+      parts[t] = hn::MulAdd(factors, load_either(lines[t] + i), parts[t]);
   }
-  for (; i + kLanes <= count; i += kLanes) a = hn::MulAdd(load(x + i), load(y + i), a);
-  float sum = total(hn::Add(hn::Add(a, b), hn::Add(c, d)));
-  for (; i < count; ++i) sum += x[i] * y[i];
-  return sum;
+#pragma GCC unroll 4
+  for (size_t t = 0; t < 4; ++t) {
+    if (i < count)
+      parts[t] =
+          hn::MulAdd(load_rest(x + i, count - i), load_rest(lines[t] + i, count - i), parts[t]);
+    sums[t] += total(parts[t]);
+  }
+}
+
+void add_float_dots(const float* x, const std::array<const float*, 4>& lines, int64_t count,
+                    float* sums) {
+  add_dots(x, lines, count, sums);
+}
+
+void add_half_dots(const float* x, const std::array<const uint16_t*, 4>& lines, int64_t count,
+                   float* sums) {
+  add_dots(x, lines, count, sums);
 }
 
 void weighted_sum(const float* in, std::span<const int64_t> offsets, const float* weights,
@@ -132,7 +156,8 @@ namespace pippin::simd {
 
 HWY_EXPORT(softmax);
 HWY_EXPORT(standardise);
-HWY_EXPORT(dot);
+HWY_EXPORT(add_float_dots);
+HWY_EXPORT(add_half_dots);
 HWY_EXPORT(accumulate);
 HWY_EXPORT(weighted_sum);
 HWY_EXPORT(largest);
@@ -145,8 +170,14 @@ void standardise(const float* in, float* out, int64_t count, double epsilon, boo
   HWY_DYNAMIC_DISPATCH(standardise)(in, out, count, epsilon, centres);
 }
 
-float dot(const float* x, const float* y, int64_t count) {
-  return HWY_DYNAMIC_DISPATCH(dot)(x, y, count);
+void add_dots(const float* x, const std::array<const float*, 4>& lines, int64_t count,
+              float* sums) {
+  HWY_DYNAMIC_DISPATCH(add_float_dots)(x, lines, count, sums);
+}
+
+void add_dots(const float* x, const std::array<const uint16_t*, 4>& lines, int64_t count,
+              float* sums) {
+  HWY_DYNAMIC_DISPATCH(add_half_dots)(x, lines, count, sums);
 }
 
 void accumulate(std::span<const float* const, 4> lines, std::span<const float, 4> factors,

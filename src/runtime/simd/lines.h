@@ -2,6 +2,7 @@
 // depend on that processor, so folding uses nothing in this folder.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 
@@ -12,7 +13,11 @@ void softmax(const float* in, float* out, int64_t count);
 /// (in - mean) / sqrt(variance + epsilon). Unless it `centres`, the mean is taken for zero.
 void standardise(const float* in, float* out, int64_t count, double epsilon, bool centres);
 
-float dot(const float* x, const float* y, int64_t count);
+/// sums[t] += the dot product of x and lines[t], which are fp32 or fp16. Both give the same bits.
+void add_dots(const float* x, const std::array<const float*, 4>& lines, int64_t count, float* sums);
+void add_dots(const float* x, const std::array<const uint16_t*, 4>& lines, int64_t count,
+              float* sums);
+
 /// sums += the sum over t of factors[t] * lines[t]. `sums` has slack.
 void accumulate(std::span<const float* const, 4> lines, std::span<const float, 4> factors,
                 float* sums, int64_t count);

@@ -14,7 +14,7 @@ namespace pippin::simd {
 namespace {
 
 constexpr int64_t kWidest = kMostPanels * kPanelWidth;
-constexpr int64_t kDeepest = 1024;
+constexpr int64_t kDeepest = Floats::kLongestHalves;
 constexpr int64_t kTallest = 384;
 /// A packed block takes half of a small second-level cache.
 constexpr int64_t kBlockElements = 1 << 16;
@@ -37,6 +37,7 @@ struct Scratch {
   alignas(64) std::array<float, kBlockElements + kWidest> panels;
   alignas(64) std::array<float, kTallest * kWidest> sums;
   alignas(64) std::array<Line, 2 * kFewRows> lines;
+  alignas(64) std::array<std::array<uint16_t, kDeepest + kSlackBytes>, 4> halves;
 
   static Scratch& own() {
     thread_local const auto scratch = hwy::MakeUniqueAligned<Scratch>();
@@ -44,19 +45,28 @@ struct Scratch {
   }
 };
 
-/// Starts to load a row of the transposed b, so that memory is busy while another is decoded.
-void fetch_row(const Product& p, int64_t row) {
-  constexpr int64_t kMostBytes = 4096;
-  const std::byte* start = row + 1 < p.columns ? p.b.address(row, 0) : nullptr;
-  const int64_t bytes =
-      start != nullptr ? std::min<int64_t>(p.b.address(row + 1, 0) - start, kMostBytes) : 0;
-  for (int64_t at = 0; at < bytes; at += 64) __builtin_prefetch(start + at);
+/// Adds to `sums` the products of a piece of each row of a with four rows of the transposed b.
+void meet_four(const Product& p, const std::array<const float*, kFewRows>& a, int64_t row,
+               int64_t first, int64_t count, float* sums, int64_t pitch, Scratch& scratch) {
+  std::array<const uint16_t*, 4> halves{};
+  std::array<const float*, 4> floats{};
+  for (int64_t t = 0; t < 4; ++t) {
+    const int64_t own = std::min(row + t, p.columns - 1);
+    halves[t] = p.b.halves(own, first, count, scratch.halves[t].data());
+    if (halves[t] == nullptr) floats[t] = p.b.read(own, first, count, scratch.lines[t].data());
+  }
+  for (int64_t i = 0; i < p.rows; ++i) {
+    if (halves[0] != nullptr) {
+      add_dots(a[i] + first, halves, count, sums + i * pitch);
+    } else {
+      add_dots(a[i] + first, floats, count, sums + i * pitch);
+    }
+  }
 }
 
 /// Few rows, whose every result is a dot product with a row of b.
 void multiply_by_dots(const Product& p) {
   constexpr int64_t kRun = 64;
-  constexpr int64_t kRowsAhead = 2;
   const int64_t pitch = p.depth + kSlack;
   Tensor widened(DType::kFloat32, {p.rows, pitch});
   std::array<const float*, kFewRows> a{};
@@ -64,19 +74,15 @@ void multiply_by_dots(const Product& p) {
     a[i] = p.a.read(i, 0, p.depth, widened.mutable_data<float>() + i * pitch);
   const int64_t step = share_of(p.depth, ceil_div(p.depth, kDeepest), 64);
   parallel_for(ceil_div(p.columns, kRun), kRun * p.depth, [&](int64_t first, int64_t last) {
-    float* scratch = Scratch::own().lines[0].data();
+    Scratch& scratch = Scratch::own();
     for (int64_t left = first * kRun; left < last * kRun; left += kRun) {
       const int64_t width = std::min(kRun, p.columns - left);
-      std::array<std::array<float, kRun>, kFewRows> sums{};
-      for (int64_t j = 0; j < width; ++j) {
-        fetch_row(p, left + j + kRowsAhead);
-        for (int64_t k = 0; k < p.depth; k += step) {
-          const int64_t depth = std::min(step, p.depth - k);
-          const float* b = p.b.read(left + j, k, depth, scratch);
-          for (int64_t i = 0; i < p.rows; ++i) sums[i][j] += dot(a[i] + k, b, depth);
-        }
+      std::array<float, kFewRows * kRun> sums{};
+      for (int64_t j = 0; j < width; j += 4) {
+        for (int64_t k = 0; k < p.depth; k += step)
+          meet_four(p, a, left + j, k, std::min(step, p.depth - k), &sums[j], kRun, scratch);
       }
-      for (int64_t i = 0; i < p.rows; ++i) p.put(i, left, width, sums[i].data());
+      for (int64_t i = 0; i < p.rows; ++i) p.put(i, left, width, &sums[i * kRun]);
     }
   });
 }

@@ -13,6 +13,11 @@ class Rows {
   /// `count` elements from column `first` on: where they lie, or else in `scratch`, which has
   /// slack.
   virtual const float* read(int64_t row, int64_t first, int64_t count, float* scratch) const = 0;
+  /// The same as fp16, like `Floats::halves`. Null if the rows are not to be had so.
+  virtual const uint16_t* halves(int64_t /*row*/, int64_t /*first*/, int64_t /*count*/,
+                                 uint16_t* /*scratch*/) const {
+    return nullptr;
+  }
   /// Where that piece is stored. Null if it is not worth fetching ahead of time.
   virtual const std::byte* address(int64_t /*row*/, int64_t /*first*/) const { return nullptr; }
 };
@@ -25,6 +30,11 @@ class StoredRows : public Rows {
 
   const float* read(int64_t row, int64_t first, int64_t count, float* scratch) const override {
     return numbers_.read(start_ + row * length_ + first, count, scratch);
+  }
+  const uint16_t* halves(int64_t row, int64_t first, int64_t count,
+                         uint16_t* scratch) const override {
+    if (!numbers_.are_halves()) return nullptr;
+    return numbers_.halves(start_ + row * length_ + first, count, scratch);
   }
   const std::byte* address(int64_t row, int64_t first) const override {
     return numbers_.address(start_ + row * length_ + first);
