@@ -10,6 +10,7 @@
 #include "ops/norm.h"
 #include "ops/quantize.h"
 #include "ops/sizes.h"
+#include "ops/transformer.h"
 #include "passes/simplify.h"
 #include "runtime/evaluate.h"
 #include "tuning/squares.h"
@@ -136,7 +137,9 @@ class Guards {
     const std::optional<size_t> positions = node.facts().hazards.position_input;
     for (const Value input : node.inputs) {
       if (!has_dtype(input, kSingle) || input.producer() == nullptr) continue;
-      if (node.as<Softmax>() != nullptr || makes_logits(node)) logits_.insert(input.producer());
+      const bool is_mask = node.as<Attention>() != nullptr && input == node.input(3);
+      if (node.as<Softmax>() != nullptr || is_mask || makes_logits(node))
+        logits_.insert(input.producer());
       const bool is_grid = positions && input == node.input(*positions);
       if (to_integer || is_grid || (keeps(node) && is_pointwise(node))) {
         kept_.try_emplace(input.producer(), "it leads to an integer or a position");

@@ -7,6 +7,7 @@ import pytest
 import pippin
 from apple import op_types
 from cli import pippin as command
+from core_ai import assert_canonical, needs_core_ai
 from small_onnx import ort_run, save_model
 
 WORDS, WIDTH, HEADS = 96, 32, 2
@@ -123,3 +124,18 @@ def test_attention_and_tied_weights(decoder, tmp_path, target, fused):
     assert ("scaled_dot_product_attention" in op_types(package)) == fused
     stored = (package / "Data/com.apple.CoreML/weights/weight.bin").stat().st_size
     assert stored < 4 * (WORDS * WIDTH + 4 * WIDTH * WIDTH)
+
+
+@needs_core_ai
+@pytest.mark.parametrize("chunk", [None, "1,3"])
+def test_state_on_core_ai(decoder, chunk, tmp_path):
+    path = tmp_path / "m.aimodel"
+    done = pippin.convert(decoder, path, state=32, chunk=chunk, verify=True, engine="coreai")
+    assert_canonical(path)
+    model = pippin.load(path, engine="coreai")
+    ids, past, tokens = [5, 17, 80], 0, []
+    for _ in range(20):
+        logits = model.predict({done.inputs[0].name: [ids], "past_length": [past]})["logits"]
+        past, ids = past + len(ids), [int(logits[0, -1].argmax())]
+        tokens += ids
+    assert tokens == greedy_by_onnxruntime(decoder, [5, 17, 80], 20)

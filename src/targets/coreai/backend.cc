@@ -1,5 +1,6 @@
 #include "targets/coreai/backend.h"
 
+#include "base/lists.h"
 #include "base/option.h"
 #include "formats/coreai/read/read.h"
 #include "formats/coreai/write/write.h"
@@ -14,6 +15,17 @@ namespace pippin {
 namespace {
 
 Obstacles legalise_for_core_ai(Graph& graph) { return legalise(graph, coreai::CoreAiTarget()); }
+
+Passes passes_after_compression() {
+  return {each_function("legalise-again", legalise_for_core_ai),
+          each_function("name-ports", make_port_names_distinct)};
+}
+
+int64_t weigh(Module module) {
+  const Obstacles obstacles = run_passes(module, passes_after_compression());
+  refuse_unless(obstacles.empty(), "cannot convert for Core AI:\n{}", describe(obstacles));
+  return coreai::size_at_most(module);
+}
 
 class CoreAiBackend : public Backend {
  public:
@@ -31,18 +43,18 @@ class CoreAiBackend : public Backend {
     const auto fit_ports = [this](Model& model) {
       return fit_core_ai_interface(model, options_.core_ml.predicted_name);
     };
-    return {
+    const Passes before{
         tuner_.survey(),
+        tuner_.unquantise(),
         optimise_pass(),
         each_function("fit-ports", fit_ports),
         tolerant(tuner_.widen()),
         tolerant(each_function("legalise", legalise_for_core_ai)),
         tuner_.lower_precision(),
         share_weights_pass(),
-        tuner_.compress(),
-        each_function("legalise-again", legalise_for_core_ai),
-        each_function("name-ports", make_port_names_distinct),
+        tuner_.compress([] { return WeightStorage{.has_3_bits = true, .weigh = weigh}; }),
     };
+    return chain(before, passes_after_compression());
   }
 
   void write(const Module& module, const std::string& path) const override {

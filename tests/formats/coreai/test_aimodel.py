@@ -61,7 +61,15 @@ def test_flexible_sizes(dense, written, sizes, outside):
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
 @pytest.mark.parametrize(
     ("form", "bits"),
-    [("int8", 8), ("int4", 4), ("palette2", 2), ("palette4", 4), ("palette6", 6), ("palette8", 8)],
+    [
+        ("int8", 8),
+        ("int4", 4),
+        ("palette2", 2),
+        ("palette3", 3),
+        ("palette4", 4),
+        ("palette6", 6),
+        ("palette8", 8),
+    ],
 )
 def test_compressed_weights(form, bits, precision, written, tmp_path):
     graph = "(float[3,128] x) => (float[3,512] y) { y = MatMul(x, w) }"
@@ -72,6 +80,25 @@ def test_compressed_weights(form, bits, precision, written, tmp_path):
     assert np.linalg.norm(got - want) / np.linalg.norm(want) < 3 * 2.0**-bits
     ours = pippin.load(written).predict({"x": x})["y"]
     assert_close(ours, got, atol=1e-5 if precision == "fp32" else 1e-2)
+
+
+@pytest.mark.parametrize("limit", [100_000, 40_000, 30_000])
+def test_max_size(limit, written, tmp_path):
+    graph = "(float[3,128] x) => (float[3,512] y) { y = MatMul(x, w) }"
+    source, x = save_model(tmp_path / "m.onnx", graph, w=reals(128, 512)), reals(3, 128)
+    samples = [{"x": reals(3, 128)} for _ in range(64)]
+    pippin.convert(source, written, max_size=f"{limit // 1000}kB", inputs=samples)
+    assert limit / 2 < sum(path.stat().st_size for path in written.iterdir()) <= limit
+    ours = pippin.load(written).predict({"x": x})["y"]
+    assert_close(*run_by_apple(written, {"x": x}), ours, atol=1e-2)
+
+
+def test_int8_activations(dense, written):
+    samples = reals(64, 64)
+    pippin.convert(dense, written, activations="int8", inputs={"x": samples})
+    assert "coreai.quantize" in text_by_apple(written)
+    (got,), (want,) = run_by_apple(written, {"x": samples[:1]}), ort_run(dense, samples[:1])
+    assert np.linalg.norm(got - want) / np.linalg.norm(want) < 0.05
 
 
 def test_a_classifier_keeps_its_labels_beside_the_program(written, tmp_path):

@@ -124,8 +124,13 @@ Value lut_to_dense(const OpView& op) {
           "a table {} does not suit {}", table.type(), indices.type());
   const Dims groups = sublist(table.shape(), 0, indices.rank());
   const Dim entries = table.dim(-2);
-  if (table.size() == entries && is_float(table.dtype()) && contains(Dims{4, 16, 64, 256}, entries))
+  const bool is_palette = is_float(table.dtype()) && bit_width(indices.dtype()) <= 8 &&
+                          contains(Dims{2, 4, 8, 16, 64, 256}, entries);
+  if (is_palette && table.size() == entries)
     return b.add(Palette{}, cast(indices, DType::kUInt8), flatten(table));
+  if (is_palette && !groups.empty() && table.size() == groups.front() * entries)
+    return b.add(Palette{}, cast(indices, DType::kUInt8),
+                 reshape(table, {groups.front(), entries}));
   const Value firsts = reshape(arange(b, product(groups)) * size_value(b, entries), groups);
   const Value rows = cast(indices, DType::kInt64) + spread_blocks(firsts, indices);
   const Value vectors = gather_in_range(flatten_2d(table, table.rank() - 1), rows, 0);

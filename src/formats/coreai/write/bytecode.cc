@@ -87,6 +87,8 @@ void stream(const Resource& resource, const Sink& sink) {
   });
 }
 
+using ResourceSink = std::function<void(const Resource&)>;
+
 class Encoder {
  public:
   Encoder(const Operation& asset, Ref location) : asset_(asset), location_(location) {
@@ -98,12 +100,12 @@ class Encoder {
   }
 
   /// The sections come in Apple's order. That of these steps also numbers the strings.
-  void write(const Sink& sink, const Progress& progress) {
+  void write(const Sink& sink, const ResourceSink& resource_sink, const Progress& progress) {
     std::string head = std::string(kMagic) + varint(kBytecodeVersion) + "MLIR22.0.0git" + '\0';
     head += section_of(section::kDialects, dialects());
     head += entries();
     head += section_of(section::kOps, flagged(1, false) + operation(asset_, kAssetDepth));
-    write_resources(std::move(head), sink, progress);
+    write_resources(std::move(head), sink, resource_sink, progress);
     sink(as_bytes(section_of(section::kStrings, strings())));
     std::string properties = varint(properties_.keys().size());
     for (const std::string& property : properties_.keys()) properties += sized(property);
@@ -238,7 +240,8 @@ class Encoder {
     return varint(op_names_.index(op.name)) + static_cast<char>(mask) + bytes;
   }
 
-  void write_resources(std::string head, const Sink& sink, const Progress& progress) {
+  void write_resources(std::string head, const Sink& sink, const ResourceSink& resource_sink,
+                       const Progress& progress) {
     const std::vector<const Resource*>& resources = resources_.keys();
     std::string listing = varint(0);
     if (!resources.empty()) listing += varint(0) + varint(resources.size());
@@ -267,7 +270,7 @@ class Encoder {
     for (size_t i = 0; i < resources.size(); ++i) {
       if (progress) progress("writing", written / static_cast<double>(total));
       sink(as_bytes(prefixes[i]));
-      stream(*resources[i], sink);
+      resource_sink(*resources[i]);
       written += static_cast<double>(resources[i]->byte_count());
     }
   }
@@ -291,14 +294,29 @@ class Encoder {
   std::unordered_map<Val, uint64_t> numbers_;
 };
 
-}  // namespace
-
-void encode(Program program, const Sink& sink, const Progress& progress) {
+Operation asset_of(Program& program) {
   const auto version = static_cast<int64_t>(version_needed(program.graphs));
   Operation asset{.name = "serialization.asset",
                   .properties = {{nullptr, true}, {program.integer(32, false, version), true}}};
   asset.regions.push_back({{}, std::move(program.graphs)});
-  Encoder(asset, program.location()).write(sink, progress);
+  return asset;
+}
+
+}  // namespace
+
+void encode(Program program, const Sink& sink, const Progress& progress) {
+  const Operation asset = asset_of(program);
+  const auto stream_out = [&](const Resource& resource) { stream(resource, sink); };
+  Encoder(asset, program.location()).write(sink, stream_out, progress);
+}
+
+int64_t encoded_size(Program program) {
+  const Operation asset = asset_of(program);
+  int64_t size = 0;
+  const auto count_bytes = [&](Bytes bytes) { size += std::ssize(bytes); };
+  const auto count_resource = [&](const Resource& resource) { size += resource.byte_count(); };
+  Encoder(asset, program.location()).write(count_bytes, count_resource, {});
+  return size;
 }
 
 }  // namespace pippin::coreai

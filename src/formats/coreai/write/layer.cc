@@ -13,15 +13,20 @@ namespace {
 
 using enum DType;
 
-/// Of a constant that nothing else reads, the transpose is stored.
+/// Of a constant that is needed in no other form, the transpose is stored.
 Val with_last_axes_swapped(Emitter& e, Value x) {
-  if (x.constant() != nullptr && x.rank() == 2 && x.has_one_use())
+  if (x.constant() != nullptr && x.rank() == 2 && !e.program().untransposed.contains(*x.constant()))
     return e.constant(x.constant()->transposed());
   Ints perm = iota(0, x.rank());
   std::swap(perm[x.rank() - 2], perm[x.rank() - 1]);
   const Val given = e[x];
   return e.primitive("transpose", {given, e.u32(perm)},
                      given->tensor.with_shape(pick(given->tensor.shape, perm)));
+}
+
+bool is_read_transposed(const Node& n, size_t input) {
+  if (const auto* op = n.as<MatMul>()) return input == 0 ? op->transpose_a : op->transpose_b;
+  return n.as<Linear>() != nullptr && input == 1;
 }
 
 Vals write(Emitter& e, const MatMul& op, const Node& n) {
@@ -196,6 +201,16 @@ constexpr std::array kTable{
 };
 
 }  // namespace
+
+void note_untransposed_weights(const Graph& graph, Program& program) {
+  for_each_node(graph, [&](const Node& node) {
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const Value x = node.inputs[i];
+      if (x && x.constant() != nullptr && x.rank() == 2 && !is_read_transposed(node, i))
+        program.untransposed.insert(*x.constant());
+    }
+  });
+}
 
 std::span<const Lowering> layer_lowerings() { return kTable; }
 

@@ -84,7 +84,7 @@ Ref Program::named(const std::string& name, const Refs& items) {
 
 const Resource* Program::resource(const Constant& value, int bits) {
   const auto entry = resources_[bits].try_emplace(value, Resource{value, bits}).first;
-  if (value.byte_count() > kLargestCompared) return &entry->second;
+  if (!compares_contents || value.byte_count() > kLargestCompared) return &entry->second;
   Digest digest;
   value.stream([&](Bytes bytes) { digest.add(bytes); });
   return by_content_.try_emplace({bits, digest.finish()}, &entry->second).first->second;
@@ -99,6 +99,11 @@ Ref Program::elements(const Constant& value, int bits) {
   }
   const size_t width = byte_size(value.dtype());
   const bool is_splat = !data.empty() && data.starts_with(data.substr(width));
+  if (bits == 1 && !is_splat) {  // Only these are packed.
+    std::vector<std::byte> packed((data.size() + 7) / 8);
+    pack_bits(as_bytes(data), 1, packed);
+    data = as_text(packed);
+  }
   if (is_splat && value.dtype() != DType::kBool) data.resize(width);  // As Apple's tools do.
   return attribute(AttributeCode::kInlineTensor,
                    {byte(is_splat ? 1 : 0), uint64_t{data.size()}, Entry::Raw{data}});

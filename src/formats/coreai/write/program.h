@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 #include <unordered_map>
+#include <unordered_set>
 #include <variant>
 
 #include "base/constant.h"
@@ -119,6 +120,10 @@ class Program {
     Val result;
   };
 
+  /// Whether small weights are read, so that equal ones are stored once.
+  bool compares_contents = true;
+  /// Weights that some op needs as they are.
+  std::unordered_set<Constant> untransposed;
   std::vector<Operation> graphs;
   /// By the declaration and the type of the inputs.
   std::map<std::pair<Ref, Ref>, Callee> composites;

@@ -89,9 +89,11 @@ Vals write(Emitter& e, const Palette& /*op*/, const Node& n) {
   const auto* element = std::ranges::find_if(kElements, [&](const Element& candidate) {
     return is_unsigned(candidate.dtype) && candidate.bits == Palette::bits(n.input(1));
   });
-  const Shape one_group = chain(Ints(n.input(0).rank(), 1), {table.size(), 1});
+  const int64_t entries = table.shape().back();
+  Shape groups = chain(Ints(n.input(0).rank(), 1), {entries, 1});
+  if (table.shape().size() == 2) groups.front() = table.shape().front();
   const Vals operands{e.constant(*n.input(0).constant(), *element),
-                      e.constant(table.reshaped(one_group)), e.scalar(0, kInt16)};
+                      e.constant(table.reshaped(groups)), e.scalar(0, kInt16)};
   return {e.primitive("lut_to_dense", operands, type_of(n.output()))};
 }
 

@@ -47,6 +47,9 @@ std::span<const Lowering> quantize_lowerings();
 std::span<const Lowering> shape_lowerings();
 std::span<const Lowering> transformer_lowerings();
 
+/// Tells the program of the weights that the graph reads other than as a transposed matrix.
+void note_untransposed_weights(const Graph& graph, Program& program);
+
 /// Null for an op that Core AI lacks.
 const Lowering* lowering_of(const Op& op);
 

@@ -8,6 +8,7 @@
 #include "formats/coreai/write/bytecode.h"
 #include "formats/coreai/write/emitter.h"
 #include "formats/coreai/write/graphs.h"
+#include "formats/coreai/write/table.h"
 
 namespace pippin::coreai {
 namespace {
@@ -37,68 +38,70 @@ Val image_input(Emitter& e, const Port& port, const TensorType& planes) {
   return e.primitive("expand_dims", {x, e.i32({0})}, planes);
 }
 
-/// Reads and writes of state, which one chain of tokens keeps in order.
-class StateChain {
+/// The function's states. Each has a chain of tokens, which keeps its reads and writes in order.
+class States {
  public:
-  explicit StateChain(Emitter& e) : e_(e) {}
+  explicit States(Emitter& e) : e_(e) {}
 
-  Val add_handle(const TensorType& held) {
+  size_t size() const { return handles_.size(); }
+  Val last_token(size_t i) const { return tokens_[i]; }
+
+  /// Gives its first value.
+  Val add(const TensorType& held) {
     Program& p = e_.program();
-    return e_.argument(held, p.type(TypeCode::kHandle, {p.tensor(held)}));
+    handles_.push_back(e_.argument(held, p.type(TypeCode::kHandle, {p.tensor(held)})));
+    if (start_ == nullptr) start_ = e_.add({"dataflow.create_token_v1", {}, {new_token()}}).front();
+    tokens_.push_back(start_);
+    return read(size() - 1);
   }
 
-  Val read(Val handle) {
-    const Vals results = e_.add(
-        {"dataflow.read_handle_v1", {handle, token()}, {e_.value(handle->tensor), new_token()}});
-    token_ = results[1];
+  Val read(size_t i) {
+    const Vals results{e_.value(handles_[i]->tensor), new_token()};
+    e_.add({"dataflow.read_handle_v1", {handles_[i], tokens_[i]}, results});
+    tokens_[i] = results[1];
     return results[0];
   }
 
-  void write(Val handle, Val next) {
-    const Vals operands{handle, e_.declared_as(next, handle->tensor), token()};
-    token_ = e_.add({"dataflow.write_handle_v1", operands, {new_token()}}).front();
-  }
-
-  Val token() {
-    if (token_ == nullptr) token_ = e_.add({"dataflow.create_token_v1", {}, {new_token()}}).front();
-    return token_;
+  void write(size_t i, Val next) {
+    const Vals operands{handles_[i], e_.declared_as(next, handles_[i]->tensor), tokens_[i]};
+    tokens_[i] = e_.add({"dataflow.write_handle_v1", operands, {new_token()}}).front();
   }
 
  private:
   Val new_token() { return e_.value({DType::kBool, {}}, e_.program().type(TypeCode::kToken)); }
 
   Emitter& e_;
-  Val token_ = nullptr;
+  Val start_ = nullptr;
+  Vals handles_;
+  Vals tokens_;
 };
 
 void add_function(Program& program, const Model& model) {
   Emitter e(program);
-  StateChain chain(e);
+  States states(e);
   GraphHeader header{name_of(model)};
   const Values parameters = model.graph.parameters();
-  Vals handles;
   for (size_t i = 0; i < parameters.size(); ++i) {
     const Port& port = model.signature.inputs[i];
     const TensorType type = type_of(parameters[i]);
     header.inputs.push_back(port.name);
     if (port.is_state()) {
-      handles.push_back(chain.add_handle(type));
-      e.bind(parameters[i], chain.read(handles.back()));
+      e.bind(parameters[i], states.add(type));
     } else {
       e.bind(parameters[i],
              is_writable_image(port) ? image_input(e, port, type) : e.argument(type));
     }
   }
-  header.state_count = handles.size();
+  header.state_count = states.size();
 
   // As Apple's converter does, each state is written once it is known, and later uses read it back.
-  const size_t output_count = model.graph.results.size() - handles.size();
+  const size_t output_count = model.graph.results.size() - states.size();
   const auto write_states_of = [&](const Node* producer) {
-    for (size_t i = 0; i < handles.size(); ++i) {
+    for (size_t i = 0; i < states.size(); ++i) {
       const Value next = model.graph.results[output_count + i];
       if (next.producer() != producer) continue;
-      chain.write(handles[i], e[next]);
-      if (!next.has_one_use()) e.bind(next, chain.read(handles[i]));
+      states.write(i, e[next]);
+      if (!next.has_one_use()) e.bind(next, states.read(i));
     }
   };
   write_states_of(nullptr);
@@ -112,11 +115,22 @@ void add_function(Program& program, const Model& model) {
     header.outputs.push_back(model.signature.outputs[i].name);
     results.push_back(e[model.graph.results[i]]);
   }
-  for (size_t i = parameters.size() - handles.size(); i < parameters.size(); ++i) {
-    header.outputs.push_back(header.inputs[i]);
-    results.push_back(chain.token());
+  for (size_t i = 0; i < states.size(); ++i) {
+    header.outputs.push_back(header.inputs[parameters.size() - states.size() + i]);
+    results.push_back(states.last_token(i));
   }
   add_graph(header, e, results);
+}
+
+/// Adds the functions, and gives the text of the metadata.
+std::string add_module(Program& program, const Module& module) {
+  for (const Model& model : module.functions) note_untransposed_weights(model.graph, program);
+  AssetMetadata asset{module.main().metadata};
+  for (const Model& model : module.functions) {
+    add_function(program, model);
+    asset.functions[name_of(model)] = notes_on(model.signature);
+  }
+  return encode_metadata(asset);
 }
 
 /// Hashing takes as long as all the rest, so one batch is hashed while the next is made.
@@ -169,16 +183,19 @@ bool is_writable_image(const Port& port) {
 
 void write(const Module& module, const std::string& folder, const Progress& progress) {
   Program program;
-  AssetMetadata asset{module.main().metadata};
-  for (const Model& model : module.functions) {
-    add_function(program, model);
-    asset.functions[name_of(model)] = notes_on(model.signature);
-  }
+  const std::string metadata = add_module(program, module);
   HashedFile file(folder + "/" + kProgramFile);
   encode(
       std::move(program), [&](Bytes bytes) { file.append(bytes); }, progress);
   write_file(folder + "/" + kHashFile, file.close());
-  write_file(folder + "/" + kMetadataFile, encode_metadata(asset));
+  write_file(folder + "/" + kMetadataFile, metadata);
+}
+
+int64_t size_at_most(const Module& module) {
+  Program program;
+  program.compares_contents = false;
+  const std::string metadata = add_module(program, module);
+  return encoded_size(std::move(program)) + std::ssize(metadata) + std::ssize(Digest().finish());
 }
 
 }  // namespace pippin::coreai

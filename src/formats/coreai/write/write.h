@@ -20,5 +20,8 @@ bool is_writable_image(const Port& port);
 /// Writes the folder of an .aimodel. The functions are legal for the target, and one without a name
 /// becomes "main". Equal weights are stored once.
 void write(const Module& module, const std::string& folder, const Progress& progress);
+/// Of all the files that `write` would make. It reads no weights, so some that are equal count
+/// twice.
+int64_t size_at_most(const Module& module);
 
 }  // namespace pippin::coreai
