@@ -7,6 +7,8 @@
 #include <atomic>
 #include <vector>
 
+#include "base/interrupt.h"
+
 namespace pippin {
 namespace {
 
@@ -51,6 +53,7 @@ void parallel_for(int64_t count, int64_t cost, const std::function<void(int64_t,
       Share& share = shares[(own + turn) % threads];
       for (int64_t i = share.next++; i < share.end; i = share.next++) {
         if (loop.is_group_execution_cancelled()) return;
+        check_for_interrupt();
         work(i * piece, std::min(count, (i + 1) * piece));
       }
     }

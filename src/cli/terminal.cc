@@ -10,6 +10,7 @@
 #include <new>
 
 #include "base/error.h"
+#include "base/interrupt.h"
 #include "base/words.h"
 
 namespace pippin::cli {
@@ -23,6 +24,10 @@ volatile std::sig_atomic_t received_signal = 0;
 void note_signal(int signal) {
   received_signal = signal;
   std::signal(signal, SIG_DFL);
+}
+
+void stop_if_signalled() {
+  if (received_signal != 0) throw Interrupted{received_signal};
 }
 
 void end_at_lost_file(int /*signal*/) {
@@ -51,6 +56,7 @@ void turn_faults_into_messages() {
 ProgressBar::ProgressBar()
     : on_terminal_(isatty(STDERR_FILENO) != 0),
       next_draw_(std::chrono::steady_clock::now() + (on_terminal_ ? 300ms : 5000ms)) {
+  set_interrupt_check(stop_if_signalled);
   std::signal(SIGINT, note_signal);
   std::signal(SIGTERM, note_signal);
   if (std::signal(SIGHUP, note_signal) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);  // As under nohup.
@@ -58,7 +64,7 @@ ProgressBar::ProgressBar()
 
 void ProgressBar::report(std::string_view stage, double done) {
   constexpr int kWidth = 30;
-  if (received_signal != 0) throw Interrupted{received_signal};
+  stop_if_signalled();
   if (std::chrono::steady_clock::now() < next_draw_) return;
   next_draw_ = std::chrono::steady_clock::now() + (on_terminal_ ? 50ms : 10000ms);
   done = std::clamp(done, 0.0, 1.0);

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/hash_map.h"
+#include "base/interrupt.h"
 #include "ir/folding.h"
 
 namespace pippin {
@@ -94,6 +95,7 @@ Value Builder::constant(const Constant& value) { return add(Const{value}); }
 Values Builder::add_node(const Op& op, Values inputs, std::vector<Graph> regions) {
   refuse_unless(++scopes_.front()->nodes_asked_for <= kMostNodes,
                 "the model unfolds into more than {} nodes", kMostNodes);
+  check_for_interrupt();
   while (!inputs.empty() && !inputs.back()) inputs.pop_back();
   auto node = std::make_unique<Node>(Node{op, std::move(inputs), std::move(regions), source_});
   const bool reusable = folder_ != nullptr && node->regions.empty() && !op.has(kImpure);
