@@ -124,11 +124,11 @@ Datum feed_for(const Port& port, const Arrays& arrays, bool loose_rank) {
     for (const Dim& size : port.type.shape()) shape.push_back(size.is_static() ? size.value() : 1);
     return Tensor::zeros(port.type.dtype(), shape);
   }
-  require(datum || !arrays.empty(), "input '{}' ({}) is missing; give it with {}", port.name,
-          port.type, Option{"inputs"});
-  require(datum, "input '{}' ({}) is missing; the arrays given are: {}", port.name, port.type,
-          names_of(arrays));
-  return *datum;
+  if (datum) return *datum;
+  require(!arrays.empty(), "input '{}' ({}) is missing; give it with {}", port.name, port.type,
+          Option{"inputs"});
+  fail("input '{}' ({}) is missing; the arrays given are: {}", port.name, port.type,
+       names_of(arrays));
 }
 
 void require_all_used(const std::vector<Port>& inputs, const Arrays& arrays) {
@@ -141,8 +141,8 @@ void require_all_used(const std::vector<Port>& inputs, const Arrays& arrays) {
              (!port.type.is_tensor() && array.name.starts_with(port.name + "."));
     };
     // Conversion leaves empty inputs out.
-    require(array.tensor.size() == 0 || std::any_of(inputs.begin(), inputs.end(), takes),
-            "the model has no input '{}'; its inputs are: {}", array.name, join(names));
+    if (array.tensor.size() > 0 && std::none_of(inputs.begin(), inputs.end(), takes))
+      fail("the model has no input '{}'; its inputs are: {}", array.name, join(names));
   }
 }
 

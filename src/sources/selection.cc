@@ -65,8 +65,8 @@ class Chooser {
   void finish(Model& model) const {
     const auto require_inputs = [&](const auto& by_input) {
       for (const auto& [name, setting] : by_input) {
-        require(contains(inputs_, name), "the model has no input '{}'; its inputs are: {}", name,
-                join(inputs_));
+        if (!contains(inputs_, name))
+          fail("the model has no input '{}'; its inputs are: {}", name, join(inputs_));
       }
     };
     require_inputs(selection_.shapes);

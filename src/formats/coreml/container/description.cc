@@ -371,10 +371,12 @@ void restore_names(const nlohmann::json& stored, const char* side, std::vector<P
   if (!stored.is_object() || !stored.contains("version") || stored["version"] != kNamesVersion)
     return;
   if (!stored.contains(side) || !stored[side].is_object()) return;
+  std::map<std::string, std::string> source_names;
   for (const auto& entry : stored[side].items()) {
-    for (Port& port : ports) {
-      if (entry.value() == port.name) port.source_name = entry.key();
-    }
+    if (entry.value().is_string()) source_names[entry.value().get<std::string>()] = entry.key();
+  }
+  for (Port& port : ports) {
+    if (source_names.contains(port.name)) port.source_name = source_names[port.name];
   }
 }
 
