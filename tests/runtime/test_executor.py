@@ -73,6 +73,14 @@ def test_chains_with_any_broadcast(folder, axes):
     assert_like_onnxruntime(model_of(folder, body, x, w=other), x)
 
 
+@pytest.mark.parametrize(("height", "width"), [(22, 24), (23, 57), (22, 601)])
+@pytest.mark.parametrize("pads", [[0, 0, 0, 0], [1, 1, 1, 1], [2, 0, 1, 1]])
+def test_large_windows_of_three_by_three(folder, height, width, pads):
+    x, w, b = reals(2, 33, height, width), reals(35, 33, 3, 3), reals(35)
+    body = f"c = Conv<pads={pads}>(x, w, b) y = Relu(c)"
+    assert_like_onnxruntime(model_of(folder, body, x, w=w, b=b), x)
+
+
 def test_sizes_that_change_from_call_to_call(folder):
     graph = """(float[n,m] x, float[k,m] more) => (float[] y) {
         all = Concat<axis=0>(x, more) s = Shape(all) flat = Reshape(all, any)
