@@ -110,9 +110,11 @@ class Compressor {
   PackingJob job_for(size_t layer, WeightForm form) const {
     const Layer& own = layers_[layer];
     form.is_scaled = form.is_scaled && own.has_rows_for_results;
-    const bool scales_columns =
-        form.is_scaled && !own.is_convolved && calibration_ && calibration_->watches(layer);
-    return {own.weights, suited_to(form, own.weights.shape()), scales_columns};
+    PackingJob job{own.weights, suited_to(form, own.weights.shape())};
+    if (!form.is_scaled || own.weights.shape().size() != 2) return job;
+    if (own.is_looked_up) job.column_scales = ColumnScales::kForOutliers;
+    if (calibration_ && calibration_->watches(layer)) job.column_scales = ColumnScales::kForInputs;
+    return job;
   }
 
   Rung rung_for(size_t layer, const WeightForm& form) const {

@@ -24,6 +24,13 @@ struct WeightForm {
   bool operator==(const WeightForm& other) const = default;
 };
 
+/// Why a scaled palette has a scale for each column too, if it has.
+enum class ColumnScales : uint8_t {
+  kNone,
+  kForInputs,    ///< Columns that meet large inputs get finer steps.
+  kForOutliers,  ///< An embedding's commonest rows are huge in a few columns.
+};
+
 /// From a name and its modifiers, such as "int4:block64:asymmetric", "palette3:scaled" or "none".
 WeightForm weight_form_named(std::string_view text);
 std::string to_string(const WeightForm& form);

@@ -1,6 +1,7 @@
 #include "compression/rounding/grid.h"
 
 #include <cmath>
+#include <numeric>
 
 #include "base/constant.h"
 #include "base/lists.h"
@@ -82,7 +83,7 @@ Shape parameter_shape(const WeightForm& form, const Shape& weights) {
 }
 
 Grid::Grid(const Tensor& weights, DType stored, const WeightForm& form,
-           const std::vector<float>& importance, bool may_scale_columns)
+           const std::vector<float>& importance, ColumnScales column_scales)
     : form_(form),
       stored_(stored),
       rows_(weights.dim(0)),
@@ -106,7 +107,8 @@ Grid::Grid(const Tensor& weights, DType stored, const WeightForm& form,
     return;
   }
   levels_.emplace_back(form.is_scaled ? tapered_levels(form.bits) : integer_levels(form));
-  if (may_scale_columns) fit_column_scales(weights);
+  if (column_scales == ColumnScales::kForInputs) scale_for_inputs(weights);
+  if (column_scales == ColumnScales::kForOutliers) scale_for_outliers(weights);
   fit_rows(weights);
   if (form.is_scaled) move_usual_scale_into_table();
   for (float& scale : scales_) scale = std::max(scale, kSmallestHalf);
@@ -178,7 +180,7 @@ void Grid::fit_rows(const Tensor& weights) {
 
 /// For normal weights the best scale is the root of a column's spread over its inputs' spread.
 /// Real ones may do better with less of that.
-void Grid::fit_column_scales(const Tensor& weights) {
+void Grid::scale_for_inputs(const Tensor& weights) {
   const auto* elements = weights.data<float>();
   std::vector<float> ideal(columns_);
   for (int64_t row = 0; row < rows_; ++row) {
@@ -202,6 +204,22 @@ void Grid::fit_column_scales(const Tensor& weights) {
     least_error = std::min(least_error, error);
   }
   column_scales_ = as_stored(best);
+}
+
+/// Each column's scale follows the most by which one of its weights stands out of its row.
+void Grid::scale_for_outliers(const Tensor& weights) {
+  std::vector<float> peaks(columns_);
+  for (int64_t row = 0; row < rows_; ++row) {
+    const std::span elements(weights.data<float>() + row * columns_, columns_);
+    const float length =
+        std::sqrt(std::inner_product(elements.begin(), elements.end(), elements.begin(), 0.0F));
+    for (int64_t j = 0; length > 0 && j < columns_; ++j)
+      peaks[j] = std::max(peaks[j], std::abs(elements[j]) / length);
+  }
+  const float usual = median_of(peaks);
+  if (!std::isnormal(usual)) return;
+  for (float& peak : peaks) peak = std::clamp(peak / usual, 1.0F, kWidestColumnScale);
+  column_scales_ = as_stored(peaks);
 }
 
 /// The layer's results before their scales are then about as large as after them.

@@ -43,7 +43,7 @@ class Grid {
   /// Chooses it for the least squared error of fp32 `weights`, each column's by its `importance`.
   /// That is empty if they all count alike. Refuses weights that are not finite.
   Grid(const Tensor& weights, DType stored, const WeightForm& form,
-       const std::vector<float>& importance, bool may_scale_columns);
+       const std::vector<float>& importance, ColumnScales column_scales);
 
   struct Choice {
     uint8_t index;
@@ -68,7 +68,8 @@ class Grid {
   /// Gives the error that is left.
   double fit_row(int64_t row, const float* weights);
   void fit_rows(const Tensor& weights);
-  void fit_column_scales(const Tensor& weights);
+  void scale_for_inputs(const Tensor& weights);
+  void scale_for_outliers(const Tensor& weights);
   void move_usual_scale_into_table();
 
   WeightForm form_;

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <mutex>
+#include <random>
 
 #include "base/parallel.h"
 #include "compression/rounding/grid.h"
@@ -21,7 +22,7 @@ Tensor in_fp32(const Constant& weights) { return weights.load().cast(DType::kFlo
 
 Grid grid_for(const PackingJob& job, const Tensor& weights, const Feedback* feedback) {
   return {weights, job.weights.dtype(), job.form,
-          feedback != nullptr ? feedback->importance : std::vector<float>(), job.scales_columns};
+          feedback != nullptr ? feedback->importance : std::vector<float>(), job.column_scales};
 }
 
 void round_to_nearest(const Tensor& weights, const Grid& grid, const Sink& sink) {
@@ -96,14 +97,23 @@ void store_indices(Tensor& indices, int64_t row, std::span<const Grid::Choice> c
   for (const Grid::Choice& choice : choices) *out++ = static_cast<uint8_t>(choice.index + lowest);
 }
 
+/// Small parts that are equal are stored once, so those of placeholders must differ.
+std::vector<float> filling(const PackingJob& job, const Shape& shape) {
+  std::mt19937_64 engine(job.weights.hash());
+  std::vector<float> numbers(element_count(shape));
+  for (float& number : numbers) number = static_cast<float>(engine() % 2048);
+  return numbers;
+}
+
 /// `grid` gives null for a placeholder.
 Packed with_parameters(const PackingJob& job, Constant indices,
                        const std::function<const Grid*()>& grid) {
   const auto part = [&](DType dtype, const Shape& shape, auto numbers_of) {
     return Constant::deferred(dtype, shape, [=] {
       const Grid* found = grid();
-      return found != nullptr ? Tensor::of(shape, std::invoke(numbers_of, *found)).cast(dtype)
-                              : Tensor::zeros(dtype, shape);
+      const std::vector<float> numbers =
+          found != nullptr ? std::invoke(numbers_of, *found) : filling(job, shape);
+      return Tensor::of(shape, numbers).cast(dtype);
     });
   };
   const DType dtype = job.weights.dtype();
@@ -114,7 +124,7 @@ Packed with_parameters(const PackingJob& job, Constant indices,
                                         : part(dtype, shape, &Grid::scales)};
   if (job.form.is_asymmetric) packed.zeros = part(index_type(job.form), shape, &Grid::zeros);
   if (job.form.is_scaled) packed.row_scales = part(dtype, {rows}, &Grid::scales);
-  if (job.scales_columns)
+  if (job.column_scales != ColumnScales::kNone)
     packed.column_scales = part(dtype, {job.weights.size() / rows}, &Grid::column_scales);
   return packed;
 }

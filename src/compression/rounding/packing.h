@@ -12,8 +12,7 @@ namespace pippin {
 struct PackingJob {
   Constant weights;
   WeightForm form;  ///< One that suits their shape, and not that of floats.
-  /// Whether the layer's inputs get a scale for each column, which only a scaled palette can have.
-  bool scales_columns = false;
+  ColumnScales column_scales = ColumnScales::kNone;
 };
 
 struct Packed {
