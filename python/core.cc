@@ -13,6 +13,7 @@
 #include "api/options.h"
 #include "api/verify.h"
 #include "base/option.h"
+#include "base/strings.h"
 #include "base/words.h"
 #include "engines/host.h"
 #include "engines/loaded_model.h"
@@ -124,6 +125,17 @@ void bind_request(nb::module_& m) {
       .def("set_text", set_text)
       .def("set_array", set_array)
       .def("set_samples", set_samples);
+  m.def("options", [] {
+    nb::list rows;
+    for (const OptionGroup& group : option_groups()) {
+      for (const OptionRow& row : group.rows) {
+        rows.append(nb::make_tuple(
+            std::string(group.title), std::string(row.name), std::string(row.form), row.commands,
+            row.needs <= kEdits ? "" : extensions_with(row.needs), std::string(row.help)));
+      }
+    }
+    return rows;
+  });
   m.def("has_option", [](const std::string& name) { return find_option(name) != nullptr; });
 }
 
@@ -176,6 +188,7 @@ void bind_runner(nb::module_& m) {
   };
   const auto predict = [](LoadedModel& model, const v1::Arrays& inputs,
                           const std::string& function) {
+    const StringScope strings;
     return to_public(model.predict(from_public(inputs), function));
   };
   nb::class_<LoadedModel>(m, "Runner")

@@ -3,11 +3,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <mutex>
-#include <unordered_set>
 
 #include "base/buffer_pool.h"
 #include "base/checked.h"
+#include "base/strings.h"
 
 namespace pippin {
 namespace {
@@ -18,14 +17,6 @@ std::shared_ptr<std::byte> allocate(DType dtype, const Shape& shape) {
   refuse_unless(size <= memory, "a tensor {}{} needs more memory than this machine has", dtype,
                 shape);
   return BufferPool::allocate(size);
-}
-
-const std::string* intern(const std::string& text) {
-  static std::mutex mutex;
-  static std::unordered_set<std::string> pool;
-  if (text.empty()) return nullptr;
-  const std::scoped_lock lock(mutex);
-  return &*pool.insert(text).first;
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "library/bridge.h"
 
+#include "base/strings.h"
+
 namespace pippin {
 namespace {
 
@@ -24,7 +26,7 @@ Tensor to_tensor(const v1::Array& array) {
     if (dtype != DType::kString) return Tensor::from_bytes(dtype, array.shape, array.bytes);
     require(element_count(array.shape) == std::ssize(array.strings), "{} strings do not fill {}",
             array.strings.size(), array.shape);
-    return Tensor::from_strings(array.shape, array.strings);
+    return passing_strings(array.shape, array.strings);
   });
 }
 

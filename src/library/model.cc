@@ -1,4 +1,5 @@
 
+#include "base/strings.h"
 #include "engines/loaded_model.h"
 #include "library/bridge.h"
 
@@ -24,6 +25,7 @@ v1::Model::~Model() = default;
 v1::Arrays v1::Model::predict(const Arrays& inputs) const { return predict(inputs, ""); }
 
 v1::Arrays v1::Model::predict(const Arrays& inputs, const std::string& function) const {
+  const StringScope strings;
   return with_public_errors(
       [&] { return to_public(parts_->predict(pippin::from_public(inputs), function)); });
 }

@@ -2,10 +2,16 @@
 
 #include <re2/re2.h>
 
+#include "base/strings.h"
 #include "runtime/kernel.h"
 
 namespace pippin {
 namespace {
+
+/// What folding makes becomes a constant, and must last.
+Tensor strings_from(const Call& call, const Shape& shape, const std::vector<std::string>& strings) {
+  return call.portable ? Tensor::from_strings(shape, strings) : passing_strings(shape, strings);
+}
 
 using Strings = std::vector<std::string>;
 
@@ -13,7 +19,7 @@ Tensor run_join(const JoinText& /*op*/, const Call& call) {
   Strings joined = call[0].to_strings();
   const Strings tails = call[1].to_strings();
   for (size_t i = 0; i < joined.size(); ++i) joined[i] += tails[i];
-  return Tensor::from_strings(call.shape(), joined);
+  return strings_from(call, call.shape(), joined);
 }
 
 Strings pieces_of(const SplitText& op, std::string_view text) {
@@ -43,7 +49,7 @@ Tensors run_split(const SplitText& op, const Call& call) {
     row.resize(width);
     table.insert(table.end(), row.begin(), row.end());
   }
-  return {Tensor::from_strings(chain(call[0].shape(), {width}), table),
+  return {strings_from(call, chain(call[0].shape(), {width}), table),
           Tensor::of(call[0].shape(), counts)};
 }
 
@@ -66,7 +72,7 @@ Tensor run_change_case(const ChangeCase& op, const Call& call) {
       if (from <= letter && letter < from + 26) letter ^= 'a' ^ 'A';
     }
   }
-  return Tensor::from_strings(call.shape(), texts);
+  return strings_from(call, call.shape(), texts);
 }
 
 }  // namespace

@@ -121,3 +121,19 @@ pippin.inspect(onnx.load({str(DEMO)!r}))
 onnxruntime.InferenceSession({str(DEMO)!r})
 ai_edge_litert.interpreter.load_delegate(pippin.delegate_path())
 """)
+
+
+def test_strings_are_freed(tmp_path):
+    graph = "(string[1] x) => (string[1] y) { y = StringConcat(x, x) }"
+    save_model(tmp_path / "m.onnx", graph, opset=20)
+    code = """if True:
+        import pippin, resource, sys
+        peak = lambda: resource.getrusage(0).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        model = pippin.load("m.onnx")
+        for i in range(1000):
+            if i == 10:
+                before = peak()
+            assert model.predict({"x": [f"{i:8}" * 4000]})["y"][0] == f"{i:8}" * 8000
+        assert peak() - before < 20e6
+    """
+    python(code, cwd=tmp_path)
