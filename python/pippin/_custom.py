@@ -5,9 +5,10 @@ that the function built then take that layer's place.
 """
 
 import copy
+import itertools
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 import onnx
@@ -20,6 +21,7 @@ from pippin._options import PathLike
 
 _DOMAIN = "pippin.compat"
 _STAND_IN = "PippinStandIn"
+_PLACES_BY_RANK = {1: [2], 2: [1, 2], 3: [2, 3, 4], 4: [1, 2, 3, 4], 5: [0, 1, 2, 3, 4]}
 
 
 @dataclass
@@ -37,9 +39,21 @@ class Node:
 class Graph:
     shape_dict: dict[str, tuple[int | str | None, ...]]
     """Where an output of the node is missing, the function must add it."""
+    onnx_coreml_shape_mapping: dict[str, list[int]] = field(default_factory=dict)
+    """Before iOS 13, each value's places in [sequence, batch, channels, height, width]."""
+    _names: set[str] = field(default_factory=set)
+
+    def get_unique_edge_name(self, name: str) -> str:
+        wishes = itertools.chain([name], (f"{name}_{number}" for number in itertools.count()))
+        unique = next(w for w in wishes if w not in self._names and w not in self.shape_dict)
+        self._names.add(unique)
+        return unique
 
 
 class Errors:
+    def __init__(self) -> None:
+        self.custom_layer_nodes: list[Node] = []
+
     def unsupported_op_configuration(
         self, builder: Any, node: Node, graph: Graph, message: str
     ) -> NoReturn:
@@ -74,6 +88,7 @@ class CustomNodes:
     ) -> None:
         self.source = model
         self._exact_ranks = exact_ranks
+        self._errors = Errors()
         self._built: list[tuple[Node, list[Any]]] = []
         if not functions:
             return
@@ -107,6 +122,11 @@ class CustomNodes:
         types = pippin.inspect(model, values=True).values
         tensors = {n: t for n, t in types.items() if isinstance(t, pippin.TensorType)}
         graph = Graph({n: t.shape for n, t in tensors.items() if t.shape is not None})
+        graph.onnx_coreml_shape_mapping = {
+            name: list(_PLACES_BY_RANK[len(shape)])
+            for name, shape in graph.shape_dict.items()
+            if len(shape) in _PLACES_BY_RANK and not self._exact_ranks
+        }
         variables = [name for name in node.inputs if name and name not in constants]
         self._built.append((node, self._layers(function, node, graph, variables)))
 
@@ -145,7 +165,7 @@ class CustomNodes:
             [(name, None) for name in node.outputs],
             disable_rank5_shape_mapping=self._exact_ranks,
         )
-        function(builder, node, graph, Errors())
+        function(builder, node, graph, self._errors)
         layers = list(builder.nn_spec.layers)
         written = {name for layer in layers for name in layer.output}
         if missing := set(node.outputs) - written:

@@ -65,6 +65,10 @@ Known = Mapping[str, np.ndarray[Any, Any] | onnx.TypeProto]
 def _known_array(name: str, known: np.ndarray[Any, Any] | onnx.TypeProto) -> _core.Array:
     if not isinstance(known, onnx.TypeProto):
         return to_array(name, known)
+    if not known.tensor_type.HasField("shape"):
+        raise _core.UnsupportedError(
+            f"'{name}' must be a tensor of known rank; its sizes may be free"
+        )
     array = _core.Array()
     array.name = name
     array.dtype = dtype_name(helper.tensor_dtype_to_np_dtype(known.tensor_type.elem_type))

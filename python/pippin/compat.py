@@ -7,15 +7,28 @@ from collections.abc import Mapping, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import coremltools
 import numpy as np
-import onnx
+
+try:
+    import coremltools
+    import onnx
+except ModuleNotFoundError as missing:
+    raise ModuleNotFoundError(
+        f"pippin.compat needs {missing.name}: pip install 'pippin[compat]'", name=missing.name
+    ) from None
 
 import pippin
 from pippin._custom import CustomFunction, CustomNodes
+from pippin._old_converter import (
+    SupportedVersion,
+    keep_labels_as_strings,
+    keep_port_types,
+    without_image_scalers,
+)
 from pippin._options import PathLike
 
-_MAPPED_TARGETS = ("11.2", "12")
+__all__ = ["MLModel", "SupportedVersion", "convert"]
+
 _IMAGE_KEYS = ("is_bgr", "red_bias", "green_bias", "blue_bias", "gray_bias", "image_scale")
 
 
@@ -53,6 +66,9 @@ class MLModel:
     license = _metadata_field("license")
     short_description = _metadata_field("shortDescription")
     version = _metadata_field("versionString")
+    # coremltools' `quantize_weights` hands these on to its result.
+    compute_unit = coremltools.ComputeUnit.ALL
+    weights_dir = None
 
     def __init__(self, spec: Any) -> None:
         self._spec = spec
@@ -118,16 +134,6 @@ def _image(name: str, ports: Sequence[pippin.Port], arguments: Mapping[str, Any]
     return pippin.Image("rgb", "nchw", scale, biases)
 
 
-def _keep_as_strings(spec: Any, labels: Sequence[str]) -> None:
-    """A label file that holds only digits gives integers, but a list says what it means."""
-    spec.neuralNetworkClassifier.stringClassLabels.vector[:] = labels
-    for output in spec.description.output:
-        if output.name == spec.description.predictedFeatureName:
-            output.type.stringType.SetInParent()
-        elif output.name == spec.description.predictedProbabilitiesName:
-            output.type.dictionaryType.stringKeyType.SetInParent()
-
-
 def convert(
     model: PathLike | onnx.ModelProto,
     mode: str | None = None,
@@ -147,18 +153,22 @@ def convert(
         raise ValueError(f"mode is 'classifier', 'regressor' or None, not {mode!r}")
     if mode == "classifier" and class_labels is None:
         raise ValueError("a classifier needs class_labels")
-    if minimum_ios_deployment_target not in (*_MAPPED_TARGETS, "13"):
+    if not SupportedVersion.ios_support_check(minimum_ios_deployment_target):
         raise ValueError("minimum_ios_deployment_target is '11.2', '12' or '13'")
-    is_mapped = minimum_ios_deployment_target in _MAPPED_TARGETS
+    is_mapped = not SupportedVersion.is_nd_array_supported(minimum_ios_deployment_target)
 
+    model, scalers = without_image_scalers(model)
     custom = CustomNodes(model, custom_conversion_functions or {}, exact_ranks=not is_mapped)
     described = pippin.inspect(custom.source)
-    images = {n: _image(n, described.inputs, preprocessing_args or {}) for n in image_input_names}
+    images = {
+        name: _image(name, described.inputs, preprocessing_args or scalers.get(name, {}))
+        for name in (*image_input_names, *scalers)
+    }
     images |= {n: _image(n, described.outputs, deprocessing_args or {}) for n in image_output_names}
     labels = class_labels if mode == "classifier" else None
     scratch = tempfile.TemporaryDirectory(prefix="pippin-")
     written = Path(scratch.name, "model.mlmodel")
-    pippin.convert(
+    done = pippin.convert(
         custom.source,
         written,
         target=f"ios{minimum_ios_deployment_target}",
@@ -174,8 +184,10 @@ def convert(
     with scratch:
         spec = coremltools.utils.load_spec(str(written))
     custom.splice_into(spec, allow_others=add_custom_layers)
-    if isinstance(labels, list | tuple) and isinstance(labels[0], str):
-        _keep_as_strings(spec, [str(label) for label in labels])
+    keep_port_types(spec.description.input, done.inputs, described.inputs)
+    keep_port_types(spec.description.output, done.outputs, described.outputs)
+    if labels is not None and (isinstance(labels, str | os.PathLike) or isinstance(labels[0], str)):
+        keep_labels_as_strings(spec)
     notes = spec.description.metadata.userDefined
     notes["com.github.apple.coremltools.version"] = f"pippin {pippin.__version__}"
     notes["com.github.apple.coremltools.source"] = f"onnx=={onnx.__version__}"

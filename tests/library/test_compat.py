@@ -8,11 +8,12 @@ import numpy as np
 import onnx
 import PIL.Image
 import pytest
+from coremltools.models.neural_network import quantization_utils
 from onnx import helper
 
 import pippin
 from cli import assert_close
-from pippin.compat import convert
+from pippin.compat import SupportedVersion, convert
 from small_onnx import ort_run, save_model
 
 RNG = np.random.default_rng(0)
@@ -130,3 +131,54 @@ def test_what_has_no_conversion(odd_model):
     odd_model.graph.value_info.append(helper.make_tensor_value_info("b", 1, [1, 3, 4, 5]))
     layers = convert(odd_model, add_custom_layers=True).get_spec().neuralNetwork.layers
     assert [layer.custom.className for layer in layers if layer.HasField("custom")] == ["Odd"]
+
+
+def test_an_image_scaler_becomes_the_preprocessing(tmp_path):
+    graph = """(float[1,3,4,5] x) => (float[1,3,4,5] y) {
+        a = ImageScaler<scale=0.5, bias=[1.0, 2.0, 3.0]>(x) y = Relu(a) }"""
+    source, picture = save_model(tmp_path / "m.onnx", graph, opset=7), PIL.Image.fromarray(PIXELS)
+    biases = np.float32([1, 2, 3])[:, None, None]
+    assert_close(convert(source).predict({"x": picture})["y"], PLANES / 2 + biases)
+    replaced = convert(source, image_input_names=["x"], preprocessing_args={"image_scale": 2})
+    assert_close(replaced.predict({"x": picture})["y"], PLANES * 2)
+
+
+def test_ports_and_labels_keep_their_old_types(tmp_path):
+    graph = "(double[1,2] x, bool[1,2] c) => (double[1,2] y) { n = Neg(x) y = Where(c, x, n) }"
+    model = convert(save_model(tmp_path / "m.onnx", graph))
+    array = coremltools.proto.FeatureTypes_pb2.ArrayFeatureType
+    ports = [*model.get_spec().description.input, *model.get_spec().description.output]
+    assert [p.type.multiArrayType.dataType for p in ports] == [
+        array.DOUBLE,
+        array.FLOAT32,
+        array.DOUBLE,
+    ]
+    assert_close(model.predict({"x": [[1.0, 2.0]], "c": [[1.0, 0.0]]})["y"], [[1.0, -2.0]])
+
+    source = save_model(tmp_path / "m.onnx", "(float[1,2] x) => (float[1,2] y) { y = Relu(x) }")
+    (tmp_path / "labels.txt").write_text("7\n9\n")
+    model = convert(source, mode="classifier", class_labels=tmp_path / "labels.txt")
+    assert model.predict({"x": [[0.0, 1.0]]})["classLabel"] == "9"
+
+
+def test_what_old_scripts_reach_for(tmp_path):
+    def twice(builder, node, graph, err):
+        assert graph.onnx_coreml_shape_mapping[node.inputs[0]] == [1, 2]
+        inner = graph.get_unique_edge_name(node.inputs[0])
+        assert inner != node.inputs[0]
+        builder.add_activation("a", "RELU", node.inputs[0], inner)
+        builder.add_activation("b", "RELU", inner, node.outputs[0])
+        err.custom_layer_nodes.append(node)
+
+    w = RNG.normal(size=(32, 32)).astype(np.float32)
+    source = save_model(
+        tmp_path / "m.onnx",
+        "(float[1,32] x) => (float[1,32] y) { r = Relu(x) y = MatMul(r, w) }",
+        w=w,
+    )
+    model = convert(
+        source, custom_conversion_functions={"Relu": twice}, minimum_ios_deployment_target="12"
+    )
+    smaller = quantization_utils.quantize_weights(model, 8)
+    assert smaller.get_spec().ByteSize() < model.get_spec().ByteSize() / 2
+    assert SupportedVersion.get_specification_version("12") == 3
