@@ -201,8 +201,9 @@ class Verifier {
       trial.outputs.push_back(output.is_unrepeatable
                                   ? check_unrepeatable(output.name, own)
                                   : judge(output.name, own, pair_.bar(), output.traits));
-      if (!trial.outputs.back().problem.empty())
-        allow_for_quantisation(trial.outputs.back(), runs, output.traits);
+      if (trial.outputs.back().problem.empty()) continue;
+      allow_for_quantisation(trial.outputs.back(), runs, output.traits);
+      leave_to_divergence(trial.outputs.back());
     }
     return trial;
   }
@@ -225,6 +226,14 @@ class Verifier {
         "'{}' is held to the noise of the source's own quantisation, which is below the bar",
         check.name);
     if (!contains(result_.notices, notice)) result_.notices.push_back(notice);
+  }
+
+  /// Logits can all move together and predict the same. On real inputs their divergence tells more.
+  void leave_to_divergence(OutputCheck& check) const {
+    if (result_.seeded || pair_.bar().is_given || !std::isfinite(check.judged_snr) ||
+        !tally_places_.contains(check.name))
+      return;
+    if (tallies_[tally_places_.at(check.name)].loss().divergence) check.problem.clear();
   }
 
   void tally_task(const Pairing::Match& match) {

@@ -5,6 +5,7 @@
 
 #include "base/option.h"
 #include "edits/state.h"
+#include "ir/functions.h"
 #include "ir/names.h"
 #include "ir/ports.h"
 #include "ir/rewriter.h"

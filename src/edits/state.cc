@@ -89,6 +89,11 @@ std::optional<Decoder> Decoder::open(const ModelFile& file, Selection selection,
   const std::vector<Cache> caches = find_caches(model.graph);
   require(!caches.empty(), "{}: the selected sizes leave no cache a free length", Option{"state"});
   decoder.step_ = model.graph.results[caches[0].output].operand(1).dim(caches[0].axis);
+  for (const Dim& size : model.signature.inputs.front().type.shape()) {
+    // On its way to a cache, the number may have become an expression.
+    if (!decoder.step_.is_static() && symbol_name(decoder.step_).empty() && !size.is_static())
+      decoder.step_ = size;
+  }
   decoder.selection_ = selection;
   decoder.inputs_ = model.signature.inputs;
   decoder.notices_ = chain(model.notices, decoder.notices_);

@@ -8,6 +8,7 @@
 #include "formats/coreml/read/read.h"
 #include "formats/onnx/read/read.h"
 #include "formats/tflite/read/read.h"
+#include "ir/functions.h"
 #include "runtime/evaluate.h"
 #include "sources/export_folder.h"
 #include "wire/message.h"
@@ -111,9 +112,8 @@ Outline ModelFile::outline() const {
 
   Outline outline{{}, main.metadata};
   for (const std::string& name : main.functions) {
-    const auto source = main.metadata.custom.find(std::string(kFunctionKeyPrefix) + name);
-    outline.functions.push_back({name, source != main.metadata.custom.end() ? source->second : name,
-                                 described(name).signature.inputs});
+    outline.functions.push_back(
+        {name, source_of_function(main.metadata, name), described(name).signature.inputs});
   }
   return outline;
 }

@@ -10,10 +10,6 @@ namespace pippin {
 
 enum class Format { kOnnx, kTflite, kCoreMl, kCaffe2, kCoreAi, kOnnxFolder };
 
-/// A converted model of several functions has an entry under this prefix for each, with the name of
-/// the source's function from which it was made.
-inline constexpr std::string_view kFunctionKeyPrefix = "com.pippin.function.";
-
 struct Function {
   std::string name;
   std::string source;  ///< Functions with the same source are one model at several shapes.

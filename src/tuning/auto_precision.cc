@@ -56,9 +56,27 @@ PrecisionReport lower_all_but(Model& model, const KeptNodes& kept) {
   return report;
 }
 
+PrecisionPlan::NodeInSource in_source(const Source* source) {
+  return source != nullptr ? std::pair(source->op, source->name) : PrecisionPlan::NodeInSource();
+}
+
+Graph rescaled_by(const Graph& graph, const PrecisionPlan& plan) {
+  const auto is_large = [&](Value value) {
+    return value.producer() != nullptr && value.constant() == nullptr &&
+           plan.large.contains(in_source(value.producer()->source.get()));
+  };
+  return rescaled(graph, is_large, plan.factor);
+}
+
+PrecisionReport all_in_fp32() {
+  return {.kept = {{"the whole model", "even its masks cannot be clamped for fp16"}},
+          .fp16_share = 0};
+}
+
 class Chooser {
  public:
-  Chooser(Graph& graph, Fp16Trials& trials) : graph_(graph), trials_(trials) {}
+  Chooser(Graph& graph, Fp16Trials& trials, PrecisionPlan& plan)
+      : graph_(graph), trials_(trials), plan_(plan) {}
 
   /// Empty if nothing passes. It may rescale the graph.
   std::optional<KeptNodes> choose() {
@@ -103,8 +121,11 @@ class Chooser {
     for (const auto& [source, own] : trials_.peaks()) peak = std::max(peak, own);
     const double factor = std::exp2(std::ceil(std::log2(peak / kRescaledPeak)));
     if (peak < kRiskyMagnitude || factor > kLargestFactor) return {};
-    Graph smaller = rescaled(
-        graph_, [&](Value value) { return peak_of(value) > kRescaledPeak; }, factor);
+    PrecisionPlan plan{.factor = factor};
+    for (const auto& [source, own] : trials_.peaks()) {
+      if (own > kRescaledPeak) plan.large.insert(in_source(source));
+    }
+    Graph smaller = rescaled_by(graph_, plan);
     const KeptNodes guards = fp32_guards(smaller);
     const auto restores_large_value = [&](const auto& node) {
       return !node->source && peak_of(node->input(0)) >= kRiskyMagnitude;
@@ -112,6 +133,7 @@ class Chooser {
     if (std::ranges::any_of(smaller.nodes, restores_large_value) || !passes(smaller, guards))
       return {};
     graph_ = std::move(smaller);
+    plan_ = plan;
     return guards;
   }
 
@@ -144,16 +166,26 @@ class Chooser {
 
   Graph& graph_;
   Fp16Trials& trials_;
+  PrecisionPlan& plan_;
 };
 
 }  // namespace
 
-PrecisionReport lower_by_guards(Model& model) {
-  return lower_all_but(model, fp32_guards(model.graph));
+PrecisionReport lower_by_plan(Model& model, const PrecisionPlan& plan) {
+  if (plan.is_all_fp32) return all_in_fp32();
+  if (!plan.large.empty()) model.graph = rescaled_by(model.graph, plan);
+  KeptNodes kept = fp32_guards(model.graph);
+  for_each_node(model.graph, [&](const Node& node) {
+    const auto entry =
+        plan.kept.empty() ? plan.kept.end() : plan.kept.find(in_source(node.source.get()));
+    if (entry != plan.kept.end()) kept.try_emplace(&node, entry->second);
+  });
+  return lower_all_but(model, kept);
 }
 
 PrecisionReport lower_by_search(Model& model, const SampleInputs& samples,
-                                std::optional<double> min_snr, const Progress& progress) {
+                                std::optional<double> min_snr, const Progress& progress,
+                                PrecisionPlan& chosen) {
   std::optional<Fp16Trials> trials;
   try {
     trials.emplace(model, samples, min_snr, progress);
@@ -162,12 +194,16 @@ PrecisionReport lower_by_search(Model& model, const SampleInputs& samples,
     model.notices.push_back(fmt::format(
         "the model was not run, so fp16 has only static guards and may be inaccurate: {}",
         error.what()));
-    return lower_by_guards(model);
+    return lower_by_plan(model);
   }
-  const std::optional<KeptNodes> kept = Chooser(model.graph, *trials).choose();
-  PrecisionReport report{.kept = {{"the whole model", "even its masks cannot be clamped for fp16"}},
-                         .fp16_share = 0};
-  if (kept) report = lower_all_but(model, *kept);
+  const std::optional<KeptNodes> kept = Chooser(model.graph, *trials, chosen).choose();
+  chosen.is_all_fp32 = !kept;
+  const KeptNodes guards = fp32_guards(model.graph);
+  for_each_node(model.graph, [&](const Node& node) {
+    if (kept && kept->contains(&node) && !guards.contains(&node))
+      chosen.kept[in_source(node.source.get())] = kept->at(&node);
+  });
+  PrecisionReport report = kept ? lower_all_but(model, *kept) : all_in_fp32();
   report.runs = trials->runs();
   return report;
 }

@@ -1,17 +1,30 @@
 // Finds out, by running a model, what it can compute in fp16.
 #pragma once
 
+#include <set>
+
 #include "measure/sample_inputs.h"
 #include "tuning/numerics.h"
 
 namespace pippin {
 
-/// Makes the model compute in fp16, but for what the static guards keep.
-PrecisionReport lower_by_guards(Model& model);
+/// What a search chose, in terms of the source's nodes, so that it holds at any shape.
+struct PrecisionPlan {
+  using NodeInSource = std::pair<std::string, std::string>;  ///< Its op and its name.
+
+  bool is_all_fp32 = false;
+  std::map<NodeInSource, std::string> kept = {};  ///< Beyond the guards, each with the reason.
+  std::set<NodeInSource> large = {};              ///< Their results are held divided by
+  double factor = 1;                              ///< this.
+};
+
+/// Makes the model compute in fp16, but for what the static guards and the plan keep.
+PrecisionReport lower_by_plan(Model& model, const PrecisionPlan& plan = {});
 
 /// Keeps in fp32 as little more as brings every output to `min_snr`, by default 40 dB. If the model
 /// cannot be run or is too large, it falls back to the guards, with a notice.
 PrecisionReport lower_by_search(Model& model, const SampleInputs& samples,
-                                std::optional<double> min_snr, const Progress& progress);
+                                std::optional<double> min_snr, const Progress& progress,
+                                PrecisionPlan& chosen);
 
 }  // namespace pippin

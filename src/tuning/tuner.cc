@@ -3,6 +3,7 @@
 #include "base/lists.h"
 #include "base/option.h"
 #include "compression/activations.h"
+#include "ir/functions.h"
 #include "ops/classical.h"
 #include "tuning/auto_precision.h"
 #include "tuning/precision.h"
@@ -51,18 +52,33 @@ Pass Tuner::widen() {
   });
 }
 
+void Tuner::lower(Model& model, std::optional<PrecisionPlan>& plan) {
+  scale_before_squaring(model.graph);
+  const PrecisionReport own = plan || numerics_.precision == Precision::kFp16
+                                  ? lower_by_plan(model, plan.value_or(PrecisionPlan()))
+                                  : lower_by_search(model, samples_.at(model.function),
+                                                    numerics_.min_snr, progress_, plan.emplace());
+  const PrecisionReport earlier = report_.value_or(PrecisionReport());
+  report_ = {chain(earlier.kept, own.kept), std::min(earlier.fp16_share, own.fp16_share),
+             earlier.runs + own.runs};
+}
+
+/// One search serves a model at all its shapes, since a layer in two precisions would be stored
+/// twice.
 Pass Tuner::lower_precision() {
-  return each_function("precision", [this](Model& model) {
-    if (!uses_halves()) return;
-    scale_before_squaring(model.graph);
-    const PrecisionReport own =
-        numerics_.precision == Precision::kFp16
-            ? lower_by_guards(model)
-            : lower_by_search(model, samples_.at(model.function), numerics_.min_snr, progress_);
-    const PrecisionReport earlier = report_.value_or(PrecisionReport());
-    report_ = {chain(earlier.kept, own.kept), std::min(earlier.fp16_share, own.fp16_share),
-               earlier.runs + own.runs};
-  });
+  return {"precision", [this](Module& module) {
+            if (!uses_halves()) return Obstacles();
+            std::map<std::string, std::optional<PrecisionPlan>> plans;
+            for (const bool with_samples : {true, false}) {
+              for (Model& model : module.functions) {
+                const bool has_samples =
+                    samples_.contains(model.function) && !samples_.at(model.function).are_seeded();
+                if (has_samples == with_samples)
+                  lower(model, plans[source_of_function(module.main().metadata, model.function)]);
+              }
+            }
+            return Obstacles();
+          }};
 }
 
 Pass Tuner::compress(std::function<WeightStorage()> storage) {

@@ -2,6 +2,7 @@
 
 #include "compression/compress.h"
 #include "measure/sample_inputs.h"
+#include "tuning/auto_precision.h"
 #include "tuning/numerics.h"
 
 namespace pippin {
@@ -34,6 +35,8 @@ class Tuner {
  private:
   /// Without the ranges that are for other functions.
   Probes probes_for(const Model& model) const;
+  /// By the plan, or else by a search that makes it.
+  void lower(Model& model, std::optional<PrecisionPlan>& plan);
 
   Numerics numerics_;
   Progress progress_;

@@ -13,7 +13,7 @@ using Shapes = std::vector<Shape>;
 
 /// Strides and patches mostly call for a power of two, or for a small multiple of one.
 constexpr auto kSizesToTry = std::to_array<int64_t>(
-    {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 4096, 16384, 224, 240, 840});
+    {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 4096, 16384, 224, 240, 840, 3, 5, 6, 7});
 
 bool is_flexible(const Port& port) { return port.type.is_ranked() && !port.type.is_static(); }
 
