@@ -12,41 +12,10 @@
 #include "passes/optimise.h"
 #include "runtime/evaluate.h"
 #include "runtime/executor.h"
+#include "support/graph_text.h"
 
 namespace pippin {
 namespace {
-
-Graph parsed(std::string_view text, const Folder* with = nullptr) {
-  Graph graph = parse_graph(text, all_ops(), with);
-  tidy(graph);
-  return graph;
-}
-
-std::string op_names(const Graph& graph) {
-  std::vector<std::string_view> names;
-  for_each_node(graph, [&](const Node& node) {
-    if (node.as<Const>() == nullptr) names.push_back(node.op.name());
-  });
-  return join(names, " ");
-}
-
-Tensor result_of(const Graph& graph) {
-  Data inputs;
-  for (const Value input : graph.parameters()) {
-    Shape shape;
-    for (const Dim& size : input.shape()) shape.push_back(size.is_static() ? size.value() : 3);
-    inputs.emplace_back(seeded_tensor(input.dtype(), shape, {-2, 1}, false, inputs.size()));
-  }
-  return Executor(graph).run(inputs).front().tensor;
-}
-
-/// The ops that are left after `pass`.
-std::string after(const std::function<void(Graph&)>& pass, std::string_view text) {
-  Graph graph = parsed(text, folder());
-  pass(graph);
-  EXPECT_EQ(compare("", result_of(parsed(text)), result_of(graph), 100).problem, "");
-  return op_names(graph);
-}
 
 void for_ios17(Graph& graph) {
   const coreml::ProgramTarget target(coreml::version_named("ios17"));

@@ -24,14 +24,16 @@ def load_program(package):
     spec = coremltools.utils.load_spec(str(package))
     program = loader.load(spec, spec.specificationVersion, weights_folder(package))
     program._check_early_error_out_for_invalid_program()
-    function = spec.mlProgram.functions["main"]
-    block = function.block_specializations[function.opset]
-    written = {op.outputs[0].name: op for op in block.operations if op.outputs}
-    for op in program.functions["main"].operations:
-        ours = written.get(op.outputs[0].name) if op.outputs else None
-        if ours and ours.type == op.op_type and not ours.type.startswith("const"):
-            assert set(op.inputs) <= set(ours.inputs), f"{ours.type} leaves out a default"
-    assert [output.name for output in spec.description.output] == list(block.outputs)
+    described = {f.name: f for f in spec.description.functions} or {"main": spec.description}
+    for name, description in described.items():
+        function = spec.mlProgram.functions[name]
+        block = function.block_specializations[function.opset]
+        written = {op.outputs[0].name: op for op in block.operations if op.outputs}
+        for op in program.functions[name].operations:
+            ours = written.get(op.outputs[0].name) if op.outputs else None
+            if ours and ours.type == op.op_type and not ours.type.startswith("const"):
+                assert set(op.inputs) <= set(ours.inputs), f"{ours.type} leaves out a default"
+        assert [output.name for output in description.output] == list(block.outputs)
     return program
 
 

@@ -1,0 +1,153 @@
+"""Packages of several functions: chunks, listed sizes, encoders with their decoders."""
+
+import re
+import shlex
+import subprocess
+
+import coremltools
+import numpy as np
+import pytest
+
+import pippin
+import tiny_models as tiny
+from apple import load_program
+from cli import BUILD, ROOT, assert_close
+from small_onnx import ort_run
+
+RNG = np.random.default_rng(0)
+
+
+def weight_bytes(package):
+    return (package / "Data/com.apple.CoreML/weights/weight.bin").stat().st_size
+
+
+def has_only_fixed_shapes(package):
+    functions = load_program(package).functions.values()
+    shapes = [v.shape for f in functions for op in f.operations for v in op.outputs]
+    return all(isinstance(size, int) for shape in shapes for size in shape)
+
+
+@pytest.fixture
+def decoder(tmp_path):
+    return tiny.save(tmp_path / "decoder.onnx", tiny.DECODER)
+
+
+@pytest.mark.parametrize("extension", ["mlpackage", "aimodel"])
+def test_a_text_cut_anywhere_gives_the_same_logits(decoder, tmp_path, extension):
+    done = pippin.convert(decoder, tmp_path / f"m.{extension}", state=40, chunk=[1, 8], verify=True)
+    assert done.json["functions"] == ["chunk_8", "chunk_1"]
+    assert [port.name for port in done.inputs] == ["input_ids", "past_length"]
+    model = pippin.load(done.path)
+    for _ in range(6):
+        ids = RNG.integers(0, tiny.WORDS, 40)
+        cuts = [0, *sorted(RNG.choice(np.arange(1, 40), 4, replace=False)), 40]
+        steps = [
+            {"input_ids": [ids[a:b]], "past_length": [a]}
+            for a, b in zip(cuts, cuts[1:], strict=False)
+        ]
+        got = np.concatenate([model.predict(step)["logits"] for step in steps], 1)
+        assert_close(got, tiny.decoder_logits(decoder, ids), atol=1e-2)
+    with pytest.raises(pippin.BadInputError, match="do not fit in a state of 40"):
+        model.predict({"input_ids": [[1, 2]], "past_length": [39]})
+
+
+def test_chunks_share_their_weights_and_have_fixed_shapes(decoder, tmp_path):
+    one, both = tmp_path / "one.mlpackage", tmp_path / "both.mlpackage"
+    pippin.convert(decoder, one, state=40, chunk=8, precision="fp16")
+    pippin.convert(decoder, both, state=40, chunk=[1, 8], precision="fp16")
+    assert weight_bytes(both) < 1.05 * weight_bytes(one) and has_only_fixed_shapes(both)
+    assert coremltools.utils.load_spec(str(both)).description.defaultFunctionName == "chunk_8"
+    kinds = [
+        op.type
+        for op in coremltools.utils.load_spec(str(one))
+        .mlProgram.functions["main"]
+        .block_specializations["CoreML8"]
+        .operations
+        if op.type != "const"
+    ]
+    update = kinds.index("slice_update")
+    assert kinds[update + 1 : update + 3] == ["write_state", "read_state"]
+
+
+@pytest.mark.parametrize("chunk", [None, [1, 8]])
+def test_generate(decoder, tmp_path, chunk):
+    done = pippin.convert(
+        decoder, tmp_path / "m.mlpackage", state=40, chunk=chunk, precision="fp32", verify=True
+    )
+    model = pippin.load(done.path)
+    for prompt in ([5, 17, 80], list(range(11))):
+        want = tiny.greedy(lambda ids: tiny.decoder_logits(decoder, ids), prompt, 12)
+        assert pippin.generate(model, prompt, 12) == want
+        assert pippin.generate(model, prompt, 12, stop=[want[0]]) == want[:1]
+
+
+def test_a_decoder_without_state_is_told_of_it(decoder, tmp_path):
+    with pytest.raises(pippin.BadInputError, match='state="512" chunk="1,64"'):
+        pippin.convert(decoder, tmp_path / "m.mlpackage")
+
+
+def test_an_encoder_fills_the_state_of_its_decoder(tmp_path):
+    folder, package = tiny.save_encoder_decoder(tmp_path / "export"), tmp_path / "m.mlpackage"
+    done = pippin.convert(folder, package, state=24, chunk=[1, 4], dims={"frames": 10}, verify=True)
+    assert done.json["functions"] == ["encoder", "decoder_chunk_4", "decoder_chunk_1"]
+    assert has_only_fixed_shapes(package) and pippin.verify(folder, package).passed
+    model = pippin.load(package)
+    for _ in range(2):
+        features = RNG.normal(size=(1, 80, 10)).astype(np.float32)
+        want = tiny.greedy(
+            lambda ids, x=features: tiny.translator_logits(folder, x, ids), [3, 4], 8
+        )
+        assert (
+            pippin.generate(model, [3, 4], 8, encoder_inputs={"input_features": features}) == want
+        )
+
+
+def test_each_listed_size_gets_a_function(tmp_path):
+    source, package = tiny.save(tmp_path / "m.onnx", tiny.EMBEDDER), tmp_path / "m.mlpackage"
+    done = pippin.convert(
+        source,
+        package,
+        dims={"sequence_length": [4, 8]},
+        post="mean_pool,l2_normalize",
+        verify=True,
+    )
+    assert done.json["functions"] == [
+        "sequence_length_4",
+        "sequence_length_8",
+    ] and has_only_fixed_shapes(package)
+    model = pippin.load(package)
+    for length in (8, 4):
+        ids, mask = RNG.integers(0, tiny.WORDS, (1, length)), np.int64([np.arange(length) < 3])
+        mean = ort_run(source, ids, mask)[0][:, :3].mean(1)
+        got = model.predict({"input_ids": ids, "attention_mask": mask})["embedding"]
+        assert_close(got, mean / np.linalg.norm(mean), atol=2e-3)
+    with pytest.raises(pippin.BadInputError, match="no function takes"):
+        model.predict({"input_ids": [[1] * 5], "attention_mask": [[1] * 5]})
+
+
+def test_a_further_source_becomes_a_function(tmp_path):
+    first, second = (
+        tiny.save(tmp_path / "a.onnx", tiny.EMBEDDER),
+        tiny.save(tmp_path / "b.onnx", tiny.ENCODER),
+    )
+    options = {"function": {"listen": second}, "dims": {"sequence_length": 4, "frames": 3}}
+    done = pippin.convert(first, tmp_path / "m.mlpackage", verify=True, **options)
+    features = RNG.normal(size=(1, 80, 3)).astype(np.float32)
+    got = pippin.load(done.path).predict({"input_features": features}, signature="listen")
+    assert_close(got["last_hidden_state"], *ort_run(second, features), atol=1e-2)
+    with pytest.raises(pippin.UnsupportedError, match="several functions"):
+        pippin.convert(first, tmp_path / "m.mlpackage", target="ios17", **options)
+
+
+def test_the_commands_of_the_guide(tmp_path):
+    tiny.save(tmp_path / "smollm/model.onnx", tiny.DECODER)
+    tiny.save(tmp_path / "minilm/model.onnx", tiny.EMBEDDER)
+    tiny.save_encoder_decoder(tmp_path / "whisper")
+    (tmp_path / "texts").mkdir()
+    for i in range(3):
+        np.savez(tmp_path / f"texts/{i}.npz", input_ids=RNG.integers(0, tiny.WORDS, (1, 70)))
+    guide = (ROOT / "docs/language-models.md").read_text().replace("\\\n", "")
+    commands = re.findall(r"^pippin (.*)", guide, re.MULTILINE)
+    assert len(commands) >= 4
+    for words in commands:
+        subprocess.run([BUILD / "pippin", *shlex.split(words)], cwd=tmp_path, check=True)

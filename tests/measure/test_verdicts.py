@@ -1,0 +1,65 @@
+"""Every figure and verdict is about the file that was written."""
+
+import numpy as np
+import pytest
+
+import pippin
+from cli import BAD_INPUT, FAILED_VERIFICATION, Refused, pippin_json
+from cli import pippin as command
+from small_onnx import ort_run, save_model
+
+RNG = np.random.default_rng(0)
+
+
+@pytest.fixture
+def product(tmp_path):
+    graph = "(float[64,64] x) => (float[64,64] y) { y = MatMul(x, w) }"
+    return save_model(tmp_path / "m.onnx", graph, w=RNG.normal(size=(64, 64)).astype(np.float32))
+
+
+def status_of(*arguments):
+    with pytest.raises(Refused) as raised:
+        command(*arguments)
+    return raised.value.status
+
+
+def test_the_figure_includes_compression(product, tmp_path):
+    x = RNG.normal(size=(64, 64)).astype(np.float32)
+    done = pippin.convert(product, tmp_path / "m.mlpackage", weights="palette2", inputs={"x": x})
+    (want,), got = ort_run(product, x), pippin.load(done.path).predict({"x": x})["y"]
+    snr = 10 * np.log10(np.sum(want**2) / np.sum((got - want) ** 2))
+    assert snr < 20 and done.json["fp16"]["snr_db"] == pytest.approx(snr, abs=0.01)
+
+
+def test_a_bar_that_is_missed_is_a_failure(product, tmp_path):
+    flags = ("-o", tmp_path / "m.mlpackage", "--weights", "palette4", "--min-snr", "40")
+    assert status_of("convert", product, *flags) == FAILED_VERIFICATION
+
+
+def test_samples_that_do_not_fit_are_bad_input(product, tmp_path):
+    np.savez(tmp_path / "x.npz", x=np.zeros((3, 3), np.float32))
+    flags = ("-o", tmp_path / "m.mlpackage", "--inputs", tmp_path / "x.npz")
+    assert status_of("convert", product, *flags) == BAD_INPUT
+    assert not (tmp_path / "m.mlpackage").exists()
+
+
+def test_no_command_overwrites_its_input(product):
+    before = product.read_bytes()
+    assert status_of("convert", product, "-o", product) == BAD_INPUT
+    assert status_of("run", product, "-o", product) == BAD_INPUT
+    assert product.read_bytes() == before
+
+
+def test_both_models_get_the_same_draws(tmp_path):
+    graph = "(float[64] x) => (float[64] y) {{ r = RandomNormalLike(x) y = {}(x, r) }}"
+    source = save_model(tmp_path / "m.onnx", graph.format("Add"))
+    pippin.convert(source, tmp_path / "m.mlpackage", verify=True)
+    wrong = save_model(tmp_path / "wrong.onnx", graph.format("Sub"))
+    assert not pippin.verify(wrong, tmp_path / "m.mlpackage").passed
+
+
+def test_a_range_is_told_as_the_file_has_it(tmp_path):
+    source = save_model(tmp_path / "m.onnx", "(float[1,n] x) => (float[1,n] y) { y = Relu(x) }")
+    done = pippin_json("convert", source, "-o", tmp_path / "m.mlpackage", "--dim", "n=0..4")
+    assert done["inputs"][0]["ranges"][1] == [1, 4]
+    assert any("'x'" in notice and "starts at 1" in notice for notice in done["notices"])
