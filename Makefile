@@ -64,8 +64,11 @@ fuzz: .venv/installed build build-sanitize/fuzzer
 bench: build $(if $(BENCH_PYTHON),,.venv-bench/installed)
 	$(or $(BENCH_PYTHON),.venv-bench/bin/python) bench/run.py
 
-lint: .venv/installed build
+# clang-tidy cannot read another compiler's precompiled headers, so it has commands of its own.
+lint: .venv/installed .venv-lint/installed setup
 	tools/setup.sh lint
+	cmake --preset lint
+	cmake --build --preset lint
 	tools/lint.sh
 
 setup:
@@ -80,6 +83,11 @@ setup:
 	micromamba create --quiet -y -p $(CURDIR)/.venv-macos -c conda-forge actionlint cli11 flatbuffers \
 	  fmt gmock libhwy libzip nlohmann_json openssl pip python=3.13 re2 tbb-devel utfcpp yaml-cpp
 	.venv-macos/bin/pip install --quiet nanobind ziglang==0.16.0
+	touch $@
+
+# From version 22 on, clang-tidy passes over system headers, and takes half the time.
+.venv-lint/installed:
+	micromamba create --quiet -y -p $(CURDIR)/.venv-lint -c conda-forge clang=22 clang-tools=22
 	touch $@
 
 # The last packages with a working Caffe2.

@@ -20,5 +20,5 @@ matching '\.pyi?$' | xargs -r .venv/bin/ruff check --quiet
 .venv/bin/python tools/check_includes.py
 .venv/bin/python tools/check_definitions.py
 [ $# -gt 0 ] || .venv/bin/mypy
-matching '\.cc$' | xargs -r -n 1 -P "$(getconf _NPROCESSORS_ONLN)" clang-tidy -p build --quiet \
+matching '\.cc$' | xargs -r -n 1 -P "$(getconf _NPROCESSORS_ONLN)" .venv-lint/bin/clang-tidy -p build-lint --quiet \
   2> >(grep -vE '^[0-9]+ warnings? generated' >&2)

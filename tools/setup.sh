@@ -13,7 +13,7 @@ libraries="libcli11-dev libcsv-dev libflatbuffers-dev libfmt-dev libgmock-dev li
   libzip-dev nlohmann-json3-dev robin-map-dev"
 homebrew=
 case "${1:-}" in
-  lint) debian="clang-format clang-tidy" homebrew=llvm ;;
+  lint) debian=clang-format homebrew=clang-format ;;
   sanitize) debian="clang libclang-rt-dev" homebrew=llvm ;;
   arm64) debian="g++-aarch64-linux-gnu qemu-user" ;;
   libraries) debian=$libraries ;;
