@@ -62,6 +62,7 @@ fuzz: .venv/installed build build-sanitize/fuzzer
 	PYTHONPATH=build/python:tests/support .venv/bin/python tests/fuzz/run.py $(FUZZ_SECONDS)
 
 bench: build $(if $(BENCH_PYTHON),,.venv-bench/installed)
+	$(or $(BENCH_PYTHON),.venv-bench/bin/python) bench/trained.py
 	$(or $(BENCH_PYTHON),.venv-bench/bin/python) bench/run.py
 
 # clang-tidy cannot read another compiler's precompiled headers, so it has commands of its own.
@@ -100,6 +101,7 @@ setup:
 	micromamba create --quiet -y -p $(CURDIR)/.venv-bench -c conda-forge \
 	  python=3.11 pytorch-cpu torchvision 'numpy<2.4' pip
 	.venv-bench/bin/pip install --quiet -r bench/requirements.txt
+	.venv-bench/bin/pip install --quiet --no-deps optimum==1.23.3 coloredlogs humanfriendly
 	touch $@
 
 clean:

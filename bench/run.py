@@ -1,29 +1,25 @@
 """Measures Pippin beside cp, onnx2coreml, coremltools, coreai-onnx and onnxruntime, in one run.
 
-Usage: run.py [MODEL...]. It prints the tables of docs/performance.md and draws its plot.
+Usage: run.py [MODEL...]. It prints the last tables of docs/performance.md and draws its plot.
 """
 
 import os
-import re
 import shutil
-import statistics
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-import onnxruntime
 from models import OTHER_MODELS, TORCH_MODELS, model_file
 
 ROOT = Path(__file__).resolve().parent.parent
 PIPPIN = str(ROOT / "build/pippin")
 FOLDER = Path(os.environ.get("BENCH_FOLDER", ROOT / "build-bench"))
 OUTPUT = FOLDER / "written/out.mlpackage"
-THREADS = 2
-ROUNDS = 3
-REPEATS = 9
+# On a machine that has other work, only the CPU time of one core repeats.
+IS_SHARED = bool(os.environ.get("BENCH_SHARED"))
+THREADS = 1 if IS_SHARED else 2
 FORMATS = ("mlpackage", "mlmodel", "aimodel", "onnx", "caffe2")
 BEYOND_OTHERS = ("nodes_200k", "weights_2gib")
 
@@ -61,12 +57,12 @@ def measure(command: list[str | Path], repeats: int = 1) -> Cost | None:
         OUTPUT.parent.mkdir()
         # A child of this large process would inherit its peak memory, so GNU time stands between.
         start = time.perf_counter()
-        done = subprocess.run(
-            ["time", "-f", "%M", *command], cwd=ROOT / "bench", capture_output=True
-        )
+        timed: list[str | Path] = ["time", "-f", "%U %S %M", *command]
+        done = subprocess.run(timed, cwd=ROOT / "bench", capture_output=True)
         if done.returncode:
             return None
-        costs.append(Cost(time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024))
+        user, system, peak = map(float, done.stderr.split()[-3:])
+        costs.append(Cost(user + system if IS_SHARED else time.perf_counter() - start, peak / 1024))
     return min(costs, key=lambda cost: cost.seconds)
 
 
@@ -77,46 +73,6 @@ def op_count() -> int:
     function = load_spec(str(OUTPUT)).mlProgram.functions["main"]
     operations = function.block_specializations[function.opset].operations
     return sum(op.type != "const" for op in operations)
-
-
-def onnxruntime_milliseconds(path: Path, inputs: Path) -> float:
-    """The median of several runs, on seeded inputs that it saves."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = THREADS
-    session = onnxruntime.InferenceSession(path, options)
-    port, rng = session.get_inputs()[0], np.random.default_rng(0)
-    x = (
-        rng.integers(1000, size=port.shape)
-        if "int" in port.type
-        else rng.random(port.shape, np.float32)
-    )
-    np.savez(inputs, x=x)
-    times = []
-    for _ in range(REPEATS):
-        start = time.perf_counter()
-        session.run(None, {"x": x})
-        times.append(1000 * (time.perf_counter() - start))
-    return statistics.median(times)
-
-
-def executor_milliseconds(path: Path, inputs: Path) -> float:
-    told = subprocess.run(
-        [PIPPIN, "run", path, "--inputs", inputs, "--repeat", str(REPEATS)],
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    return float(re.findall(r"median ([\d.]+)", told.stderr)[0])
-
-
-def inference_ratio(path: Path) -> str:
-    """The two take turns, so that a busy spell of the machine does not fall on one alone."""
-    inputs = FOLDER / "x.npz"
-    theirs, ours = [], []
-    for _ in range(ROUNDS):
-        theirs.append(onnxruntime_milliseconds(path, inputs))
-        ours.append(executor_milliseconds(path, inputs))
-    return f"{min(ours) / min(theirs):.2f} ({min(ours):.0f} ms)"
 
 
 def memory_row(name: str) -> list[str]:
@@ -155,14 +111,13 @@ def benchmark(name: str) -> tuple[list[str], dict[str, Cost | None]]:
     costs = {"cp": measure(["cp", data if data.exists() else path, OUTPUT], 5)}
     costs["Pippin, fp16"] = ours = measure([*convert, "--precision", "fp16"], 5)
     assert ours, f"{name} does not convert"
-    ops, inference = str(op_count()), "-"
+    ops = str(op_count())
     if name not in BEYOND_OTHERS:
         costs["Pippin, auto and verified"] = measure([*convert, "--verify"], 2)
         costs["onnx2coreml"] = measure([sys.executable, "-c", ONNX2COREML, path, OUTPUT])
     if name in TORCH_MODELS:
         costs["coremltools"] = measure([sys.executable, "-c", COREMLTOOLS, name, OUTPUT])
         ops += f" / {op_count() if costs['coremltools'] else '-'}"
-        inference = inference_ratio(path)
     row = [
         name,
         str(ours),
@@ -170,7 +125,6 @@ def benchmark(name: str) -> tuple[list[str], dict[str, Cost | None]]:
         ratio(costs.get("onnx2coreml"), ours),
         ratio(costs.get("coremltools"), ours),
         ratio(costs.get("onnx2coreml"), costs.get("Pippin, auto and verified")),
-        inference,
         ops,
     ]
     return row, costs
@@ -196,10 +150,10 @@ def main() -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:THREADS])
     print(
         "| Model | Pippin, fp16 | Pippin / `cp` | onnx2coreml / Pippin | coremltools / Pippin "
-        "| onnx2coreml / Pippin, auto and verified | Executor / onnxruntime "
+        "| onnx2coreml / Pippin, auto and verified "
         "| Ops: Pippin / coremltools |"
     )
-    print("|---" * 8 + "|")
+    print("|---" * 7 + "|")
     costs = {}
     for name in sys.argv[1:] or (*TORCH_MODELS, *OTHER_MODELS):
         row, costs[name] = benchmark(name)
