@@ -3,7 +3,7 @@ FUZZ_SECONDS ?= 600
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 .PHONY: build demo test test-caffe2 test-install test-sanitized test-arm64 test-device check-macos \
-  wheel fuzz bench lint setup clean
+  wheel fuzz bench bench-compression lint setup clean
 
 build: setup
 	cmake --preset release
@@ -64,6 +64,9 @@ fuzz: .venv/installed build build-sanitize/fuzzer
 bench: build $(if $(BENCH_PYTHON),,.venv-bench/installed)
 	$(or $(BENCH_PYTHON),.venv-bench/bin/python) bench/trained.py
 	$(or $(BENCH_PYTHON),.venv-bench/bin/python) bench/run.py
+
+bench-compression: build $(if $(BENCH_PYTHON),,.venv-bench/installed)
+	$(or $(BENCH_PYTHON),.venv-bench/bin/python) bench/compression.py
 
 # clang-tidy cannot read another compiler's precompiled headers, so it has commands of its own.
 lint: .venv/installed .venv-lint/installed setup
