@@ -68,6 +68,31 @@ Floats natural_pictures(const Shape& shape, bool channels_last, Noise& noise) {
   return pixels;
 }
 
+bool may_be_sound(const Shape& shape) {
+  constexpr int64_t kShortestSound = 8000;
+  return element_count(shape) >= kShortestSound && std::ranges::max(shape) == element_count(shape);
+}
+
+/// A few notes over faint noise, in [-1, 1]. Most of a real sound's spectrum lies far below its
+/// peaks.
+Floats natural_sound(int64_t length, Noise& noise) {
+  constexpr int kNotes = 3;
+  constexpr float kHiss = 1e-3F;
+  Floats sound(length);
+  for (float& sample : sound) sample = kHiss * noise.next();
+  for (int note = 0; note < kNotes; ++note) {
+    const double step = 0.15 + 0.1 * noise.next();  // About the angle of one sample.
+    double level = 0;
+    double slope = 0.9 / kNotes;
+    for (float& sample : sound) {
+      level += step * slope;
+      slope -= step * level;
+      sample += static_cast<float>(level);
+    }
+  }
+  return sound;
+}
+
 /// Each row keeps from a half to three quarters of its places.
 Tensor padded_mask(const Shape& shape, Noise& noise) {
   Floats mask(element_count(shape), 1);
@@ -151,6 +176,8 @@ Tensor Seeder::draw(size_t input, const Shape& shape, int64_t number) const {
   Floats units(element_count(shape));
   if (profile.kind == Kind::kPicture && !units.empty()) {
     units = natural_pictures(shape, profile.channels_last, noise);
+  } else if (is_float(type.dtype()) && may_be_sound(shape) && turn % 2 == 0) {
+    units = natural_sound(element_count(shape), noise);
   } else {
     for (float& unit : units) unit = noise.next();
   }

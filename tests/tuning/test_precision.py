@@ -229,3 +229,16 @@ def test_neural_engine_estimate(tmp_path):
     assert listed(dims={"n": 4}) == ""
     assert "precision" in listed(dims={"n": 4}, precision="fp32")
     assert "give a list" in listed(dims={"n": (1, 4)})
+
+
+def test_auto_keeps_the_quiet_parts_of_a_spectrum(tmp_path):
+    graph = """(float[1,1,8000] x) => (float[1,64,61] y) {
+        bands = Conv<strides=[128]>(x, filters) size = Abs(bands) floor = Add(size, tiny)
+        y = Log(floor) }"""
+    places = np.arange(256)
+    filters = np.hanning(256) ** 2 * np.cos(np.outer(np.arange(64) * 2, places) * np.pi / 128)
+    weights = {"filters": np.float32(filters[:, None]), "tiny": np.float32(1e-3)}
+    source = save_model(tmp_path / "m.onnx", graph, **weights)
+    pippin.convert(source, tmp_path / "m.mlpackage")
+    tone = np.float32(np.sin(np.arange(8000) / 7)) / 2 + reals(1, 1, 8000, scale=1e-3)
+    assert snr_of(source, tmp_path / "m.mlpackage", tone) > 35
