@@ -12,13 +12,17 @@ from pippin._results import Port
 
 def _step(ports: list[Port], ids: Sequence[int], past: int) -> dict[str, Any]:
     """A decoder that was converted without `chunk` also takes its mask and its positions."""
-    feeds: dict[str, Any] = {ports[0].name: [list(ids)], "past_length": [past]}
     places = np.arange(past, past + len(ids))
-    for port in ports[1:]:
-        if "mask" in port.name and "encoder" not in port.name:
+    feeds: dict[str, Any] = {"past_length": [past]}
+    for port in ports:
+        if "encoder" in port.name or port.name in feeds:
+            continue
+        if "mask" in port.name:
             feeds[port.name] = np.ones((1, past + len(ids)), np.int32)
         elif "position" in port.name:
             feeds[port.name] = places if port.name == "cache_position" else places[None]
+        else:
+            feeds[port.name] = [list(ids)]
     return feeds
 
 

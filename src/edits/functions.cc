@@ -6,6 +6,7 @@
 #include "base/option.h"
 #include "edits/state.h"
 #include "ir/functions.h"
+#include "ir/inline.h"
 #include "ir/names.h"
 #include "ir/ports.h"
 #include "ir/rewriter.h"
@@ -33,6 +34,37 @@ std::string identifier(std::string name) {
   return std::isalpha(static_cast<unsigned char>(name.front())) != 0 ? name : "function_" + name;
 }
 
+/// One state object then serves all the functions that have any.
+void declare_state_alike(Module& module) {
+  std::vector<Port> all;
+  for (const Model& model : module.functions) {
+    for (const Port& port : model.signature.inputs) {
+      if (port.is_state() && place_of(all, port.name) == all.size()) all.push_back(port);
+    }
+  }
+  for (Model& model : module.functions) {
+    std::vector<Port> missing = all;
+    auto& [inputs, outputs, labels] = model.signature;
+    std::erase_if(missing, [&model](const Port& port) {
+      return place_of(model.signature.inputs, port.name) < model.signature.inputs.size();
+    });
+    if (missing.empty() || missing.size() == all.size()) continue;
+
+    Builder b(folder());
+    Values arguments;
+    for (const Value old : model.graph.parameters())
+      arguments.push_back(b.parameter(old.type(), old.data().name));
+    Values results = inline_graph(b, model.graph, arguments);
+    for (const Port& port : missing) {
+      results.push_back(b.parameter(port.type));
+      inputs.push_back(port);
+      outputs.push_back({.name = port.name + "_next", .type = port.type, .role = port.role});
+    }
+    model.values.clear();
+    model.graph = b.finish(results);
+  }
+}
+
 class Loader {
  public:
   Loader(ModelFile file, const Edits& edits, bool output_holds_functions)
@@ -56,6 +88,7 @@ class Loader {
     std::erase_if(metadata.custom,
                   [](const auto& entry) { return entry.first.starts_with(kFunctionKeyPrefix); });
     if (module_.functions.size() == 1) return std::move(module_);
+    declare_state_alike(module_);
     for (const auto& [function, entry] : sources_)
       metadata.custom[std::string(kFunctionKeyPrefix) + function] = entry;
     return std::move(module_);

@@ -19,7 +19,7 @@ std::string symbol_name(const Dim& size) {
 /// A free batch size becomes 1, and any other free size runs up to the capacity.
 void select_sizes(const Model& model, const std::map<std::string, int64_t>& cache_axes,
                   int64_t capacity, Selection& selection) {
-  const Type& first = model.signature.inputs.front().type;
+  const Type& first = model.signature.inputs[token_input(model.signature.inputs)].type;
   const bool has_fixed_step =
       first.is_ranked() && first.rank() == 2 && first.shape()[1].is_static();
   for (const Port& port : model.signature.inputs) {
@@ -61,7 +61,7 @@ Type with_size(const Type& type, int64_t axis, const Dim& size) {
 int64_t axis_of_step(const Port& first, const Dim& step) {
   const Dims& shape = first.type.shape();
   const auto last = std::find(shape.rbegin(), shape.rend(), step);
-  refuse_unless(last != shape.rend(), "{}: the first input, '{}', must hold the new positions",
+  refuse_unless(last != shape.rend(), "{}: the input '{}' must hold the new positions",
                 Option{"chunk"}, first.name);
   return shape.rend() - last - 1;
 }
@@ -89,7 +89,7 @@ std::optional<Decoder> Decoder::open(const ModelFile& file, Selection selection,
   const std::vector<Cache> caches = find_caches(model.graph);
   require(!caches.empty(), "{}: the selected sizes leave no cache a free length", Option{"state"});
   decoder.step_ = model.graph.results[caches[0].output].operand(1).dim(caches[0].axis);
-  for (const Dim& size : model.signature.inputs.front().type.shape()) {
+  for (const Dim& size : model.signature.inputs[token_input(model.signature.inputs)].type.shape()) {
     // On its way to a cache, the number may have become an expression.
     if (!decoder.step_.is_static() && symbol_name(decoder.step_).empty() && !size.is_static())
       decoder.step_ = size;
@@ -179,6 +179,7 @@ Model Decoder::with_chunk(int64_t length) const {
     keep_caches_whole(model, {capacity_, past, length});
   });
 
+  put_input_first(model, token_input(model.signature.inputs));
   const Port& first = inputs_.at(place_of(inputs_, model.signature.inputs.front().name));
   Chunking{axis_of_step(first, step_), capacity_}.record(model.metadata);
   return finished(std::move(model));

@@ -55,9 +55,9 @@ class SteppingEngine : public Engine {
     Tensor held;
   };
 
-  /// The first input is then [batch, positions, ...].
+  /// The tokens are then [batch, positions, ...].
   void add_mask_and_positions(Arrays& feeds, int64_t past) const {
-    const Tensor* first = find_array(feeds, inputs_.front().name);
+    const Tensor* first = find_array(feeds, inputs_[token_input(inputs_)].name);
     if (first == nullptr || first->rank() < 2) return;
     const int64_t total = past + first->dim(1);
     for (const Port& port : inputs_) {

@@ -26,6 +26,15 @@ void make_state(Model& model, size_t input, size_t output) {
   move_to_end(model.graph.results, output);
 }
 
+void put_input_first(Model& model, size_t input) {
+  const auto rotate = [input](auto& items) {
+    const auto item = items.begin() + static_cast<int64_t>(input);
+    std::rotate(items.begin(), item, item + 1);
+  };
+  rotate(model.signature.inputs);
+  rotate(model.graph.parameter_data);
+}
+
 Value add_state_input(ModelBuilder& model, const std::string& name, const Type& type) {
   model.model().signature.inputs.push_back(
       {.name = name, .type = type, .role = Port::Role::kState});

@@ -11,6 +11,8 @@ size_t place_of(const std::vector<Port>& ports, std::string_view name);
 /// Makes the output the next value of the input. Both become the last of their kind.
 void make_state(Model& model, size_t input, size_t output);
 
+void put_input_first(Model& model, size_t input);
+
 /// An input for state, which no caller configures. It comes after those that are no state.
 Value add_state_input(ModelBuilder& model, const std::string& name, const Type& type);
 /// The nth of these goes with the nth of those.

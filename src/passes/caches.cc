@@ -32,6 +32,15 @@ bool holds_positions(const Port& port) {
          mentions(port.name, {"position"}) && (port.type.rank() == 1 || port.type.rank() == 2);
 }
 
+size_t token_input(const std::vector<Port>& inputs) {
+  const auto goes_with_tokens = [](const Port& port) {
+    return is_decoder_mask(port) || holds_positions(port) ||
+           mentions(port.name, {"encoder", "past", "cache"});
+  };
+  const auto found = std::ranges::find_if_not(inputs, goes_with_tokens);
+  return found != inputs.end() ? found - inputs.begin() : 0;
+}
+
 bool keeps_state(const Signature& signature) {
   return std::ranges::count(signature.inputs, Port::Role::kState, &Port::role) > 0;
 }

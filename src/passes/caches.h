@@ -19,6 +19,10 @@ bool is_decoder_mask(const Port& port);
 /// Whether it numbers the new positions.
 bool holds_positions(const Port& port);
 
+/// The place of the input that holds the new tokens: the first that is none of those, nor an
+/// encoder's.
+size_t token_input(const std::vector<Port>& inputs);
+
 /// In a file that merges a decoder with and without caches, the input that chooses.
 inline constexpr std::string_view kCacheSwitch = "use_cache_branch";
 

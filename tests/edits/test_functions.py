@@ -91,6 +91,8 @@ def test_an_encoder_fills_the_state_of_its_decoder(tmp_path):
     done = pippin.convert(folder, package, state=24, chunk=[1, 4], dims={"frames": 10}, verify=True)
     assert done.json["functions"] == ["encoder", "decoder_chunk_4", "decoder_chunk_1"]
     assert has_only_fixed_shapes(package) and pippin.verify(folder, package).passed
+    functions = coremltools.utils.load_spec(str(package)).description.functions
+    assert len({tuple(sorted(state.name for state in f.state)) for f in functions}) == 1
     model = pippin.load(package)
     for _ in range(2):
         features = RNG.normal(size=(1, 80, 10)).astype(np.float32)

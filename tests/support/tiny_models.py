@@ -36,7 +36,7 @@ ENCODER = """(float[batch,80,frames] input_features) => (float[batch,heard,32] l
 FIRST_STEP = """(int64[batch,now] input_ids, float[batch,heard,32] encoder_hidden_states)
     => (float[batch,1,heard,32] "present.0.encoder.key") {
     keys = MatMul(encoder_hidden_states, wc) "present.0.encoder.key" = Unsqueeze(keys, second) }"""
-LATER_STEP = f"""(int64[batch,now] input_ids, {PAST}, {CROSS})
+LATER_STEP = f"""({CROSS}, {PAST}, int64[batch,now] input_ids)
     => (float[batch,now,96] logits, {PRESENT}) {{
     {SELF_ATTENTION} masked = Identity(ordered) {READ_OUT}
     across = Transpose<perm=[0,1,3,2]>("past_key_values.0.encoder.key")
@@ -86,7 +86,7 @@ def decoder_logits(path, ids):
 def translator_logits(folder, features, ids):
     (encoded,) = ort_run(folder / "encoder_model.onnx", features)
     (cross,) = ort_run(folder / "decoder_model.onnx", np.int64([[0]]), encoded)
-    return ort_run(folder / "decoder_with_past_model.onnx", np.int64([ids]), NO_PAST, cross)[0]
+    return ort_run(folder / "decoder_with_past_model.onnx", cross, NO_PAST, np.int64([ids]))[0]
 
 
 def greedy(logits_of, prompt, count):
