@@ -280,7 +280,10 @@ class Profiler {
     double reach = 0;
     for (size_t i = 0; i < implied.centre.size(); ++i)
       reach = std::max(reach, std::abs(implied.centre[i]) + implied.radius[i]);
-    return {.spreads = reach > 8 ? std::vector{implied, usual[0], implied, usual[1]} : usual};
+    if (reach <= 8) return {.spreads = usual};
+    // Far from a mean that the model takes off, results are huge, and would drown the real ones.
+    if (!all_equal(implied.centre, 0.0)) return {.spreads = {implied}};
+    return {.spreads = {implied, usual[0], implied, usual[1]}};
   }
 
   static std::vector<Spread> of_pixels(const Spread& implied, bool has_weak_filters) {

@@ -6,11 +6,14 @@
 #include "base/lists.h"
 #include "ir/rewriter.h"
 #include "ops/elementwise.h"
+#include "ops/image.h"
 #include "ops/linear.h"
 #include "ops/norm.h"
 #include "ops/quantize.h"
+#include "ops/reduce.h"
 #include "ops/sizes.h"
 #include "ops/transformer.h"
+#include "passes/patterns.h"
 #include "passes/simplify.h"
 #include "runtime/evaluate.h"
 #include "tuning/squares.h"
@@ -39,6 +42,35 @@ bool is_pointwise(const Node& node) {
   if (node.op.has(kElementwise) || is_outer_product) return true;
   const Facts facts = node.facts();
   return facts.picks && !facts.axes.reduces;
+}
+
+/// Whether an error in its input comes out no smaller, at next to no cost in fp32.
+bool hands_errors_on(const Node& node) {
+  return is_pointwise(node) || node.as<CumSum>() != nullptr || node.as<Resize>() != nullptr;
+}
+
+/// Whether an angle comes from an input or a running sum by such ops alone, so that nothing bounds
+/// it.
+bool is_unbounded_angle(Value x, int depth = 0) {
+  constexpr int kDeepest = 8;
+  if (!has_dtype(x, kSingle) || depth > kDeepest) return false;
+  const Node* node = x.producer();
+  if (node == nullptr || node->as<CumSum>() != nullptr) return true;
+  return hands_errors_on(*node) && std::ranges::any_of(node->inputs, [&](Value input) {
+           return is_unbounded_angle(input, depth + 1);
+         });
+}
+
+/// Whether the node takes large units, as of a year or a price, off one of the model's inputs.
+bool normalises_large_input(const Node& node) {
+  constexpr double kLargeUnit = 512;
+  const Value y = node.output();
+  if (!has_dtype(y, kSingle) ||
+      !(is(y, Binary::Kind::kSub) || is(y, Binary::Kind::kAdd) || is(y, Binary::Kind::kDiv)))
+    return false;
+  const Constant* units = node.input(1).constant();
+  return before_reshapes(node.input(0)).producer() == nullptr && units != nullptr &&
+         units->size() <= kLargestScanned && units->largest_magnitude() > kLargeUnit;
 }
 
 /// Without casts that undo each other.
@@ -133,6 +165,10 @@ class Guards {
                   op->kind == Binary::Kind::kMax
             : is_pointwise(node) && node.as<Unary>() == nullptr && node.as<Activation>() == nullptr;
     if (!passes_masks) logits_.erase(&node);
+    const Value y = node.output();
+    if ((is(y, Unary::Kind::kSin) || is(y, Unary::Kind::kCos)) && is_unbounded_angle(node.input(0)))
+      kept_.try_emplace(&node, "fp16 would lose the phase of a large angle");
+
     const bool to_integer = node.as<Cast>() != nullptr && is_integer(node.output().dtype());
     const std::optional<size_t> positions = node.facts().hazards.position_input;
     for (const Value input : node.inputs) {
@@ -141,8 +177,8 @@ class Guards {
       if (node.as<Softmax>() != nullptr || is_mask || makes_logits(node))
         logits_.insert(input.producer());
       const bool is_grid = positions && input == node.input(*positions);
-      if (to_integer || is_grid || (keeps(node) && is_pointwise(node))) {
-        kept_.try_emplace(input.producer(), "it leads to an integer or a position");
+      if (to_integer || is_grid || (keeps(node) && hands_errors_on(node))) {
+        kept_.try_emplace(input.producer(), "it leads to an integer, a position or a phase");
       }
     }
   }
@@ -178,6 +214,7 @@ class Guards {
     if (is_pointwise(node) && !reads_halves && reads_data && reads_exact)
       kept_.try_emplace(&node, "it goes on from what is kept");
     if (!reads_data) kept_[&node] = "it computes on sizes";
+    if (normalises_large_input(node)) kept_[&node] = "its input may be too large for fp16";
     if (needs_range) kept_[&node] = "fp16 cannot hold one of its constants or positions";
     if (!hazards.sums_squares || is_scaled_square(node.input(0))) return;
     kept_[&node] = "squares overflow fp16 from 256 on";

@@ -38,6 +38,8 @@ GUARDED = {
     ),
     "sum of squares": ("q = Mul(x, x) s = ReduceSum(q, last) r = Sqrt(s) y = Div(x, r)", 2000),
     "mask": ("l = MatMul(x, w) a = Add(l, mask) b = Add(a, mask) y = Softmax(b)", 1),
+    "natural units": ("c = Sub(x, huge) y = Div(c, huge)", 1e5),
+    "phase": ("s = Mul(x, big) p = CumSum(s, axis) y = Sin(p)", 10),
     "epsilon": ("z = Relu(x) e = Add(z, tiny) y = Log(e)", 1),
     "positions": (
         "s = Size(x) f = Cast<to=1>(s) g = Mul(f, big) h = Add(g, w) i = Sin(h) y = Mul(x, i)",
@@ -56,6 +58,8 @@ def test_static_guards(tmp_path, name):
         "mask": mask,
         "tiny": np.float32(1e-12),
         "big": np.float32(97),
+        "huge": np.float32(5e4),
+        "axis": np.array(1),
         "last": np.array([-1]),
     }
     source = save_model(
