@@ -1,4 +1,4 @@
-"""Measures Pippin beside cp, onnx2coreml, coremltools, coreai-onnx and onnxruntime, in one run.
+"""Measures Pippin beside cp, onnx2coreml, coremltools and coreai-onnx, in one run.
 
 Usage: run.py [MODEL...]. It prints the last tables of docs/performance.md and draws its plot.
 """
