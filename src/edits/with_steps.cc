@@ -93,11 +93,14 @@ Model read_wrapped(const ModelFile& source, const steps::Pipeline& pipeline,
   return model;
 }
 
-ModelFile wrapped(const ModelFile& source, steps::Pipeline pipeline, Insertion insert) {
-  return source.read_through([source, pipeline = std::move(pipeline),
+/// Unless it `always` inserts, a function without steps is read as it is.
+ModelFile wrapped(const ModelFile& source, steps::Pipeline pipeline, bool always,
+                  Insertion insert) {
+  return source.read_through([source, always, pipeline = std::move(pipeline),
                               insert = std::move(insert)](const ReadOptions& options) {
     const steps::Pipeline own = steps_for(pipeline, source.parts(), options.entry);
-    return own.empty() ? source.read(options) : read_wrapped(source, own, insert, options);
+    return own.empty() && !always ? source.read(options)
+                                  : read_wrapped(source, own, insert, options);
   });
 }
 
@@ -105,7 +108,7 @@ ModelFile wrapped(const ModelFile& source, steps::Pipeline pipeline, Insertion i
 
 ModelFile with_steps(const ModelFile& source, steps::Pipeline pipeline,
                      std::vector<std::string> cuts) {
-  return wrapped(source, std::move(pipeline),
+  return wrapped(source, std::move(pipeline), /*always=*/false,
                  [cuts = std::move(cuts)](Model& inner, Values inputs, Builder& b) {
                    if (!cuts.empty()) cut_at(inner, cuts);
                    tidy(inner.graph);
@@ -115,7 +118,7 @@ ModelFile with_steps(const ModelFile& source, steps::Pipeline pipeline,
 }
 
 ModelFile with_steps_around_source(const ModelFile& source, steps::Pipeline pipeline) {
-  return wrapped(source, std::move(pipeline),
+  return wrapped(source, std::move(pipeline), /*always=*/true,
                  [](const Model& inner, const Values& inputs, Builder& b) {
                    onnx::SourceGraph stand_in;
                    for (const Port& port : inner.signature.outputs)

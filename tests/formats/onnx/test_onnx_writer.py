@@ -21,8 +21,12 @@ def test_tflite_operators(name, tmp_path):
     graph = CASES[name]
     path = graph.save(tmp_path)
     pippin("convert", path, "-o", tmp_path / "out.onnx")
-    got = checked_run(tmp_path / "out.onnx", *graph.feeds.values())
-    assert_matches(graph, got, invoke(interpreter(path), graph.feeds))
+    # A variable becomes a further input, which starts from zeros, and a further output.
+    states = onnx.load(tmp_path / "out.onnx").graph.input[len(graph.feeds) :]
+    shapes = [[size.dim_value for size in port.type.tensor_type.shape.dim] for port in states]
+    zeros = [np.zeros(shape, np.float32) for shape in shapes]
+    got = checked_run(tmp_path / "out.onnx", *graph.feeds.values(), *zeros)
+    assert_matches(graph, got[: len(got) - len(states)], invoke(interpreter(path), graph.feeds))
 
 
 # Ops whose form changed between opsets, or that older ones lack.
