@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/lists.h"
+#include "base/option.h"
 
 namespace pippin {
 namespace {
@@ -92,8 +93,16 @@ Contents Value::contents() const {
 
 Tensor Value::tensor(std::string_view what) const {
   require(data_ != nullptr, "{} is missing", what);
-  refuse_unless(constant() != nullptr, "{} must be constant, but is computed at run time", what);
-  return constant()->load();
+  if (constant() != nullptr) return constant()->load();
+  Value origin = *this;
+  while (origin.producer() != nullptr && origin.producer()->op.has(kKeepsOrder))
+    origin = origin.operand(0);
+  const bool is_given = origin.producer() == nullptr && !origin.data().name.empty();
+  const std::string way_out =
+      is_given ? fmt::format("; if '{}' is an input of the model, {} makes it constant",
+                             origin.data().name, Option{"bind"})
+               : "";
+  refuse("{} must be constant, but is computed at run time{}", what, way_out);
 }
 
 Values Graph::parameters() const {
