@@ -142,19 +142,20 @@ class CacheRewriter : public Rewriter {
     const Cache* cache = cache_of(old.input(0));
     if (cache != nullptr && old.as<ShapeOf>() != nullptr)
       return {cast(with_entry(inputs[0].shape(), cache->axis, past_), old.output().dtype())};
-    if (cache != nullptr && old.as<Concat>() != nullptr && inputs.size() == 2 &&
-        !written_[cache->input])
-      return {cast(extended(*cache, inputs[0], inputs[1]), old.output().dtype())};
+    if (cache != nullptr && extended_axis(old) && !written_[cache->input]) {
+      const Value start = old.as<ExtendCache>() != nullptr ? reshape(inputs[2], {1}) : past_;
+      return {cast(extended(*cache, inputs[0], inputs[1], start), old.output().dtype())};
+    }
     const auto is_cache = [&](Value input) { return cache_of(input) != nullptr; };
     refuse_unless(std::ranges::none_of(old.inputs, is_cache),
                   "it reads a cache other than to extend it, so that cannot be state");
     return padding_ && old.regions.empty() ? padding_->rebuild(old, inputs) : copy(old, inputs);
   }
 
-  Value extended(const Cache& cache, Value state, Value addition) {
+  Value extended(const Cache& cache, Value state, Value addition, Value start) {
     Builder& b = builder();
-    const Value end = past_ + sizes(b, {addition.dim(cache.axis)});
-    const Value starts = with_entry(Dims(state.rank()), cache.axis, past_);
+    const Value end = start + sizes(b, {addition.dim(cache.axis)});
+    const Value starts = with_entry(Dims(state.rank()), cache.axis, start);
     const Value ends = with_entry(state.shape(), cache.axis, end);
     const Value next = written_[cache.input] =
         b.add(SliceUpdate{}, state, cast(addition, DType::kFloat16), starts, ends);

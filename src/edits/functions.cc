@@ -74,10 +74,7 @@ class Loader {
     const std::vector<std::string> entries = entries_for(selection);
     if (entries.size() == 1) add_entry(selection);
     if (entries.size() > 1) add_entries(entries, selection);
-    require(
-        !edits_.state || has_decoder_,
-        "{}: the model has no cache, which is an input that an output extends along a free axis",
-        Option{"state"});
+    require_decoder();
 
     Metadata& metadata = module_.main().metadata;
     for (Model& model : module_.functions) {
@@ -95,6 +92,13 @@ class Loader {
   }
 
  private:
+  void require_decoder() const {
+    require(
+        !edits_.state || has_decoder_,
+        "{}: the model has no cache, which is an input that an output extends along a free axis",
+        Option{"state"});
+  }
+
   std::vector<std::string> entries_for(const Selection& selection) const {
     std::vector<std::string> names = file_.parts();
     if (edits_.all_signatures) names = file_.read({}).functions;
@@ -139,6 +143,7 @@ class Loader {
     const std::optional<Decoder> decoder =
         edits_.state ? Decoder::open(file_, selection, *edits_.state) : std::nullopt;
     has_decoder_ = has_decoder_ || decoder;
+    if (prefix_.empty()) require_decoder();
     if (!decoder) return add_at_each_size(selection);
     if (edits_.chunks.empty()) return add(decoder->with_any_length(), selection, "");
     for (const int64_t length : edits_.chunks)

@@ -52,7 +52,7 @@ std::span<const OpInfo* const> all_ops() {
                 BitCast,                                                         // bits
                 Palette,                                                         // palette
                 Random,                                                          // random
-                RmsNorm, Attention, Rotary, SliceUpdate,                         // transformer
+                RmsNorm, Attention, Rotary, ExtendCache, SliceUpdate,            // transformer
                 Recurrent,                                                       // recurrent
                 Reduce, ArgReduce, CumSum,                                       // reduce
                 MakeSequence, SequenceOp, OptionalOp,                            // sequence

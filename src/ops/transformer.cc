@@ -170,6 +170,31 @@ Value Rotary::decompose(Value x, Value cosines, Value sines, Value rows) const {
   return x.dim(3) == width ? turned : concat({turned, slice(x, 3, width, x.dim(3))}, 3);
 }
 
+Type ExtendCache::infer(Value past, Value now, Value first, Value total) const {
+  require_rank(now, 4, "new entries");
+  require_same_dtype(past, now);
+  require_shape(past, {now.dim(0), now.dim(1), past.dim(kAxis), now.dim(3)}, "a cache");
+  require_rank(first, 2, "first places");
+  require_rank(total, 0, "a total");
+  Dims shape = now.shape();
+  const std::optional<Dim> known = total.contents().front();
+  shape[kAxis] = known ? max(*known, past.dim(kAxis)) : Dim::fresh();
+  return now.type().with_shape(shape);
+}
+
+Value ExtendCache::decompose(Value past, Value now, Value first, Value total) const {
+  Builder& b = now.builder();
+  const Value past_length = size_value(b, past.dim(kAxis));
+  const Value place = b.add(Range{}, b.scalar(0, DType::kInt64), maximum(total, past_length),
+                            b.scalar(1, DType::kInt64));
+  const Value fresh = place - first;  // [batch, length]
+  // The entry after the new ones is a zero.
+  const Value pool = pad_axis(concat({past, now}, kAxis), kAxis, 0, 1);
+  const Value source =
+      select(less(fresh, 0), place, past_length + minimum(fresh, size_value(b, now.dim(kAxis))));
+  return b.add(Gather{kAxis, 1, false}, pool, source);
+}
+
 Type SliceUpdate::infer(Value x, Value update, Value starts, Value ends) const {
   require_same_dtype(x, update);
   require_rank(update, x.rank(), "an update");

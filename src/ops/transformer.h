@@ -80,6 +80,17 @@ struct Rotary {
   Value decompose(Value x, Value cosines, Value sines, Value rows) const;
 };
 
+/// A cache [batch, heads, positions, size], as long as the longer of `past` and the scalar `total`:
+/// each row's past up to `first` [batch, 1], then its new entries, then zeros.
+struct ExtendCache {
+  static constexpr std::string_view kName = "extend_cache";
+  static constexpr int64_t kAxis = 2;
+
+  static Facts facts() { return {AxisMap::fixed()}; }
+  Type infer(Value past, Value now, Value first, Value total) const;
+  Value decompose(Value past, Value now, Value first, Value total) const;
+};
+
 /// x, with `update` in place of the box from `starts` up to `ends`. Both have one entry an axis,
 /// and the box has the shape of `update`.
 struct SliceUpdate {

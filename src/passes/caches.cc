@@ -4,20 +4,27 @@
 
 #include "base/words.h"
 #include "ops/shape.h"
+#include "ops/transformer.h"
 
 namespace pippin {
+
+std::optional<int64_t> extended_axis(const Node& node) {
+  if (node.as<ExtendCache>() != nullptr) return ExtendCache::kAxis;
+  const auto* op = node.as<Concat>();
+  return op != nullptr && node.inputs.size() == 2 ? std::optional(op->axis) : std::nullopt;
+}
 
 std::vector<Cache> find_caches(const Graph& graph) {
   const Values parameters = graph.parameters();
   std::vector<Cache> caches;
   for (size_t output = 0; output < graph.results.size(); ++output) {
     const Value present = graph.results[output];
-    const auto* op = present.produced_by<Concat>();
-    if (op == nullptr || present.producer()->inputs.size() != 2 || !is_float(present.dtype()))
-      continue;
+    const std::optional<int64_t> axis =
+        present.producer() != nullptr ? extended_axis(*present.producer()) : std::nullopt;
+    if (!axis || !is_float(present.dtype())) continue;
     const size_t input = std::ranges::find(parameters, present.operand(0)) - parameters.begin();
-    if (input < parameters.size() && !parameters[input].dim(op->axis).is_static())
-      caches.push_back({input, output, op->axis});
+    if (input < parameters.size() && !parameters[input].dim(*axis).is_static())
+      caches.push_back({input, output, *axis});
   }
   return caches;
 }

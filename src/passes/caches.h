@@ -12,6 +12,9 @@ struct Cache {
   int64_t axis;
 };
 
+/// Set if the node puts its second input after its first.
+std::optional<int64_t> extended_axis(const Node& node);
+
 std::vector<Cache> find_caches(const Graph& graph);
 
 /// Whether a decoder's input has an entry for each position so far, and tells which count.

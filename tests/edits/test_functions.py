@@ -6,13 +6,14 @@ import subprocess
 
 import coremltools
 import numpy as np
+import onnx
 import pytest
 
 import pippin
 import tiny_models as tiny
 from apple import load_program
 from cli import BUILD, ROOT, assert_close
-from small_onnx import ort_run
+from small_onnx import ort_run, save_model
 
 RNG = np.random.default_rng(0)
 
@@ -153,3 +154,37 @@ def test_the_commands_of_the_guide(tmp_path):
     assert len(commands) >= 4
     for words in commands:
         subprocess.run([BUILD / "pippin", *shlex.split(words)], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize("chunk", [None, [1, 4]])
+def test_the_caches_of_group_query_attention(tmp_path, chunk):
+    graph = """(int64[batch,now] ids, int64[batch,total] attention_mask,
+                float[batch,1,past,16] past_k, float[batch,1,past,16] past_v)
+        => (float[batch,now,32] y, float[batch,1,total,16] k, float[batch,1,total,16] v) {
+        q = Gather(table, ids) new = MatMul(q, w) count = ReduceSum(attention_mask, one)
+        last = Sub(count, one) lengths = Cast<to=6>(last) sizes = Shape<start=1>(attention_mask)
+        size = Squeeze(sizes) total = Cast<to=6>(size)
+        y, k, v = com.microsoft.GroupQueryAttention<num_heads=2, kv_num_heads=1, do_rotary=1>(
+            q, new, new, past_k, past_v, lengths, total, cos, sin) }"""
+    angles = np.outer(np.arange(32), 0.5 ** np.arange(8))
+    weights = {"table": RNG.normal(size=(50, 32)), "w": RNG.normal(size=(32, 16)) / 6}
+    weights |= {"cos": np.cos(angles), "sin": np.sin(angles)}
+    source = save_model(
+        tmp_path / "m.onnx",
+        graph,
+        one=np.int64([1]),
+        **{n: np.float32(w) for n, w in weights.items()},
+    )
+    proto = onnx.load(source)
+    proto.opset_import.append(onnx.helper.make_opsetid("com.microsoft", 1))
+    onnx.save(proto, source)
+
+    model = pippin.load(
+        pippin.convert(source, tmp_path / "m.mlpackage", state=16, chunk=chunk, verify=True).path
+    )
+    ids, no_past = RNG.integers(0, 50, (1, 9)), np.zeros((1, 1, 0, 16), np.float32)
+    want = ort_run(source, ids, np.ones_like(ids), no_past, no_past)[0]
+    for first, last in ((0, 7), (7, 8), (8, 9)):
+        mask = {} if chunk else {"attention_mask": np.ones((1, last))}
+        got = model.predict({"ids": ids[:, first:last], "past_length": [first], **mask})["y"]
+        assert_close(got, want[:, first:last], atol=1e-2)

@@ -201,21 +201,8 @@ Results multi_head_attention(OnnxNode& n) {
   return {masked_attention(n, parts[0], keys, values, n[6], n[4], n[5]), keys, values};
 }
 
-/// The cache, as long as the longer of the past and the whole sequence: each row's past, then its
-/// new entries, then zeros.
 Value updated_cache(Value past, Value now, Value positions, Value total) {
-  if (!past) return now;
-  Builder& b = now.builder();
-  const Value length = maximum(total, size_value(b, past.dim(2)));
-  const Value place =
-      b.add(Range{}, b.scalar(0, DType::kInt64), length, b.scalar(1, DType::kInt64));
-  const Value fresh = place - slice(positions, 1, 0, 1);  // [batch, length]
-  const Value count = size_value(b, now.dim(2));
-  // The entry after the new ones is a zero.
-  const Value pool = pad_axis(concat({past, now}, 2), 2, 0, 1);
-  const Value source =
-      select(less(fresh, 0), place, size_value(b, past.dim(2)) + minimum(fresh, count));
-  return b.add(Gather{2, 1, false}, pool, source);
+  return past ? now.builder().add(ExtendCache{}, past, now, slice(positions, 1, 0, 1), total) : now;
 }
 
 Results group_query_attention(OnnxNode& n) {
