@@ -25,7 +25,7 @@ constexpr std::string_view kHead = R"(<!doctype html>
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 60em; margin: 2em auto; padding: 0 1em; }
 h1, td { overflow-wrap: anywhere; }
 table { border-collapse: collapse; width: 100%; }
-th, td { text-align: left; vertical-align: top; padding: .25em 1em .25em 0; border-bottom: 1px solid #8884; min-width: 6em; }
+th, td { text-align: left; vertical-align: top; padding: .25em 1em .25em 0; border-bottom: 1px solid #8884; min-width: 9em; }
 svg { width: 100%; font-size: 12px; fill: currentColor; }
 .grid { stroke: #8884; } .bar { stroke: #d33; stroke-dasharray: 5 4; }
 .verdict { font-size: 1.25em; padding: .5em .75em; border-left: .3em solid #27c; background: #8881; }

@@ -212,7 +212,7 @@ class Guards {
     if (!reads_data) from_sizes_.insert(&node);
     // What is kept exact stays so through pointwise ops, until it meets other data.
     if (is_pointwise(node) && !reads_halves && reads_data && reads_exact)
-      kept_.try_emplace(&node, "it goes on from what is kept");
+      kept_.try_emplace(&node, "it continues exact arithmetic on integers or in fp32");
     if (!reads_data) kept_[&node] = "it computes on sizes";
     if (normalises_large_input(node)) kept_[&node] = "its input may be too large for fp16";
     if (needs_range) kept_[&node] = "fp16 cannot hold one of its constants or positions";

@@ -5,6 +5,7 @@
 #include "formats/coreml/container/package.h"
 #include "formats/coreml/program/write/write.h"
 #include "passes/attention.h"
+#include "passes/caches.h"
 #include "passes/legalise.h"
 #include "passes/optimise.h"
 #include "passes/weights.h"
@@ -147,7 +148,8 @@ class ProgramBackend : public Backend {
     if (tuner_.uses_halves() && std::ranges::any_of(model.signature.inputs, has_range)) {
       model.notices.push_back(fmt::format(
           "a range of sizes keeps a model off the Neural Engine; a list such as {} does not",
-          Option{"dim", "32,64,128", "NAME"}));
+          keeps_state(model.signature) ? Option{"chunk", "1,64"}
+                                       : Option{"dim", "32,64,128", "NAME"}));
     }
     const Obstacles obstacles =
         fit_interface(model, {.has_fp16 = version_->spec >= coreml::kIos16});

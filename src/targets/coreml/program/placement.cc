@@ -96,7 +96,7 @@ std::string unfit_tensor(const Types& tensors, bool has_shape_lists) {
                                [&](const Type& type) { return type.is_tensor() && holds(type); });
   };
   if (any([](const Type& type) { return type.dtype() == DType::kFloat32; }))
-    return fmt::format("fp32; with {}, real {} or a lower {} may keep less so",
+    return fmt::format("fp32; with {}, real {} or a lower {} may leave less in it",
                        Option{"precision", "auto"}, Option{"inputs"}, Option{"min-snr"});
   if (any([](const Type& type) { return type.dtype() == DType::kInt32; }))
     return "32-bit integers, which cost little at the start or the end";
