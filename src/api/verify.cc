@@ -8,6 +8,7 @@
 #include "base/lists.h"
 #include "base/option.h"
 #include "base/output.h"
+#include "base/words.h"
 #include "data/chunking.h"
 #include "formats/coreai/read/read.h"
 #include "report/report.h"
@@ -231,7 +232,7 @@ class Verifier {
   /// Logits can all move together and predict the same. On real inputs their divergence tells more.
   void leave_to_divergence(OutputCheck& check) const {
     if (result_.seeded || pair_.bar().is_given || !std::isfinite(check.judged_snr) ||
-        !tally_places_.contains(check.name))
+        !mentions(check.name, {"logit"}) || !tally_places_.contains(check.name))
       return;
     if (tallies_[tally_places_.at(check.name)].loss().divergence) check.problem.clear();
   }

@@ -4,6 +4,7 @@
 #include "base/option.h"
 #include "compression/activations.h"
 #include "ir/functions.h"
+#include "measure/bar.h"
 #include "ops/classical.h"
 #include "tuning/auto_precision.h"
 #include "tuning/precision.h"
@@ -11,6 +12,26 @@
 #include "tuning/squares.h"
 
 namespace pippin {
+namespace {
+
+/// The bar of a verification follows the form that the most weights have got. Floats count as int8,
+/// the mildest form, unless nothing was compressed.
+void record_usual_form(const CompressionReport& report, Metadata& metadata) {
+  constexpr int kFloatBits = 16;
+  std::map<std::string, int64_t> weights;
+  bool is_compressed = false;
+  for (const CompressionReport::Layer& layer : report.layers) {
+    const int bits = weight_form_named(layer.form).bits;
+    is_compressed |= bits > 0;
+    weights[bits > 0 ? layer.form : "int8"] += layer.bytes * 8 / (bits > 0 ? bits : kFloatBits);
+  }
+  metadata.custom.erase(std::string(kWeightsKey));
+  if (!is_compressed) return;
+  metadata.custom[std::string(kWeightsKey)] =
+      std::ranges::max_element(weights, {}, [](const auto& entry) { return entry.second; })->first;
+}
+
+}  // namespace
 
 Probes Tuner::probes_for(const Model& model) const {
   Probes probes = numerics_.probes;
@@ -95,6 +116,7 @@ Pass Tuner::compress(std::function<WeightStorage()> storage) {
             compression_ =
                 pippin::compress(module, how, format, samples_, numerics_.min_snr, progress_);
             compression_->int8_share = int8_share;
+            if (how.chooses_forms) record_usual_form(*compression_, module.main().metadata);
             if (!compression_->is_calibrated && !compression_->layers.empty()) {
               module.main().notices.push_back(
                   fmt::format("each weight was rounded by itself; with a few dozen real samples, "

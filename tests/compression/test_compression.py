@@ -129,6 +129,15 @@ def test_a_size_is_kept_and_well_spent(network, samples, tmp_path):
     assert forms_of(done)["side"] == "palette2:scaled" != forms_of(done)["first"]
 
 
+def test_the_bar_follows_the_forms_that_were_chosen(network, samples, tmp_path):
+    def bar(size):
+        options = {"max_size": size, "inputs": samples, "verify": True}
+        done = pippin.convert(network, tmp_path / "m.mlpackage", **options)
+        return done.verification.json["min_snr_db"]
+
+    assert bar("1MB") == 30 and bar("80kB") == 20
+
+
 def test_a_size_out_of_reach_tells_the_least(network, tmp_path):
     with pytest.raises(pippin.BadInputError, match="least that can be reached") as raised:
         pippin.convert(network, tmp_path / "m.mlpackage", max_size="1kB")
