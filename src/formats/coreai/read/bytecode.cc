@@ -197,6 +197,7 @@ void Bytecode::read_resources(Cursor listing, Cursor data) {
       const uint64_t length = blob.varint();
       skip_padding(blob, alignment);
       resources_.push_back(blob.take(length));
+      file_->release(resources_.back());  // Reading its header has mapped the pages around that.
     }
   }
 }
