@@ -39,7 +39,7 @@ class Model:
 
     def _describe(self, signature: str | None) -> Inspection:
         if signature not in self._described:
-            chosen = {"signature": signature} if signature else {}
+            chosen: dict[str, Any] = {"signature": signature} if signature else {}
             self._described[signature] = inspect(self._source, **self._selection | chosen)
         return self._described[signature]
 

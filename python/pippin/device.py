@@ -124,7 +124,7 @@ def check(
             runs, []
         )  # Core ML may have crashed, and the plan is made in this process.
     with tempfile.TemporaryDirectory() as scratch:
-        return DeviceCheck(runs, _placement(tools, private_copy(converted, scratch)))
+        return DeviceCheck(runs, _placement(tools, private_copy(str(converted), scratch)))
 
 
 def main(words: list[str] | None = None) -> int:

@@ -78,7 +78,8 @@ class Parser {
   }
 
   void read(int64_t* value) {
-    const std::string digits = (accept('-') ? "-" : "") + word();
+    const std::string sign(accept('-') ? 1 : 0, '-');
+    const std::string digits = sign + word();
     const char* end = digits.data() + digits.size();
     const auto [stop, error] = std::from_chars(digits.data(), end, *value);
     require(error == std::errc() && stop == end, "'{}' is not an integer", digits);

@@ -78,7 +78,8 @@ class Printer {
       text += fmt::format("{}  {} = ", indent, define(node->outputs()));
       text += fmt::format("{}({})", node->op.name(), mention(node->inputs));
       text += print_attributes(node->op, most_elements_);
-      for (const Graph& region : node->regions) text += " " + print(region, indent + "  ");
+      for (const Graph& region : node->regions)
+        text.append(" ").append(print(region, indent + "  "));
       text += '\n';
     }
     return text + fmt::format("{0}  return {1}\n{0}}}", indent, mention(graph.results));
