@@ -245,6 +245,26 @@ def test_arithmetic_on_nothing(written, tmp_path):
         assert_close(*run_by_apple(written, {"x": x}), *ort_run(source, x))
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "rows = Gather(x, at) y = ScatterElements(x, at, rows)",
+        "rows = Gather(x, found) y = Mul(rows, pair)",
+        "rows = Gather(x, found) wide = Expand(rows, square) y = Concat<axis=0>(wide, block)",
+        "is_one = Slice(at, first, second) one = Squeeze(is_one, first) y = Gather(x, one)",
+    ],
+    ids=["scatter", "outer product", "concat", "squeeze"],
+)
+def test_sizes_that_depend_on_the_data(body, written, tmp_path):
+    graph = f"""(float[4] x) => (float[] y) {{ r = Relu(x) places = NonZero(r)
+        found = Transpose(places) at = Squeeze(places, first) {body} }}"""
+    lists = {"first": np.array([0]), "second": np.array([1]), "square": np.array([1, 2])}
+    source = save_model(tmp_path / "m.onnx", graph, pair=reals(2), block=reals(2, 2), **lists)
+    pippin.convert(source, written, precision="fp32")
+    for x in [np.float32([-1, 2, 3, -4]), -np.ones(4, np.float32)][: 1 if "one" in body else 2]:
+        assert_close(*run_by_apple(written, {"x": x}), *ort_run(source, x))
+
+
 def test_branches_that_compute_nothing_still_compile(written, tmp_path):
     graph = """(bool c, float[2] a, float[3] b) => (float[n] y) {
         y = If<then_branch = t () => (float[2] u) { u = Identity(a) },

@@ -3,6 +3,7 @@
 #include "base/lists.h"
 #include "formats/coreai/write/remedies.h"
 #include "formats/coreai/write/table.h"
+#include "ops/shape.h"
 
 namespace pippin::coreai {
 namespace {
@@ -119,6 +120,21 @@ bool commutes(Binary::Kind kind) {
                   kind);
 }
 
+/// Where the result may be empty, one operand must have its shape: see `spread_if_maybe_empty`.
+Verdict check_broadcast(const Node& n) {
+  const Dims& shape = n.output().shape();
+  const auto may_be_zero = [](const Dim& size) { return !size.is_static() && size.lowest() == 0; };
+  const auto is_whole = [&](Value input) { return input.shape() == shape; };
+  if (std::ranges::none_of(shape, may_be_zero) || std::ranges::any_of(n.inputs, is_whole))
+    return {};
+  if (broadcast(n.input(0).shape(), shape) != shape) return {};  // No expansion would have it.
+  return Objection{"Apple's runtime cannot broadcast to an empty tensor", [](const Node& own) {
+                     Values inputs = own.inputs;
+                     inputs[0] = expand(inputs[0], own.output().shape());
+                     return own.builder().add_node(own.op, inputs);
+                   }};
+}
+
 Verdict check(const Binary& op, const Node& n) {
   using enum Binary::Kind;
   const DType dtype = n.input(0).dtype();
@@ -129,6 +145,7 @@ Verdict check(const Binary& op, const Node& n) {
   if (op.kind == kFloorDiv && is_float(dtype))
     return Objection{"Core AI's floor_divide makes NaN of infinity"};
   if (primitive_for(op.kind) == nullptr) return Objection{"Core AI lacks this comparison"};
+  if (Verdict verdict = check_broadcast(n)) return verdict;
   const bool takes_bools = op.is_logical() || op.kind == kEqual || op.kind == kNotEqual;
   return takes_bools ? Verdict() : check_dtype("arithmetic", dtype, kNumbers);
 }

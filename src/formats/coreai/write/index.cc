@@ -4,9 +4,11 @@
 #include "base/lists.h"
 #include "formats/coreai/write/remedies.h"
 #include "formats/coreai/write/table.h"
+#include "ops/elementwise.h"
 #include "ops/reduce.h"
 #include "ops/remedies.h"
 #include "ops/shape.h"
+#include "ops/sizes.h"
 
 namespace pippin::coreai {
 namespace {
@@ -58,7 +60,28 @@ Vals write(Emitter& e, const GatherElements& op, const Node& n) {
   return {e.primitive("gather_along_axis", operands, type_of(n.output()))};
 }
 
+/// With one more update, which goes to a spare place that is then cut off.
+Values with_spare_update(const Node& n) {
+  Builder& b = n.builder();
+  ScatterElements op = *n.as<ScatterElements>();
+  const auto with_one_more = [&](Value x, Value filler) {
+    Dims row = x.shape();
+    row[op.axis] = 1;
+    return concat({x, expand(cast(filler, x.dtype()), row)}, op.axis);
+  };
+  const Dim& size = n.input(0).dim(op.axis);
+  const Value spare = size_value(b, size, n.input(1).dtype());
+  const Value places = op.wraps ? wrap_negative(n.input(1), spare) : n.input(1);
+  const Value zero = b.scalar(0, n.output().dtype());
+  op.wraps = false;
+  const Value longer = b.add(op, with_one_more(n.input(0), zero), with_one_more(places, spare),
+                             with_one_more(n.input(2), zero));
+  return {slice(longer, op.axis, 0, size)};
+}
+
 Verdict check(const ScatterElements& op, const Node& n) {
+  if (n.input(1).dim(op.axis).lowest() == 0)
+    return Objection{"Apple's runtime crashes on a scatter of nothing", with_spare_update};
   if (Verdict verdict = check_other_sizes(n, op.axis)) return verdict;
   const DType dtype = n.input(0).dtype();
   if (op.mode == ScatterMode::kAdd)

@@ -46,6 +46,11 @@ Vals write(Emitter& e, const Reshape& /*op*/, const Node& n) {
                       result)};
 }
 
+Verdict check(const Squeeze& op, const Node& n) {
+  if (all_equal(pick(n.input(0).shape(), op.axes), 1)) return {};
+  return Objection{"Core AI removes only axes whose size is fixed"};
+}
+
 Vals write(Emitter& e, const Squeeze& op, const Node& n) {
   return {e.primitive("shrink_dims", {e[n.input(0)], e.i32(op.axes)}, type_of(n.output()))};
 }
@@ -61,7 +66,12 @@ Vals write(Emitter& e, const Transpose& op, const Node& n) {
 Vals write(Emitter& e, const Concat& op, const Node& n) {
   if (n.inputs.size() == 1) return {e[n.input(0)]};
   Vals operands{e.axis(op.axis)};
-  for (const Value part : n.inputs) operands.push_back(e[part]);
+  for (const Value part : n.inputs) {
+    // Apple's compiler wants the other sizes alike, not one fixed where another is not.
+    TensorType alike = type_of(n.output());
+    alike.shape[op.axis] = e[part]->tensor.shape[op.axis];
+    operands.push_back(e.declared_as(e[part], alike));
+  }
   return {e.primitive("concat", operands, type_of(n.output()))};
 }
 
@@ -116,11 +126,34 @@ Vals write(Emitter& e, const SliceUpdate& /*op*/, const Node& n) {
   return {e.primitive("slice_update", operands, operands[0]->tensor)};
 }
 
+/// Whether an Expand's list is its result's shape, whatever the sizes turn out to be.
+bool lists_its_result(const Node& n) {
+  const Value x = n.input(0);
+  const Contents listed = n.input(1).contents();
+  if (std::ssize(listed) != n.output().rank()) return false;
+  return std::ranges::all_of(iota(-x.rank(), 0), [&](int64_t axis) {
+    return x.dim(axis) == 1 || listed.end()[axis] == n.output().dim(axis);
+  });
+}
+
+Verdict check(const Expand& /*op*/, const Node& n) {
+  const Value y = n.output();
+  const auto is_own_or_fixed = [&](const Dim& size) {
+    return size.is_static() || contains(n.input(0).shape(), size);
+  };
+  if (y.type().is_static() || y.size().lowest() > 0 || lists_its_result(n) ||
+      !std::ranges::all_of(y.shape(), is_own_or_fixed))
+    return {};
+  return Objection{"Apple's runtime cannot broadcast to an empty tensor", [](const Node& own) {
+                     return Values{expand(own.input(0), own.output().shape())};
+                   }};
+}
+
 Vals write(Emitter& e, const Expand& /*op*/, const Node& n) {
   const Val x = e[n.input(0)];
   const TensorType result = type_of(n.output());
   Val shape = result.is_static() ? e.u32(result.shape) : e.whole(n.input(1), kUInt32);
-  if (!result.is_static() && x->tensor.rank() > 0)
+  if (!result.is_static() && !lists_its_result(n))
     shape = e.primitive("broadcast_shapes", {e.shape_of(x), shape}, {kUInt32, {result.rank()}});
   return {e.primitive("broadcast_to", {x, shape}, result)};
 }
@@ -169,12 +202,12 @@ Vals write(Emitter& e, const Range& /*op*/, const Node& n) {
 }
 
 constexpr std::array kTable{
-    lowering<Reshape, write>(kPlain),      lowering<Squeeze, write>(kPlain),
-    lowering<Unsqueeze, write>(kPlain),    lowering<Transpose, write>(kPlain),
-    lowering<Concat, write>(kPlain),       lowering<Split, write>(kPlain),
-    lowering<Slice, write, check>(kPlain), lowering<SliceUpdate, write, check>(kPlain),
-    lowering<Expand, write>(kPlain),       lowering<Tile, write>(kPlain),
-    lowering<Pad, write, check>(kPlain),   lowering<ShapeOf, write>(kStored),
+    lowering<Reshape, write>(kPlain),       lowering<Squeeze, write, check>(kPlain),
+    lowering<Unsqueeze, write>(kPlain),     lowering<Transpose, write>(kPlain),
+    lowering<Concat, write>(kPlain),        lowering<Split, write>(kPlain),
+    lowering<Slice, write, check>(kPlain),  lowering<SliceUpdate, write, check>(kPlain),
+    lowering<Expand, write, check>(kPlain), lowering<Tile, write>(kPlain),
+    lowering<Pad, write, check>(kPlain),    lowering<ShapeOf, write>(kStored),
     lowering<Range, write>(kNumbers),
 };
 
