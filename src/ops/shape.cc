@@ -30,10 +30,13 @@ std::optional<Dim> position(const Dim& bound, const Dim& size, int64_t lowest) {
   return std::nullopt;
 }
 
-/// x[start:end] for a joined vector, from the one part that holds it all. Null if there is none.
+/// x[start:end] for a joined vector of floats, from the one part that holds it all, or else null.
+/// Apple's loader cannot evaluate a slice of such a vector that is only partly constant.
 Value part_of_list(Value x, const Dim& start, const Dim& end) {
   if (x.produced_by<Concat>() == nullptr || !x.type().is_static() || x.rank() != 1) return {};
-  if (!start.is_static() || !end.is_static() || start.value() >= end.value()) return {};
+  if (!is_float(x.dtype()) || !start.is_static() || !end.is_static() ||
+      start.value() >= end.value())
+    return {};
   int64_t first = 0;
   for (const Value part : x.producer()->inputs) {
     const int64_t last = first + part.dim(0).value();
