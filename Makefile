@@ -68,10 +68,11 @@ bench: build $(if $(BENCH_PYTHON),,.venv-bench/installed)
 bench-compression: build $(if $(BENCH_PYTHON),,.venv-bench/installed)
 	$(or $(BENCH_PYTHON),.venv-bench/bin/python) bench/compression.py
 
-# clang-tidy cannot read another compiler's precompiled headers, so it has commands of its own.
+# clang-tidy cannot read another compiler's precompiled headers, so it has a build of its own.
+# The flags keep conda's clang to this system's headers. For Linux.
 lint: .venv/installed .venv-lint/installed setup
 	tools/setup.sh lint
-	cmake --preset lint
+	cmake --preset lint -DCMAKE_CXX_FLAGS="--no-default-config --sysroot=/ --target=$$(c++ -dumpmachine)"
 	cmake --build --preset lint
 	tools/lint.sh
 

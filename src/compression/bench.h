@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "base/lists.h"
 #include "compression/layers.h"
 #include "measure/sample_inputs.h"
 #include "runtime/executor.h"

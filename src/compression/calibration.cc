@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/lists.h"
 #include "ops/conv.h"
 #include "ops/linear.h"
 

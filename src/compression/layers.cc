@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "base/lists.h"
 #include "base/words.h"
 #include "ir/rewriter.h"
 #include "ops/conv.h"
