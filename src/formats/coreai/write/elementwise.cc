@@ -127,7 +127,11 @@ Verdict check_broadcast(const Node& n) {
   const auto is_whole = [&](Value input) { return input.shape() == shape; };
   if (std::ranges::none_of(shape, may_be_zero) || std::ranges::any_of(n.inputs, is_whole))
     return {};
-  if (broadcast(n.input(0).shape(), shape) != shape) return {};  // No expansion would have it.
+  // A size that neither operand has is found only by broadcasting, so no expansion would have it.
+  const Dims known = chain(n.input(0).shape(), n.input(1).shape());
+  const auto is_known = [&](const Dim& size) { return contains(known, size); };
+  if (!std::ranges::all_of(shape, is_known) || broadcast(n.input(0).shape(), shape) != shape)
+    return {};
   return Objection{"Apple's runtime cannot broadcast to an empty tensor", [](const Node& own) {
                      Values inputs = own.inputs;
                      inputs[0] = expand(inputs[0], own.output().shape());
