@@ -1,5 +1,6 @@
 #include "api/given.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 

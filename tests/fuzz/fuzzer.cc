@@ -1,6 +1,7 @@
 // libFuzzer's entries. PIPPIN_FUZZ names the target; run.py lists them.
 #include <cstdint>
 #include <cstdlib>
+#include <set>
 
 #include "mutate.h"
 #include "targets.h"
@@ -15,8 +16,9 @@ std::string_view target() {
 auto mutator() {
   if (target() == "tflite") return pippin::fuzz::with_other_word;
   if (target() == "coreai") return pippin::fuzz::with_other_varint;
-  const bool has_text = target() == "text" || target() == "pipeline" || target() == "arrays";
-  return has_text ? pippin::fuzz::with_other_number : pippin::fuzz::with_other_field;
+  const std::set<std::string_view> with_text = {"arrays", "labels", "pipeline", "text", "values"};
+  return with_text.contains(target()) ? pippin::fuzz::with_other_number
+                                      : pippin::fuzz::with_other_field;
 }
 
 }  // namespace

@@ -19,7 +19,22 @@ from cli import ROOT
 from onnx_nodes import NAMES, case
 from tflite_cases import CASES
 
-TARGETS = ["onnx", "tflite", "program", "network", "coreai", "caffe2", "arrays", "text", "pipeline"]
+TARGETS = ["onnx", "tflite", "program", "network", "coreai", "caffe2"]
+TARGETS += ["arrays", "text", "pipeline", "labels", "values"]
+# Each has its extension on the first line.
+LABEL_FILES = [
+    b".txt\ncat\ndog\n",
+    b".txt\n1 dog\n0 cat\n",
+    b".txt\nn01440764 tench, Tinca tinca\nn01443537 goldfish\n",
+    b".txt\n{0: 'cat', 1: \"dog's\"}",
+    b".txt\n" + "cat\r\ndog\r\n".encode("utf-16"),
+    b'.csv\nindex,name\n0,"cat, tabby"\n1,dog\n',
+    b'.json\n["cat", "dog"]',
+    b'.json\n{"id2label": {"0": "cat", "1": "dog"}}',
+    b".yaml\nnc: 2\nnames:\n  0: cat\n  1: dog\n",
+]
+OPTION_VALUES = [b"6.6MB", b"1.5GiB", b"1x3x8..64", b"1x2,1x4", b"-1..1", b"0.5,1/255"]
+OPTION_VALUES += [b"int4:block64:asymmetric", b"palette4:group16"]
 EXTENSIONS = {"program": "mlpackage", "network": "mlmodel", "coreai": "aimodel", "caffe2": "caffe2"}
 WORK = ROOT / "build-sanitize/fuzz"
 LARGEST_SEED = 4096
@@ -77,6 +92,10 @@ def array_files():
 def seeds(target):
     if target == "arrays":
         yield from array_files()
+    elif target == "labels":
+        yield from LABEL_FILES
+    elif target == "values":
+        yield from OPTION_VALUES
     elif target == "pipeline":
         page = (ROOT / "docs/steps.md").read_text()
         yield from (text.encode() for text in re.findall(r"```json\n(.*?)```", page, re.DOTALL))

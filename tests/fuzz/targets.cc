@@ -6,6 +6,7 @@
 #include "api/convert.h"
 #include "api/options.h"
 #include "base/output.h"
+#include "data/labels.h"
 #include "formats/coreml/container/package.h"
 #include "ir/text.h"
 #include "ops/all.h"
@@ -117,11 +118,39 @@ Model model_of(Graph graph) {
   return model;
 }
 
+/// What stands before the first line break, and what after.
+std::pair<std::string, std::string> head_and_rest(std::string_view data) {
+  const size_t end = std::min(data.find('\n'), data.size());
+  return {std::string(data.substr(0, end)),
+          std::string(data.substr(std::min(end + 1, data.size())))};
+}
+
+void parse_every_way(const Given& given) {
+  const auto parse = [&](auto reading) {
+    try {
+      (given.*reading)();
+    } catch (const Error&) {
+      return;
+    }
+  };
+  parse(&Given::numbers);
+  parse(&Given::counts);
+  parse(&Given::bytes);
+  parse(&Given::bounds);
+  parse(&Given::shapes);
+  weight_form_named(given.text());
+}
+
 void read_and_convert(std::string_view target, std::string_view data, Request options) {
   if (target == "arrays") {
     const std::string path = stored("in", data);
     save_npz(scratch("out.npz"),
              data.starts_with("PK") ? load_npz(path) : Arrays{{"x", load_npy(path)}});
+  } else if (target == "labels") {
+    const auto [extension, text] = head_and_rest(data);
+    parse_labels(text, extension);
+  } else if (target == "values") {
+    parse_every_way({.value = std::string(data)});
   } else if (target == "text") {
     const auto read = [&](const ReadOptions& /*options*/) {
       return model_of(parse_graph(data, all_ops(), folder()));
