@@ -27,6 +27,21 @@ bool is_small(const Operation& op) {
   return !is_control(op) && !op.results.empty() && std::ranges::all_of(op.results, has_few);
 }
 
+bool is_range(const Operation& op) { return op.name == "primitive.range_v1"; }
+
+/// Moves the ranges, with what they read, before the other ops.
+void put_ranges_first(std::vector<Operation>& ops) {
+  std::unordered_set<Val> needed;
+  const auto is_needed = [&](const Operation& op) {
+    return is_range(op) ||
+           std::ranges::any_of(op.results, [&](Val result) { return needed.contains(result); });
+  };
+  for (auto op = ops.rbegin(); op != ops.rend(); ++op) {
+    if (is_needed(*op)) needed.insert(op->operands.begin(), op->operands.end());
+  }
+  std::stable_partition(ops.begin(), ops.end(), is_needed);
+}
+
 bool has_free_sizes(const Operation& op) {
   return std::ranges::any_of(op.results, [](Val result) { return !result->tensor.is_static(); });
 }
@@ -47,14 +62,17 @@ void hoist_small_ops(Block& block) {
   std::vector<std::vector<Operation>> runs(1);
   std::unordered_map<Val, size_t> run_of;
   for (Operation& op : block.ops) {
-    size_t run = is_small(op) ? 0 : runs.size();
+    size_t run = is_small(op) || is_range(op) ? 0 : runs.size();
     for (const Val operand : op.operands) run = std::max(run, run_of[operand]);
     for (const Val result : op.results) run_of[result] = run;
     if (run == runs.size()) runs.emplace_back();
     runs[run].push_back(std::move(op));
   }
   block.ops.clear();
-  for (std::vector<Operation>& run : runs) std::ranges::move(run, std::back_inserter(block.ops));
+  for (std::vector<Operation>& run : runs) {
+    put_ranges_first(run);
+    std::ranges::move(run, std::back_inserter(block.ops));
+  }
 }
 
 }  // namespace pippin::coreai
