@@ -42,6 +42,17 @@ void number_the_label(Model& model) {
   label->type = model.graph.results[index].type();
 }
 
+/// A place in a list stands for the label of a declared classifier, but not for a model's own text.
+Obstacles text_outputs(const Model& model) {
+  Obstacles obstacles;
+  for (const Port& port : model.signature.outputs) {
+    if (port.role != Role::kLabel || port.type.dtype() != DType::kString) continue;
+    obstacles.push_back({fmt::format("output '{}'", port.name),
+                         "Core AI has no text; a .mlpackage or a .mlmodel can give text labels"});
+  }
+  return obstacles;
+}
+
 void tell_of_plain_ports(Model& model) {
   for (const Port& port : model.signature.inputs) {
     if (!port.is_image() || coreai::is_writable_image(port)) continue;
@@ -78,7 +89,9 @@ Obstacles unpassable(const std::vector<Port>& ports, std::string_view side) {
 }  // namespace
 
 Obstacles fit_core_ai_interface(Model& model, const std::string& predicted_name) {
+  const bool is_declared_classifier = static_cast<bool>(model.signature.labels);
   recognise_classifier(model, /*has_classical_forms=*/false);
+  if (Obstacles text = text_outputs(model); !text.empty() && !is_declared_classifier) return text;
   number_the_label(model);
   name_prediction(model.signature, predicted_name);
   spell_out_sequences(model);

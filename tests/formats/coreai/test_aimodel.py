@@ -135,6 +135,16 @@ def test_an_image_input(color, written, tmp_path):
             pippin.load(written, engine="coreai").predict(picture)
 
 
+def test_a_models_own_text_is_refused_with_a_way_out(written, tmp_path):
+    graph = """(float[1,2] x) => (string[1] name) { best = ArgMax<axis=1, keepdims=0>(x)
+        names = Constant<value_strings=["cat", "dog"]>() name = Gather(names, best) }"""
+    source = save_model(tmp_path / "m.onnx", graph)
+    with pytest.raises(pippin.UnsupportedError, match=r"no text; a \.mlpackage or a \.mlmodel"):
+        pippin.convert(source, written)
+    for extension in ("mlpackage", "mlmodel"):
+        assert pippin.convert(source, tmp_path / f"m.{extension}", verify=True).verification
+
+
 @pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
 @pytest.mark.parametrize("grid", ["half_pixel", "asymmetric", "align_corners"])
 def test_upsampling_at_flexible_sizes(mode, grid, written, tmp_path):
