@@ -280,11 +280,11 @@ Arrays Pairing::run_unrounded_source(const Arrays& inputs) {
 Arrays Pairing::run_converted(const Arrays& inputs) {
   Arrays feeds;
   for (const Port& port : inputs_) {
+    const Port twin{port.name_in_source(), port.type};
     for (const Array& array : inputs) {
-      const std::string& name = port.name_in_source();
-      if (gives({name, port.type}, array.name))
+      if (gives(twin, array.name))
         feeds.push_back(
-            {port.name + array.name.substr(name.size()), array.tensor, array.is_picture});
+            {port.name + array.name.substr(twin.name.size()), array.tensor, array.is_picture});
     }
   }
   return converted_->predict(feeds);
