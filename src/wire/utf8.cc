@@ -21,7 +21,7 @@ std::string as_utf8(std::string_view text) {
 const std::string& exact_utf8(const std::string& text) {
   const std::string valid = as_utf8(text);
   require(valid == text, "the text '{}' is not UTF-8", valid);
-  return text;
+  return text;  // NOLINT(bugprone-return-const-ref-from-parameter): a copy could be large.
 }
 
 }  // namespace pippin::wire

@@ -16,7 +16,9 @@ NATIVE = [BUILD / "pippin"]
 
 
 def is_plain(array):
-    return isinstance(array, np.ndarray) and array.dtype.isbuiltin == 1 and array.dtype != object
+    return (
+        isinstance(array, np.ndarray) and array.dtype.isbuiltin != 2 and array.dtype.kind in "fiub"
+    )
 
 
 def sample():

@@ -127,7 +127,7 @@ const Json& labels_within(const Json& document) {
   for (const char* key : kLabelKeys) {
     if (document.contains(key) && document[key].is_structured()) return document[key];
   }
-  return document;
+  return document;  // NOLINT(bugprone-return-const-ref-from-parameter): the caller keeps it.
 }
 
 }  // namespace

@@ -35,7 +35,7 @@ struct StoredType {
   /// Of a tensor, of what a handle holds, or of an image's [height, width, channels].
   Element element = {};
   Ints shape = {};
-  PixelFormat pixels = {};
+  PixelFormat pixels = PixelFormat::kRgb;
 };
 
 class Bytecode {

@@ -123,7 +123,7 @@ Value lut_to_dense(const OpView& op) {
   require(table.rank() == indices.rank() + 2 && is_unsigned(indices.dtype()),
           "a table {} does not suit {}", table.type(), indices.type());
   const Dims groups = sublist(table.shape(), 0, indices.rank());
-  const Dim entries = table.dim(-2);
+  const Dim& entries = table.dim(-2);
   const bool is_palette = is_float(table.dtype()) && bit_width(indices.dtype()) <= 8 &&
                           contains(Dims{2, 4, 8, 16, 64, 256}, entries);
   if (is_palette && table.size() == entries)
