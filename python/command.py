@@ -11,4 +11,5 @@ assert package is not None and package.origin is not None
 for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
     signal.signal(ignored_by_python, signal.SIG_DFL)
 os.environ.setdefault("PIPPIN_PYTHON", sys.executable)
-os.execv(os.path.join(os.path.dirname(package.origin), "pippin"), sys.argv)
+program = os.path.join(os.path.dirname(package.origin), "pippin")
+os.execv(program, [program, *sys.argv[1:]])  # It finds libvips from the name that it is given.

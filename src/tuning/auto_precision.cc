@@ -155,7 +155,9 @@ class Chooser {
     KeptNodes tried;
     for (const double share : kEndShares) {
       const KeptNodes both = with_ends(share, share);
-      if (both.size() == tried.size() || !passes(graph_, tried = both)) continue;
+      if (both.size() == tried.size()) continue;
+      tried = both;
+      if (!passes(graph_, both)) continue;
       for (const KeptNodes& one : {with_ends(kNone, share), with_ends(share, kNone)}) {
         if (one.size() < both.size() && passes(graph_, one)) return {one, share};
       }
