@@ -36,6 +36,7 @@ void require_wire_type(bool matches, int number) {
 Message::Message(Bytes bytes) : raw_(bytes) {
   if (!bytes.empty()) fields_.reserve(kUsualFields);
   reading([&] {
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage)
     protozero::pbf_reader reader(as_text(bytes).data(), bytes.size());
     while (reader.next()) {
       const int number = static_cast<int>(reader.tag());

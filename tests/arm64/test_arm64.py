@@ -42,6 +42,7 @@ def outputs(program, model, feeds, folder):
 
 def written(program, model, folder, *flags):
     """The exit status, and the bytes of each file."""
+    folder.mkdir()
     package = folder / "m.mlpackage"
     status = call(program, "convert", model, "-o", package, *flags).returncode
     files = (path for path in package.rglob("*") if path.is_file())

@@ -143,6 +143,7 @@ class StructCursor {
   T take() {
     offset_ = (offset_ + alignof(T) - 1) / alignof(T) * alignof(T);
     T member;
+    // NOLINTNEXTLINE(bugprone-multi-level-implicit-pointer-conversion)
     std::memcpy(&member, data_ + offset_, sizeof(T));
     offset_ += sizeof(T);
     return member;
