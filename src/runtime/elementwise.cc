@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstdlib>
+#include <limits>
 #include <numbers>
 
 #include "base/checked.h"
@@ -102,9 +103,18 @@ Tensor real_unary(Unary::Kind kind, const Tensor& input) {
   }
 }
 
+/// Processors differ in the sign of a NaN that they make.
+template <class T>
+Tensor with_one_nan(const Tensor& x) {
+  return map<T>(x, [](T a) { return std::isnan(a) ? std::numeric_limits<T>::quiet_NaN() : a; });
+}
+
 Tensor run_unary(const Unary& op, const Call& call) {
   using enum Unary::Kind;
   const Tensor& input = call[0];
+  // Maths libraries differ in the last digit, which is lost when a double is rounded.
+  if (op.kind > kNot && op.kind != kIsNan && call.portable)
+    return with_one_nan<double>(real_unary<double>(op.kind, input));
   if (op.kind > kNot) {
     return with_real_type(input.dtype(), [&]<class T>(T) { return real_unary<T>(op.kind, input); });
   }
@@ -227,7 +237,8 @@ Tensor run_binary(const Binary& op, const Call& call) {
           const double exponent = op.kind == kPow && y.size() == 1 ? y.item() : 0;
           if (exponent == 2) return map<T>(x, [](T a) { return a * a; }).reshaped(shape);
           if (exponent == 3) return map<T>(x, [](T a) { return a * a * a; }).reshaped(shape);
-          return zip<T>(x, y, shape, real_function<T>(op.kind));
+          const Tensor result = zip<T>(x, y, shape, real_function<T>(op.kind));
+          return call.portable ? with_one_nan<T>(result) : result;
         }
     }
   });
