@@ -31,7 +31,8 @@ wheel: .venv/installed
 
 # Every source file compiles for a Mac, with the newest libraries. For Linux.
 check-macos: setup .venv-macos/installed
-	python3 tools/check_macos.py .venv-macos build-macos
+	cmake --preset release
+	python3 tools/check_macos.py .venv-macos build-macos build/compile_commands.json
 	.venv-macos/bin/actionlint
 
 # The unit tests and a sample of ONNX's node tests on an emulated arm64 processor. For Debian.

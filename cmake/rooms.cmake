@@ -4,9 +4,11 @@ target_compile_definitions(pippin_options INTERFACE PIPPIN_VERSION="${PROJECT_VE
 # No fused multiply-add of the compiler's choosing, so that folding gives the same bytes everywhere.
 target_compile_options(pippin_options INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off $<$<BOOL:${PIPPIN_WERROR}>:-Werror>)
+# GCC takes joined sources for headers.
+target_compile_options(pippin_options INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 target_link_libraries(pippin_options INTERFACE fmt::fmt robin_map)
 
-# Half of the time to compile graph code would go into these headers.
+# Each room of graph code would parse these headers again.
 file(CONFIGURE OUTPUT graph_headers.cc CONTENT "")
 add_library(pippin_graph_headers OBJECT ${PROJECT_BINARY_DIR}/graph_headers.cc)
 target_link_libraries(pippin_graph_headers PRIVATE pippin_options)
@@ -16,20 +18,38 @@ target_precompile_headers(pippin_graph_headers PRIVATE
   <algorithm> <cmath> <filesystem> <map> <numeric> <optional> <set> <unordered_set>
   <base/lists.h> <ir/model.h> <ir/rewriter.h> <ops/elementwise.h> <ops/shape.h>)
 
-# pippin_room([HOT] [USES room...] [LIBRARIES target...])
+# Compiles the files as one translation unit, so that they share the instances of templates. That
+# takes a third of the time. CMake's own unity files hold absolute paths, which defeat ccache.
+function(pippin_join_sources target root)
+  set(includes "")
+  foreach(source ${ARGN})
+    file(RELATIVE_PATH source ${root} ${source})
+    string(APPEND includes "#include \"${source}\"  // NOLINT(bugprone-suspicious-include)\n")
+  endforeach()
+  file(CONFIGURE OUTPUT joined.cc CONTENT "${includes}")
+  target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/joined.cc)
+endfunction()
+
+# pippin_room([HOT] [APART file...] [USES room...] [LIBRARIES target...])
 #
 # Makes the sources of the current folder, src/A/B, a library named pippin_A_B. USES lists the rooms
 # that it may include, which tools/check_includes.py enforces. HOT rooms hold the inner loops.
-# The others only build graphs, and are optimised less so that they compile faster.
+# The others only build graphs, and are optimised less so that they compile faster. The sources are
+# joined, and so cannot reuse each other's local names, but for those that are compiled APART.
 function(pippin_room)
-  cmake_parse_arguments(ROOM "HOT" "" "USES;LIBRARIES" ${ARGN})
+  cmake_parse_arguments(ROOM "HOT" "" "APART;USES;LIBRARIES" ${ARGN})
   file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR})
   string(REPLACE "/" "_" name "pippin_${folder}")
   list(TRANSFORM ROOM_USES REPLACE "/" "_")
   list(TRANSFORM ROOM_USES PREPEND "pippin_")
   file(GLOB sources CONFIGURE_DEPENDS *.cc)
   if(sources)
-    add_library(${name} STATIC ${sources})
+    list(TRANSFORM ROOM_APART PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+    list(REMOVE_ITEM sources ${ROOM_APART} "")
+    add_library(${name} STATIC ${ROOM_APART})
+    if(sources)
+      pippin_join_sources(${name} ${PROJECT_SOURCE_DIR}/src ${sources})
+    endif()
     target_link_libraries(${name} PUBLIC pippin_options ${ROOM_USES} PRIVATE ${ROOM_LIBRARIES})
     if(ROOM_HOT)
       target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O3>)

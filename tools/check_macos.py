@@ -1,11 +1,13 @@
 """Checks on Linux that every source file compiles for a Mac with Apple silicon.
 
-    check_macos.py PREFIX FOLDER
+    check_macos.py PREFIX FOLDER COMMANDS
 
 PREFIX is the conda environment that the Makefile makes. It has the newest libraries, and zig, which
 brings clang, libc++ and macOS's C headers. FOLDER keeps the results, so a second check is quick.
+COMMANDS is the compile_commands.json of a build, which tells the translation units.
 """
 
+import json
 import os
 import re
 import shlex
@@ -15,7 +17,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 TARGET = "arm64-apple-macos13"
-SOURCE_FOLDERS = ("src", "python", "tests", "examples")
 NEWEST_HEADERS = (
     "CLI absl flatbuffers fmt gmock gtest hwy nlohmann oneapi openssl re2 tbb utf8 utf8.h yaml-cpp "
     "zip.h zipconf.h"
@@ -63,7 +64,7 @@ def compiler(prefix: Path, folder: Path) -> str:
     ]
     words = [str(zig), "clang", "-target", TARGET, "-nostdinc", *zig_flags(zig, folder)]
     words += [f"-isystem{path}" for path in libraries]
-    words += [f"-I{ROOT / name}" for name in ("src", "include", "tests/fuzz")]
+    words += [f"-I{ROOT / name}" for name in ("src", "include", "tests", "tests/fuzz")]
     words += [f'-D{name}=""' for name in TEXTS]
     words += ["-DPIPPIN_HAS_COREML", "-DFLATBUFFERS_LOCALE_INDEPENDENT=0"]
     words += ["-std=c++20", "-Wall", "-Wextra", "-Wno-missing-field-initializers"]
@@ -78,10 +79,16 @@ def precompiled_headers() -> str:
     return "".join(f"#include {name}\n" for name in re.findall(r"<\S+>", listed[0]))
 
 
-def build_file(prefix: Path, folder: Path) -> str:
+def translation_units(commands: Path) -> dict[Path, str]:
+    """Each with the command that compiles it on this system."""
+    units = {Path(entry["file"]): entry["command"] for entry in json.loads(commands.read_text())}
+    units.setdefault(ROOT / "python/core.cc", "-DPIPPIN_INTERNAL")  # A build may lack nanobind.
+    return {unit: command for unit, command in units.items() if unit.suffix == ".cc"}
+
+
+def build_file(prefix: Path, folder: Path, commands: Path) -> str:
     """In ninja's language. common.h is made by a rule, so that it changes only when it must."""
     schemas = {f"include/{path.stem}_generated.h": path for path in ROOT.glob("src/**/*.fbs")}
-    sources = sorted(path for name in SOURCE_FOLDERS for path in (ROOT / name).rglob("*.cc"))
     headers = shlex.quote(precompiled_headers().replace("\n", "\\n"))
     lines = [
         f"cxx = {compiler(prefix, folder)}",
@@ -95,22 +102,20 @@ def build_file(prefix: Path, folder: Path) -> str:
         "build common.pch: precompile common.h",
         *(f"build {header}: flatc {schema}" for header, schema in schemas.items()),
     ]
-    for source in sources:
+    for source, command in translation_units(commands).items():
         stamp = source.relative_to(ROOT).with_suffix(".checked")
         lines.append(f"build {stamp}: check {source} | common.pch {' '.join(schemas)}")
         # As in the real build, where a file that lacks an #include has nothing to hide behind.
-        room = source.with_name("CMakeLists.txt")
-        if room.exists() and re.search(r"pippin_room\((?!HOT)", room.read_text()):
-            lines.append("  flags = -DPIPPIN_INTERNAL -include-pch common.pch")
-        elif source.parent.name == "python":
-            lines.append("  flags = -DPIPPIN_INTERNAL")
+        flags = ["-include-pch common.pch"] * ("cmake_pch" in command)
+        flags += ["-DPIPPIN_INTERNAL"] * ("PIPPIN_INTERNAL" in command)
+        lines.append(f"  flags = {' '.join(flags)}")
     return "\n".join(lines) + "\n"
 
 
 def main() -> int:
-    prefix, folder = (Path(argument).resolve() for argument in sys.argv[1:])
+    prefix, folder, commands = (Path(argument).resolve() for argument in sys.argv[1:])
     folder.mkdir(exist_ok=True)
-    (folder / "build.ninja").write_text(build_file(prefix, folder))
+    (folder / "build.ninja").write_text(build_file(prefix, folder, commands))
     return subprocess.run(["ninja", "-C", folder, "-k", "0", f"-j{os.cpu_count()}"]).returncode
 
 

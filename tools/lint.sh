@@ -20,5 +20,12 @@ matching '\.pyi?$' | xargs -r .venv/bin/ruff check --quiet
 .venv/bin/python tools/check_includes.py
 .venv/bin/python tools/check_definitions.py
 [ $# -gt 0 ] || .venv/bin/mypy
-matching '\.cc$' | xargs -r -n 1 -P "$(getconf _NPROCESSORS_ONLN)" .venv-lint/bin/clang-tidy -p build-lint --quiet \
+
+# The translation unit that holds each source: the one into which it is joined, or else itself.
+units() {
+  for source in $(matching '\.cc$'); do
+    grep -rlF --include=joined.cc "\"${source#*/}\"" build-lint || echo "$source"
+  done | sort -u
+}
+units | xargs -r -n 1 -P "$(getconf _NPROCESSORS_ONLN)" .venv-lint/bin/clang-tidy -p build-lint --quiet \
   2> >(grep -vE '^[0-9]+ warnings? generated' >&2)

@@ -1,1 +1,1 @@
-pippin_room(HOT LIBRARIES PkgConfig::hwy TBB::tbb)
+pippin_room(HOT APART half.cc LIBRARIES PkgConfig::hwy TBB::tbb)

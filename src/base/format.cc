@@ -13,10 +13,3 @@ std::string format_bytes(int64_t count) {
 }
 
 }  // namespace pippin
-
-// clang and GCC mangle this function's name differently, so a libfmt 9 from GCC lacks clang's.
-#if defined(__clang__) && FMT_VERSION / 10000 == 9
-#include <fmt/format.h>
-template void fmt::detail::vformat_to(buffer<char>&, string_view,
-                                      basic_format_args<FMT_BUFFER_CONTEXT(char)>, locale_ref);
-#endif

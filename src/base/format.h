@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -28,7 +29,13 @@ struct PrintsAsString {
   static constexpr auto parse(fmt::format_parse_context& context) { return context.begin(); }
   template <class T>
   auto format(const T& value, fmt::format_context& context) const {
-    return fmt::format_to(context.out(), "{}", to_string(value));
+    return print(to_string(value), context);
+  }
+
+ protected:
+  /// fmt::format_to would instantiate all of fmt again in each translation unit.
+  static auto print(const std::string& text, fmt::format_context& context) {
+    return std::copy(text.begin(), text.end(), context.out());
   }
 };
 
@@ -40,6 +47,6 @@ std::string format_bytes(int64_t count);
 template <class T>
 struct fmt::formatter<std::vector<T>> : pippin::PrintsAsString {
   auto format(const std::vector<T>& items, fmt::format_context& context) const {
-    return fmt::format_to(context.out(), "[{}]", pippin::join(items, ","));
+    return print("[" + pippin::join(items, ",") + "]", context);
   }
 };

@@ -1,4 +1,4 @@
-pippin_room(USES engines formats/tflite/read targets/coreml/network)
+pippin_room(APART plugin.cc USES engines formats/tflite/read targets/coreml/network)
 
 # Nothing refers to the plugin's functions, so they would not be taken from the room's archive.
 add_library(delegate MODULE plugin.cc)

@@ -12,8 +12,7 @@ namespace {
 using Atom = Dim::Atom;
 using AtomRef = std::shared_ptr<const Atom>;
 using Factors = std::vector<AtomRef>;
-using Term = Dim::Term;
-using Terms = std::vector<Term>;
+using Polynomial = std::vector<Dim::Term>;
 
 std::strong_ordering compare(const Dim& a, const Dim& b);
 
@@ -40,8 +39,8 @@ std::strong_ordering compare(const Factors& a, const Factors& b) {
 std::strong_ordering compare(const Dim& a, const Dim& b) {
   if (a.terms().size() != b.terms().size()) return b.terms().size() <=> a.terms().size();
   for (size_t i = 0; i < a.terms().size(); ++i) {
-    const Term& x = a.terms()[i];
-    const Term& y = b.terms()[i];
+    const Dim::Term& x = a.terms()[i];
+    const Dim::Term& y = b.terms()[i];
     if (const auto order = compare(x.factors, y.factors); std::is_neq(order)) return order;
     if (x.coefficient != y.coefficient) return x.coefficient <=> y.coefficient;
   }
@@ -49,8 +48,8 @@ std::strong_ordering compare(const Dim& a, const Dim& b) {
 }
 
 /// The terms, with the constant as the last.
-Terms all_terms(const Dim& dim) {
-  Terms terms(dim.terms().begin(), dim.terms().end());
+Polynomial all_terms(const Dim& dim) {
+  Polynomial terms(dim.terms().begin(), dim.terms().end());
   if (dim.constant() != 0) terms.push_back({dim.constant(), {}});
   return terms;
 }
@@ -81,7 +80,7 @@ struct Interval {
 
 Interval bounds(const Dim& dim) {
   Interval sum{static_cast<long double>(dim.constant()), static_cast<long double>(dim.constant())};
-  for (const Term& term : dim.terms()) {
+  for (const Dim::Term& term : dim.terms()) {
     const auto coefficient = static_cast<long double>(term.coefficient);
     Interval range{coefficient, coefficient};
     for (const AtomRef& atom : term.factors) {
@@ -108,16 +107,16 @@ bool always_at_most(const Dim& a, const Dim& b) {
 }
 
 std::optional<Dim> exact_quotient(Dim dividend, const Dim& divisor) {
-  const Term lead = all_terms(divisor).front();
+  const Dim::Term lead = all_terms(divisor).front();
   Dim quotient;
   while (dividend != 0) {
-    const Term top = all_terms(dividend).front();
+    const Dim::Term top = all_terms(dividend).front();
     if (floor_remainder(top.coefficient, lead.coefficient) != 0 ||
         !std::includes(top.factors.begin(), top.factors.end(), lead.factors.begin(),
                        lead.factors.end(), precedes)) {
       return std::nullopt;
     }
-    Term ratio{floor_quotient(top.coefficient, lead.coefficient), {}};
+    Dim::Term ratio{floor_quotient(top.coefficient, lead.coefficient), {}};
     std::set_difference(top.factors.begin(), top.factors.end(), lead.factors.begin(),
                         lead.factors.end(), std::back_inserter(ratio.factors), precedes);
     const Dim step = Dim::from_terms({ratio});
@@ -128,9 +127,9 @@ std::optional<Dim> exact_quotient(Dim dividend, const Dim& divisor) {
 }
 
 Dim floor_div_by_positive(const Dim& a, int64_t divisor) {
-  Terms whole{{floor_quotient(a.constant(), divisor), {}}};
-  Terms left_over{{floor_remainder(a.constant(), divisor), {}}};
-  for (const Term& term : a.terms()) {
+  Polynomial whole{{floor_quotient(a.constant(), divisor), {}}};
+  Polynomial left_over{{floor_remainder(a.constant(), divisor), {}}};
+  for (const Dim::Term& term : a.terms()) {
     if (term.coefficient % divisor == 0) {
       whole.push_back({term.coefficient / divisor, term.factors});
     } else {
@@ -150,7 +149,7 @@ Dim floor_div_by_positive(const Dim& a, int64_t divisor) {
 }
 
 bool involves_fresh(const Dim& dim) {
-  for (const Term& term : dim.terms()) {
+  for (const Dim::Term& term : dim.terms()) {
     for (const AtomRef& atom : term.factors) {
       if (atom->id != 0 || involves_fresh(atom->left) || involves_fresh(atom->right)) return true;
     }
@@ -179,12 +178,13 @@ Dim Dim::fresh(int64_t lowest, int64_t highest) {
   return from_atom({Atom::Kind::kSymbol, lowest, highest, {}, {}, {}, ++count});
 }
 
-Dim Dim::from_terms(Terms terms) {
-  std::sort(terms.begin(), terms.end(),
-            [](const Term& a, const Term& b) { return std::is_lt(compare(a.factors, b.factors)); });
+Dim Dim::from_terms(Polynomial terms) {
+  std::sort(terms.begin(), terms.end(), [](const Dim::Term& a, const Dim::Term& b) {
+    return std::is_lt(compare(a.factors, b.factors));
+  });
   Dim result;
-  Terms merged;
-  for (Term& term : terms) {
+  Polynomial merged;
+  for (Dim::Term& term : terms) {
     if (term.factors.empty()) {
       result.constant_ = checked_add(result.constant_, term.coefficient);
     } else if (!merged.empty() && std::is_eq(compare(merged.back().factors, term.factors))) {
@@ -193,8 +193,8 @@ Dim Dim::from_terms(Terms terms) {
       merged.push_back(std::move(term));
     }
   }
-  std::erase_if(merged, [](const Term& term) { return term.coefficient == 0; });
-  if (!merged.empty()) result.terms_ = std::make_shared<Terms>(std::move(merged));
+  std::erase_if(merged, [](const Dim::Term& term) { return term.coefficient == 0; });
+  if (!merged.empty()) result.terms_ = std::make_shared<Polynomial>(std::move(merged));
   return result;
 }
 
@@ -206,19 +206,19 @@ int64_t Dim::value() const {
 int64_t Dim::lowest() const { return is_static() ? constant_ : saturate(bounds(*this).lowest); }
 int64_t Dim::highest() const { return is_static() ? constant_ : saturate(bounds(*this).highest); }
 
-std::span<const Term> Dim::terms() const {
-  return terms_ ? std::span<const Term>(*terms_) : std::span<const Term>();
+std::span<const Dim::Term> Dim::terms() const {
+  return terms_ ? std::span<const Dim::Term>(*terms_) : std::span<const Dim::Term>();
 }
 
 const Atom* Dim::as_atom() const {
   if (constant_ != 0 || terms().size() != 1) return nullptr;
-  const Term& term = terms().front();
+  const Dim::Term& term = terms().front();
   return term.coefficient == 1 && term.factors.size() == 1 ? term.factors.front().get() : nullptr;
 }
 
 int64_t Dim::complexity() const {
   int64_t count = 0;
-  for (const Term& term : terms()) {
+  for (const Dim::Term& term : terms()) {
     for (const AtomRef& atom : term.factors) {
       count += 1 + atom->left.complexity() + atom->right.complexity();
     }
@@ -228,17 +228,18 @@ int64_t Dim::complexity() const {
 
 Dim operator+(const Dim& a, const Dim& b) {
   if (a.is_static() && b.is_static()) return checked_add(a.constant_, b.constant_);
-  Terms terms = all_terms(a);
-  for (Term& term : all_terms(b)) terms.push_back(std::move(term));
+  Polynomial terms = all_terms(a);
+  for (Dim::Term& term : all_terms(b)) terms.push_back(std::move(term));
   return Dim::from_terms(std::move(terms));
 }
 
 Dim operator*(const Dim& a, const Dim& b) {
   if (a.is_static() && b.is_static()) return checked_mul(a.constant_, b.constant_);
-  Terms terms;
-  for (const Term& x : all_terms(a)) {
-    for (const Term& y : all_terms(b)) {
-      Term& term = terms.emplace_back(Term{checked_mul(x.coefficient, y.coefficient), {}});
+  Polynomial terms;
+  for (const Dim::Term& x : all_terms(a)) {
+    for (const Dim::Term& y : all_terms(b)) {
+      Dim::Term& term =
+          terms.emplace_back(Dim::Term{checked_mul(x.coefficient, y.coefficient), {}});
       std::merge(x.factors.begin(), x.factors.end(), y.factors.begin(), y.factors.end(),
                  std::back_inserter(term.factors), precedes);
     }
@@ -336,7 +337,7 @@ std::string to_string(const Dim& dim) {
   if (dim.is_static()) return std::to_string(dim.constant());
   if (involves_fresh(dim)) return "?";
   std::string text;
-  for (const Term& term : all_terms(dim)) {
+  for (const Dim::Term& term : all_terms(dim)) {
     std::vector<std::string> parts;
     const std::string coefficient = std::to_string(term.coefficient);
     const std::string magnitude = coefficient.substr(term.coefficient < 0 ? 1 : 0);

@@ -9,7 +9,7 @@
 namespace pippin {
 namespace {
 
-constexpr int64_t kMostContents = 1 << 16;
+constexpr int64_t kLongestList = 1 << 16;
 
 void schedule(Graph& graph) {
   std::vector<std::unique_ptr<Node>> waiting = std::exchange(graph.nodes, {});
@@ -85,7 +85,7 @@ Contents Value::contents() const {
   if (!data().contents.empty()) return data().contents;
   refuse_unless(type().is_static(), "the length of a list of sizes is known only at run time");
   const int64_t count = size().value();
-  require(count <= kMostContents, "expects a short list, got {}", type());
+  require(count <= kLongestList, "expects a short list, got {}", type());
   if (constant() == nullptr || is_float(dtype())) return Contents(count);
   const Ints elements = constant()->load().to_ints();
   return {elements.begin(), elements.end()};

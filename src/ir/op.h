@@ -164,6 +164,7 @@ class Op {
   const OpInfo& info() const { return *info_; }
   std::string_view name() const { return info_->name; }
   bool has(Trait trait) const { return (info_->traits & trait) != 0; }
+  bool only_moves() const { return has(kMovesFirstInput) || has(kKeepsOrder); }
   template <class T>
   const T* as() const {
     return info_ == &kOpInfo<T> ? static_cast<const T*>(data_.get()) : nullptr;

@@ -38,16 +38,12 @@ bool is_kind(const Node& node, Binary::Kind kind) {
   return node.as<Binary>() != nullptr && node.as<Binary>()->kind == kind;
 }
 
-bool only_moves(const Node& node) {
-  return node.op.has(kMovesFirstInput) || node.op.has(kKeepsOrder);
-}
-
 /// Follows x * scale + shift through the nodes with which a model normalises its input.
 class Normalisation {
  public:
   /// Returns whether the node is one of them.
   bool follow(const Node& node, Value x) {
-    if (only_moves(node) && node.input(0) == x) {
+    if (node.op.only_moves() && node.input(0) == x) {
       keeps_axes_ = keeps_axes_ && node.as<Cast>() != nullptr;
       return true;
     }
@@ -209,7 +205,7 @@ class Profiler {
     Values copies{input};
     for (size_t i = 0; i < copies.size() && i < kMostCopies; ++i) {
       for (const Node* node : readers_[copies[i]]) {
-        const bool copies_it = only_moves(*node) && node->input(0) == copies[i];
+        const bool copies_it = node->op.only_moves() && node->input(0) == copies[i];
         if (copies_it) copies.push_back(node->output());
         uses.push_back({node, copies[i]});
       }

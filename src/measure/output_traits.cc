@@ -15,10 +15,6 @@ namespace {
 
 constexpr int kMostStepsBack = 12;
 
-bool only_moves(const Node& node) {
-  return node.op.has(kMovesFirstInput) || node.op.has(kKeepsOrder);
-}
-
 bool holds_probabilities(Value x, int steps) {
   const Node* node = x.producer();
   if (node == nullptr || steps == 0) return false;
@@ -30,13 +26,13 @@ bool holds_probabilities(Value x, int steps) {
                                [&](Value part) { return holds_probabilities(part, steps / 2); });
   }
   const bool keeps_values =
-      only_moves(*node) || node->as<Quantize>() != nullptr || node->as<Dequantize>() != nullptr;
+      node->op.only_moves() || node->as<Quantize>() != nullptr || node->as<Dequantize>() != nullptr;
   return keeps_values && holds_probabilities(node->input(0), steps - 1);
 }
 
 std::optional<double> zero_level(Value x) {
   if (!x.type().is_tensor() || !is_integer(x.dtype())) return {};
-  while (x.producer() != nullptr && only_moves(*x.producer())) x = x.operand(0);
+  while (x.producer() != nullptr && x.producer()->op.only_moves()) x = x.operand(0);
   if (x.produced_by<Quantize>() == nullptr) return {};
   return x.operand(2) ? x.operand(2).scalar().value_or(0) : 0;
 }

@@ -147,7 +147,7 @@ Tensor run_activation(const Activation& op, const Call& call) {
 }
 
 template <class T>
-using Function = T (*)(T, T);
+using BinaryFunction = T (*)(T, T);
 
 template <class T>
 T integer_quotient(T a, T b) {
@@ -168,9 +168,9 @@ T integer_power(T base, T exponent) {
 }
 
 template <class T>
-Function<T> integer_function(Binary::Kind kind) {
+BinaryFunction<T> integer_function(Binary::Kind kind) {
   using enum Binary::Kind;
-  constexpr Function<T> kRest = [](T a, T b) {
+  constexpr BinaryFunction<T> kRest = [](T a, T b) {
     return scalar::kSub(a, scalar::kMul(integer_quotient(a, b), b));
   };
   switch (kind) {
@@ -196,7 +196,7 @@ Function<T> integer_function(Binary::Kind kind) {
 }
 
 template <class T>
-Function<T> real_function(Binary::Kind kind) {
+BinaryFunction<T> real_function(Binary::Kind kind) {
   using enum Binary::Kind;
   switch (kind) {
     case kFloorDiv: return [](T a, T b) { return std::floor(a / b); };

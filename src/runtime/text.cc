@@ -37,7 +37,7 @@ Strings pieces_of(const SplitText& op, std::string_view text) {
   }
 }
 
-Tensors run_split(const SplitText& op, const Call& call) {
+Tensors run_split_text(const SplitText& op, const Call& call) {
   std::vector<Strings> rows;
   Ints counts;
   for (const std::string& text : call[0].to_strings()) {
@@ -79,7 +79,7 @@ Tensor run_change_case(const ChangeCase& op, const Call& call) {
 
 void add_text_kernels(KernelTable& table) {
   table.add(run_join);
-  table.add(run_split);
+  table.add(run_split_text);
   table.add(run_match);
   table.add(run_change_case);
 }

@@ -10,8 +10,6 @@
 namespace pippin::wire {
 namespace {
 
-constexpr int kMapKey = 1;
-constexpr int kMapValue = 2;
 constexpr size_t kUsualFields = 4;
 /// Reading one field's tag can map megabytes around it, so they are given back after such a field.
 constexpr size_t kLargePayload = 1 << 20;

@@ -9,6 +9,10 @@
 
 namespace pippin::wire {
 
+/// The fields of one entry of a map.
+inline constexpr int kMapKey = 1;
+inline constexpr int kMapValue = 2;
+
 /// A view of one protobuf message. It copies no payload, and reads nested messages only on demand.
 ///
 /// An absent field reads as zero or empty, the last of a repeated scalar wins, and lists may be

@@ -3,13 +3,12 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "base/output.h"
+#include "wire/message.h"
 #include "wire/utf8.h"
 
 namespace pippin::wire {
 namespace {
 
-constexpr int kMapKey = 1;
-constexpr int kMapValue = 2;
 constexpr int64_t kLargestCopy = 4096;
 constexpr int64_t kLongestText = 1 << 16;
 

@@ -1,1 +1,2 @@
-pippin_room(HOT USES base LIBRARIES PkgConfig::hwy)
+# Highway includes each of these again for every instruction set.
+pippin_room(HOT APART floats.cc lines.cc outlet.cc tiles.cc USES base LIBRARIES PkgConfig::hwy)

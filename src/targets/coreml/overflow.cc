@@ -67,7 +67,7 @@ class OverflowFinder {
       reach_[node.output()] = reach_of(*op, x, node.input(1));
     } else if (node.as<Cast>() != nullptr && !is_wide(node.output())) {
       if (is_float(node.output().dtype())) report_if_large(x);
-    } else if (node.op.has(kMovesFirstInput) || node.op.has(kKeepsOrder)) {
+    } else if (node.op.only_moves()) {
       for (const Value output : node.outputs()) reach_[output] = reach(x);
     } else if (node.op.has(kMovesAllInputs) || node.as<Reduce>() != nullptr) {
       for (const Value input : node.inputs)

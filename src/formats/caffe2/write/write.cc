@@ -105,7 +105,7 @@ class Translator {
         write_while(*node, net);
       } else if (node->as<Const>() == nullptr) {
         Spelling spelling;
-        const Terms results = spell(spelling, *node).results;
+        const Terms results = caffe2::spell(spelling, *node).results;
         write_calls(spelling, results, define_results(*node), net);
       }
     }

@@ -60,13 +60,13 @@ Vals write(Emitter& e, const While& /*op*/, const Node& n) {
   return add_with_results(e, std::move(op), types);
 }
 
-constexpr std::array kTable{
+constexpr std::array kControlTable{
     lowering<If, write, check>(kStored),
     lowering<While, write>(kStored),
 };
 
 }  // namespace
 
-std::span<const Lowering> control_lowerings() { return kTable; }
+std::span<const Lowering> control_lowerings() { return kControlTable; }
 
 }  // namespace pippin::coreai

@@ -188,7 +188,7 @@ Verdict check(const Cast& op, const Node& n) {
 
 Vals write(Emitter& e, const Cast& op, const Node& n) { return {e.cast(e[n.input(0)], op.to)}; }
 
-constexpr std::array kTable{
+constexpr std::array kElementwiseTable{
     lowering<Unary, write, check>(kPlain),
     lowering<Binary, write, check>(kPlain),
     lowering<Select, write>(kPlain),
@@ -197,6 +197,6 @@ constexpr std::array kTable{
 
 }  // namespace
 
-std::span<const Lowering> elementwise_lowerings() { return kTable; }
+std::span<const Lowering> elementwise_lowerings() { return kElementwiseTable; }
 
 }  // namespace pippin::coreai

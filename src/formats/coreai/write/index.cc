@@ -190,7 +190,7 @@ Vals write(Emitter& e, const CumSum& op, const Node& n) {
                       e.program().mode(AttributeCode::kScanMode, ScanMode::kSum))};
 }
 
-constexpr std::array kTable{
+constexpr std::array kIndexTable{
     lowering<Gather, write, check>(kPlain),
     lowering<GatherNd, write, check>(kPlain),
     lowering<GatherElements, write, check>(kPlain),
@@ -205,6 +205,6 @@ constexpr std::array kTable{
 
 }  // namespace
 
-std::span<const Lowering> index_lowerings() { return kTable; }
+std::span<const Lowering> index_lowerings() { return kIndexTable; }
 
 }  // namespace pippin::coreai

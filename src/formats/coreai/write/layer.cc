@@ -191,7 +191,7 @@ Vals write(Emitter& e, const Resize& op, const Node& n) {
                       e.program().mode(AttributeCode::kInterpolation, mode))};
 }
 
-constexpr std::array kTable{
+constexpr std::array kLayerTable{
     lowering<MatMul, write>(kFloats | DTypeSet{kInt64}),
     lowering<Linear, write, check>(kFloats | DTypeSet{kInt64}),
     lowering<Conv, write, check>(kFloats),
@@ -212,6 +212,6 @@ void note_untransposed_weights(const Graph& graph, Program& program) {
   });
 }
 
-std::span<const Lowering> layer_lowerings() { return kTable; }
+std::span<const Lowering> layer_lowerings() { return kLayerTable; }
 
 }  // namespace pippin::coreai

@@ -110,7 +110,7 @@ Vals write(Emitter& e, const RmsNorm& op, const Node& n) {
       invoke(e, composite, {e[x], parameter(e, n.input(1), {x.dim(-1).value()}, 1, x.dtype())})};
 }
 
-constexpr std::array kTable{
+constexpr std::array kNormTable{
     lowering<Softmax, write>(kFloats),
     lowering<LayerNorm, write, check>(kFloats),
     lowering<InstanceNorm, write, check>(kFloats),
@@ -119,6 +119,6 @@ constexpr std::array kTable{
 
 }  // namespace
 
-std::span<const Lowering> norm_lowerings() { return kTable; }
+std::span<const Lowering> norm_lowerings() { return kNormTable; }
 
 }  // namespace pippin::coreai

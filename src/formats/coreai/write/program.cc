@@ -27,7 +27,7 @@ void append_counted(Fields& fields, const std::vector<Item>& items) {
   fields.insert(fields.end(), items.begin(), items.end());
 }
 
-Refs types_of(const Vals& values) {
+Refs type_refs_of(const Vals& values) {
   Refs types;
   for (const Val value : values) types.push_back(value->type);
   return types;
@@ -126,8 +126,8 @@ Ref Program::tensor(const TensorType& type) {
 
 Ref Program::function(const Vals& arguments, const Vals& results) {
   Fields fields;
-  append_counted(fields, types_of(results));
-  append_counted(fields, types_of(arguments));
+  append_counted(fields, type_refs_of(results));
+  append_counted(fields, type_refs_of(arguments));
   return type(TypeCode::kFunction, fields);
 }
 

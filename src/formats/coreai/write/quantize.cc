@@ -97,7 +97,7 @@ Vals write(Emitter& e, const Palette& /*op*/, const Node& n) {
   return {e.primitive("lut_to_dense", operands, type_of(n.output()))};
 }
 
-constexpr std::array kTable{
+constexpr std::array kQuantizeTable{
     lowering<Quantize, write, check>(kStored),
     lowering<Dequantize, write, check>(kStored),
     lowering<Palette, write, check>(kStored),
@@ -105,6 +105,6 @@ constexpr std::array kTable{
 
 }  // namespace
 
-std::span<const Lowering> quantize_lowerings() { return kTable; }
+std::span<const Lowering> quantize_lowerings() { return kQuantizeTable; }
 
 }  // namespace pippin::coreai

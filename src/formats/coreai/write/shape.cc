@@ -201,7 +201,7 @@ Vals write(Emitter& e, const Range& /*op*/, const Node& n) {
   return {e.primitive("range", {e[n.input(0)], e[n.input(1)], e[n.input(2)]}, type_of(n.output()))};
 }
 
-constexpr std::array kTable{
+constexpr std::array kShapeTable{
     lowering<Reshape, write>(kPlain),       lowering<Squeeze, write, check>(kPlain),
     lowering<Unsqueeze, write>(kPlain),     lowering<Transpose, write>(kPlain),
     lowering<Concat, write>(kPlain),        lowering<Split, write>(kPlain),
@@ -213,6 +213,6 @@ constexpr std::array kTable{
 
 }  // namespace
 
-std::span<const Lowering> shape_lowerings() { return kTable; }
+std::span<const Lowering> shape_lowerings() { return kShapeTable; }
 
 }  // namespace pippin::coreai

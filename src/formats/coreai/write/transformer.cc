@@ -151,13 +151,13 @@ Vals write(Emitter& e, const Rotary& op, const Node& n) {
   return {invoke(e, composite, {e[n.input(0)], for_heads(n.input(1)), for_heads(n.input(2))})};
 }
 
-constexpr std::array kTable{
+constexpr std::array kTransformerTable{
     lowering<Attention, write, check>(kFloats),
     lowering<Rotary, write, check>(kFloats),
 };
 
 }  // namespace
 
-std::span<const Lowering> transformer_lowerings() { return kTable; }
+std::span<const Lowering> transformer_lowerings() { return kTransformerTable; }
 
 }  // namespace pippin::coreai

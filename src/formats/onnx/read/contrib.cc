@@ -93,7 +93,7 @@ Results engram_gate(OnnxNode& n) {
   return {cast(y, n[0].dtype()), n[5] ? cast(normed(y, n[5]), n[0].dtype()) : Value()};
 }
 
-Results unique(OnnxNode& n) {
+Results unique_unsorted(OnnxNode& n) {
   require_rank(n[0], 1, "its input");
   const Values found = n.builder().add_node(UniqueRows{.sorted = false}, {unsqueeze(n[0], {1})});
   return {gather_in_range(n[0], found[0], 0), found[1], found[2]};
@@ -112,7 +112,7 @@ Importers contrib_importers() {
       {"com.microsoft.HyperConnectionPreMix", 1, pre_mix},
       {"com.microsoft.ScaledSiLU", 1, scaled_silu},
       {"com.microsoft.UnfoldTensor", 1, unfold},
-      {"com.microsoft.Unique", 1, unique},
+      {"com.microsoft.Unique", 1, unique_unsorted},
   };
 }
 

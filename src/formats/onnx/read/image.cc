@@ -14,7 +14,6 @@ namespace pippin::onnx {
 namespace {
 
 using Mode = Resize::Mode;
-constexpr DType kReal = DType::kFloat32;
 
 Mode interpolation(OnnxNode& n, const char* fallback) {
   return n.choice<Mode>("mode", fallback,

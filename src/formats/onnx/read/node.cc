@@ -5,7 +5,7 @@
 
 namespace pippin::onnx {
 
-using namespace attribute_proto;
+namespace field = attribute_proto;
 
 OnnxNode::OnnxNode(Surroundings& surroundings, int64_t opset, Values inputs,
                    std::vector<std::string> outputs, Attributes attributes)
@@ -52,7 +52,7 @@ const wire::Message* OnnxNode::find(std::string_view name, AttributeType type, b
   }
   attributes_read_.emplace(name);
   // The oldest files do not say what type an attribute has.
-  const int64_t stated = found->second.integer(kType);
+  const int64_t stated = found->second.integer(field::kType);
   require(stated == 0 || type == AttributeType::kUndefined || stated == static_cast<int>(type),
           "attribute '{}' has the wrong type", name);
   return &found->second;
@@ -60,7 +60,7 @@ const wire::Message* OnnxNode::find(std::string_view name, AttributeType type, b
 
 int64_t OnnxNode::integer(std::string_view name, std::optional<int64_t> fallback) {
   const wire::Message* found = find(name, AttributeType::kInt, !fallback);
-  return found != nullptr ? found->integer(kI) : *fallback;
+  return found != nullptr ? found->integer(field::kI) : *fallback;
 }
 
 bool OnnxNode::flag(std::string_view name, bool fallback) {
@@ -72,30 +72,30 @@ bool OnnxNode::flag(std::string_view name, bool fallback) {
 
 double OnnxNode::real(std::string_view name, std::optional<double> fallback) {
   const wire::Message* found = find(name, AttributeType::kFloat, !fallback);
-  return found != nullptr ? found->float32(kF) : static_cast<float>(*fallback);
+  return found != nullptr ? found->float32(field::kF) : static_cast<float>(*fallback);
 }
 
 std::string OnnxNode::text(std::string_view name, const char* fallback) {
   const wire::Message* found = find(name, AttributeType::kString, fallback == nullptr);
-  return found != nullptr ? found->string(kS) : fallback;
+  return found != nullptr ? found->string(field::kS) : fallback;
 }
 
 Ints OnnxNode::ints(std::string_view name, std::optional<Ints> fallback) {
   const wire::Message* found = find(name, AttributeType::kInts, !fallback);
-  const Ints values = found != nullptr ? found->integers(kInts) : Ints();
+  const Ints values = found != nullptr ? found->integers(field::kInts) : Ints();
   return values.empty() && fallback ? *fallback : values;
 }
 
 std::vector<double> OnnxNode::reals(std::string_view name) {
   const wire::Message* found = find(name, AttributeType::kFloats, false);
   const std::vector<float> values =
-      found != nullptr ? found->floats(kFloats) : std::vector<float>();
+      found != nullptr ? found->floats(field::kFloats) : std::vector<float>();
   return {values.begin(), values.end()};
 }
 
 std::vector<std::string> OnnxNode::texts(std::string_view name) {
   const wire::Message* found = find(name, AttributeType::kStrings, false);
-  return found != nullptr ? found->strings(kStrings) : std::vector<std::string>();
+  return found != nullptr ? found->strings(field::kStrings) : std::vector<std::string>();
 }
 
 DType OnnxNode::dtype(std::string_view name, std::optional<DType> fallback) {
@@ -104,7 +104,7 @@ DType OnnxNode::dtype(std::string_view name, std::optional<DType> fallback) {
 }
 
 Type OnnxNode::type(std::string_view name) {
-  return read_type(find(name, AttributeType::kTypeProto, true)->message(kTp));
+  return read_type(find(name, AttributeType::kTypeProto, true)->message(field::kTp));
 }
 
 Value OnnxNode::tensor(std::string_view name) {
@@ -117,7 +117,7 @@ int64_t OnnxNode::axis(std::optional<int64_t> fallback, std::string_view name) {
 }
 
 Values OnnxNode::subgraph(std::string_view name, const Values& arguments) {
-  return surroundings_.read_subgraph(find(name, AttributeType::kGraph, true)->message(kG),
+  return surroundings_.read_subgraph(find(name, AttributeType::kGraph, true)->message(field::kG),
                                      arguments);
 }
 

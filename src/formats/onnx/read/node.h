@@ -12,6 +12,9 @@
 
 namespace pippin::onnx {
 
+/// For the intermediate values of an importer that computes in floats.
+inline constexpr DType kReal = DType::kFloat32;
+
 using Attributes = std::map<std::string, wire::Message, std::less<>>;
 
 /// What a node needs of the graph around it.

@@ -14,8 +14,6 @@
 namespace pippin::onnx {
 namespace {
 
-constexpr DType kReal = DType::kFloat32;
-
 /// With a last block that is not whole, the parameter is spelled out for each element.
 Value in_whole_blocks(Value parameter, Value data, int64_t axis, int64_t block) {
   if (!parameter || block == 0 || parameter.dim(axis) * block == data.dim(axis)) return parameter;

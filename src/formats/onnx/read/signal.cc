@@ -14,7 +14,6 @@ namespace pippin::onnx {
 namespace {
 
 constexpr double kTurn = 2 * std::numbers::pi;
-constexpr DType kReal = DType::kFloat32;
 
 /// [frequencies, 2, samples, parts]: what each part of each sample adds to the real and the
 /// imaginary part of each frequency. Real samples have one part.

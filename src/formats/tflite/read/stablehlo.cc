@@ -54,7 +54,7 @@ Value spaced(Value x, int64_t axis, int64_t gap, Value fill) {
   return slice(merge_axes(runs, axis, axis + 2), axis, 0, -gap);
 }
 
-Value read_pad(const Operation& op) {
+Value read_interior_pad(const Operation& op) {
   Value x = op.input(0);
   const Value fill = reshape(op.input(1), {});
   for (const int64_t axis : iota(0, x.rank()))
@@ -170,7 +170,7 @@ class Windows {
   Ints order_;
 };
 
-Value read_gather(const Operation& op) {
+Value read_general_gather(const Operation& op) {
   const Options& options = op.options();
   const Dims lengths = to_dims(options.ints("slice_sizes"));
   const Windows windows(op, options.ints("start_index_map"), lengths);
@@ -220,8 +220,8 @@ Importers stablehlo_importers() {
   using enum Importer::Style;
   return {
       {"STABLEHLO_AND", read_and},
-      {"STABLEHLO_GATHER", {read_gather, kMoves}},
-      {"STABLEHLO_PAD", {read_pad, kKeepsScale}},
+      {"STABLEHLO_GATHER", {read_general_gather, kMoves}},
+      {"STABLEHLO_PAD", {read_interior_pad, kKeepsScale}},
       {"STABLEHLO_REDUCE_WINDOW", read_reduce_window},
       {"STABLEHLO_SCATTER", read_scatter},
       {"STABLEHLO_SHIFT_LEFT", read_shift_left},
