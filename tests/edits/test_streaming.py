@@ -7,6 +7,7 @@ from ai_edge_litert import schema_py_generated as schema
 import pippin
 from cli import assert_close
 from small_onnx import ort_run, save_model
+from tflite_cases import CASES
 from tflite_models import Graph, interpreter, table
 
 RNG = np.random.default_rng(0)
@@ -31,20 +32,28 @@ def running_total(folder, start):
     return graph.returning(total).save(folder)
 
 
-@pytest.mark.parametrize("start", [[0, 0, 0], [1, 2, 3]])
-def test_tflite_variables_become_state(tmp_path, start):
-    source = running_total(tmp_path, start)
-    done = pippin.convert(source, tmp_path / "m.mlpackage", verify=True)
+def assert_streams_as_litert(source, frames):
+    done = pippin.convert(source, source.with_suffix(".mlpackage"), verify=True)
     assert done.target == "ios18"
     reference = interpreter(source)
     reference.allocate_tensors()
     models = [pippin.load(source), pippin.load(done.path)]
-    for frame in FRAMES:
+    for frame in frames:
         reference.set_tensor(reference.get_input_details()[0]["index"], frame)
         reference.invoke()
         want = reference.get_tensor(reference.get_output_details()[0]["index"])
         for model in models:
             assert_close(*model.predict({model.inputs[0].name: frame}).values(), want, atol=1e-2)
+
+
+@pytest.mark.parametrize("start", [[0, 0, 0], [1, 2, 3]])
+def test_tflite_variables_become_state(tmp_path, start):
+    assert_streams_as_litert(running_total(tmp_path, start), FRAMES)
+
+
+@pytest.mark.parametrize("layer", ["LSTM", "RNN", "SVDF"])
+def test_tflite_layers_of_one_step_keep_their_state(tmp_path, layer):
+    assert_streams_as_litert(CASES[f"{layer}-0"].save(tmp_path), FRAMES.reshape(-1, 2, 3))
 
 
 def test_before_ios18_variables_are_passed_in_and_out(tmp_path):

@@ -159,8 +159,8 @@ def test_unsupported_operators_are_all_named(tmp_path):
         assert words in error.message
 
 
-def test_variables_bring_a_notice(tmp_path):
-    done = pippin("inspect", CASES["LSTM-0"].save(tmp_path))
+def test_a_sequence_layer_says_that_it_keeps_no_state(tmp_path):
+    done = pippin("inspect", CASES["UNIDIRECTIONAL_SEQUENCE_LSTM-0"].save(tmp_path))
     assert "starts from zeros" in done.stdout + done.stderr
 
 

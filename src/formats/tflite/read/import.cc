@@ -60,6 +60,10 @@ Type declared_type(const TensorView& tensor, const std::function<Dim(size_t axis
   return {tensor.dtype, tensor.is_complex ? chain({2}, shape) : shape};
 }
 
+DType real_dtype(const TensorView& tensor) {
+  return tensor.is_quantized() ? DType::kFloat32 : tensor.dtype;
+}
+
 std::vector<NamedTensor> named(const SubgraphView& subgraph, const Ints& indices,
                                std::string_view role) {
   std::vector<NamedTensor> ports;
@@ -71,6 +75,19 @@ std::vector<NamedTensor> named(const SubgraphView& subgraph, const Ints& indices
     ports.push_back({name, index});
   }
   return ports;
+}
+
+/// The variable tensors of layers that take one step a run, and so have no other memory. A layer
+/// that takes a whole sequence is meant to start each from zeros.
+std::set<int64_t> streaming_variables(const SubgraphView& subgraph) {
+  std::set<int64_t> variables;
+  for (const OperatorView& op : subgraph.operators) {
+    if (op.name != "LSTM" && op.name != "RNN" && op.name != "SVDF") continue;
+    for (const int64_t input : op.inputs) {
+      if (input != -1 && tensor_at(subgraph, input).is_variable) variables.insert(input);
+    }
+  }
+  return variables;
 }
 
 class ModelImporter final : Environment {
@@ -97,6 +114,8 @@ class ModelImporter final : Environment {
       state_names_.take(input.name);
       values[input.index] = model_.add_input({input.name, declared_type(tensor, symbol)});
     }
+    const std::vector<NamedTensor> memories = add_memories(subgraph, values);
+    const Values at_start = values;
     add_operators(subgraph, values);
     require(!entry.outputs.empty(), "the model has no outputs");
     for (const NamedTensor& output : entry.outputs) {
@@ -104,12 +123,16 @@ class ModelImporter final : Environment {
       if (value.produced_by<Opaque>() == nullptr) port_tensor(subgraph, output);
       model_.add_output({output.name, {}}, value);
     }
+    for (const auto& [name, index] : memories) {
+      forgets_state_ = forgets_state_ || values[index] == at_start[index];
+      add_state_output(model_, name, to_real(values[index], subgraph.tensors[index]));
+    }
     for (const auto& [name, handle] : states_)
       add_state_output(
           model_, name,
           handle.empty() ? full(builder_, {1}, 1, DType::kFloat32) : variables_.at(handle));
     model_.model().format = "TFLite";
-    if (has_state_) {
+    if (forgets_state_) {
       model_.model().notices.emplace_back(
           "the model has recurrent layers whose state TFLite keeps between runs; here every run "
           "starts from zeros");
@@ -118,6 +141,19 @@ class ModelImporter final : Environment {
   }
 
  private:
+  /// As real numbers, since state starts as zeros whatever the zero point.
+  std::vector<NamedTensor> add_memories(const SubgraphView& subgraph, Values& values) {
+    std::vector<NamedTensor> memories;
+    for (const int64_t index : streaming_variables(subgraph)) {
+      const TensorView& tensor = subgraph.tensors[index];
+      if (values[index] || tensor.data || !tensor.obstacle.empty()) continue;
+      memories.push_back({state_names_.fresh(tensor.name.empty() ? "state" : tensor.name), index});
+      const Type type(real_dtype(tensor), to_dims(tensor.shape));
+      values[index] = to_stored(add_state_input(model_, memories.back().name, type), tensor);
+    }
+    return memories;
+  }
+
   Values call(int64_t index, const Values& arguments) override {
     const SubgraphView& subgraph = enter(index);
     const std::shared_ptr<const Source> caller = builder_.source();
@@ -220,10 +256,9 @@ class ModelImporter final : Environment {
     } else {
       require(tensor.is_variable || contains(tensor.shape, 0),
               "tensor '{}' is read before it is written", tensor.name);
-      const DType real = tensor.is_quantized() ? DType::kFloat32 : tensor.dtype;
-      value = to_stored(full(builder_, to_dims(tensor.shape), 0, real), tensor);
+      value = to_stored(full(builder_, to_dims(tensor.shape), 0, real_dtype(tensor)), tensor);
     }
-    has_state_ = has_state_ || tensor.is_variable;
+    forgets_state_ = forgets_state_ || tensor.is_variable;
     return value;
   }
 
@@ -334,7 +369,7 @@ class ModelImporter final : Environment {
   std::set<int64_t> counted_;  ///< Those whose operators are in the op counts.
   int64_t operator_count_ = 0;
   bool in_region_ = false;
-  bool has_state_ = false;
+  bool forgets_state_ = false;
   std::vector<std::string> variable_names_;
   std::map<Ints, Value> variables_;  ///< By the contents of their handles.
   bool is_initialising_ = false;

@@ -21,8 +21,7 @@ struct Entry {
 /// The first subgraph's own inputs and outputs, under their tensors' names made distinct.
 Entry main_entry(const SubgraphView& subgraph);
 
-/// Ports keep their stored types, so a quantised model takes and gives integers. Variables start
-/// from their initial values on every run.
+/// Ports keep their stored types, so a quantised model takes and gives integers.
 /// Variables that the entry or one of the signatures changes for a later run become state.
 Model import_model(const std::vector<SubgraphView>& subgraphs, const Entry& entry,
                    const std::vector<Entry>& signatures, const ReadOptions& options);
