@@ -101,7 +101,8 @@ Json placement_json(const std::optional<Placement>& placement) {
                       {"ops", cause.ops},
                       {"share", cause.share},
                       {"first_op", cause.first_op}});
-  return {{"able_share", number(placement->able_share)},
+  return {{"function", placement->function},
+          {"able_share", number(placement->able_share)},
           {"changes_of_unit", placement->changes_of_unit},
           {"causes", causes}};
 }

@@ -196,10 +196,12 @@ std::string headline(const Placement& placement) {
                                             std::floor(1000 * *placement.able_share) / 10)
       : placement.off.empty() ? "every op"
                               : fmt::format("all but {} of the ops", placement.off.size());
+  const std::string where =
+      placement.function.empty() ? "" : fmt::format(", at worst (in {})", placement.function);
   return fmt::format(
       "Neural Engine, by an estimate from public sources: {} can run there, with {} change{} of "
-      "unit",
-      able, placement.changes_of_unit, placement.changes_of_unit == 1 ? "" : "s");
+      "unit{}",
+      able, placement.changes_of_unit, placement.changes_of_unit == 1 ? "" : "s", where);
 }
 
 std::string to_text(const Conversion& conversion) {

@@ -14,8 +14,10 @@ struct Placement {
     std::string first_op = {};
   };
 
+  /// The one that fares worst, of a model with several.
+  std::string function = {};
   /// The share of the multiply-adds that no rule keeps off. Empty for a model that has none.
-  std::optional<double> able_share;
+  std::optional<double> able_share = {};
   /// The most on any path from an input to an output.
   int64_t changes_of_unit = 0;
   /// The weightiest first.

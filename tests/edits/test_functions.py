@@ -188,3 +188,18 @@ def test_the_caches_of_group_query_attention(tmp_path, chunk):
         mask = {} if chunk else {"attention_mask": np.ones((1, last))}
         got = model.predict({"ids": ids[:, first:last], "past_length": [first], **mask})["y"]
         assert_close(got, want[:, first:last], atol=1e-2)
+
+
+def test_placement_tells_of_the_function_that_fares_worst(tmp_path):
+    weights = RNG.normal(size=(8, 8)).astype(np.float32)
+    layer = "(float[4,8] x) => (float[4,8] y) { y = MatMul(x, w) }"
+    summing = (
+        "(float[4,8] x) => (float[4,8] y) { a = MatMul(x, w) b = CumSum(a, k) y = MatMul(b, w) }"
+    )
+    first = save_model(tmp_path / "first.onnx", layer, w=weights)
+    second = save_model(tmp_path / "second.onnx", summing, w=weights, k=np.int64(1))
+    done = pippin.convert(
+        first, tmp_path / "m.mlpackage", function={"summing": second}, precision="fp16"
+    )
+    placement = done.json["neural_engine"]
+    assert placement["function"] == "summing" and placement["changes_of_unit"] == 2

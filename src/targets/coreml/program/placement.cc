@@ -141,15 +141,12 @@ bool is_interface_cast(const ListedOp& op) {
   return op.type == "cast" && (op.operand("x")->producer == nullptr || op.gives_output);
 }
 
-}  // namespace
-
-Placement estimate_placement(const std::string& path) {
+Placement placement_of(const coreml::Listing& listing) {
   struct Place {
     bool is_off;
     int64_t changes;
   };
-  const coreml::Listing listing = coreml::list_program(path);
-  Placement placement;
+  Placement placement{.function = listing.function};
   std::unordered_map<const ListedOp*, Place> places;
   std::map<std::string, Placement::Cause> causes;
   double total = 0;
@@ -187,6 +184,18 @@ Placement estimate_placement(const std::string& path) {
     return std::pair(cause.share, cause.ops);
   });
   return placement;
+}
+
+}  // namespace
+
+Placement estimate_placement(const std::string& path) {
+  std::vector<Placement> placements;
+  coreml::list_functions(
+      path, [&](const coreml::Listing& listing) { placements.push_back(placement_of(listing)); });
+  const auto fitness = [](const Placement& placement) {
+    return std::pair(placement.able_share.value_or(1), -placement.changes_of_unit);
+  };
+  return std::move(*std::ranges::min_element(placements, {}, fitness));
 }
 
 }  // namespace pippin

@@ -4,7 +4,8 @@
 
 namespace pippin {
 
-/// Holds each op of the package at `path` against the rules in docs/neural-engine.md.
+/// Holds each op of the package at `path` against the rules in docs/neural-engine.md. Of
+/// several functions, it tells of the one that fares worst.
 Placement estimate_placement(const std::string& path);
 
 }  // namespace pippin

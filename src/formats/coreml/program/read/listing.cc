@@ -94,22 +94,22 @@ const Operand* ListedOp::operand(std::string_view parameter) const {
   return found != operands.end() ? &*found : nullptr;
 }
 
-Listing list_program(const std::string& path) {
+void list_functions(const std::string& path, const std::function<void(const Listing&)>& visit) {
   const FileRef file = MappedFile::open(model_file(path));
   const Message model(file->bytes());
-  const Description description = read_description(model.message(proto::model::kDescription));
-  Listing listing;
-  for (const Port& port : description.signature.inputs)
-    listing.has_shape_lists = listing.has_shape_lists || !port.shapes.empty();
-  Lister lister(listing.ops);
   for (const auto& [name, function] :
        model.message(proto::model::kMlProgram).message_map(mil::program::kFunctions)) {
-    if (name != (description.function.empty() ? "main" : description.function)) continue;
+    const Description description =
+        read_description(model.message(proto::model::kDescription), name);
+    Listing listing{description.function};
+    for (const Port& port : description.signature.inputs)
+      listing.has_shape_lists = listing.has_shape_lists || !port.shapes.empty();
+    Lister lister(listing.ops);
     lister.define(function.messages(mil::function::kInputs));
     for (const auto& [opset, block] : function.message_map(mil::function::kBlockSpecializations))
       lister.add_block(block, block.strings(mil::block::kOutputs));
+    visit(listing);
   }
-  return listing;
 }
 
 }  // namespace pippin::coreml

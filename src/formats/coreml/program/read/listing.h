@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 
 #include "ir/type.h"
 
@@ -30,12 +31,13 @@ struct ListedOp {
 };
 
 struct Listing {
+  std::string function;
   /// Those of a block come before its op. Plain constants are left out.
   std::deque<ListedOp> ops;
   bool has_shape_lists = false;
 };
 
-/// Of the default function of the package at `path`.
-Listing list_program(const std::string& path);
+/// Gives `visit` each function of the package at `path` in turn.
+void list_functions(const std::string& path, const std::function<void(const Listing&)>& visit);
 
 }  // namespace pippin::coreml
