@@ -5,6 +5,7 @@
 #include "base/lists.h"
 #include "base/words.h"
 #include "data/chunking.h"
+#include "data/feeds.h"
 #include "edits/carry.h"
 #include "engines/stepping.h"
 #include "ir/ports.h"
@@ -57,11 +58,6 @@ Shape with_sizes_of(const Dims& declared, const Shape& given) {
   return shape;
 }
 
-/// Whether the name is the output's, or that of one of its items.
-bool gives(const Port& output, const std::string& name) {
-  return output.name == name || (!output.type.is_tensor() && name.starts_with(output.name + "."));
-}
-
 }  // namespace
 
 Pairing::Pairing(const ModelFile& plain_source, const ModelFile& converted, Counterparts functions,
@@ -74,6 +70,7 @@ Pairing::Pairing(const ModelFile& plain_source, const ModelFile& converted, Coun
   all_inputs_ = written.signature.inputs;
   inputs_ = without_state(written.signature.inputs);
   outputs_ = without_state(written.signature.outputs);
+  outputs_by_name_ = ByName<Port>(outputs_);
   is_stateful_ = keeps_state(written.signature);
   const bool takes_steps = is_stateful_ && place_of(inputs_, kPastLength) < inputs_.size();
   is_decoder_ = takes_steps && plain_source.outline().functions.empty();
@@ -178,22 +175,21 @@ Model Pairing::read_source(const ModelFile& source, const Metadata& converted) {
 /// The source's values behind the converted outputs, unless those are the source's own outputs.
 std::vector<std::string> Pairing::cuts(const Model& source) {
   const std::vector<Port> own = without_state(source.signature.outputs);
+  const ByName<Port> own_by_name(own);
   std::vector<std::string> names;
   std::vector<bool> is_compared(own.size());
   bool is_inner = false;
   for (const Port& port : outputs_) {
     const std::string& name = port.name_in_source();
-    const size_t place =
-        std::ranges::find_if(own, [&](const Port& output) { return gives(output, name); }) -
-        own.begin();
-    if (place < own.size()) is_compared[place] = true;
+    const Port* origin = owner_of(name, own_by_name);
+    if (origin != nullptr) is_compared[origin - own.data()] = true;
     const bool is_classifiers = port.role == Port::Role::kScores || port.role == Port::Role::kLabel;
-    if (place == own.size() && is_classifiers && outputs_.size() > added_outputs_.size() + 1) {
+    if (origin == nullptr && is_classifiers && outputs_.size() > added_outputs_.size() + 1) {
       added_outputs_.push_back(port.name);  // Core ML wants both, and the source has one.
       continue;
     }
     names.push_back(name);
-    is_inner = is_inner || place == own.size();
+    is_inner = is_inner || origin == nullptr;
   }
   std::vector<std::string> left_out;
   for (size_t i = 0; i < own.size(); ++i) {
@@ -247,10 +243,10 @@ std::string Pairing::describe_draws(int64_t count) const {
 
 std::vector<Arrays> Pairing::examples_of(Arrays sample) const {
   name_pictures(sample, inputs_);
+  const ByName<Port> ports(inputs_);
   for (Array& array : sample) {
     if (source_inputs_.contains(array.name)) continue;
-    const auto port = std::ranges::find(inputs_, array.name, &Port::name);
-    if (port != inputs_.end()) array.name = port->name_in_source();
+    if (const Port* port = ports.find(array.name)) array.name = port->name_in_source();
   }
   std::erase_if(sample,
                 [&](const Array& array) { return find_array(bound_, array.name) != nullptr; });
@@ -278,14 +274,13 @@ Arrays Pairing::run_unrounded_source(const Arrays& inputs) {
 }
 
 Arrays Pairing::run_converted(const Arrays& inputs) {
+  const ByName<Port> ports(inputs_, &Port::name_in_source);
   Arrays feeds;
-  for (const Port& port : inputs_) {
-    const Port twin{port.name_in_source(), port.type};
-    for (const Array& array : inputs) {
-      if (gives(twin, array.name))
-        feeds.push_back(
-            {port.name + array.name.substr(twin.name.size()), array.tensor, array.is_picture});
-    }
+  for (const Array& array : inputs) {
+    const Port* port = owner_of(array.name, ports);
+    if (port == nullptr) continue;
+    const std::string item = array.name.substr(port->name_in_source().size());
+    feeds.push_back({port->name + item, array.tensor, array.is_picture});
   }
   return converted_->predict(feeds);
 }
@@ -297,39 +292,43 @@ std::vector<LayerCheck> Pairing::compare_layers(const Arrays& inputs) {
   return layers_.finish();
 }
 
-const Port* Pairing::output_named(const std::string& name) const {
-  const auto found = std::ranges::find(outputs_, name, &Port::name);
-  return found != outputs_.end() ? &*found : nullptr;
+const std::string& Pairing::name_in_source(const std::string& output) const {
+  const Port* port = outputs_by_name_.find(output);
+  return port != nullptr ? port->name_in_source() : output;
 }
 
 bool Pairing::may_differ_in_ones(const std::string& name, const Tensor& want) const {
-  const Port* port = output_named(name);
+  const Port* port = outputs_by_name_.find(name);
   return !has_exact_ranks_ ||
          (is_core_ml_ &&
           (want.rank() == 0 || (port != nullptr && port->role != Port::Role::kArray)));
 }
 
+Outcome Pairing::expectation_for(const std::string& output, const ByName<Array>& expected) const {
+  const Array* want = expected.find(name_in_source(output));
+  require(want != nullptr, "the source has no output '{}'", name_in_source(output));
+  const Array* scores = expected.find(scores_name(want->name));
+  return {want->tensor, Tensor(), scores != nullptr ? scores->tensor : Tensor()};
+}
+
 Outcome Pairing::outcome_for(const std::string& name, const Arrays& expected,
                              const Arrays& others) const {
-  const std::string& in_source =
-      output_named(name) != nullptr ? output_named(name)->name_in_source() : name;
-  const Tensor* want = find_array(expected, in_source);
-  require(want != nullptr, "the source has no output '{}'", in_source);
-  const Tensor* got = find_array(others, in_source);
-  const Tensor* scores = find_array(expected, scores_name(in_source));
-  return {*want, got != nullptr ? *got : Tensor(), scores != nullptr ? *scores : Tensor()};
+  Outcome outcome = expectation_for(name, ByName<Array>(expected));
+  if (const Tensor* got = find_array(others, name_in_source(name))) outcome.got = *got;
+  return outcome;
 }
 
 std::vector<Pairing::Match> Pairing::match(const Arrays& expected, const Arrays& results) const {
+  const ByName<Array> wanted(expected);
   std::vector<Match> matches;
   for (const Array& result : results) {
     if (contains(added_outputs_, result.name)) continue;
-    Outcome outcome = outcome_for(result.name, expected, {});
+    Outcome outcome = expectation_for(result.name, wanted);
     const bool lines_up = may_differ_in_ones(result.name, outcome.want) &&
                           without_ones(outcome.want.shape()) == without_ones(result.tensor.shape());
     outcome.got = lines_up ? result.tensor.reshaped(outcome.want.shape()) : result.tensor;
-    const Port* port = output_named(result.name);
-    const auto known = traits_.find(port != nullptr ? port->name_in_source() : result.name);
+    const Port* port = outputs_by_name_.find(result.name);
+    const auto known = traits_.find(name_in_source(result.name));
     OutputTraits traits = known != traits_.end() ? known->second : OutputTraits();
     if (port != nullptr && port->is_image()) traits.zero_level = 0;
     matches.push_back({result.name, outcome, traits, traits.depends_on_draws && !draws_alike_});

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/request.h"
+#include "base/by_name.h"
 #include "engines/engine.h"
 #include "measure/judge.h"
 #include "measure/layers.h"
@@ -70,9 +71,11 @@ class Pairing {
   Outcome outcome_for(const std::string& name, const Arrays& expected, const Arrays& others) const;
 
  private:
+  const std::string& name_in_source(const std::string& output) const;
+  /// With no result to compare yet.
+  Outcome expectation_for(const std::string& output, const ByName<Array>& expected) const;
   Model read_source(const ModelFile& source, const Metadata& converted);
   std::vector<std::string> cuts(const Model& source);
-  const Port* output_named(const std::string& name) const;
   bool may_differ_in_ones(const std::string& name, const Tensor& want) const;
   std::unique_ptr<Engine> open_source(const ModelFile& file, const RunHooks& hooks) const;
 
@@ -83,6 +86,7 @@ class Pairing {
   std::optional<int64_t> fixed_step_;
   std::vector<Port> inputs_;   ///< The converted model's, but for its state.
   std::vector<Port> outputs_;  ///< Likewise.
+  ByName<Port> outputs_by_name_;
   std::vector<Port> all_inputs_;
   std::vector<std::string> added_outputs_;
   std::map<std::string, Type> source_inputs_;

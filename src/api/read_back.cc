@@ -1,5 +1,6 @@
 #include "api/read_back.h"
 
+#include "base/by_name.h"
 #include "measure/samples.h"
 #include "sources/model_file.h"
 
@@ -12,11 +13,13 @@ Obstacles unreadable_at_fixed_sizes(const ModelFile& file, const Model& written,
   const std::vector<Port>& ports =
       file.format() == Format::kCaffe2 ? asked.inputs : written.signature.inputs;
   const InputShapes shapes = trial_shapes(ports).front();
+  const ByName<Port> by_name(ports);
   const auto configure = [&](const Port& port) {
-    const size_t i = std::ranges::find(ports, port.name, &Port::name) - ports.begin();
-    if (i == ports.size() || !ports[i].type.is_ranked()) return InputSetting{port.type};
-    const Shape& usual = ports[i].usual_shape.empty() ? shapes[i] : ports[i].usual_shape;
-    return InputSetting{ports[i].type.with_shape(to_dims(usual))};
+    const Port* twin = by_name.find(port.name);
+    if (twin == nullptr || !twin->type.is_ranked()) return InputSetting{port.type};
+    const Shape& usual =
+        twin->usual_shape.empty() ? shapes[twin - ports.data()] : twin->usual_shape;
+    return InputSetting{twin->type.with_shape(to_dims(usual))};
   };
   Model model = file.read({.configure = configure, .strict = true, .entry = written.function});
   tidy(model.graph);
@@ -72,11 +75,10 @@ std::string read_back(const std::string& path, bool may_hold_foreign_nodes, Conv
   done.functions = main.functions;
 
   // Only Core ML holds ranges.
-  const std::vector<Port>& written = main.signature.inputs;
+  const ByName<Port> written(main.signature.inputs);
   for (Port& port : done.signature.inputs) {
     if (file.format() != Format::kCoreMl || port.type.is_static()) continue;
-    const auto twin = std::ranges::find(written, port.name, &Port::name);
-    if (twin != written.end()) take_written_ranges(port, *twin, done.notices);
+    if (const Port* twin = written.find(port.name)) take_written_ranges(port, *twin, done.notices);
   }
   try {
     require_small_enough_to_run(main.graph);

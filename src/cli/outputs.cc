@@ -63,6 +63,7 @@ std::string present_outputs(const ModelFile& model, const Arrays& outputs,
   require(!wants_png || images == 1, "a .png holds one image, and the model gives {}", images);
   std::string text;
   for (const Port& port : signature.outputs) {
+    if (port.role != Port::Role::kScores && !port.is_image()) continue;
     const Tensor* result = find_array(outputs, port.name);
     if (result == nullptr) continue;
     if (port.role == Port::Role::kScores && signature.labels &&

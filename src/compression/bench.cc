@@ -147,9 +147,10 @@ void Bench::split_samples(const SampleInputs& samples) {
 }
 
 Data Bench::inputs_from(const Arrays& sample) const {
+  const Feeds feeds(sample, /*loose_rank=*/true);
   Data inputs;
   for (const Port& port : without_state(model_.signature.inputs)) {
-    Datum& input = inputs.emplace_back(feed_for(port, sample, /*loose_rank=*/true));
+    Datum& input = inputs.emplace_back(feeds.of(port));
     if (input.tensor) input = input.tensor.cast(widened(input.tensor.dtype()));
   }
   return inputs;

@@ -44,42 +44,6 @@ std::string item_name(const std::string& name, size_t index) {
   return fmt::format("{}.{}", name, index);
 }
 
-Datum find_map(const Port& port, const Arrays& arrays) {
-  const Tensor* keys = find_array(arrays, port.name + ".keys");
-  const Tensor* values = find_array(arrays, port.name + ".values");
-  require(
-      keys != nullptr && values != nullptr && keys->rank() == 1 && keys->shape() == values->shape(),
-      "a map is given as two vectors of one length, '{0}.keys' and '{0}.values'", port.name);
-  const auto as = [](const Tensor& given, DType dtype) {
-    return fit_to_port(given, {"", Type::unranked(dtype)}, false);
-  };
-  return Datum(Data{as(*keys, port.type.dtype()), as(*values, port.type.element().dtype())});
-}
-
-/// Nothing if no array belongs to it.
-std::optional<Datum> find_datum(const Port& port, const Arrays& arrays, bool loose_rank) {
-  if (port.type.is_tensor() || port.type.kind() == Type::Kind::kUnknown) {
-    const Tensor* given = find_array(arrays, port.name);
-    if (given == nullptr) return std::nullopt;
-    if (std::ranges::find(arrays, port.name, &Array::name)->is_picture)
-      return fit_to_port(fit_picture(*given, port), port, loose_rank);
-    return fit_to_port(*given, port, loose_rank);
-  }
-  if (port.type.kind() == Type::Kind::kMap) return find_map(port, arrays);
-  Data items;
-  if (port.type.kind() == Type::Kind::kOptional) {
-    const auto held = find_datum({port.name, port.type.element()}, arrays, loose_rank);
-    const bool given = held && (held->tensor || !held->items.empty());
-    return Datum(given ? Data{*held} : items);
-  }
-  while (auto item = find_datum({item_name(port.name, items.size()), port.type.element()}, arrays,
-                                loose_rank)) {
-    if (!item->tensor && item->items.empty()) break;
-    items.push_back(*item);
-  }
-  return Datum(items);
-}
-
 void add_arrays(const std::string& name, const Type& type, const Datum& datum, Arrays& arrays) {
   if (datum.tensor) arrays.push_back({name, datum.tensor});
   const bool optional = type.kind() == Type::Kind::kOptional;
@@ -89,9 +53,11 @@ void add_arrays(const std::string& name, const Type& type, const Datum& datum, A
   }
 }
 
-std::string names_of(const Arrays& arrays) {
+template <class Item>
+std::string names_of(const std::vector<Item>& items) {
   std::vector<std::string> names;
-  for (const Array& array : arrays) names.push_back(array.name);
+  names.reserve(items.size());
+  for (const Item& item : items) names.push_back(item.name);
   return join(names);
 }
 
@@ -112,37 +78,78 @@ Tensor fit_to_port(const Tensor& tensor, const Port& port, bool loose_rank) {
   return fitted.reshaped(other);
 }
 
-Datum feed_for(const Port& port, const Arrays& arrays, bool loose_rank) {
+bool Feeds::has(const Port& port) const {
+  return by_name_.contains(port.name) || by_name_.contains(port.name_in_source());
+}
+
+Datum Feeds::of(const Port& port) const {
   Port sought = port;
-  if (find_array(arrays, port.name) == nullptr && !port.source_name.empty())
-    sought.name = port.source_name;
-  const std::optional<Datum> datum = in_context(fmt::format("input '{}'", sought.name), [&] {
-    return find_datum(sought, arrays, loose_rank);
-  });
+  if (!by_name_.contains(port.name)) sought.name = port.name_in_source();
+  const std::optional<Datum> datum =
+      in_context(fmt::format("input '{}'", sought.name), [&] { return find(sought); });
   if (!datum && port.is_state()) {
     Shape shape;
     for (const Dim& size : port.type.shape()) shape.push_back(size.is_static() ? size.value() : 1);
     return Tensor::zeros(port.type.dtype(), shape);
   }
   if (datum) return *datum;
-  require(!arrays.empty(), "input '{}' ({}) is missing; give it with {}", port.name, port.type,
+  require(!arrays_.empty(), "input '{}' ({}) is missing; give it with {}", port.name, port.type,
           Option{"inputs"});
   fail("input '{}' ({}) is missing; the arrays given are: {}", port.name, port.type,
-       names_of(arrays));
+       names_of(arrays_));
+}
+
+std::optional<Datum> Feeds::find(const Port& port) const {
+  if (port.type.is_tensor() || port.type.kind() == Type::Kind::kUnknown) {
+    const Array* given = by_name_.find(port.name);
+    if (given == nullptr) return std::nullopt;
+    return fit_to_port(given->is_picture ? fit_picture(given->tensor, port) : given->tensor, port,
+                       loose_rank_);
+  }
+  if (port.type.kind() == Type::Kind::kMap) return find_map(port);
+  Data items;
+  if (port.type.kind() == Type::Kind::kOptional) {
+    const auto held = find({port.name, port.type.element()});
+    const bool given = held && (held->tensor || !held->items.empty());
+    return Datum(given ? Data{*held} : items);
+  }
+  while (auto item = find({item_name(port.name, items.size()), port.type.element()})) {
+    if (!item->tensor && item->items.empty()) break;
+    items.push_back(*item);
+  }
+  return Datum(items);
+}
+
+Datum Feeds::find_map(const Port& port) const {
+  const Array* keys = by_name_.find(port.name + ".keys");
+  const Array* values = by_name_.find(port.name + ".values");
+  require(keys != nullptr && values != nullptr && keys->tensor.rank() == 1 &&
+              keys->tensor.shape() == values->tensor.shape(),
+          "a map is given as two vectors of one length, '{0}.keys' and '{0}.values'", port.name);
+  const auto as = [](const Array& given, DType dtype) {
+    return fit_to_port(given.tensor, {"", Type::unranked(dtype)}, false);
+  };
+  return Datum(Data{as(*keys, port.type.dtype()), as(*values, port.type.element().dtype())});
+}
+
+const Port* owner_of(std::string_view array, const ByName<Port>& ports) {
+  if (const Port* whole = ports.find(array)) return whole;
+  for (size_t dot = array.rfind('.'); dot != std::string_view::npos; dot = array.rfind('.')) {
+    array = array.substr(0, dot);
+    const Port* container = ports.find(array);
+    if (container != nullptr && !container->type.is_tensor()) return container;
+  }
+  return nullptr;
 }
 
 void require_all_used(const std::vector<Port>& inputs, const Arrays& arrays) {
-  std::vector<std::string> names;
-  names.reserve(inputs.size());
-  for (const Port& port : inputs) names.push_back(port.name);
+  const ByName<Port> own(inputs);
+  const ByName<Port> in_source(inputs, &Port::name_in_source);
   for (const Array& array : arrays) {
-    const auto takes = [&](const Port& port) {
-      return array.name == port.name || array.name == port.source_name ||
-             (!port.type.is_tensor() && array.name.starts_with(port.name + "."));
-    };
+    const bool is_used = owner_of(array.name, own) != nullptr || in_source.contains(array.name);
     // Conversion leaves empty inputs out.
-    if (array.tensor.size() > 0 && std::none_of(inputs.begin(), inputs.end(), takes))
-      fail("the model has no input '{}'; its inputs are: {}", array.name, join(names));
+    if (array.tensor.size() > 0 && !is_used)
+      fail("the model has no input '{}'; its inputs are: {}", array.name, names_of(inputs));
   }
 }
 

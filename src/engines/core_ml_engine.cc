@@ -23,10 +23,11 @@ class CoreMlEngine : public Engine {
 
   Arrays predict(const Arrays& inputs) override {
     require_all_used(signature_.inputs, inputs);
+    const Feeds feeds(inputs, /*loose_rank=*/true);
     Tensors tensors;
     std::vector<std::string> names;
     for (const Port& port : signature_.inputs) {
-      const Datum given = feed_for(port, inputs, /*loose_rank=*/true);
+      const Datum given = feeds.of(port);
       if (!given.tensor && given.items.empty()) continue;  // An optional one that is left out.
       names.push_back(port.name);
       tensors.push_back(given.tensor ? given.tensor : given.items.front().tensor);

@@ -58,19 +58,20 @@ class OwnEngine : public Engine {
 
  private:
   Arrays run(const Arrays& inputs) {
+    const Feeds feeds = feeds_from(inputs);
     Data data;
-    for (const Port& port : signature_.inputs) data.push_back(feed(port, inputs));
-    return keep_state(executor_->run(std::move(data), options_.hooks), inputs);
+    for (const Port& port : signature_.inputs) data.push_back(feed(port, feeds));
+    return keep_state(executor_->run(std::move(data), options_.hooks), feeds);
   }
 
   /// Takes the next state out of the results, but for that which the caller passes as arrays.
-  Arrays keep_state(const Data& results, const Arrays& given) {
+  Arrays keep_state(const Data& results, const Feeds& given) {
     const std::vector<Port>& inputs = signature_.inputs;
     size_t state = without_state(inputs).size();
     Arrays outputs;
     for (size_t i = 0; i < results.size(); ++i) {
       const Port& port = signature_.outputs[i];
-      if (port.is_state() && !is_given(inputs.at(state++), given)) {
+      if (port.is_state() && !given.has(inputs.at(state++))) {
         options_.state->tensors[inputs[state - 1].name_in_source()] = results[i].tensor;
         continue;
       }
@@ -79,32 +80,34 @@ class OwnEngine : public Engine {
     return outputs;
   }
 
-  static bool is_given(const Port& port, const Arrays& arrays) {
-    return find_array(arrays, port.name) != nullptr ||
-           find_array(arrays, port.name_in_source()) != nullptr;
+  Feeds feeds_from(const Arrays& inputs) const {
+    return {inputs, /*loose_rank=*/file_.format() == Format::kCoreMl};
   }
 
-  Datum feed(const Port& port, const Arrays& inputs) const {
-    if (port.is_state() && !is_given(port, inputs)) {
+  /// State is lent and not handed over, so that a run that fails leaves it whole.
+  Datum feed(const Port& port, const Feeds& feeds) const {
+    if (port.is_state() && !feeds.has(port)) {
       const auto kept = options_.state->tensors.find(port.name_in_source());
       if (kept != options_.state->tensors.end() && admits(port.type, kept->second.shape()))
         return kept->second;
     }
-    return feed_for(port, inputs, /*loose_rank=*/file_.format() == Format::kCoreMl);
+    return feeds.of(port);
   }
 
   Types types_for(const Arrays& inputs) const {
     require_all_used(chain(declared_, signature_.inputs), inputs);
+    const Feeds feeds = feeds_from(inputs);
     Types types;
-    for (const Port& port : declared_) types.push_back(type_of(feed(port, inputs), port.type));
+    for (const Port& port : declared_) types.push_back(type_of(feed(port, feeds), port.type));
     return types;
   }
 
   Model read_for(const Arrays& inputs, bool as_constants) {
     declared_.clear();
+    const Feeds feeds = feeds_from(inputs);
     const auto configure = [&](const Port& port) {
       declared_.push_back(port);
-      const Datum datum = feed(port, inputs);
+      const Datum datum = feed(port, feeds);
       return InputSetting{type_of(datum, port.type),
                           as_constants && !port.is_state() ? datum.tensor : Tensor()};
     };

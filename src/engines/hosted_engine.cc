@@ -48,13 +48,14 @@ class HostedEngine : public Engine {
  private:
   Arrays request_for(const Arrays& inputs) const {
     require_all_used(signature_.inputs, inputs);
+    const Feeds feeds(inputs, /*loose_rank=*/runtime_.format == Format::kCoreMl);
     Arrays request;
     std::vector<Port> fed;
     for (const Port& port : signature_.inputs) {
       const bool is_optional = port.type.kind() == Type::Kind::kOptional;
       refuse_unless(port.type.is_tensor() || is_optional, "the {} engine cannot pass {}",
                     runtime_.name, port.type);
-      const Datum given = feed_for(port, inputs, /*loose_rank=*/runtime_.format == Format::kCoreMl);
+      const Datum given = feeds.of(port);
       if (is_optional && given.items.empty()) continue;
       request.push_back(
           {std::to_string(fed.size()), is_optional ? given.items.front().tensor : given.tensor});

@@ -46,11 +46,11 @@ class VariantEngine : public Engine {
   }
 
   const Function& fitting(const Arrays& inputs) const {
+    const Feeds feeds(inputs, /*loose_rank=*/true);
     std::vector<std::string> reasons;
     for (const Function& variant : variants_) {
       try {
-        for (const Port& port : without_state(variant.inputs))
-          feed_for(port, inputs, /*loose_rank=*/true);
+        for (const Port& port : without_state(variant.inputs)) feeds.of(port);
         return variant;
       } catch (const Error& error) {
         reasons.push_back(fmt::format("\n  {}: {}", variant.name, error.what()));

@@ -159,7 +159,8 @@ std::vector<Arrays> examples_in(Arrays sample, const std::vector<Port>& inputs) 
   for (int64_t index = 0; count > 1 && index < count; ++index) {
     for (Array& array : examples[index]) array.tensor = example(array.tensor, index);
   }
-  for (const Port& port : inputs) feed_for(port, examples.front(), /*loose_rank=*/true);
+  const Feeds feeds(examples.front(), /*loose_rank=*/true);
+  for (const Port& port : inputs) feeds.of(port);
   return examples;
 }
 

@@ -72,8 +72,8 @@ RunHooks Fp16Trials::hooks() const {
 Fp16Trials::Sample Fp16Trials::run_exactly(const Executor& exact, const Model& model,
                                            const Arrays& arrays) {
   Sample sample;
-  for (const Port& port : model.signature.inputs)
-    sample.inputs.push_back(feed_for(port, arrays, /*loose_rank=*/true));
+  const Feeds feeds(arrays, /*loose_rank=*/true);
+  for (const Port& port : model.signature.inputs) sample.inputs.push_back(feeds.of(port));
   work_ = 0;
   RunHooks watching = hooks();
   watching.observe = [this](Value value, const Tensor& tensor) {
