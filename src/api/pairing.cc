@@ -292,7 +292,7 @@ std::vector<LayerCheck> Pairing::compare_layers(const Arrays& inputs) {
   return layers_.finish();
 }
 
-const std::string& Pairing::name_in_source(const std::string& output) const {
+std::string Pairing::name_in_source(const std::string& output) const {
   const Port* port = outputs_by_name_.find(output);
   return port != nullptr ? port->name_in_source() : output;
 }

@@ -71,7 +71,7 @@ class Pairing {
   Outcome outcome_for(const std::string& name, const Arrays& expected, const Arrays& others) const;
 
  private:
-  const std::string& name_in_source(const std::string& output) const;
+  std::string name_in_source(const std::string& output) const;
   /// With no result to compare yet.
   Outcome expectation_for(const std::string& output, const ByName<Array>& expected) const;
   Model read_source(const ModelFile& source, const Metadata& converted);

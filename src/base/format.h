@@ -27,15 +27,13 @@ std::string join(const Range& items, std::string_view separator = ", ") {
 /// Base of the formatters for types with a `to_string`.
 struct PrintsAsString {
   static constexpr auto parse(fmt::format_parse_context& context) { return context.begin(); }
-  template <class T>
-  auto format(const T& value, fmt::format_context& context) const {
-    return print(to_string(value), context);
-  }
-
- protected:
   /// fmt::format_to would instantiate all of fmt again in each translation unit.
   static auto print(const std::string& text, fmt::format_context& context) {
     return std::copy(text.begin(), text.end(), context.out());
+  }
+  template <class T>
+  auto format(const T& value, fmt::format_context& context) const {
+    return print(to_string(value), context);
   }
 };
 
@@ -47,6 +45,6 @@ std::string format_bytes(int64_t count);
 template <class T>
 struct fmt::formatter<std::vector<T>> : pippin::PrintsAsString {
   auto format(const std::vector<T>& items, fmt::format_context& context) const {
-    return print("[" + pippin::join(items, ",") + "]", context);
+    return print(fmt::format("[{}]", pippin::join(items, ",")), context);
   }
 };
