@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "base/checked.h"
+#include "base/hash_map.h"
 #include "base/option.h"
 #include "base/transpose.h"
 
@@ -20,6 +21,26 @@ constexpr int64_t kTransposedBytes = 32 << 20;
 /// It takes so many source rows at a time: enough to fill cache lines, and few enough to stay
 /// there.
 constexpr int64_t kBandRows = 64;
+
+/// The sum of a hash of each element with its place, which does not depend on the order of reading.
+struct Fingerprint {
+  int64_t count;
+  int64_t stride;  ///< Between the places of two elements that are stored side by side.
+  int64_t place = 0;
+  uint64_t bits = 0;
+
+  template <class Word>
+  void add(Bytes piece) {
+    constexpr uint64_t kSpread = 0xD1B54A32D192ED03;
+    for (size_t at = 0; at < piece.size(); at += sizeof(Word)) {
+      Word element = 0;
+      std::memcpy(&element, &piece[at], sizeof element);
+      bits += mixed(mixed(element + kSpread * static_cast<uint64_t>(place)));
+      place += stride;
+      if (place >= count) place -= count - 1;
+    }
+  }
+};
 
 }  // namespace
 
@@ -212,6 +233,21 @@ float Constant::largest_magnitude() const {
     largest = so_far;
   });
   return std::bit_cast<float>(largest);
+}
+
+uint64_t Constant::fingerprint() const {
+  Constant as_stored = *this;
+  as_stored.source_rows_ = 0;
+  Fingerprint sum{.count = size(), .stride = std::max<int64_t>(source_rows_, 1)};
+  as_stored.stream([&](Bytes piece) {
+    switch (byte_size(dtype_)) {
+      case 1: return sum.add<uint8_t>(piece);
+      case 2: return sum.add<uint16_t>(piece);
+      case 4: return sum.add<uint32_t>(piece);
+      default: return sum.add<uint64_t>(piece);
+    }
+  });
+  return sum.bits;
 }
 
 bool Constant::operator==(const Constant& other) const {

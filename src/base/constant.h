@@ -40,6 +40,9 @@ class Constant {
 
   /// Of the elements as fp32, read in pieces. NaN if there is one among them.
   float largest_magnitude() const;
+  /// 64 bits that tell apart constants of one type and size. The elements are read as they are
+  /// stored, so that a pending transpose costs nothing.
+  uint64_t fingerprint() const;
 
   /// Small constants are equal if their bits are; large ones only if they share their source.
   bool operator==(const Constant& other) const;

@@ -3,7 +3,6 @@
 #include <unordered_map>
 
 #include "base/hash_map.h"
-#include "base/mapped_file.h"
 #include "ir/rewriter.h"
 #include "ops/index.h"
 #include "ops/linear.h"
@@ -15,28 +14,6 @@ namespace {
 
 /// Below this, the scales and the further op would eat the gain.
 constexpr int64_t kFewestElements = 2048;
-
-/// 64 bits that tell apart constants of one type and size, however their bytes come in pieces. Two
-/// tables are compared by it, so that neither need be in memory.
-uint64_t fingerprint(const Constant& constant) {
-  constexpr size_t kBlock = 1 << 14;
-  uint64_t sum = 0;
-  std::string block;
-  const auto add_block = [&] {
-    sum = mixed(sum) + std::hash<std::string>()(block);
-    block.clear();
-  };
-  constant.stream([&](Bytes piece) {
-    for (std::string_view rest = as_text(piece); !rest.empty();) {
-      const size_t taken = std::min(rest.size(), kBlock - block.size());
-      block += rest.substr(0, taken);
-      rest.remove_prefix(taken);
-      if (block.size() == kBlock) add_block();
-    }
-  });
-  add_block();
-  return sum;
-}
 
 /// Finds the first constant that holds given numbers.
 class Originals {
@@ -56,7 +33,7 @@ class Originals {
   Constant of(const Constant& constant) {
     if (const auto known = originals_.find(constant); known != originals_.end())
       return known->second;
-    std::vector<Constant>& alike = by_hash_[fingerprint(constant)];
+    std::vector<Constant>& alike = by_hash_[constant.fingerprint()];
     const auto is_equal = [&](const Constant& other) {
       return other.dtype() == constant.dtype() && other.shape() == constant.shape();
     };
@@ -119,7 +96,7 @@ void tie_weights(Graph& graph) {
     if (weights == nullptr) return {};
     for (const Constant& table : tables) {
       if (table.shape() == weights->shape() && table.dtype() == weights->dtype() &&
-          fingerprint(table) == fingerprint(*weights))
+          table.fingerprint() == weights->fingerprint())
         return with_weights(node, node.builder().constant(table));
     }
     return {};

@@ -33,6 +33,21 @@ TEST(Constant, TransposesMisalignedViewsOfAnySize) {
   }
 }
 
+TEST(Constant, FingerprintsGoByTheElementsAndNotByHowTheyAreStored) {
+  constexpr int64_t kRows = 700;
+  constexpr int64_t kColumns = 300;
+  for (const DType dtype : {DType::kUInt8, DType::kFloat16, DType::kFloat32, DType::kInt64}) {
+    const Tensor numbers = Tensor::of({kRows, kColumns}, iota(0, kRows * kColumns));
+    const Constant matrix = Constant(numbers).cast(dtype);
+    const Constant turned = matrix.transposed();
+    Tensor stored = streamed(turned);
+    EXPECT_EQ(Constant(stored).fingerprint(), turned.fingerprint());
+    EXPECT_NE(matrix.reshaped(turned.shape()).fingerprint(), turned.fingerprint());
+    stored.mutable_bytes().back() ^= std::byte{0x80};
+    EXPECT_NE(Constant(stored).fingerprint(), turned.fingerprint());
+  }
+}
+
 TEST(Constant, RecipesRunOnlyWhenNeeded) {
   int runs = 0;
   const auto make = [&runs] {
