@@ -1,6 +1,6 @@
 #include "edits/app.h"
 
-#include <set>
+#include <algorithm>
 
 #include "base/lists.h"
 #include "base/option.h"
@@ -143,6 +143,20 @@ Dim class_count(const Port& port) {
   return sizes.empty() ? 1 : sizes.back();
 }
 
+void tell_of_repeats(const Tensor& labels, std::vector<std::string>& notices) {
+  std::vector<std::string> names;
+  if (labels.dtype() == DType::kString) {
+    names = labels.to_strings();
+  } else {
+    for (const int64_t number : labels.to_ints()) names.push_back(std::to_string(number));
+  }
+  std::ranges::sort(names);
+  if (const auto repeated = std::ranges::adjacent_find(names); repeated != names.end())
+    notices.push_back(fmt::format(
+        "several classes share a label, such as '{}', and an app gets one score for each label",
+        *repeated));
+}
+
 void choose_labels(Model& model, const AppOptions& options, AppInterface& app) {
   require(!model.signature.labels, "{}: the model has labels already", Option{"labels"});
   app.labels = options.labels;
@@ -159,16 +173,7 @@ void choose_labels(Model& model, const AppOptions& options, AppInterface& app) {
   app.predicted = kPredictedName;
   require(!find_port(model.signature.outputs, app.predicted),
           "the model has an output '{}' already", app.predicted);
-  const Ints identities =
-      app.labels.dtype() == DType::kString
-          ? Ints(app.labels.data<int64_t>(), app.labels.data<int64_t>() + app.labels.size())
-          : app.labels.to_ints();
-  if (const auto distinct = std::ssize(std::set(identities.begin(), identities.end()));
-      distinct < app.labels.size()) {
-    model.notices.push_back(
-        fmt::format("only {} of the {} labels differ, and an app gets one score for each name",
-                    distinct, app.labels.size()));
-  }
+  tell_of_repeats(app.labels, model.notices);
 }
 
 AppInterface recorded_interface(const Model& converted) {

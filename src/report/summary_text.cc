@@ -120,9 +120,12 @@ std::string checks_text(const std::vector<OutputCheck>& checks) {
   return text;
 }
 
-std::string trial_text(const InputTrial& trial, bool seeded) {
-  std::string text =
-      fmt::format("On {} inputs {}\n", seeded ? "seeded" : "the given", trial.inputs);
+std::string trial_text(const Verification& verification, const InputTrial& trial) {
+  const int64_t number = &trial - verification.trials.data() + 1;
+  std::string text = verification.seeded
+                         ? fmt::format("On seeded inputs {}\n", trial.inputs)
+                         : fmt::format("On the given inputs ({} of {}): {}\n", number,
+                                       verification.trials.size(), trial.inputs);
   if (!trial.skipped.empty())
     text += fmt::format("  skipped, as the source rejects them: {}\n", trial.skipped);
   if (!trial.failure.empty()) text += fmt::format("  FAILED to run: {}\n", trial.failure);
@@ -222,13 +225,13 @@ std::string to_text(const Verification& verification) {
   const std::vector<InputTrial>& trials = verification.trials;
   std::string text;
   if (trials.size() <= kShownTrials) {
-    for (const InputTrial& trial : trials) text += trial_text(trial, verification.seeded);
+    for (const InputTrial& trial : trials) text += trial_text(verification, trial);
   } else {
     text = "At worst\n" + checks_text(verification.worst_checks());
     const auto failed = std::ranges::find_if_not(trials, &InputTrial::passed);
     if (failed != trials.end())
       text += fmt::format("Sample {} is the first that fails. {}", failed - trials.begin() + 1,
-                          trial_text(*failed, verification.seeded));
+                          trial_text(verification, *failed));
   }
   if (!verification.losses.empty()) text += "In the task's terms\n" + losses_text(verification);
   if (const LayerCheck* first = verification.first_divergence())

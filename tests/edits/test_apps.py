@@ -152,6 +152,18 @@ def test_a_classifier(labels, convert, tmp_path):
     assert ranking == [str(labels[i]) for i in np.argsort(-want[0])]
 
 
+def test_a_repeated_label_is_named(tmp_path):
+    labels = label_file(tmp_path, "crane\ncat\ncrane")
+    done = pippin("convert", classifier(tmp_path), "--labels", labels, "-o", tmp_path / "m.mlmodel")
+    assert "share a label, such as 'crane'" in done.stderr
+
+
+def test_handing_scores_to_a_classifier_is_no_change_of_unit(tmp_path):
+    flags = ["--labels", label_file(tmp_path, "a\nb\nc"), "--precision=fp16"]
+    done = pippin("convert", classifier(tmp_path), *flags, "-o", tmp_path / "m.mlpackage")
+    assert "with 0 changes of unit" in done.stdout
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_label_files_as_editors_save_them(encoding, ending, tmp_path):

@@ -44,13 +44,18 @@ class Lister {
   void add_block(const Message& block, const std::vector<std::string>& outputs) {
     define(block.messages(mil::block::kInputs));
     for (const Message& operation : block.messages(mil::block::kOperations)) add(operation);
-    for (const std::string& name : outputs) {
-      if (values_[name].producer != nullptr)
-        const_cast<ListedOp*>(values_[name].producer)->gives_output = true;
-    }
+    for (const std::string& name : outputs) mark_as_output(values_[name]);
   }
 
  private:
+  /// A classifier only puts names to its scores.
+  static void mark_as_output(const Operand& value) {
+    if (value.producer == nullptr) return;
+    const_cast<ListedOp*>(value.producer)->gives_output = true;
+    if (value.producer->type != "classify") return;
+    for (const Operand& scores : value.producer->operands) mark_as_output(scores);
+  }
+
   void add(const Message& message) {
     ListedOp op{message.string(mil::operation::kType)};
     const auto add_operand = [&](const std::string& parameter, Operand operand) {
