@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from cli import ROOT
+
 HERE = Path(__file__).parent
 
 
@@ -36,7 +38,7 @@ class Caffe2:
 
 @pytest.fixture(scope="session")
 def caffe2():
-    python = os.environ.get("CAFFE2_PYTHON", HERE.parents[1] / ".venv-caffe2/bin/python")
+    python = os.environ.get("CAFFE2_PYTHON", ROOT / ".venv-caffe2/bin/python")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([python, HERE / "worker.py"], text=True, **pipes) as process:
         yield Caffe2(process)
