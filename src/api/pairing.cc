@@ -164,7 +164,10 @@ Model Pairing::read_source(const ModelFile& source, const Metadata& converted) {
     return {type, bound_.emplace_back(Array{port.name, binding.value_for(port)}).tensor};
   };
   Model model = source.read({.configure = configure, .entry = functions_.source});
-  for (const Port& port : model.signature.inputs) twins.erase(port.name);
+  for (Port& port : model.signature.inputs) {
+    twins.erase(port.name);
+    port.source_name.clear();  // It may itself have been converted, but here it is the source.
+  }
   if (is_decoder_) twins.erase(std::string(kPastLength));
   if (!twins.empty())
     fail("the source has no input '{}', so the other model was not converted from it",
