@@ -120,6 +120,11 @@ int64_t runs_within(double budget, double work, int64_t fewest, int64_t most) {
 }
 
 void require_small_enough_to_run(const Graph& graph) {
+  const auto is_small = [](Value value) {
+    return !value.type().is_static() || value.size().value() <= kLargestTensor;
+  };
+  refuse_unless(std::ranges::all_of(graph.parameters(), is_small),
+                "it takes a tensor of more than {} elements", kLargestTensor);
   int64_t bytes = 0;
   int64_t nodes = 0;
   double products = 0;
@@ -130,9 +135,7 @@ void require_small_enough_to_run(const Graph& graph) {
     }
     ++nodes;
     products += multiply_adds(node);
-    const Value result = node.output();
-    refuse_unless(node.op.has(kNeverFolded) || !result.type().is_static() ||
-                      result.size().value() <= kLargestTensor,
+    refuse_unless(node.op.has(kNeverFolded) || is_small(node.output()),
                   "it computes a tensor of more than {} elements", kLargestTensor);
   });
   refuse_unless(bytes <= kLargestWeights, "it has more than {} of weights",

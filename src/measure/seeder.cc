@@ -162,6 +162,10 @@ Tensor Seeder::draw(size_t input, const Shape& shape, int64_t number) const {
   refuse_unless(type.is_tensor() && type.dtype() != DType::kString,
                 "cannot make up {} for the input '{}'; give {}", type, ports_[input].name,
                 Option{"inputs"});
+  constexpr int64_t kMostElements = int64_t{1} << 28;
+  refuse_unless(element_count(shape) <= kMostElements,
+                "the input '{}' is too large to be seeded at {}; give {}", ports_[input].name,
+                shape, Option{"inputs"});
   Noise noise(input + (number << 32));
   // In later rounds the inputs fall out of step, so that their settings meet in new ways.
   const size_t turn = number + (number / 4) * input;

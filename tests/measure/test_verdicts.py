@@ -63,3 +63,18 @@ def test_a_range_is_told_as_the_file_has_it(tmp_path):
     done = pippin_json("convert", source, "-o", tmp_path / "m.mlpackage", "--dim", "n=0..4")
     assert done["inputs"][0]["ranges"][1] == [1, 4]
     assert any("'x'" in notice and "starts at 1" in notice for notice in done["notices"])
+
+
+def test_a_vast_input_is_not_seeded(tmp_path):
+    graph = "(float[1073741824] x) => (float[1] y) { y = ReduceMax(x) }"
+    source, written = save_model(tmp_path / "m.onnx", graph), tmp_path / "m.mlpackage"
+    assert "it takes a tensor of more than" in " ".join(pippin.convert(source, written).notices)
+    with pytest.raises(pippin.Error, match="too large to be seeded"):
+        pippin.verify(source, written)
+
+
+@pytest.mark.parametrize("extension", ["mlpackage", "mlmodel", "aimodel", "onnx"])
+def test_a_converted_model_with_renamed_ports_is_a_source_too(product, tmp_path, extension):
+    first = pippin.convert(product, tmp_path / "a.mlpackage", rename={"x": "rows", "y": "sums"})
+    second = pippin.convert(first.path, tmp_path / f"b.{extension}", verify=True)
+    assert [port.name for port in second.inputs] == ["rows"]
