@@ -19,7 +19,7 @@ target_precompile_headers(pippin_graph_headers PRIVATE
   <base/lists.h> <ir/model.h> <ir/rewriter.h> <ops/elementwise.h> <ops/shape.h>)
 
 # Compiles the files as one translation unit, so that they share the instances of templates. That
-# takes a third of the time. CMake's own unity files hold absolute paths, which defeat ccache.
+# halves the time of a build. CMake's own unity files hold absolute paths, which defeat ccache.
 function(pippin_join_sources target root)
   set(includes "")
   foreach(source ${ARGN})
