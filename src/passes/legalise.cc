@@ -27,11 +27,13 @@ class Legaliser {
  public:
   explicit Legaliser(const Target& target) : target_(target) {}
 
+  bool takes(const Graph& graph) const { return objections(graph).empty(); }
+
   std::vector<Obstacle> run(Graph& graph) {
-    if (objections(graph).empty()) return {};
+    if (takes(graph)) return {};
     const auto step = [this](const Node& node) { return lower(node); };
     for (int round = 0; round < kMostRounds; ++round) {
-      if (!apply_rule(graph, folder(), step) || objections(graph).empty()) break;
+      if (!apply_rule(graph, folder(), step) || takes(graph)) break;
     }
     for (int round = 0; lowered_ && round < kMostRounds && apply_rule(graph, folder(), simplify);
          ++round) {
@@ -88,6 +90,8 @@ class Legaliser {
 };
 
 }  // namespace
+
+bool is_legal(const Graph& graph, const Target& target) { return Legaliser(target).takes(graph); }
 
 std::vector<Obstacle> legalise(Graph& graph, const Target& target) {
   return Legaliser(target).run(graph);

@@ -125,6 +125,7 @@ class ProgramBackend : public Backend {
   Obstacles legalise_without_detours(Graph& graph) const {
     if (!tuner_.uses_halves()) return legalise(graph, target());
     avoid_detours(graph, target());
+    if (is_legal(graph, target())) return {};
     Obstacles obstacles = legalise(graph, target());
     if (!obstacles.empty()) return obstacles;
     avoid_detours(graph, target());  // Spelling an op out makes further ones.

@@ -1,6 +1,7 @@
 #include "formats/coreml/program/read/listing.h"
 
-#include "base/hash_map.h"
+#include <unordered_map>
+
 #include "base/lists.h"
 #include "formats/coreml/container/description.h"
 #include "formats/coreml/container/package.h"
@@ -43,7 +44,7 @@ class Lister {
   /// An op that gives one of `outputs` is marked so.
   void add_block(const Message& block, const std::vector<std::string>& outputs) {
     define(block.messages(mil::block::kInputs));
-    for (const Message& operation : block.messages(mil::block::kOperations)) add(operation);
+    for (const Bytes operation : block.payloads(mil::block::kOperations)) add(Message(operation));
     for (const std::string& name : outputs) mark_as_output(values_[name]);
   }
 
@@ -89,7 +90,7 @@ class Lister {
   }
 
   std::deque<ListedOp>& ops_;
-  HashMap<std::string, Operand> values_;
+  std::unordered_map<std::string, Operand> values_;
 };
 
 }  // namespace

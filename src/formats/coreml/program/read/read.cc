@@ -1,6 +1,5 @@
 #include "formats/coreml/program/read/read.h"
 
-#include <set>
 #include <unordered_map>
 
 #include "base/lists.h"
@@ -86,12 +85,10 @@ class FunctionReader {
       find(name).declared = declared;
     }
     count_ops(block, 0);
-    for (const Message& operation : block.messages(mil::block::kOperations))
-      read_operation(operation);
+    read_operations(block);
     for (const Port& port : description.signature.inputs) {
       require(scopes_.front().contains(port.name), "the function has no input '{}'", port.name);
-      require(!strict_ || used_.contains(port.name), "rule 7: no op reads the input '{}'",
-              port.name);
+      require(!strict_ || find(port.name).is_used, "rule 7: no op reads the input '{}'", port.name);
     }
     const std::vector<std::string> names = block.strings(mil::block::kOutputs);
     Values results;
@@ -109,6 +106,7 @@ class FunctionReader {
     Value value;
     bool is_constant = false;
     bool is_cast_constant = false;
+    bool is_used = false;
     Type declared = {};
   };
 
@@ -137,7 +135,8 @@ class FunctionReader {
   /// Apart from reading, since a loop's blocks are read several times and a dead branch never.
   void count_ops(const Message& block, size_t depth) {
     refuse_unless(depth < kDeepestBlock, "blocks are nested more than {} deep", kDeepestBlock);
-    for (const Message& operation : block.messages(mil::block::kOperations)) {
+    for (const Bytes bytes : block.payloads(mil::block::kOperations)) {
+      const Message operation(bytes);
       const std::string type = operation.string(mil::operation::kType);
       if (type != "const") ++model_.model().op_counts[type];
       for (const Message& inner : operation.messages(mil::operation::kBlocks))
@@ -158,11 +157,17 @@ class FunctionReader {
     return *variable;
   }
 
-  void define(const std::string& name, Value value, bool is_constant = false) {
+  const Variable& use(const std::string& name) {
+    Variable& variable = find(name);
+    variable.is_used = true;
+    return variable;
+  }
+
+  Variable& define(const std::string& name, Value value, bool is_constant = false) {
     require(!strict_ || is_legal_name(name), "rule 6: '{}' is not a legal name", name);
     const bool is_new = strict_ ? find_or_null(name) == nullptr : !scopes_.back().contains(name);
     require(is_new, "rule 6: '{}' is defined twice", name);
-    scopes_.back()[name] = {value, is_constant};
+    return scopes_.back()[name] = {value, is_constant};
   }
 
   Values read_block(const Message& block, const Values& inputs) {
@@ -175,14 +180,13 @@ class FunctionReader {
     try {
       for (size_t i = 0; i < inputs.size(); ++i)
         define(parameters[i].string(mil::named_value_type::kName), inputs[i]);
-      for (const Message& operation : block.messages(mil::block::kOperations))
-        read_operation(operation);
+      read_operations(block);
       for (const std::string& name : block.strings(mil::block::kOutputs)) {
-        used_.insert(name);
-        const Type& declared = find(name).declared;
+        const Variable& variable = use(name);
+        const Type& declared = variable.declared;
         require(!strict_ || !declared.is_ranked() || !contains(declared.shape(), Dim(0)),
                 "rule 4: a block gives '{}', which is empty", name);
-        results.push_back(find(name).value);
+        results.push_back(variable.value);
       }
     } catch (const Error&) {
       scopes_.pop_back();
@@ -202,9 +206,7 @@ class FunctionReader {
               b_.constant(constants_.read(binding.message(mil::binding::kValue))));
           continue;
         }
-        const std::string name = binding.string(mil::binding::kName);
-        used_.insert(name);
-        const Variable& variable = find(name);
+        const Variable& variable = use(binding.string(mil::binding::kName));
         argument.values.push_back(variable.value);
         argument.is_constant = argument.is_constant && variable.is_constant;
         argument.is_cast_constant = variable.is_cast_constant;
@@ -225,6 +227,12 @@ class FunctionReader {
             op.input("input").type());
     const Message state = entry_named(message, mil::operation::kInputs, "input", "argument");
     find(state.message(mil::argument::kArguments).string(mil::binding::kName)).value = data;
+  }
+
+  /// One at a time, since a block can have very many.
+  void read_operations(const Message& block) {
+    for (const Bytes operation : block.payloads(mil::block::kOperations))
+      read_operation(Message(operation));
   }
 
   void read_operation(const Message& message) {
@@ -258,14 +266,14 @@ class FunctionReader {
     const auto stand_in = [&] {
       return Opaque{"coreml", op.type, std::string(as_text(message.raw())), op.declared};
     };
-    const Values results = import_or_opaque(
-        b_, operands, [&] { return import_operation(op); }, stand_in);
+    const Values results =
+        import_or_opaque(b_, operands, [&] { return import_operation(op); }, stand_in);
     if (op.type == "classify")
       model_.model().signature.labels = op.input("classes").tensor("the classes");
     for (size_t i = 0; i < names.size(); ++i) {
-      define(names[i], results[i], op.type.starts_with("const"));
-      find(names[i]).declared = op.declared[i];
-      find(names[i]).is_cast_constant =
+      Variable& variable = define(names[i], results[i], op.type.starts_with("const"));
+      variable.declared = op.declared[i];
+      variable.is_cast_constant =
           op.type == "cast" && op.has("x") && op.arguments.at("x").is_constant;
       if (op.type != "const") model_.name(results[i], names[i], scopes_.size() > 1);
     }
@@ -278,7 +286,6 @@ class FunctionReader {
   bool strict_;
   bool has_classified_ = false;
   std::vector<std::unordered_map<std::string, Variable>> scopes_;
-  std::set<std::string> used_;
 };
 
 }  // namespace
