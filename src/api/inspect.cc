@@ -14,11 +14,11 @@ namespace pippin {
 namespace {
 
 int64_t weight_bytes(const Graph& graph) {
-  int64_t bits = 0;
+  std::vector<Constant> constants;
   for_each_node(graph, [&](const Node& node) {
-    if (const auto* op = node.as<Const>()) bits += op->value.size() * bit_width(op->value.dtype());
+    if (const auto* op = node.as<Const>()) constants.push_back(op->value);
   });
-  return bits / 8;
+  return Constant::stored_bytes(std::move(constants));
 }
 
 /// A file's name, for the format that suits the system.

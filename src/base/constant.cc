@@ -5,6 +5,7 @@
 #include <cmath>
 #include <mutex>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "base/checked.h"
 #include "base/hash_map.h"
@@ -51,6 +52,7 @@ struct Constant::Source {
   FileRef file = {};
   Bytes bytes = {};
   std::function<Tensor()> make = {};
+  std::vector<Constant> ingredients = {};
   int depth = 0;
 
   /// One for the same bytes however often they are read, so that their constants are equal.
@@ -92,10 +94,34 @@ Constant Constant::mapped(DType dtype, Shape shape, FileRef file, Bytes bytes) {
   return {dtype, std::move(shape), Source::of_mapped(dtype, std::move(file), bytes)};
 }
 
-Constant Constant::deferred(DType dtype, Shape shape, std::function<Tensor()> make, int depth) {
+Constant Constant::deferred(DType dtype, Shape shape, std::function<Tensor()> make,
+                            std::vector<Constant> ingredients) {
   if (element_count(shape) <= kSmallElements) return make().reshaped(std::move(shape));
-  Source source{.dtype = dtype, .make = std::move(make), .depth = depth};
+  int deepest = 0;
+  for (const Constant& ingredient : ingredients) deepest = std::max(deepest, ingredient.depth());
+  Source source{.dtype = dtype,
+                .make = std::move(make),
+                .ingredients = std::move(ingredients),
+                .depth = deepest + 1};
   return {dtype, std::move(shape), std::make_shared<Source>(std::move(source))};
+}
+
+Constant Constant::unpacked(DType dtype, Shape shape, FileRef file, Bytes packed,
+                            std::function<Tensor()> make) {
+  const Constant bytes = mapped(DType::kUInt8, {std::ssize(packed)}, std::move(file), packed);
+  return deferred(dtype, std::move(shape), std::move(make), {bytes});
+}
+
+int64_t Constant::stored_bytes(std::vector<Constant> constants) {
+  std::unordered_set<const Source*> seen;
+  int64_t bits = 0;
+  for (size_t i = 0; i < constants.size(); ++i) {
+    const Source& source = *constants[i].source_;
+    if (!seen.insert(&source).second) continue;
+    if (source.ingredients.empty()) bits += constants[i].size() * bit_width(source.dtype);
+    constants.insert(constants.end(), source.ingredients.begin(), source.ingredients.end());
+  }
+  return bits / 8;
 }
 
 int Constant::depth() const { return source_->depth; }
@@ -116,14 +142,13 @@ Constant Constant::cast(DType dtype) const {
     return result;
   }
   const auto load_rounded = [*this] { return load(); };
-  return deferred(dtype_, shape_, load_rounded, depth() + 1).cast(dtype);
+  return deferred(dtype_, shape_, load_rounded, {*this}).cast(dtype);
 }
 
 Constant Constant::transposed() const {
   if (source_rows_ != 0 && source_rows_ != shape_.at(1)) {
-    return deferred(
-               dtype_, shape_, [*this] { return load(); }, depth() + 1)
-        .transposed();
+    const auto load_turned = [*this] { return load(); };
+    return deferred(dtype_, shape_, load_turned, {*this}).transposed();
   }
   Constant result = reshaped({shape_.at(1), shape_.at(0)});
   if (size() == 0) return result;

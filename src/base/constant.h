@@ -16,14 +16,21 @@ class Constant {
   Constant(const Tensor& tensor);  // NOLINT(google-explicit-constructor)
   /// `bytes` lie in `file`, at any alignment. Their length must suit the type and shape.
   static Constant mapped(DType dtype, Shape shape, FileRef file, Bytes bytes);
-  /// `make` is called, on any thread, whenever the elements are needed. `depth` counts the recipes
-  /// that one such call runs in a row.
-  static Constant deferred(DType dtype, Shape shape, std::function<Tensor()> make, int depth = 1);
+  /// `make` is called, on any thread, whenever the elements are needed. `ingredients` are the
+  /// constants that it reads.
+  static Constant deferred(DType dtype, Shape shape, std::function<Tensor()> make,
+                           std::vector<Constant> ingredients = {});
+  /// A recipe that widens `packed`, which lie in `file`, to whole elements.
+  static Constant unpacked(DType dtype, Shape shape, FileRef file, Bytes packed,
+                           std::function<Tensor()> make);
+  /// What these take as they are stored, before any cast or recipe. What they share counts once.
+  static int64_t stored_bytes(std::vector<Constant> constants);
 
   DType dtype() const { return dtype_; }
   const Shape& shape() const { return shape_; }
   int64_t size() const { return element_count(shape_); }
   int64_t byte_count() const { return size() * byte_size(dtype_); }
+  /// How many recipes run in a row when it is loaded.
   int depth() const;
 
   /// These are free until the elements are needed.

@@ -107,12 +107,15 @@ Values fold(const Node& node, const Folder& folder, Wholes& wholes) {
   if (node.op.has(kNeverFolded)) return {};
 
   Operands operands;
+  std::vector<Constant> ingredients;
   int depth = 0;
   for (const Value input : node.inputs) {
     if (input && input.constant() == nullptr) return {};
     operands.emplace_back();
-    if (input) operands.back() = [constant = *input.constant()] { return constant.load(); };
-    if (input) depth = std::max(depth, input.constant()->depth());
+    if (!input) continue;
+    const Constant& constant = ingredients.emplace_back(*input.constant());
+    operands.back() = [constant] { return constant.load(); };
+    depth = std::max(depth, constant.depth());
   }
   for (const ValueData& result : node.results) {
     if (!result.type.is_tensor()) return {};
@@ -135,7 +138,7 @@ Values fold(const Node& node, const Folder& folder, Wholes& wholes) {
       const auto recipe = [op = node.op, operands, evaluate = folder.evaluate] {
         return evaluate(op, load_all(operands)).front();
       };
-      return {b.constant(Constant::deferred(first.dtype(), shape, recipe, depth + 1))};
+      return {b.constant(Constant::deferred(first.dtype(), shape, recipe, std::move(ingredients)))};
     }
   }
   Values results;

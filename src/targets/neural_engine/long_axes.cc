@@ -32,7 +32,7 @@ Constant rows_of(const Constant& whole, int64_t first, int64_t last) {
     });
     return rows;
   };
-  return Constant::deferred(whole.dtype(), shape, copy_rows, whole.depth() + 1);
+  return Constant::deferred(whole.dtype(), shape, copy_rows, {whole});
 }
 
 /// The constant that has one entry for each of the weights.

@@ -38,7 +38,7 @@ Constant unpacked(const FileRef& file, Bytes bytes, const StoredType& type) {
       checked_add(checked_mul(element_count(type.shape), type.element.bits), 7) / 8;
   require(std::ssize(bytes) == needed, "a tensor {}{} needs {} bytes, but has {}",
           type.element.dtype, type.shape, needed, bytes.size());
-  return Constant::deferred(type.element.dtype, type.shape, [file, bytes, type] {
+  return Constant::unpacked(type.element.dtype, type.shape, file, bytes, [file, bytes, type] {
     Tensor elements(type.element.dtype, type.shape);
     const bool is_signed = is_integer(elements.dtype()) && !is_unsigned(elements.dtype());
     unpack_bits(bytes, type.element.bits, is_signed, elements.mutable_bytes());

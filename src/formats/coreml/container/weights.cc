@@ -190,7 +190,7 @@ Constant packed_constant(const FileRef& file, Bytes bytes, DType dtype, int bits
   require(length == std::ssize(bytes), "a tensor {}{} needs {} bytes, but has {}", dtype, shape,
           length, bytes.size());
   if (bits >= 8) return Constant::mapped(dtype, shape, file, bytes);
-  return Constant::deferred(dtype, shape, [file, bytes, dtype, bits, shape] {
+  return Constant::unpacked(dtype, shape, file, bytes, [file, bytes, dtype, bits, shape] {
     Tensor elements(dtype, shape);
     unpack_bits(bytes, bits, !is_unsigned(dtype), elements.mutable_bytes());
     file->release(bytes);

@@ -194,12 +194,12 @@ Constant sparse_data(const TensorView& tensor, FileRef file, Bytes bytes, Sparsi
   refuse_unless(is_number(tensor.dtype), "sparse tensors of {} are not supported", tensor.dtype);
   const TensorView list{.dtype = tensor.dtype,
                         .shape = {std::ssize(bytes) * 8 / bit_width(tensor.dtype)}};
-  const auto densify = [leaves = dense_data(list, std::move(file), bytes),
-                        sparsity = std::move(sparsity), shape = tensor.shape] {
+  const Constant leaves = dense_data(list, std::move(file), bytes);
+  const auto densify = [leaves, sparsity = std::move(sparsity), shape = tensor.shape] {
     const Tensor loaded = leaves.load();
     return Densifier(sparsity, loaded, shape).run();
   };
-  return Constant::deferred(tensor.dtype, tensor.shape, densify);
+  return Constant::deferred(tensor.dtype, tensor.shape, densify, {leaves});
 }
 
 }  // namespace pippin::tflite

@@ -25,7 +25,7 @@ Constant unpacked_levels(const FileRef& file, Bytes packed, int64_t bits, const 
   require(needed <= std::ssize(packed), "weights {} of {} bits need {} bytes, but have {}", shape,
           bits, needed, packed.size());
   if (bits == 8) return Constant::mapped(DType::kUInt8, shape, file, packed.first(needed));
-  return Constant::deferred(DType::kUInt8, shape, [file, packed, bits, shape] {
+  return Constant::unpacked(DType::kUInt8, shape, file, packed, [file, packed, bits, shape] {
     Tensor levels(DType::kUInt8, shape);
     for (int64_t i = 0; i < levels.size(); ++i) {
       const int64_t byte = i * bits / 8;

@@ -74,7 +74,7 @@ Value unpacked(const Operation& op, std::string_view name, int bits) {
     unpack_bits(source.load().bytes(), bits, false, fields.mutable_bytes());
     return fields;
   };
-  return op.b.constant(Constant::deferred(DType::kUInt8, shape, unpack, packed->depth() + 1));
+  return op.b.constant(Constant::deferred(DType::kUInt8, shape, unpack, {*packed}));
 }
 
 /// `tables` is [groups along each axis of `indices`..., entries, vector size].
