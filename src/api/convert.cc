@@ -45,12 +45,7 @@ class Job {
     module_ = adopted ? Module(std::move(*adopted))
                       : load_functions(source_, request_.selection, request_.edits,
                                        backend_->holds_functions());
-    if (module_.functions.size() > 1 && !backend_->holds_functions())
-      return {
-          {"the model",
-           fmt::format(
-               "it has several functions, which need a package for ios18 or later; {} picks one",
-               Option{"signature"})}};
+    if (module_.functions.size() > 1 && !backend_->holds_functions()) return {too_many_functions()};
     std::vector<Function> functions;
     const Pass check_samples{
         "check-samples", [&](const Module& module) {
@@ -112,6 +107,14 @@ class Job {
   }
 
  private:
+  Obstacle too_many_functions() const {
+    const std::string advice = request_.edits.state
+                                   ? ", as state does"
+                                   : fmt::format("; {} picks one", Option{"signature"});
+    return {"the model",
+            "it has several functions, which need a package for ios18 or later" + advice};
+  }
+
   bool compresses() const { return !to_string(request_.target.numerics.weights).empty(); }
 
   void tell_of_unused_checks(Conversion& done) const {

@@ -61,10 +61,14 @@ Inspection inspect(const ModelFile& file, const Request& asked) {
   if (!listing.drawing.empty())
     require_writable(listing.drawing, chain(file.files().paths(), request.files_read));
   tidy(model.graph);
-  Inspection found{
-      model.format,    model.signature,           model.metadata,
-      model.op_counts, weight_bytes(model.graph), chain(request.notices, model.notices),
-      model.functions};
+  Inspection found{model.format,
+                   model.signature,
+                   model.metadata,
+                   model.op_counts,
+                   weight_bytes(model.graph),
+                   chain(request.notices, model.notices),
+                   model.functions,
+                   model.function};
   found.obstacles = opaque_nodes(model.graph);
   if (listing.values) {
     found.values.emplace();

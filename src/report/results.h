@@ -32,6 +32,7 @@ struct Inspection {
   int64_t weight_bytes = 0;
   std::vector<std::string> notices = {};
   std::vector<std::string> functions = {};
+  std::string function = {};  ///< The one that is described.
   std::optional<std::vector<std::pair<std::string, Type>>> values = {};
   std::string text = {};
   std::string target = {};

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "base/lists.h"
+#include "base/option.h"
 #include "report/summary.h"
 
 namespace pippin {
@@ -63,8 +64,12 @@ std::vector<Obstacle> abridged(const std::vector<Obstacle>& all) {
   return shown;
 }
 
-std::string functions_text(const std::vector<std::string>& functions) {
-  return functions.size() > 1 ? fmt::format("Functions: {}\n", join(functions)) : "";
+/// `shown` is the function whose interface follows, or empty for the default.
+std::string functions_text(const std::vector<std::string>& functions, const std::string& shown) {
+  if (functions.size() < 2) return {};
+  return fmt::format("Functions: {}\nThe function {} (inspect shows another with {})\n",
+                     join(functions), shown.empty() ? functions.front() : shown,
+                     Option{"signature"});
 }
 
 std::string precision_text(const PrecisionReport& report) {
@@ -213,7 +218,7 @@ std::string to_text(const Conversion& conversion) {
                                  format_bytes(conversion.bytes)};
   std::erase(words, "");
   std::string text = fmt::format("Wrote {} ({})\n", conversion.output, join(words));
-  text += functions_text(conversion.functions) + interface_text(conversion.signature);
+  text += functions_text(conversion.functions, "") + interface_text(conversion.signature);
   if (facts.precision_report) text += precision_text(*facts.precision_report);
   if (facts.compression) text += compression_text(*facts.compression);
   if (conversion.placement) text += placement_text(*conversion.placement);
@@ -245,8 +250,8 @@ std::string to_text(const Verification& verification) {
 std::string to_text(const Inspection& inspection) {
   std::string text =
       fmt::format("{}, {} of weights\n", inspection.format, format_bytes(inspection.weight_bytes));
-  text += functions_text(inspection.functions) + interface_text(inspection.signature) +
-          metadata_text(inspection.metadata) + "Ops\n";
+  text += functions_text(inspection.functions, inspection.function) +
+          interface_text(inspection.signature) + metadata_text(inspection.metadata) + "Ops\n";
   for (const auto& [op, count] : inspection.op_counts)
     text += fmt::format("  {:>6}  {}\n", count, op);
   if (inspection.values) {

@@ -77,8 +77,8 @@ class Chooser {
               dim_names_.empty() ? "none" : join(dim_names_));
     }
     require(missing_options_.empty(),
-            "the model leaves sizes free; give each as a number or a range LO..HI:\n  {}{}{}",
-            join(missing_options_, " "), options_by_name(), advice_for_decoders());
+            "the model leaves sizes free; give each as a number or a range LO..HI:\n  {}{}",
+            join(ways_to_settle(), "\nor\n  "), advice_for_decoders());
     model.notices = chain(notices_, model.notices);
     for (Port& port : model.signature.inputs) {
       if (const auto listed = lists_.find(port.name); listed != lists_.end())
@@ -165,13 +165,17 @@ class Chooser {
                        Option{"state", "512"}, Option{"chunk", "1,64"});
   }
 
-  /// The other way to settle the free sizes, where each has a name.
-  std::string options_by_name() const {
-    if (free_names_.contains("")) return {};
-    std::string options;
+  /// By input, unless there are many. By name, if each free size has one.
+  std::vector<std::string> ways_to_settle() const {
+    constexpr size_t kMostInputs = 8;
+    const std::string by_input = join(missing_options_, " ");
+    if (free_names_.contains("")) return {by_input};
+    std::vector<std::string> options;
+    options.reserve(free_names_.size());
     for (const std::string& name : free_names_)
-      options += fmt::format(" {}", Option{"dim", "SIZE", name});
-    return "\nor\n " + options;
+      options.push_back(to_string(Option{"dim", "SIZE", name}));
+    if (missing_options_.size() > kMostInputs) return {join(options, " ")};
+    return {by_input, join(options, " ")};
   }
 
   Type settled_type(const Port& port) {

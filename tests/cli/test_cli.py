@@ -105,6 +105,36 @@ def test_a_free_size_shows_the_flag(tmp_path):
     assert "--dim n=SIZE" in message
 
 
+def test_many_free_inputs_show_only_the_names_of_their_sizes(tmp_path):
+    names = [f"x{i}" for i in range(20)]
+    inputs = ", ".join(f"float[2,n] {name}" for name in names)
+    graph = f"({inputs}) => (float[2,n] y) {{ y = Sum({', '.join(names)}) }}"
+    model = save_model(tmp_path / "m.onnx", graph)
+    message = refusal(BAD_INPUT, "convert", model, "-o", tmp_path / "m.mlpackage")
+    assert "--dim n=SIZE" in message
+    assert "--shape" not in message
+
+
+@pytest.mark.parametrize("extension", ["mlpackage", "mlmodel", "aimodel"])
+@pytest.mark.parametrize(
+    ("flag", "bits"),
+    [
+        ("--precision=fp32", 32),
+        ("--precision=fp16", 16),
+        ("--weights=int8", 8),
+        ("--weights=palette4", 4),
+        ("--weights=palette2", 2),
+    ],
+)
+def test_inspect_counts_weights_as_they_are_stored(tmp_path, extension, flag, bits):
+    weights = np.random.default_rng(0).normal(size=(1024, 256)).astype(np.float32)
+    graph = "(float[1,1024] x) => (float[1,256] y) { y = MatMul(x, w) }"
+    output = tmp_path / f"m.{extension}"
+    pippin("convert", save_model(tmp_path / "m.onnx", graph, w=weights), "-o", output, flag)
+    counted = pippin_json("inspect", output)["weight_bytes"]
+    assert counted == pytest.approx(weights.size * bits / 8, rel=0.03)
+
+
 def test_all_unsupported_nodes_are_listed(tmp_path):
     graph = "(float[2] x) => (float[2] y, float[2] z) { y = own.First(x) z = own.Second(x) }"
     model = onnx.load(save_model(tmp_path / "m.onnx", graph))

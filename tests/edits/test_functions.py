@@ -87,11 +87,20 @@ def test_a_decoder_without_state_is_told_of_it(decoder, tmp_path):
         pippin.convert(decoder, tmp_path / "m.mlpackage")
 
 
+def test_chunks_are_refused_for_a_system_without_state(decoder, tmp_path):
+    with pytest.raises(pippin.UnsupportedError, match="ios18 or later, as state does"):
+        pippin.convert(decoder, tmp_path / "m.mlpackage", state=8, chunk=[1, 4], target="ios17")
+
+
 def test_an_encoder_fills_the_state_of_its_decoder(tmp_path):
     folder, package = tiny.save_encoder_decoder(tmp_path / "export"), tmp_path / "m.mlpackage"
     done = pippin.convert(folder, package, state=24, chunk=[1, 4], dims={"frames": 10}, verify=True)
     assert done.json["functions"] == ["encoder", "decoder_chunk_4", "decoder_chunk_1"]
     assert has_only_fixed_shapes(package) and pippin.verify(folder, package).passed
+    assert "The function encoder " in str(done)
+    assert "The function decoder_chunk_1 " in str(
+        pippin.inspect(package, signature="decoder_chunk_1")
+    )
     functions = coremltools.utils.load_spec(str(package)).description.functions
     assert len({tuple(sorted(state.name for state in f.state)) for f in functions}) == 1
     model = pippin.load(package)
