@@ -266,8 +266,8 @@ class FunctionReader {
     const auto stand_in = [&] {
       return Opaque{"coreml", op.type, std::string(as_text(message.raw())), op.declared};
     };
-    const Values results =
-        import_or_opaque(b_, operands, [&] { return import_operation(op); }, stand_in);
+    const Values results = import_or_opaque(
+        b_, operands, [&] { return import_operation(op); }, stand_in);
     if (op.type == "classify")
       model_.model().signature.labels = op.input("classes").tensor("the classes");
     for (size_t i = 0; i < names.size(); ++i) {
