@@ -135,6 +135,17 @@ def test_inspect_counts_weights_as_they_are_stored(tmp_path, extension, flag, bi
     assert counted == pytest.approx(weights.size * bits / 8, rel=0.03)
 
 
+def test_inspect_counts_sparse_weights_as_they_are_stored(tmp_path):
+    graph = "(float[1,100] x) => (float[1,100] y) { y = MatMul(x, w) }"
+    path = save_model(tmp_path / "m.onnx", graph)
+    values, indices = np.ones(100, np.float32), np.arange(100, dtype=np.int64) * 101
+    parts = onnx.numpy_helper.from_array(values, "w"), onnx.numpy_helper.from_array(indices)
+    model = onnx.load(path)
+    model.graph.sparse_initializer.append(helper.make_sparse_tensor(*parts, [100, 100]))
+    onnx.save(model, path)
+    assert pippin_json("inspect", path)["weight_bytes"] == values.nbytes + indices.nbytes
+
+
 def test_all_unsupported_nodes_are_listed(tmp_path):
     graph = "(float[2] x) => (float[2] y, float[2] z) { y = own.First(x) z = own.Second(x) }"
     model = onnx.load(save_model(tmp_path / "m.onnx", graph))

@@ -64,13 +64,14 @@ Tensor from_low_bits(Bytes bytes, const Shape& shape, Element element) {
 Constant repeated(const Tensor& element, const Shape& shape) {
   refuse_unless(element_count(shape) <= kLargestSplat, "a constant of shape {} is too large",
                 shape);
-  return Constant::deferred(element.dtype(), shape, [element, shape] {
+  const auto fill = [element, shape] {
     Tensor all(element.dtype(), shape);
     const Bytes one = element.bytes();
     for (int64_t i = 0; i < all.size(); ++i)
       std::ranges::copy(one, all.mutable_bytes().begin() + i * std::ssize(one));
     return all;
-  });
+  };
+  return Constant::deferred(element.dtype(), shape, fill, {element});
 }
 
 }  // namespace

@@ -155,14 +155,15 @@ Constant TensorReader::sparse(const wire::Message& tensor) {
     positions[i / bounds.size()] = positions[i / bounds.size()] * bound + coordinates[i];
   }
   require(element_count(shape) > 0 || positions.empty(), "an empty sparse tensor has values");
-  return Constant::deferred(values.dtype(), shape, [=] {
+  const auto densify = [=] {
     Tensor whole = Tensor::zeros(values.dtype(), shape);
     const int64_t width = byte_size(values.dtype());
     for (size_t i = 0; i < positions.size(); ++i) {
       std::memcpy(&whole.mutable_bytes()[positions[i] * width], &values.bytes()[i * width], width);
     }
     return whole;
-  });
+  };
+  return Constant::deferred(values.dtype(), shape, densify, {values, indices});
 }
 
 }  // namespace pippin::onnx
