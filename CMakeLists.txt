@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(pippin VERSION 0.1.0 LANGUAGES CXX)
+project(pippin VERSION 0.2.0 LANGUAGES CXX)
 
 option(PIPPIN_TESTS "Build the unit tests" ON)
 option(PIPPIN_FUZZER "Build the fuzzer, which needs clang" OFF)
@@ -23,7 +23,7 @@ if(CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
 endif()
 
 include(cmake/dependencies.cmake)
-include(cmake/rooms.cmake)
+include(cmake/folders.cmake)
 add_subdirectory(python)
 include(cmake/install.cmake)
 if(PIPPIN_TESTS)

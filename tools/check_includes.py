@@ -1,4 +1,4 @@
-"""Checks that each folder under src/ includes only the rooms that its CMakeLists.txt uses."""
+"""Checks that each folder under src/ includes only the folders that its CMakeLists.txt uses."""
 
 import re
 import sys
@@ -7,25 +7,25 @@ from pathlib import Path, PurePosixPath
 SOURCE = Path(__file__).resolve().parent.parent / "src"
 
 
-def declared_uses(room: str) -> list[str]:
-    text = (SOURCE / room / "CMakeLists.txt").read_text()
-    match = re.search(r"pippin_room\([^)]*?USES(.*?)(LIBRARIES|\))", text, re.DOTALL)
+def declared_uses(folder: str) -> list[str]:
+    text = (SOURCE / folder / "CMakeLists.txt").read_text()
+    match = re.search(r"pippin_folder\([^)]*?USES(.*?)(LIBRARIES|\))", text, re.DOTALL)
     return match[1].split() if match else []
 
 
-def reachable(room: str) -> set[str]:
-    return {room}.union(*(reachable(used) for used in declared_uses(room)))
+def reachable(folder: str) -> set[str]:
+    return {folder}.union(*(reachable(used) for used in declared_uses(folder)))
 
 
-def design_faults(room: str, allowed: set[str]) -> list[str]:
+def design_faults(folder: str, allowed: set[str]) -> list[str]:
     """A format knows no other format and no kernel, and never both reads and writes."""
-    parts = room.split("/")
+    parts = folder.split("/")
     if parts[0] != "formats":
         return []
     family = ("base", "wire", "ir", "ops", f"formats/{parts[1]}")
-    faults = [f"{room} may not use {other}" for other in allowed if not other.startswith(family)]
+    faults = [f"{folder} may not use {other}" for other in allowed if not other.startswith(family)]
     if {"read", "write"} <= {part for other in allowed for part in other.split("/")}:
-        faults.append(f"{room} uses both a reader and a writer")
+        faults.append(f"{folder} uses both a reader and a writer")
     return faults
 
 
@@ -39,12 +39,12 @@ def include_faults(path: Path, allowed: set[str]) -> list[str]:
 
 
 def main() -> int:
-    rooms = sorted(str(p.parent.relative_to(SOURCE)) for p in SOURCE.rglob("CMakeLists.txt"))
+    folders = sorted(str(p.parent.relative_to(SOURCE)) for p in SOURCE.rglob("CMakeLists.txt"))
     faults = []
-    for room in rooms:
-        allowed = reachable(room)
-        faults += design_faults(room, allowed)
-        for path in sorted((SOURCE / room).iterdir()):
+    for folder in folders:
+        allowed = reachable(folder)
+        faults += design_faults(folder, allowed)
+        for path in sorted((SOURCE / folder).iterdir()):
             if path.suffix in (".h", ".cc", ".mm"):
                 faults += include_faults(path, allowed)
     for fault in faults:

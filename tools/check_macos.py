@@ -73,7 +73,7 @@ def compiler(prefix: Path, folder: Path) -> str:
 
 def precompiled_headers() -> str:
     listed = re.search(
-        r"target_precompile_headers\([^)]*", (ROOT / "cmake/rooms.cmake").read_text()
+        r"target_precompile_headers\([^)]*", (ROOT / "cmake/folders.cmake").read_text()
     )
     assert listed is not None
     return "".join(f"#include {name}\n" for name in re.findall(r"<\S+>", listed[0]))

@@ -9,8 +9,8 @@
 #include "base/option.h"
 #include "base/output.h"
 #include "edits/functions.h"
-#include "measure/samples.h"
 #include "report/report.h"
+#include "verification/inputs/samples.h"
 
 namespace pippin {
 namespace {
@@ -36,7 +36,7 @@ class Job {
   }
 
   const Backend& backend() const { return *backend_; }
-  const std::vector<std::string>& notices() const { return notices_; }
+  const Notices& notices() const { return notices_; }
   Module& module() { return module_; }
 
   Obstacles compile() {
@@ -51,17 +51,13 @@ class Job {
         "check-samples", [&](const Module& module) {
           for (const Model& model : module.functions)
             functions.push_back({model.function, "", model.signature.inputs});
-          require_samples_fit(request_.probes().samples, {functions, module.main().metadata});
+          require_samples_fit(request_.probes().samples, {functions, module.manifest()});
           return Obstacles();
         }};
     const Passes passes =
         chain({interface_pass(request_.edits), check_samples}, backend_->passes());
     const Obstacles obstacles = run_passes(module_, passes, request_.trace, request_.progress);
-    for (const Model& function : module_.functions) {
-      for (const std::string& notice : function.notices) {
-        if (!contains(notices_, notice)) notices_.push_back(notice);
-      }
-    }
+    for (const Model& function : module_.functions) notices_.add(function.notices);
     return obstacles.empty() ? obstacles : chain(obstacles, backend_->advice());
   }
 
@@ -94,8 +90,8 @@ class Job {
       done.measurement = compare_models(whole, ModelFile(path), request_, Effort::kGlance);
       tell_of_measurement(*done.measurement, done);
     } catch (const Error& error) {
-      done.notices.push_back(
-          fmt::format("the written file's accuracy was not measured: {}", error.what()));
+      done.notices.add("not_measured", "the written file's accuracy was not measured: {}",
+                       error.what());
     }
   }
 
@@ -120,20 +116,21 @@ class Job {
   void tell_of_unused_checks(Conversion& done) const {
     for (const char* name : {"engine", "input", "inputs", "range"}) {
       if (request_.given.contains(name))
-        done.notices.push_back(fmt::format("nothing was run, so {} is not used; add {}",
-                                           Option{name}, Option{"verify"}));
+        done.notices.add("option_unused", "nothing was run, so {} is not used; add {}",
+                         Option{name}, Option{"verify"});
     }
   }
 
   static void tell_of_measurement(const Verification& measured, Conversion& done) {
     if (!measured.passed()) {
-      done.notices.push_back(
-          fmt::format("the written file does NOT agree with the source: {}; {} tells more",
-                      measured.first_problem(), Option{"verify"}));
+      done.notices.add("not_measured",
+                       "the written file does NOT agree with the source: {}; {} tells more",
+                       measured.first_problem(), Option{"verify"});
     } else if (measured.seeded) {
-      done.notices.push_back(fmt::format(
+      done.notices.add(
+          "seeded_inputs",
           "accuracy was measured on seeded inputs; real ones, given with {}, are a better test",
-          Option{"inputs"}));
+          Option{"inputs"});
     }
   }
 
@@ -141,7 +138,7 @@ class Job {
   Request request_;
   std::unique_ptr<Backend> backend_;
   Module module_;
-  std::vector<std::string> notices_;
+  Notices notices_;
   std::string too_large_to_run_;
 };
 

@@ -13,7 +13,7 @@ Conversion convert(const ModelFile& source, const Request& request);
 struct Outlook {
   std::string target;
   Obstacles obstacles;
-  std::vector<std::string> notices;
+  Notices notices;
   std::optional<Model> model = {};  ///< After the passes, if there are no obstacles.
   std::optional<Placement> placement = {};
 };

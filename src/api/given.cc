@@ -118,10 +118,10 @@ std::vector<ShapeRange> Given::shapes() const {
   return all;
 }
 
-size_t Given::place_among(const std::vector<std::string_view>& words) const {
-  const size_t place = std::ranges::find(words, lower_case(text()), lower_case) - words.begin();
-  require(place < words.size(), "expected one of {}, not '{}'", join(words), text());
-  return place;
+size_t Given::index_among(const std::vector<std::string_view>& words) const {
+  const size_t index = std::ranges::find(words, lower_case(text()), lower_case) - words.begin();
+  require(index < words.size(), "expected one of {}, not '{}'", join(words), text());
+  return index;
 }
 
 }  // namespace pippin

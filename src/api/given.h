@@ -36,11 +36,11 @@ struct Given {
   T one_of(std::initializer_list<std::pair<std::string_view, T>> meanings) const {
     std::vector<std::string_view> words;
     for (const auto& meaning : meanings) words.push_back(meaning.first);
-    return meanings.begin()[place_among(words)].second;
+    return meanings.begin()[index_among(words)].second;
   }
 
  private:
-  size_t place_among(const std::vector<std::string_view>& words) const;
+  size_t index_among(const std::vector<std::string_view>& words) const;
 };
 
 }  // namespace pippin

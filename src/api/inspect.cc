@@ -33,9 +33,7 @@ void add_outlook(const ModelFile& file, Request request, Inspection& found, Mode
   found.target = outlook.target;
   found.obstacles = outlook.obstacles;
   found.placement = outlook.placement;
-  for (const std::string& notice : outlook.notices) {
-    if (!contains(found.notices, notice)) found.notices.push_back(notice);
-  }
+  found.notices.add(outlook.notices);
   const bool shows_passes = request.listing.optimised || !request.trace.stop_after.empty();
   if (shows_passes && outlook.model) shown = std::move(*outlook.model);
 }
@@ -61,14 +59,10 @@ Inspection inspect(const ModelFile& file, const Request& asked) {
   if (!listing.drawing.empty())
     require_writable(listing.drawing, chain(file.files().paths(), request.files_read));
   tidy(model.graph);
-  Inspection found{model.format,
-                   model.signature,
-                   model.metadata,
-                   model.op_counts,
-                   weight_bytes(model.graph),
-                   chain(request.notices, model.notices),
-                   model.functions,
-                   model.function};
+  Inspection found{
+      model.format,    model.signature, model.metadata, model.op_counts, weight_bytes(model.graph),
+      request.notices, model.functions, model.function};
+  found.notices.add(model.notices);
   found.obstacles = opaque_nodes(model.graph);
   if (listing.values) {
     found.values.emplace();

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/option.h"
-#include "measure/bar.h"
+#include "verification/judge/bar.h"
 
 namespace pippin {
 namespace {
@@ -34,11 +34,9 @@ void settle_compression(Numerics& numerics) {
 
 /// What `verify` needs to know of a conversion later.
 void record_in_metadata(Request& request) {
-  std::map<std::string, std::string>& entries = request.edits.metadata.custom;
-  const std::string form = to_string(request.target.numerics.weights);
-  if (!form.empty()) entries[std::string(kWeightsKey)] = form;
+  request.edits.weights_form = to_string(request.target.numerics.weights);
   for (const auto& [name, binding] : request.selection.bindings) {
-    if (binding.is_list) entries[std::string(kBindingKeyPrefix) + name] = binding.list_text();
+    if (binding.is_list) request.edits.bound[name] = binding.list_text();
   }
 }
 
@@ -106,7 +104,7 @@ void check_features(Request& request, unsigned features) {
             : fmt::format("{} is for an output that ends in {}", Option{name},
                           extensions_with(row.needs));
     require(row.misfit == OptionRow::Misfit::kNotice, "{}", message);
-    request.notices.push_back(message + ", and is not used");
+    request.notices.add("option_unused", "{}, and is not used", message);
   }
 }
 

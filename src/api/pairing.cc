@@ -4,13 +4,13 @@
 
 #include "base/lists.h"
 #include "base/words.h"
-#include "data/chunking.h"
 #include "data/feeds.h"
+#include "decoders/caches.h"
+#include "decoders/chunking.h"
+#include "decoders/generation/stepping.h"
 #include "edits/carry.h"
-#include "engines/stepping.h"
 #include "ir/ports.h"
 #include "ops/random.h"
-#include "passes/caches.h"
 
 namespace pippin {
 namespace {
@@ -37,12 +37,6 @@ std::set<Random::Kind> kinds_of_draws(const Graph& graph) {
   return kinds;
 }
 
-/// Classical models, and networks before iOS 13, add and drop axes of size 1.
-bool has_exact_ranks(const Model& model) {
-  if (!model.format.starts_with("Core ML") || mentions(model.format, {"ml program"})) return true;
-  return mentions(model.format, {"neuralnetwork,"}) && !mentions(model.format, {"ios11", "ios12"});
-}
-
 /// For such a format: the free sizes are those that `given` has left.
 Shape with_sizes_of(const Dims& declared, const Shape& given) {
   if (std::ranges::equal(declared, given, may_equal)) return given;
@@ -64,18 +58,18 @@ Pairing::Pairing(const ModelFile& plain_source, const ModelFile& converted, Coun
                  const Request& request)
     : request_(request),
       functions_(std::move(functions)),
-      is_core_ml_(converted.format() == Format::kCoreMl) {
+      is_core_ml_(converted.format().has_no_empty_shapes) {
   Model written = converted.read({.strict = true, .entry = functions_.converted});
-  metadata_ = written.metadata;
+  manifest_ = written.manifest;
   all_inputs_ = written.signature.inputs;
   inputs_ = without_state(written.signature.inputs);
   outputs_ = without_state(written.signature.outputs);
   outputs_by_name_ = ByName<Port>(outputs_);
   is_stateful_ = keeps_state(written.signature);
-  const bool takes_steps = is_stateful_ && place_of(inputs_, kPastLength) < inputs_.size();
+  const bool takes_steps = is_stateful_ && index_of(inputs_, kPastLength) < inputs_.size();
   is_decoder_ = takes_steps && plain_source.outline().functions.empty();
-  has_exact_ranks_ = has_exact_ranks(written);
-  if (const std::optional<Chunking> chunking = Chunking::of(inputs_, metadata_)) {
+  has_exact_ranks_ = written.has_exact_ranks;
+  if (const std::optional<Chunking> chunking = Chunking::of(inputs_, manifest_)) {
     Dims shape = inputs_.front().type.shape();
     shape[chunking->axis] = Dim::fresh(1);
     written.signature.inputs.front().type = inputs_.front().type.with_shape(shape);
@@ -88,8 +82,8 @@ Pairing::Pairing(const ModelFile& plain_source, const ModelFile& converted, Coun
   const bool carries_already =
       !request.edits.carried.empty() || !plain_source.outline().functions.empty();
   const ModelFile source = with_interface_of(
-      with_carried_state(chosen, carries_already ? Carried() : recorded_pairs(metadata_)), written);
-  Model original = read_source(source, written.metadata);
+      with_carried_state(chosen, carries_already ? Carried() : manifest_.applied.carried), written);
+  Model original = read_source(source);
   const std::vector<std::string> names = cuts(original);
   if (!names.empty()) cut_at(original, names);
   tidy(original.graph);
@@ -128,7 +122,8 @@ Pairing::Pairing(const ModelFile& plain_source, const ModelFile& converted, Coun
   draws_alike_ =
       draws == kinds_of_draws(written.graph) && converted_->description() == source_->description();
   if (draws.empty()) return;
-  notices_.emplace_back(
+  notices_.add(
+      "random_draws",
       draws_alike_
           ? "the model draws random numbers; both models were given the same"
           : "the model draws random numbers, so the values that depend on them are not compared");
@@ -144,7 +139,7 @@ std::unique_ptr<Engine> Pairing::open_source(const ModelFile& file, const RunHoo
 }
 
 /// At the converted model's shapes, with the inputs that it lacks made constant.
-Model Pairing::read_source(const ModelFile& source, const Metadata& converted) {
+Model Pairing::read_source(const ModelFile& source) {
   std::map<std::string, const Port*> twins;
   for (const Port& twin : inputs_) twins[twin.name_in_source()] = &twin;
   const auto configure = [&](const Port& port) -> InputSetting {
@@ -157,8 +152,8 @@ Model Pairing::read_source(const ModelFile& source, const Metadata& converted) {
       return {type.is_tensor() && has_same_axes ? twin.with_dtype(type.dtype()) : type};
     }
     const std::map<std::string, Binding>& given = request_.selection.bindings;
-    const auto recorded = converted.custom.find(std::string(kBindingKeyPrefix) + port.name);
-    if (!given.contains(port.name) && recorded == converted.custom.end()) return {type};
+    const auto recorded = manifest_.applied.bound.find(port.name);
+    if (!given.contains(port.name) && recorded == manifest_.applied.bound.end()) return {type};
     const Binding binding =
         given.contains(port.name) ? given.at(port.name) : Binding::of_list(recorded->second);
     return {type, bound_.emplace_back(Array{port.name, binding.value_for(port)}).tensor};
@@ -199,7 +194,7 @@ std::vector<std::string> Pairing::cuts(const Model& source) {
     if (!is_compared[i]) left_out.push_back(own[i].name);
   }
   if (!left_out.empty() && !is_stateful_ && request_.selection.outputs.empty())
-    notices_.push_back(fmt::format("the converted model lacks the source's {}", join(left_out)));
+    notices_.add("outputs_left_out", "the converted model lacks the source's {}", join(left_out));
   return is_inner ? names : std::vector<std::string>();
 }
 
@@ -223,12 +218,12 @@ Arrays Pairing::draw(const InputShapes& shapes, int64_t number) const {
   return arrays;
 }
 
-bool Pairing::takes_texts() const { return Chunking::of(inputs_, metadata_).has_value(); }
+bool Pairing::takes_texts() const { return Chunking::of(inputs_, manifest_).has_value(); }
 
 std::vector<Arrays> Pairing::draw_steps() const {
   constexpr int64_t kPrompt = 4;
   const Seeder& seeder = step_seeder_.value();
-  if (const std::optional<Chunking> chunking = Chunking::of(inputs_, metadata_))
+  if (const std::optional<Chunking> chunking = Chunking::of(inputs_, manifest_))
     return examples_of(
         seeder.step(0, std::min(chunking->chunk_of(inputs_) + kPrompt + 1, chunking->capacity)));
   std::vector<Arrays> steps;
@@ -254,7 +249,7 @@ std::vector<Arrays> Pairing::examples_of(Arrays sample) const {
   std::erase_if(sample,
                 [&](const Array& array) { return find_array(bound_, array.name) != nullptr; });
   return converted_->splits_batches() ? std::vector<Arrays>{sample}
-                                      : examples_for(sample, all_inputs_, metadata_, /*singles=*/2);
+                                      : examples_for(sample, all_inputs_, manifest_, /*singles=*/2);
 }
 
 Arrays Pairing::run_source(const Arrays& inputs) {

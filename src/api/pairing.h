@@ -3,9 +3,9 @@
 #include "api/request.h"
 #include "base/by_name.h"
 #include "engines/engine.h"
-#include "measure/judge.h"
-#include "measure/layers.h"
-#include "measure/samples.h"
+#include "verification/inputs/samples.h"
+#include "verification/judge/judge.h"
+#include "verification/judge/layers.h"
 
 namespace pippin {
 
@@ -32,7 +32,7 @@ class Pairing {
 
   const Bar& bar() const { return bar_; }
   std::string engine() const { return converted_->description(); }
-  const std::vector<std::string>& notices() const { return notices_; }
+  const Notices& notices() const { return notices_; }
   /// Each run is then a further step, so none can be repeated or left out.
   bool is_stateful() const { return is_stateful_; }
   /// Whether the converted model keeps the caches that its source passes in and out.
@@ -74,14 +74,14 @@ class Pairing {
   std::string name_in_source(const std::string& output) const;
   /// With no result to compare yet.
   Outcome expectation_for(const std::string& output, const ByName<Array>& expected) const;
-  Model read_source(const ModelFile& source, const Metadata& converted);
+  Model read_source(const ModelFile& source);
   std::vector<std::string> cuts(const Model& source);
   bool may_differ_in_ones(const std::string& name, const Tensor& want) const;
   std::unique_ptr<Engine> open_source(const ModelFile& file, const RunHooks& hooks) const;
 
   const Request& request_;
   Counterparts functions_;
-  Metadata metadata_;  ///< The converted model's.
+  Manifest manifest_;  ///< The converted model's.
   /// How many positions a step of a decoder adds, if that is fixed.
   std::optional<int64_t> fixed_step_;
   std::vector<Port> inputs_;   ///< The converted model's, but for its state.
@@ -106,7 +106,7 @@ class Pairing {
   std::unique_ptr<Engine> source_;
   std::unique_ptr<Engine> unrounded_;
   std::unique_ptr<Engine> converted_;
-  std::vector<std::string> notices_;
+  Notices notices_;
 };
 
 }  // namespace pippin

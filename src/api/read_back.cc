@@ -1,8 +1,8 @@
 #include "api/read_back.h"
 
 #include "base/by_name.h"
-#include "measure/samples.h"
 #include "sources/model_file.h"
+#include "verification/inputs/samples.h"
 
 namespace pippin {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 Obstacles unreadable_at_fixed_sizes(const ModelFile& file, const Model& written,
                                     const Signature& asked) {
   const std::vector<Port>& ports =
-      file.format() == Format::kCaffe2 ? asked.inputs : written.signature.inputs;
+      file.format().declares_input_types ? written.signature.inputs : asked.inputs;
   const InputShapes shapes = trial_shapes(ports).front();
   const ByName<Port> by_name(ports);
   const auto configure = [&](const Port& port) {
@@ -32,8 +32,7 @@ Model read_strictly(const ModelFile& file, const std::string& function, bool may
     Model model = file.read({.strict = true, .entry = function});
     model.values.clear();
     tidy(model.graph);
-    // In ONNX an attribute can be an input, which a reader cannot follow before it has a value.
-    if (may_hold_foreign_nodes || file.format() == Format::kOnnx ||
+    if (may_hold_foreign_nodes || file.format().has_computed_attributes ||
         opaque_nodes(model.graph).empty())
       return model;
     const Obstacles breaches = unreadable_at_fixed_sizes(file, model, asked);
@@ -46,7 +45,7 @@ Model read_strictly(const ModelFile& file, const std::string& function, bool may
   }
 }
 
-void take_written_ranges(Port& port, const Port& written, std::vector<std::string>& notices) {
+void take_written_ranges(Port& port, const Port& written, Notices& notices) {
   if (!port.type.is_ranked() || !written.type.is_ranked() ||
       port.type.rank() != written.type.rank())
     return;
@@ -54,10 +53,10 @@ void take_written_ranges(Port& port, const Port& written, std::vector<std::strin
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     const Dim& size = written.type.shape()[axis];
     if (shape[axis].is_static() || size.lowest() <= shape[axis].lowest()) continue;
-    notices.push_back(
-        fmt::format("input '{}': the format has no empty arrays, so the range of axis {} starts at "
-                    "{}, not at {}",
-                    port.name, axis, size.lowest(), shape[axis].lowest()));
+    notices.add("range_from_one",
+                "input '{}': the format has no empty arrays, so the range of axis {} starts at "
+                "{}, not at {}",
+                port.name, axis, size.lowest(), shape[axis].lowest());
     const Dim::Atom* symbol = shape[axis].as_atom();
     shape[axis] =
         Dim::symbol(symbol != nullptr ? symbol->name : "", size.lowest(), shape[axis].highest());
@@ -74,10 +73,9 @@ std::string read_back(const std::string& path, bool may_hold_foreign_nodes, Conv
     read_strictly(file, main.functions[i], may_hold_foreign_nodes, done.signature);
   done.functions = main.functions;
 
-  // Only Core ML holds ranges.
   const ByName<Port> written(main.signature.inputs);
   for (Port& port : done.signature.inputs) {
-    if (file.format() != Format::kCoreMl || port.type.is_static()) continue;
+    if (!file.format().has_no_empty_shapes || port.type.is_static()) continue;
     if (const Port* twin = written.find(port.name)) take_written_ranges(port, *twin, done.notices);
   }
   try {

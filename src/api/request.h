@@ -38,7 +38,7 @@ struct Request {
   /// The files that options named. No output may replace one.
   std::vector<std::string> files_read = {};
   /// What the user should know of them.
-  std::vector<std::string> notices = {};
+  Notices notices = {};
 
   const Probes& probes() const { return target.numerics.probes; }
 };

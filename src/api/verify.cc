@@ -9,8 +9,7 @@
 #include "base/option.h"
 #include "base/output.h"
 #include "base/words.h"
-#include "data/chunking.h"
-#include "formats/coreai/read/read.h"
+#include "decoders/chunking.h"
 #include "report/report.h"
 
 namespace pippin {
@@ -226,22 +225,22 @@ class Verifier {
     const std::string notice = fmt::format(
         "'{}' is held to the noise of the source's own quantisation, which is below the bar",
         check.name);
-    if (!contains(result_.notices, notice)) result_.notices.push_back(notice);
+    result_.notices.add({"quantisation_noise", notice});
   }
 
   /// Logits can all move together and predict the same. On real inputs their divergence tells more.
   void leave_to_divergence(OutputCheck& check) const {
     if (result_.seeded || pair_.bar().is_given || !std::isfinite(check.judged_snr) ||
-        !mentions(check.name, {"logit"}) || !tally_places_.contains(check.name))
+        !mentions(check.name, {"logit"}) || !tally_positions_.contains(check.name))
       return;
-    if (tallies_[tally_places_.at(check.name)].loss().divergence) check.problem.clear();
+    if (tallies_[tally_positions_.at(check.name)].loss().divergence) check.problem.clear();
   }
 
   void tally_task(const Pairing::Match& match) {
     if (pair_.bar().loss != Bar::Loss::kCompressed) return;
-    const auto [place, is_new] = tally_places_.try_emplace(match.name, tallies_.size());
+    const auto [index, is_new] = tally_positions_.try_emplace(match.name, tallies_.size());
     if (is_new) tallies_.emplace_back(match.name, match.traits.decision.has_value());
-    tallies_[place->second].add(match.outcome.want, match.outcome.got);
+    tallies_[index->second].add(match.outcome.want, match.outcome.got);
   }
 
   const Request& request_;
@@ -251,13 +250,13 @@ class Verifier {
   double spent_ = 0;
   size_t worst_run_ = 0;
   std::vector<TaskTally> tallies_;
-  std::map<std::string, size_t> tally_places_;
+  std::map<std::string, size_t> tally_positions_;
 };
 
 /// Empty if the function takes the sample.
-std::string misfit_of(const Arrays& sample, const Function& function, const Metadata& metadata) {
+std::string misfit_of(const Arrays& sample, const Function& function, const Manifest& manifest) {
   try {
-    examples_for(sample, function.inputs, metadata);
+    examples_for(sample, function.inputs, manifest);
     return {};
   } catch (const Error& error) {
     return error.what();
@@ -274,9 +273,7 @@ void add_to(Verification& whole, const std::string& function, Verification part)
   if (whole.layers.empty() || (whole.passed() && !part.passed())) whole.layers = part.layers;
   whole.trials = chain(whole.trials, part.trials);
   whole.losses = chain(whole.losses, part.losses);
-  for (const std::string& notice : part.notices) {
-    if (!contains(whole.notices, notice)) whole.notices.push_back(notice);
-  }
+  whole.notices.add(part.notices);
 }
 
 /// In order, since one may fill the state of the next. A decoder's chunks go together. A glance
@@ -287,7 +284,7 @@ Verification compare_functions(const ModelFile& source, const ModelFile& convert
   const auto samples_for = [&](const Function& function) {
     std::vector<Arrays> samples = request.probes().samples;
     std::erase_if(samples, [&](const Arrays& sample) {
-      return !misfit_of(sample, function, outline.metadata).empty();
+      return !misfit_of(sample, function, outline.manifest).empty();
     });
     return samples;
   };
@@ -296,7 +293,7 @@ Verification compare_functions(const ModelFile& source, const ModelFile& convert
     if (!request.selection.entry.empty() && request.selection.entry != function.source) continue;
     std::vector<Function> variants = outline.functions;
     std::erase_if(variants, [&](const Function& other) { return other.source != function.source; });
-    const bool has_chunks = Chunking::of(function.inputs, outline.metadata).has_value();
+    const bool has_chunks = Chunking::of(function.inputs, outline.manifest).has_value();
     const auto best = std::ranges::max_element(
         variants, {}, [&](const Function& other) { return samples_for(other).size(); });
     if ((has_chunks || effort == Effort::kGlance) && best->name != function.name) continue;
@@ -321,10 +318,10 @@ Verification compare_functions(const ModelFile& source, const ModelFile& convert
 void require_samples_fit(const std::vector<Arrays>& samples, const Outline& outline) {
   for (const Arrays& sample : samples) {
     const auto takes_it = [&](const Function& function) {
-      return misfit_of(sample, function, outline.metadata).empty();
+      return misfit_of(sample, function, outline.manifest).empty();
     };
     if (std::ranges::none_of(outline.functions, takes_it))
-      fail("{}", misfit_of(sample, outline.functions.front(), outline.metadata));
+      fail("{}", misfit_of(sample, outline.functions.front(), outline.manifest));
   }
 }
 
@@ -346,10 +343,10 @@ Verification verify(const ModelFile& source, const ModelFile& converted, const R
   if (!report.empty())
     require_writable(report,
                      chain(source.files().paths(), converted.files().paths(), request.files_read));
-  if (converted.format() == Format::kCoreAi) coreai::check_hash(converted.path());
+  if (const auto check = converted.format().check_integrity) check(converted.path());
   Verification done = compare_models(whole_source(source, {}, request.edits), converted, request,
                                      Effort::kThorough);
-  done.notices = chain(request.notices, done.notices);
+  done.notices.add(request.notices);
   source.files().require_unchanged();
   converted.files().require_unchanged();
   if (!report.empty()) write_report(report, converted, done);

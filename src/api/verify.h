@@ -1,7 +1,7 @@
 #pragma once
 
 #include "api/request.h"
-#include "measure/verification.h"
+#include "verification/judge/verification.h"
 
 namespace pippin {
 

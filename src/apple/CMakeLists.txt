@@ -1,4 +1,4 @@
-pippin_room(USES base)
+pippin_folder(USES base)
 
 # Off by default, so that nothing in this folder can break an ordinary build on a Mac.
 option(PIPPIN_COREML "Run models on Core ML itself (Apple systems only)" OFF)

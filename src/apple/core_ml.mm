@@ -44,13 +44,13 @@ DType element_type(MLMultiArrayDataType type) {
 }
 
 /// Where the element at a row-major position lies in an array, whose rows Core ML may pad.
-int64_t strided_place(int64_t position, const Shape& shape, const Ints& strides) {
-  int64_t place = 0;
+int64_t strided_position(int64_t position, const Shape& shape, const Ints& strides) {
+  int64_t index = 0;
   for (int64_t axis = std::ssize(shape) - 1; axis >= 0; --axis) {
-    place += position % shape[axis] * strides[axis];
+    index += position % shape[axis] * strides[axis];
     position /= shape[axis];
   }
-  return place;
+  return index;
 }
 
 /// Calls `copy` with the byte offsets in a dense tensor and in the array, and the length, of each
@@ -64,7 +64,7 @@ void for_each_run(MLMultiArray* array, const Copy& copy) {
   int64_t run = count;
   if (strides != strides_of(shape)) run = strides.back() == 1 ? shape.back() : 1;
   for (int64_t first = 0; first < count; first += run) {
-    copy(first * width, strided_place(first, shape, strides) * width, run * width);
+    copy(first * width, strided_position(first, shape, strides) * width, run * width);
   }
 }
 

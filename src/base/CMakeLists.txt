@@ -1,1 +1,1 @@
-pippin_room(HOT APART half.cc LIBRARIES PkgConfig::hwy TBB::tbb)
+pippin_folder(HOT APART half.cc LIBRARIES PkgConfig::hwy TBB::tbb)

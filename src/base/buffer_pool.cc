@@ -59,8 +59,8 @@ struct BufferPool::Stock : std::enable_shared_from_this<Stock> {
     return {capacity, Block(static_cast<std::byte*>(::operator new(capacity, kCacheLine)))};
   }
 
-  std::pair<int64_t, Block> withdraw(std::multimap<int64_t, Block>::iterator place) {
-    auto entry = idle.extract(place);
+  std::pair<int64_t, Block> withdraw(std::multimap<int64_t, Block>::iterator index) {
+    auto entry = idle.extract(index);
     idle_bytes -= entry.key();
     return {entry.key(), std::move(entry.mapped())};
   }

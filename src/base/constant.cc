@@ -26,8 +26,8 @@ constexpr int64_t kBandRows = 64;
 /// The sum of a hash of each element with its place, which does not depend on the order of reading.
 struct Fingerprint {
   int64_t count;
-  int64_t stride;  ///< Between the places of two elements that are stored side by side.
-  int64_t place = 0;
+  int64_t stride;  ///< Between the positions of two elements that are stored side by side.
+  int64_t index = 0;
   uint64_t bits = 0;
 
   template <class Word>
@@ -36,9 +36,9 @@ struct Fingerprint {
     for (size_t at = 0; at < piece.size(); at += sizeof(Word)) {
       Word element = 0;
       std::memcpy(&element, &piece[at], sizeof element);
-      bits += mixed(mixed(element + kSpread * static_cast<uint64_t>(place)));
-      place += stride;
-      if (place >= count) place -= count - 1;
+      bits += mixed(mixed(element + kSpread * static_cast<uint64_t>(index)));
+      index += stride;
+      if (index >= count) index -= count - 1;
     }
   }
 };

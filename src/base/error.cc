@@ -2,8 +2,8 @@
 
 namespace pippin {
 
-Error Error::at(std::string_view place) const {
-  return place.empty() ? *this : Error(kind_, fmt::format("{}: {}", place, what()));
+Error Error::at(std::string_view where) const {
+  return where.empty() ? *this : Error(kind_, fmt::format("{}: {}", where, what()));
 }
 
 void throw_error(Error::Kind kind, fmt::string_view format, fmt::format_args args) {

@@ -18,8 +18,8 @@ class Error : public std::runtime_error {
   Error(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
 
   Kind kind() const { return kind_; }
-  /// The same error, said to have happened at `place`.
-  Error at(std::string_view place) const;
+  /// The same error, said to have happened at `where`.
+  Error at(std::string_view where) const;
 
  private:
   Kind kind_;
@@ -49,13 +49,13 @@ void refuse_unless(const Condition& holds, fmt::string_view format, const Args&.
   if (!holds) refuse(format, args...);
 }
 
-/// Calls `work`, and says of any Error from it that it happened at `place`.
+/// Calls `work`, and says of any Error from it that it happened at `where`.
 template <class Work>
-auto in_context(std::string_view place, const Work& work) {
+auto in_context(std::string_view where, const Work& work) {
   try {
     return work();
   } catch (const Error& error) {
-    throw error.at(place);
+    throw error.at(where);
   }
 }
 

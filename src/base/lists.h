@@ -77,6 +77,11 @@ inline Ints inverse_permutation(const Ints& permutation) {
   return inverse;
 }
 
+inline Ints without_ones(Ints sizes) {
+  std::erase(sizes, 1);
+  return sizes;
+}
+
 inline Ints sorted(Ints numbers) {
   std::sort(numbers.begin(), numbers.end());
   return numbers;

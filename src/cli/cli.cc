@@ -13,8 +13,8 @@
 #include "cli/request_flags.h"
 #include "cli/terminal.h"
 #include "engines/engine.h"
-#include "measure/samples.h"
 #include "report/summary.h"
+#include "verification/inputs/samples.h"
 
 namespace pippin::cli {
 namespace {
@@ -49,10 +49,9 @@ class Subcommand {
   virtual int run_on(const ModelFile& model, ProgressBar& bar) = 0;
 
   template <class Result>
-  void print(ProgressBar& bar, const Result& result,
-             const std::vector<std::string>& notices) const {
+  void print(ProgressBar& bar, const Result& result, const Notices& notices) const {
     bar.clear();
-    for (const std::string& notice : notices) tell("note: " + notice + "\n");
+    for (const Notice& notice : notices) tell("note: " + notice.text + "\n");
     answer(json_ ? to_json(result) : printable(to_text(result)));
   }
 
@@ -83,8 +82,9 @@ class Convert : public Subcommand {
     if (output.empty())
       output = std::filesystem::path(source.path()).stem().string() + ".mlpackage";
     const Conversion done = convert(source, request_);
-    print(bar, done,
-          done.verification ? chain(done.notices, done.verification->notices) : done.notices);
+    Notices notices = done.notices;
+    if (done.verification) notices.add(done.verification->notices);
+    print(bar, done, notices);
     return done.verification ? verdict(*done.verification) : kDone;
   }
 };

@@ -5,8 +5,6 @@
 #include "base/lists.h"
 #include "base/words.h"
 #include "data/pictures.h"
-#include "formats/coreml/read/read.h"
-#include "runtime/evaluate.h"
 
 namespace pippin::cli {
 namespace {
@@ -31,8 +29,12 @@ std::string best_labels(const Tensor& scores, const Tensor& labels) {
 
 /// Empty for a format that has no images or labels.
 Signature signature_with_roles(const ModelFile& model) {
-  if (model.format() == Format::kCoreMl) return coreml::read_signature(model.path(), folder());
-  return model.format() == Format::kCoreAi ? model.read({}).signature : Signature();
+  const auto read_interface = model.format().read_interface;
+  if (read_interface == nullptr) return {};
+  const Signature ports = read_interface(model, "").signature;
+  const bool lacks_labels =
+      !ports.labels && std::ranges::count(ports.outputs, Port::Role::kScores, &Port::role) > 0;
+  return lacks_labels ? model.read({}).signature : ports;
 }
 
 /// NAME.png, or a name like it that is free.

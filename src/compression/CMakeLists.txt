@@ -1,1 +1,1 @@
-pippin_room(USES compression/rounding measure)
+pippin_folder(USES compression/rounding verification/judge)

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compression/bench.h"
+#include "compression/loss_probe.h"
 #include "ir/rewriter.h"
 #include "ops/quantize.h"
 #include "passes/patterns.h"
@@ -82,25 +82,25 @@ std::vector<Site> sites_in(const Graph& graph, const Layers& layers) {
 }
 
 /// Takes the sites that do least harm for the work that they speed up.
-Bench::Roundings harmless_roundings(const std::vector<Site>& sites, const Bench& bench,
-                                    double& done) {
+LossProbe::Roundings harmless_roundings(const std::vector<Site>& sites, const LossProbe& probe,
+                                        double& done) {
   struct Trial {
     const Site* site;
-    Bench::Roundings rounding;
+    LossProbe::Roundings rounding;
     double loss;
   };
   double total = 0;
   std::vector<Trial> trials;
   for (const Site& site : sites) {
     done = static_cast<double>(trials.size()) / static_cast<double>(sites.size());
-    const Bench::Roundings alone{{site.value, site.rounding()}};
-    trials.push_back({&site, alone, bench.loss_with(alone)});
+    const LossProbe::Roundings alone{{site.value, site.rounding()}};
+    trials.push_back({&site, alone, probe.loss_with(alone)});
     total += site.work;
   }
   const double least_work = total / static_cast<double>(10 * sites.size());
   std::ranges::stable_sort(
       trials, {}, [&](const Trial& trial) { return trial.loss / (trial.site->work + least_work); });
-  Bench::Roundings taken;
+  LossProbe::Roundings taken;
   double loss = 0;
   for (Trial& trial : trials) {
     if (loss + trial.loss > kLargestLoss) continue;
@@ -113,7 +113,8 @@ Bench::Roundings harmless_roundings(const std::vector<Site>& sites, const Bench&
 /// The model's own outputs stay as they are.
 class Rounder : public Rewriter {
  public:
-  explicit Rounder(const Bench::Roundings& roundings) : Rewriter(folder()), roundings_(roundings) {}
+  explicit Rounder(const LossProbe::Roundings& roundings)
+      : Rewriter(folder()), roundings_(roundings) {}
 
  private:
   Values visit(const Node& old, const Values& given) override {
@@ -124,7 +125,7 @@ class Rounder : public Rewriter {
     return copy(old, inputs);
   }
 
-  const Bench::Roundings& roundings_;
+  const LossProbe::Roundings& roundings_;
 };
 
 }  // namespace
@@ -147,10 +148,11 @@ double quantise_activations(Module& module, const std::map<std::string, SampleIn
     }
     if (sites.empty() || samples.at(model.function).are_seeded()) continue;
 
-    const Bench bench(model, samples.at(model.function), layers, Bench::Metric::kTask, tick);
-    bench.watch(values, [&](size_t i, const Tensor& tensor) { sites[i].see(tensor); });
+    const LossProbe probe(model, samples.at(model.function), layers, LossProbe::Metric::kTask,
+                          tick);
+    probe.watch(values, [&](size_t i, const Tensor& tensor) { sites[i].see(tensor); });
     std::erase_if(sites, [](const Site& site) { return !std::isfinite(site.peak); });
-    const Bench::Roundings roundings = harmless_roundings(sites, bench, done);
+    const LossProbe::Roundings roundings = harmless_roundings(sites, probe, done);
     for (const Site& site : sites) work_in_bytes += roundings.contains(site.value) ? site.work : 0;
     model.graph = Rounder(roundings).run(model.graph);
   }

@@ -2,7 +2,7 @@
 
 #include "base/progress.h"
 #include "ir/module.h"
-#include "measure/sample_inputs.h"
+#include "verification/inputs/sample_inputs.h"
 
 namespace pippin {
 

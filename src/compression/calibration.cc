@@ -20,34 +20,34 @@ constexpr float kCautionForEmbedding = 0.5;
 std::vector<float> windows_of(const Conv& op, const Shape& kernel, const Tensor& x) {
   const auto rank = std::ssize(kernel);
   const Shape sizes = sublist(x.shape(), 2);
-  Shape places;
+  Shape indices;
   for (int64_t i = 0; i < rank; ++i)
-    places.push_back(
+    indices.push_back(
         (sizes[i] + op.pads[i] + op.pads[rank + i] - (kernel[i] - 1) * op.dilations[i] - 1) /
             op.strides[i] +
         1);
-  const Ints place_strides = strides_of(places);
+  const Ints position_strides = strides_of(indices);
   const Ints tap_strides = strides_of(kernel);
   const int64_t taps = element_count(kernel);
   const int64_t area = element_count(sizes);
-  const int64_t each = element_count(places);
+  const int64_t each = element_count(indices);
   const int64_t count = std::min(x.dim(0) * each, kMostWindows);
 
   std::vector<float> windows(count * x.dim(1) * taps);
   for (int64_t window = 0; window < count; ++window) {
-    const int64_t place = window * x.dim(0) * each / count;
+    const int64_t index = window * x.dim(0) * each / count;
     for (int64_t tap = 0; tap < taps; ++tap) {
       int64_t offset = 0;
       bool is_inside = true;
       for (int64_t i = 0; i < rank; ++i) {
-        const int64_t at = place / place_strides[i] % places[i] * op.strides[i] +
+        const int64_t at = index / position_strides[i] % indices[i] * op.strides[i] +
                            tap / tap_strides[i] % kernel[i] * op.dilations[i] - op.pads[i];
         is_inside = is_inside && 0 <= at && at < sizes[i];
         offset = offset * sizes[i] + at;
       }
       for (int64_t channel = 0; is_inside && channel < x.dim(1); ++channel)
         windows[(window * x.dim(1) + channel) * taps + tap] =
-            x.data<float>()[(place / each * x.dim(1) + channel) * area + offset];
+            x.data<float>()[(index / each * x.dim(1) + channel) * area + offset];
     }
   }
   return windows;
@@ -74,7 +74,7 @@ std::vector<const Model*> by_samples(const Module& module, const Samples& sample
 }  // namespace
 
 Calibration::Calibration(const Module& module, const Layers& layers, const Samples& samples,
-                         Bench::Metric metric, Progress progress)
+                         LossProbe::Metric metric, Progress progress)
     : layers_(layers), progress_(std::move(progress)) {
   const auto tick = [this] {
     if (progress_) progress_(stage_, done_);
@@ -86,32 +86,32 @@ Calibration::Calibration(const Module& module, const Layers& layers, const Sampl
       if (const std::optional<size_t> layer = layers.of(node)) covered.insert(*layer);
     });
     if (covered.size() == before) continue;
-    const Bench& bench =
-        benches_.emplace_back(*model, samples.at(model->function), layers, metric, tick);
+    const LossProbe& probe =
+        probes_.emplace_back(*model, samples.at(model->function), layers, metric, tick);
     for (const auto& node : model->graph.nodes) {
       const std::optional<size_t> layer = layers.of(*node);
-      if (layer && bench.has_real_samples() && multiplies_whole_rows(*node))
-        readers_.try_emplace(*layer, Reader{&bench, node.get()});
+      if (layer && probe.has_real_samples() && multiplies_whole_rows(*node))
+        readers_.try_emplace(*layer, Reader{&probe, node.get()});
     }
   }
 }
 
 /// Products that read one value share its moments.
 void Calibration::collect(size_t first, size_t last) {
-  feedback_.clear();
-  for (const Bench& bench : benches_) {
+  hessians_.clear();
+  for (const LossProbe& probe : probes_) {
     Values inputs;
     std::vector<std::vector<size_t>> sharers;
     std::vector<Moments> moments;
     for (size_t layer = first; layer < last; ++layer) {
-      if (!watches(layer) || readers_.at(layer).bench != &bench) continue;
+      if (!watches(layer) || readers_.at(layer).probe != &probe) continue;
       const Value input = readers_.at(layer).node->input(0);
-      const size_t place = std::ranges::find(inputs, input) - inputs.begin();
+      const size_t index = std::ranges::find(inputs, input) - inputs.begin();
       const auto is_plain = [&](size_t one) {
         return !layers_[one].is_convolved && !layers_[one].is_looked_up;
       };
-      if (place < inputs.size() && is_plain(layer) && is_plain(sharers[place].front())) {
-        sharers[place].push_back(layer);
+      if (index < inputs.size() && is_plain(layer) && is_plain(sharers[index].front())) {
+        sharers[index].push_back(layer);
         continue;
       }
       inputs.push_back(input);
@@ -120,7 +120,7 @@ void Calibration::collect(size_t first, size_t last) {
     }
     if (inputs.empty()) continue;
 
-    bench.watch(inputs, [&](size_t i, const Tensor& x) {
+    probe.watch(inputs, [&](size_t i, const Tensor& x) {
       const size_t layer = sharers[i].front();
       const auto* op = readers_.at(layer).node->as<Conv>();
       if (op == nullptr) return moments[i].add(std::span(x.data<float>(), x.size()));
@@ -130,17 +130,17 @@ void Calibration::collect(size_t first, size_t last) {
       if (moments[i].empty()) continue;
       if (progress_) progress_(stage_, done_);
       const Layer& layer = layers_[sharers[i].front()];
-      const auto feedback = std::make_shared<const Feedback>(in_context(layer.name(), [&] {
+      const auto hessian = std::make_shared<const HessianFactor>(in_context(layer.name(), [&] {
         return std::move(moments[i]).finish(layer.is_looked_up ? kCautionForEmbedding : 0);
       }));
-      for (const size_t sharer : sharers[i]) feedback_[sharer] = feedback;
+      for (const size_t sharer : sharers[i]) hessians_[sharer] = hessian;
     }
   }
   batch_ = first;
 }
 
 void Calibration::for_each_layer(std::string_view stage,
-                                 const std::function<void(size_t, const Feedback*)>& visit) {
+                                 const std::function<void(size_t, const HessianFactor*)>& visit) {
   stage_ = stage;
   for (size_t first = 0; first < layers_.size();) {
     size_t last = first;
@@ -151,16 +151,16 @@ void Calibration::for_each_layer(std::string_view stage,
     for (; first < last; ++first) {
       done_ = static_cast<double>(first) / static_cast<double>(layers_.size());
       if (progress_) progress_(stage_, done_);
-      visit(first, feedback_.contains(first) ? feedback_.at(first).get() : nullptr);
+      visit(first, hessians_.contains(first) ? hessians_.at(first).get() : nullptr);
     }
   }
 }
 
-double Calibration::loss_with(const Bench::Weights& weights) const {
+double Calibration::loss_with(const LossProbe::Weights& weights) const {
   double loss = 0;
-  for (const Bench& bench : benches_) {
-    if (std::ranges::any_of(weights, [&](const auto& entry) { return bench.reads(entry.first); }))
-      loss += bench.loss_with(weights);
+  for (const LossProbe& probe : probes_) {
+    if (std::ranges::any_of(weights, [&](const auto& entry) { return probe.reads(entry.first); }))
+      loss += probe.loss_with(weights);
   }
   return loss;
 }

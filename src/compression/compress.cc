@@ -8,7 +8,6 @@
 #include "compression/budget.h"
 #include "compression/calibration.h"
 #include "compression/rounding/grid.h"
-#include "ir/rewriter.h"
 #include "runtime/evaluate.h"
 
 namespace pippin {
@@ -17,21 +16,10 @@ namespace {
 using Kind = WeightForm::Kind;
 
 /// The form in which each layer is tried.
-constexpr WeightForm kProbe{.kind = Kind::kPalette, .bits = 4, .is_scaled = true};
+constexpr WeightForm kTrialForm{.kind = Kind::kPalette, .bits = 4, .is_scaled = true};
 /// Other inputs than the few that were judged may fare worse.
 constexpr double kShareOfAllowedNoise = 0.5;
 constexpr int kMostAttempts = 6;
-
-Module copy_of(const Module& module) {
-  Module copy;
-  for (const Model& model : module.functions) {
-    copy.functions.push_back({.graph = Rewriter(folder()).run(model.graph),
-                              .signature = model.signature,
-                              .metadata = model.metadata,
-                              .function = model.function});
-  }
-  return copy;
-}
 
 class Compressor {
  public:
@@ -43,34 +31,36 @@ class Compressor {
     report_.is_calibrated = std::ranges::any_of(samples, is_real);
     if (report_.is_calibrated || how.chooses_forms)
       calibration_.emplace(module, layers_, samples,
-                           how.max_bytes ? Bench::Metric::kTask : Bench::Metric::kNoise, progress);
-    for (size_t layer = 0; layer < layers_.size(); ++layer) ladders_.push_back(ladder_for(layer));
-    rungs_.resize(layers_.size());
+                           how.max_bytes ? LossProbe::Metric::kTask : LossProbe::Metric::kNoise,
+                           progress);
+    for (size_t layer = 0; layer < layers_.size(); ++layer)
+      candidates_.push_back(candidates_for(layer));
+    choices_.resize(layers_.size());
   }
 
   void fit_into(int64_t most_bytes) {
-    const int64_t least = size_with(rungs_);
+    const int64_t least = size_with(choices_);
     require(least <= most_bytes, "{}: the least that can be reached is {:.0f}kB",
             Option{"max-size"}, std::ceil(static_cast<double>(least) / 1e3));
     estimate_losses(least);
     int64_t budget = most_bytes - overhead_;
     for (int64_t excess = 1; excess > 0; budget -= excess) {
-      rungs_ = climb(ladders_, budget).rungs;
-      excess = size_with(rungs_) - most_bytes;
+      choices_ = allocate(candidates_, budget).choices;
+      excess = size_with(choices_) - most_bytes;
     }
   }
 
   void reach_snr(double snr) {
-    estimate_losses(size_with(rungs_));
+    estimate_losses(size_with(choices_));
     const double allowed = kShareOfAllowedNoise * std::pow(10, -snr / 10);
     double aim = allowed;
     for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
-      rungs_ = climb(ladders_, kMaxInt, aim).rungs;
-      Bench::Weights weights;
+      choices_ = allocate(candidates_, kMaxInt, aim).choices;
+      LossProbe::Weights weights;
       calibration_.value().for_each_layer(
-          "checking the choice", [&](size_t layer, const Feedback* feedback) {
+          "checking the choice", [&](size_t layer, const HessianFactor* hessian) {
             if (form_of(layer).kind != Kind::kFloats)
-              weights[layer] = rounded(job_for(layer, form_of(layer)), feedback);
+              weights[layer] = rounded(job_for(layer, form_of(layer)), hessian);
           });
       const double noise = calibration_.value().loss_with(weights);
       if (noise <= allowed) return;
@@ -80,13 +70,13 @@ class Compressor {
 
   CompressionReport finish() {
     std::vector<std::optional<Packed>> packed(layers_.size());
-    const auto pack = [&](size_t layer, const Feedback* feedback) {
-      const Rung& rung = ladders_[layer][rungs_[layer]];
-      report_.layers.push_back({layers_[layer].name(), to_string(rung.form), rung.bytes,
-                                how_.chooses_forms ? std::optional(rung.loss) : std::nullopt});
-      if (rung.form.kind == Kind::kFloats) return;
-      packed[layer] = feedback != nullptr ? pack_with(job_for(layer, rung.form), *feedback)
-                                          : pack_lazily(job_for(layer, rung.form));
+    const auto pack = [&](size_t layer, const HessianFactor* hessian) {
+      const Candidate& candidate = candidates_[layer][choices_[layer]];
+      report_.layers.push_back({layers_[layer].name(), to_string(candidate.form), candidate.bytes,
+                                how_.chooses_forms ? std::optional(candidate.loss) : std::nullopt});
+      if (candidate.form.kind == Kind::kFloats) return;
+      packed[layer] = hessian != nullptr ? pack_with(job_for(layer, candidate.form), *hessian)
+                                         : pack_lazily(job_for(layer, candidate.form));
     };
     if (calibration_) calibration_->for_each_layer("rounding weights", pack);
     for (size_t layer = 0; !calibration_ && layer < layers_.size(); ++layer) pack(layer, nullptr);
@@ -105,7 +95,7 @@ class Compressor {
          layers_.size() > 0 ? "; the first is " + layers_[0].name() : "");
   }
 
-  const WeightForm& form_of(size_t layer) const { return ladders_[layer][rungs_[layer]].form; }
+  const WeightForm& form_of(size_t layer) const { return candidates_[layer][choices_[layer]].form; }
 
   PackingJob job_for(size_t layer, WeightForm form) const {
     const Layer& own = layers_[layer];
@@ -117,19 +107,19 @@ class Compressor {
     return job;
   }
 
-  Rung rung_for(size_t layer, const WeightForm& form) const {
+  Candidate candidate_for(size_t layer, const WeightForm& form) const {
     if (form.kind == Kind::kFloats) return {form, layers_[layer].weights.byte_count()};
     const PackingJob job = job_for(layer, form);
     return {job.form, placeholder(job).bytes(form.bits)};
   }
 
   /// What is chosen among, beside a form that was named, are those that the Neural Engine takes.
-  Ladder ladder_for(size_t layer) const {
+  Candidates candidates_for(size_t layer) const {
     std::optional<WeightForm> fixed = how_.chooses_forms ? std::nullopt : std::optional(how_.form);
     for (const auto& [pattern, form] : how_.exceptions) {
       if (layers_[layer].matches(pattern)) fixed = form;
     }
-    if (fixed) return {rung_for(layer, *fixed)};
+    if (fixed) return {candidate_for(layer, *fixed)};
 
     std::vector<WeightForm> forms{{}, {Kind::kIntegers, 8}};
     for (const int bits : {6, 4, 3, 2}) {
@@ -140,35 +130,38 @@ class Compressor {
       return form.bits != 0 && form.bits <= how_.form.bits;
     });
     if (how_.form.bits != 0) forms.push_back(how_.form);
-    Ladder ladder;
+    Candidates candidates;
     for (const WeightForm& form : forms) {
-      const Rung rung = rung_for(layer, form);
-      if (ladder.empty() || rung.bytes < ladder.front().bytes) ladder.insert(ladder.begin(), rung);
+      const Candidate candidate = candidate_for(layer, form);
+      if (candidates.empty() || candidate.bytes < candidates.front().bytes)
+        candidates.insert(candidates.begin(), candidate);
     }
-    return ladder;
+    return candidates;
   }
 
-  int64_t size_with(const std::vector<size_t>& rungs) const {
+  int64_t size_with(const std::vector<size_t>& choices) const {
     std::vector<std::optional<Packed>> packed(layers_.size());
     for (size_t layer = 0; layer < layers_.size(); ++layer) {
-      const WeightForm& form = ladders_[layer][rungs[layer]].form;
+      const WeightForm& form = candidates_[layer][choices[layer]].form;
       if (form.kind != Kind::kFloats) packed[layer] = placeholder(job_for(layer, form));
     }
-    Module trial = copy_of(module_);
+    Module trial = module_.clone(folder());
     layers_.replace(trial, packed);
     return storage_.weigh(std::move(trial));
   }
 
   /// Errors of different layers are nearly independent, so their losses add. `least` is the size of
-  /// the output with every layer on its first rung.
+  /// the output with every layer on its first candidate.
   void estimate_losses(int64_t least) {
     Calibration& calibration = calibration_.value();
-    calibration.for_each_layer("trying each layer", [&](size_t layer, const Feedback* feedback) {
-      const double loss =
-          calibration.loss_with({{layer, rounded(job_for(layer, kProbe), feedback)}});
-      for (Rung& rung : ladders_[layer]) rung.loss = loss * relative_error(rung.form.bits);
-    });
-    report_.curve = climb(ladders_, kMaxInt).path;
+    calibration.for_each_layer(
+        "trying each layer", [&](size_t layer, const HessianFactor* hessian) {
+          const double loss =
+              calibration.loss_with({{layer, rounded(job_for(layer, kTrialForm), hessian)}});
+          for (Candidate& candidate : candidates_[layer])
+            candidate.loss = loss * relative_error(candidate.form.bits);
+        });
+    report_.curve = allocate(candidates_, kMaxInt).path;
     overhead_ = least - report_.curve.front().bytes;
     for (CompressionReport::Point& point : report_.curve) point.bytes += overhead_;
   }
@@ -178,8 +171,8 @@ class Compressor {
   const WeightStorage& storage_;
   Layers layers_;
   std::optional<Calibration> calibration_;
-  std::vector<Ladder> ladders_;
-  std::vector<size_t> rungs_;
+  std::vector<Candidates> candidates_;
+  std::vector<size_t> choices_;
   int64_t overhead_ = 0;
   CompressionReport report_;
 };
@@ -190,7 +183,7 @@ CompressionReport compress(Module& module, const Compression& how, const WeightS
                            const Samples& samples, std::optional<double> min_snr,
                            const Progress& progress) {
   if (how.max_bytes && how.named_forms().empty() &&
-      storage.weigh(copy_of(module)) <= *how.max_bytes)
+      storage.weigh(module.clone(folder())) <= *how.max_bytes)
     return {};
   Compressor compressor(module, how, storage, samples, progress);
   if (how.max_bytes) compressor.fit_into(*how.max_bytes);

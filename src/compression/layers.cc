@@ -70,8 +70,8 @@ Layers::Layers(const Module& module, std::function<bool(const Node&)> is_taken)
   const auto note = [&](const Node& node) {
     const Constant* weights = large_weights(node);
     if (weights == nullptr || !is_taken_(node)) return;
-    if (places_.try_emplace(*weights, layers_.size()).second) layers_.push_back({*weights});
-    Layer& layer = layers_[places_.at(*weights)];
+    if (indices_.try_emplace(*weights, layers_.size()).second) layers_.push_back({*weights});
+    Layer& layer = layers_[indices_.at(*weights)];
     layer.readers.push_back(node.source ? *node.source : Source{std::string(node.op.name()), ""});
     layer.is_looked_up |= node.as<Gather>() != nullptr;
     layer.has_rows_for_results &= node.as<ConvTranspose>() == nullptr;
@@ -85,8 +85,8 @@ Layers::Layers(const Module& module, std::function<bool(const Node&)> is_taken)
 
 std::optional<size_t> Layers::of(const Node& node) const {
   const Constant* weights = large_weights(node);
-  if (weights == nullptr || !is_taken_(node) || !places_.contains(*weights)) return {};
-  return places_.at(*weights);
+  if (weights == nullptr || !is_taken_(node) || !indices_.contains(*weights)) return {};
+  return indices_.at(*weights);
 }
 
 void Layers::replace(Module& module, const std::vector<std::optional<Packed>>& packed) const {

@@ -41,7 +41,7 @@ class Layers {
  private:
   std::function<bool(const Node&)> is_taken_;
   std::vector<Layer> layers_;
-  HashMap<Constant, size_t> places_;
+  HashMap<Constant, size_t> indices_;
 };
 
 }  // namespace pippin

@@ -33,7 +33,7 @@ std::string first_few(const std::vector<std::string>& names) {
 
 std::vector<Arrays> load_samples(const std::string& path,
                                  const std::function<std::string()>& picture_input,
-                                 std::vector<std::string>& notices) {
+                                 Notices& notices) {
   if (!std::filesystem::is_directory(path)) return {load_npz(path)};
   std::vector<Arrays> samples;
   std::vector<std::string> skipped;
@@ -53,8 +53,8 @@ std::vector<Arrays> load_samples(const std::string& path,
   require(!samples.empty(), "{} holds no .npz files or pictures{}{}", path,
           skipped.empty() ? "" : ", only ", first_few(skipped));
   if (!skipped.empty()) {
-    notices.push_back(fmt::format("skipped in {}, as hidden or neither .npz files nor pictures: {}",
-                                  path, first_few(skipped)));
+    notices.add("files_skipped", "skipped in {}, as hidden or neither .npz files nor pictures: {}",
+                path, first_few(skipped));
   }
   return samples;
 }

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "base/notice.h"
 #include "data/arrays.h"
 
 namespace pippin {
@@ -10,6 +11,6 @@ namespace pippin {
 /// is for the input called `picture_input`. `notices` gets the names of the files that are neither.
 std::vector<Arrays> load_samples(const std::string& path,
                                  const std::function<std::string()>& picture_input,
-                                 std::vector<std::string>& notices);
+                                 Notices& notices);
 
 }  // namespace pippin

@@ -1,6 +1,6 @@
-pippin_room(APART plugin.cc USES engines formats/tflite/read targets/coreml/network)
+pippin_folder(APART plugin.cc USES engines formats/tflite/read targets/coreml/network)
 
-# Nothing refers to the plugin's functions, so they would not be taken from the room's archive.
+# Nothing refers to the plugin's functions, so they would not be taken from the folder's archive.
 add_library(delegate MODULE plugin.cc)
 target_link_libraries(delegate PRIVATE pippin_delegate)
 set_target_properties(delegate PROPERTIES

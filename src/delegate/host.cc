@@ -141,22 +141,22 @@ HostGraph::Piece HostGraph::import(const Ints& nodes, const Ints& outputs,
   Piece piece;
   std::vector<tflite::SubgraphView> subgraphs(1);
   tflite::SubgraphView& subgraph = subgraphs[0];
-  std::map<int64_t, int64_t> places{{-1, -1}};
-  const auto place_of = [&](int64_t tensor) {
-    const auto [entry, is_new] = places.try_emplace(tensor, std::ssize(subgraph.tensors));
+  std::map<int64_t, int64_t> positions{{-1, -1}};
+  const auto index_of = [&](int64_t tensor) {
+    const auto [entry, is_new] = positions.try_emplace(tensor, std::ssize(subgraph.tensors));
     if (is_new) subgraph.tensors.push_back(tensors_.at(tensor));
     return entry->second;
   };
   tflite::Entry entry;
   const auto add_input = [&](int64_t tensor) {
-    TensorView& view = subgraph.tensors[place_of(tensor)];
+    TensorView& view = subgraph.tensors[index_of(tensor)];
     if (const auto found = known.find(tensor); found != known.end() && !view.data) {
       view.shape = to_ints(found->second.type.shape());
       if (found->second.value) view.data = found->second.value;
     }
     if (view.data) return;
     piece.inputs.push_back(tensor);
-    entry.inputs.push_back({fmt::format("tensor_{}", tensor), place_of(tensor)});
+    entry.inputs.push_back({fmt::format("tensor_{}", tensor), index_of(tensor)});
   };
 
   Ints complete;
@@ -164,15 +164,15 @@ HostGraph::Piece HostGraph::import(const Ints& nodes, const Ints& outputs,
   for (const int64_t index : complete) {
     OperatorView op = node(index);
     for (int64_t& input : op.inputs) {
-      if (!places.contains(input)) add_input(input);
-      input = place_of(input);
+      if (!positions.contains(input)) add_input(input);
+      input = index_of(input);
     }
-    for (int64_t& output : op.outputs) output = place_of(output);
-    for (int64_t& inner : op.intermediates) inner = place_of(inner);
+    for (int64_t& output : op.outputs) output = index_of(output);
+    for (int64_t& inner : op.intermediates) inner = index_of(inner);
     subgraph.operators.push_back(std::move(op));
   }
   for (const int64_t tensor : outputs) {
-    entry.outputs.push_back({fmt::format("tensor_{}", tensor), place_of(tensor)});
+    entry.outputs.push_back({fmt::format("tensor_{}", tensor), index_of(tensor)});
   }
   piece.model = tflite::import_model(subgraphs, entry, {}, {.folder = folder()});
   return piece;

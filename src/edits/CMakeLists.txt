@@ -1,1 +1,1 @@
-pippin_room(USES formats/onnx/write passes sources steps LIBRARIES nlohmann_json::nlohmann_json)
+pippin_folder(USES decoders formats/onnx/write steps LIBRARIES nlohmann_json::nlohmann_json)

@@ -20,11 +20,6 @@ namespace {
 
 using Role = Port::Role;
 
-/// With the name that a port has in the source after it.
-constexpr std::string_view kImageKeyPrefix = "com.pippin.image.";
-/// Names the output that was given labels.
-constexpr const char* kScoresKey = "com.pippin.scores";
-
 /// By the names in the source.
 struct AppInterface {
   std::map<std::string, ImageForm> images;
@@ -119,7 +114,7 @@ void choose_images(Model& model, const AppOptions& options, AppInterface& app) {
     if (app.images.contains(name)) continue;
     app.images[name] = choose_image_form(
         model, *port, input != nullptr ? input - signature.inputs.data() : -1, options);
-    model.metadata.custom[std::string(kImageKeyPrefix) + name] = app.images[name].to_json();
+    model.manifest.applied.images[name] = app.images[name];
   }
   const auto is_image = [&](const Port& port) {
     return port.is_image() || app.images.contains(port.name);
@@ -143,7 +138,7 @@ Dim class_count(const Port& port) {
   return sizes.empty() ? 1 : sizes.back();
 }
 
-void tell_of_repeats(const Tensor& labels, std::vector<std::string>& notices) {
+void tell_of_repeats(const Tensor& labels, Notices& notices) {
   std::vector<std::string> names;
   if (labels.dtype() == DType::kString) {
     names = labels.to_strings();
@@ -152,9 +147,10 @@ void tell_of_repeats(const Tensor& labels, std::vector<std::string>& notices) {
   }
   std::ranges::sort(names);
   if (const auto repeated = std::ranges::adjacent_find(names); repeated != names.end())
-    notices.push_back(fmt::format(
+    notices.add(
+        "repeated_label",
         "several classes share a label, such as '{}', and an app gets one score for each label",
-        *repeated));
+        *repeated);
 }
 
 void choose_labels(Model& model, const AppOptions& options, AppInterface& app) {
@@ -169,7 +165,7 @@ void choose_labels(Model& model, const AppOptions& options, AppInterface& app) {
   require(!fitting.empty(), "there are {} labels, but {}", app.labels.size(), join(counts));
   require(fitting.size() == 1, "the labels suit the outputs {}; keep one with {}", join(fitting),
           Option{"output"});
-  app.scores = model.metadata.custom[kScoresKey] = fitting.front();
+  app.scores = model.manifest.applied.scores = fitting.front();
   app.predicted = kPredictedName;
   require(!find_port(model.signature.outputs, app.predicted),
           "the model has an output '{}' already", app.predicted);
@@ -178,16 +174,15 @@ void choose_labels(Model& model, const AppOptions& options, AppInterface& app) {
 
 AppInterface recorded_interface(const Model& converted) {
   AppInterface app;
-  const std::map<std::string, std::string>& recorded = converted.metadata.custom;
+  const Applied& recorded = converted.manifest.applied;
   for (const Port& port : chain(converted.signature.inputs, converted.signature.outputs)) {
     if (port.role == Role::kLabel) app.predicted = port.name_in_source();
-    const auto form = recorded.find(std::string(kImageKeyPrefix) + port.name_in_source());
-    if (!port.is_image() || form == recorded.end()) continue;
-    app.images[port.name_in_source()] = ImageForm::from_json(form->second);
-    app.images[port.name_in_source()].role = port.role;
+    const auto form = recorded.images.find(port.name_in_source());
+    if (port.is_image() && form != recorded.images.end())
+      app.images[form->first] = {form->second, port.role};
   }
-  if (recorded.contains(kScoresKey)) {
-    app.scores = recorded.at(kScoresKey);
+  if (!recorded.scores.empty()) {
+    app.scores = recorded.scores;
     app.labels = converted.signature.labels;
   }
   return app;

@@ -32,7 +32,7 @@ struct AppOptions {
 };
 
 /// Gives the ports their roles, adds the nodes between pixels or labels and the model's own
-/// tensors, and records all that in the metadata.
+/// tensors, and records all that in the manifest.
 void add_app_interface(Model& model, const AppOptions& options);
 
 /// Renames a classifier's label, unless `name` is empty.

@@ -8,8 +8,6 @@
 namespace pippin {
 namespace {
 
-constexpr std::string_view kKeyPrefix = "com.pippin.carried.";
-
 /// State is held in fp16.
 bool suits_state(const Port& port) {
   return port.type.is_static() &&
@@ -18,8 +16,8 @@ bool suits_state(const Port& port) {
 
 void carry(Model& model, const std::string& input_name, const std::string& output_name) {
   const auto& [inputs, outputs, labels] = model.signature;
-  const size_t input = place_of(inputs, input_name);
-  const size_t output = place_of(outputs, output_name);
+  const size_t input = index_of(inputs, input_name);
+  const size_t output = index_of(outputs, output_name);
   require(input < inputs.size(), "the model has no such input");
   require(output < outputs.size() && !outputs[output].is_state(),
           "the model has no such output left");
@@ -30,7 +28,7 @@ void carry(Model& model, const std::string& input_name, const std::string& outpu
   refuse_unless(is_float(type.dtype()) || bit_width(type.dtype()) <= 8,
                 "state is fp16, which cannot hold {}", type.dtype());
   make_state(model, input, output);
-  model.metadata.custom[std::string(kKeyPrefix) + input_name] = output_name;
+  model.manifest.applied.carried[input_name] = output_name;
 }
 
 }  // namespace
@@ -50,14 +48,6 @@ ModelFile with_carried_state(const ModelFile& source, const Carried& pairs) {
   });
 }
 
-Carried recorded_pairs(const Metadata& converted) {
-  Carried pairs;
-  for (const auto& [key, output] : converted.custom) {
-    if (key.starts_with(kKeyPrefix)) pairs[key.substr(kKeyPrefix.size())] = output;
-  }
-  return pairs;
-}
-
 void pass_state_unless_kept(Model& model, bool output_keeps_state) {
   auto& [inputs, outputs, labels] = model.signature;
   const std::vector<Port> states = sublist(inputs, std::ssize(without_state(inputs)));
@@ -66,9 +56,10 @@ void pass_state_unless_kept(Model& model, bool output_keeps_state) {
     Port& input = inputs[inputs.size() - states.size() + i];
     Port& output = outputs[outputs.size() - states.size() + i];
     input.role = output.role = Port::Role::kArray;
-    model.notices.push_back(fmt::format(
+    model.notices.add(
+        "state_passed",
         "this output cannot keep '{}' as state: give it zeros at first, and then the last '{}'",
-        input.name, output.name));
+        input.name, output.name);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/option.h"
 #include "edits/with_steps.h"
+#include "manifest/storage.h"
 
 namespace pippin {
 namespace {
@@ -50,7 +51,6 @@ void set_metadata(Metadata& metadata, const Metadata& given) {
     if (!(given.*field).empty()) metadata.*field = given.*field;
   }
   for (const auto& [key, value] : given.custom) metadata.custom[key] = value;
-  metadata.custom["com.pippin.version"] = PIPPIN_VERSION;
 }
 
 }  // namespace
@@ -71,6 +71,15 @@ Pass interface_pass(const Edits& edits) {
             }
             name_ports(module, edits);
             set_metadata(module.main().metadata, edits.metadata);
+            module.manifest().applied.weights = edits.weights_form;
+            module.manifest().applied.bound.insert(edits.bound.begin(), edits.bound.end());
+            return Obstacles();
+          }};
+}
+
+Pass manifest_pass() {
+  return {"manifest", [](Module& module) {
+            store_manifest(module);
             return Obstacles();
           }};
 }

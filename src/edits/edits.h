@@ -24,6 +24,8 @@ struct Edits {
   std::map<std::string, std::string> descriptions = {};
   /// What is not empty replaces the source's.
   Metadata metadata = {};
+  std::string weights_form = {};
+  std::map<std::string, std::string> bound = {};
 };
 
 /// The source with its parts, its steps and what it carries: the model with which a conversion is
@@ -32,5 +34,8 @@ ModelFile whole_source(const ModelFile& source, const Selection& selection, cons
 
 /// Makes the other edits. The graphs are tidy after it. `edits` must outlive it.
 Pass interface_pass(const Edits& edits);
+
+/// Stores the manifest. It comes last before a module is encoded.
+Pass manifest_pass();
 
 }  // namespace pippin

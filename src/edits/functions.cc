@@ -4,14 +4,13 @@
 #include <set>
 
 #include "base/option.h"
-#include "edits/state.h"
-#include "ir/functions.h"
+#include "decoders/caches.h"
+#include "decoders/decoder.h"
 #include "ir/inline.h"
 #include "ir/names.h"
 #include "ir/ports.h"
 #include "ir/rewriter.h"
 #include "ops/sizes.h"
-#include "passes/caches.h"
 #include "passes/optimise.h"
 #include "runtime/evaluate.h"
 
@@ -39,14 +38,14 @@ void declare_state_alike(Module& module) {
   std::vector<Port> all;
   for (const Model& model : module.functions) {
     for (const Port& port : model.signature.inputs) {
-      if (port.is_state() && place_of(all, port.name) == all.size()) all.push_back(port);
+      if (port.is_state() && index_of(all, port.name) == all.size()) all.push_back(port);
     }
   }
   for (Model& model : module.functions) {
     std::vector<Port> missing = all;
     auto& [inputs, outputs, labels] = model.signature;
     std::erase_if(missing, [&model](const Port& port) {
-      return place_of(model.signature.inputs, port.name) < model.signature.inputs.size();
+      return index_of(model.signature.inputs, port.name) < model.signature.inputs.size();
     });
     if (missing.empty() || missing.size() == all.size()) continue;
 
@@ -76,18 +75,20 @@ class Loader {
     if (entries.size() > 1) add_entries(entries, selection);
     require_decoder();
 
-    Metadata& metadata = module_.main().metadata;
+    Manifest& manifest = module_.manifest();
     for (Model& model : module_.functions) {
-      metadata.custom.insert(model.metadata.custom.begin(), model.metadata.custom.end());
+      module_.main().metadata.custom.insert(model.metadata.custom.begin(),
+                                            model.metadata.custom.end());
+      if (model.manifest.decoding) manifest.decoding = model.manifest.decoding;
+      manifest.applied.bound.insert(model.manifest.applied.bound.begin(),
+                                    model.manifest.applied.bound.end());
       if (!edits_.state && edits_.carried.empty())
         pass_state_unless_kept(model, may_add_functions_);
     }
-    std::erase_if(metadata.custom,
-                  [](const auto& entry) { return entry.first.starts_with(kFunctionKeyPrefix); });
+    manifest.function_sources = sources_;
     if (module_.functions.size() == 1) return std::move(module_);
     declare_state_alike(module_);
-    for (const auto& [function, entry] : sources_)
-      metadata.custom[std::string(kFunctionKeyPrefix) + function] = entry;
+
     return std::move(module_);
   }
 
@@ -168,7 +169,8 @@ class Loader {
       }
       add(load(file_, fixed, FreeSizes::kSettle), selection, join(words, "_"));
     }
-    module_.functions.back().notices.emplace_back(
+    module_.functions.back().notices.add(
+        "function_per_size",
         "the model computes with its sizes, so each listed size gets a function of its own");
   }
 

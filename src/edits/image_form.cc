@@ -1,7 +1,6 @@
 #include "edits/image_form.h"
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "base/lists.h"
 #include "base/option.h"
@@ -39,17 +38,16 @@ std::string shown(const Numbers& numbers) {
   return all_equal(words, words[0]) ? words[0] : fmt::format("{}", words);
 }
 
-class Chooser {
+class ImageFormReader {
  public:
-  Chooser(const Model& model, const Port& port, int64_t place, const AppOptions& options)
-      : model_(model), port_(port), place_(place), options_(options) {}
+  ImageFormReader(const Model& model, const Port& port, int64_t index, const AppOptions& options)
+      : model_(model), port_(port), index_(index), options_(options) {}
 
   ImageForm choose() {
     require(port_.type.is_ranked() && is_number(port_.type.dtype()) && 2 <= port_.type.rank() &&
                 port_.type.rank() <= 4,
             "{} is not the type of an image", port_.type);
-    ImageForm form{
-        .role = Role::kArray, .rank = port_.type.rank(), .channels_last = has_channels_last()};
+    ImageForm form{{port_.type.rank(), has_channels_last()}, Role::kArray};
     const Dims shape = form.image_shape(port_.type.shape());
     require(shape[0] == 1, "an image has a batch size of 1, but it is {}; set that with {}",
             port_.type, Option{"shape"});
@@ -57,12 +55,12 @@ class Chooser {
             shape[1]);
     channels_ = shape[1].value();
     form.role = role();
-    choose_scaling(form);
+    choose_scaling(form.normalisation);
     return form;
   }
 
  private:
-  bool is_input() const { return place_ >= 0; }
+  bool is_input() const { return index_ >= 0; }
 
   /// The port's own setting, or else that for every input.
   template <class T>
@@ -107,13 +105,13 @@ class Chooser {
   /// TFLite's metadata speaks of real values, which a quantised input does not take.
   Numbers from_tflite(const std::string& key) const {
     if (!is_input() || !is_float(port_.type.dtype())) return {};
-    const std::string own = metadata_entry(model_, fmt::format("{}.{}", key, place_));
-    const std::string text = own.empty() && place_ == 0 ? metadata_entry(model_, key) : own;
+    const std::string own = metadata_entry(model_, fmt::format("{}.{}", key, index_));
+    const std::string text = own.empty() && index_ == 0 ? metadata_entry(model_, key) : own;
     return text.empty() ? Numbers()
                         : per_channel(key, in_context(key, [&] { return parse_numbers(text); }));
   }
 
-  void choose_scaling(ImageForm& form) const {
+  void choose_scaling(Normalisation& form) const {
     form.scale = per_channel(to_string(Option{"scale"}), given(&ImageSettings::scale));
     form.bias = per_channel(to_string(Option{"bias"}), given(&ImageSettings::bias));
     Numbers mean = per_channel(to_string(Option{"mean"}), given(&ImageSettings::mean));
@@ -145,7 +143,7 @@ class Chooser {
 
   const Model& model_;
   const Port& port_;
-  int64_t place_;
+  int64_t index_;
   const AppOptions& options_;
   int64_t channels_ = 0;
 };
@@ -162,6 +160,7 @@ Dims ImageForm::image_shape(const Dims& tensor) const {
 }
 
 Value ImageForm::to_tensor(Value pixels, DType dtype) const {
+  const auto& [scale, bias] = normalisation;
   Value x = affine(cast(pixels, DType::kFloat32), scale, bias);
   const bool is_whole = all_equal(scale, 1) && all_equal(bias, 0);
   if (!is_float(dtype) && !is_whole) x = clip(round(x), lowest_value(dtype), highest_value(dtype));
@@ -172,40 +171,22 @@ Value ImageForm::to_tensor(Value pixels, DType dtype) const {
 Value ImageForm::to_pixels(Value tensor) const {
   Value x = with_rank(cast(tensor, DType::kFloat32), 4);
   if (channels_last && rank > 2) x = move_axis(x, 3, 1);
-  return cast(clip(round(affine(x, scale, bias)), 0, kWhite), DType::kUInt8);
+  return cast(clip(round(affine(x, normalisation.scale, normalisation.bias)), 0, kWhite),
+              DType::kUInt8);
 }
 
-std::string ImageForm::to_json() const {
-  return nlohmann::json{
-      {"rank", rank}, {"channels_last", channels_last}, {"scale", scale}, {"bias", bias}}
-      .dump();
-}
-
-ImageForm ImageForm::from_json(const std::string& text) {
-  try {
-    const nlohmann::json stored = nlohmann::json::parse(text);
-    const ImageForm form{Role::kArray, stored.at("rank"), stored.at("channels_last"),
-                         stored.at("scale"), stored.at("bias")};
-    require(2 <= form.rank && form.rank <= 4 && !form.scale.empty() && !form.bias.empty(),
-            "the metadata of an image is damaged");
-    return form;
-  } catch (const nlohmann::json::exception& error) {
-    fail("the metadata of an image is damaged: {}", error.what());
-  }
-}
-
-ImageForm choose_image_form(Model& model, const Port& port, int64_t place,
+ImageForm choose_image_form(Model& model, const Port& port, int64_t index,
                             const AppOptions& options) {
-  const std::string label = fmt::format("{} '{}'", place < 0 ? "output" : "input", port.name);
+  const std::string label = fmt::format("{} '{}'", index < 0 ? "output" : "input", port.name);
   const ImageForm form =
-      in_context(label, [&] { return Chooser(model, port, place, options).choose(); });
+      in_context(label, [&] { return ImageFormReader(model, port, index, options).choose(); });
   const std::string_view formula =
-      place < 0 ? "each pixel (0 to 255) is the value" : "the model gets each pixel (0 to 255)";
-  const std::string_view then = place >= 0 && model.op_counts.contains("ImageScaler")
+      index < 0 ? "each pixel (0 to 255) is the value" : "the model gets each pixel (0 to 255)";
+  const std::string_view then = index >= 0 && model.op_counts.contains("ImageScaler")
                                     ? ", and then applies its own ImageScaler"
                                     : "";
-  model.notices.push_back(fmt::format("{}: {} times {} plus {}{}", label, formula,
-                                      shown(form.scale), shown(form.bias), then));
+  model.notices.add("image_scaling", "{}: {} times {} plus {}{}", label, formula,
+                    shown(form.normalisation.scale), shown(form.normalisation.bias), then);
   return form;
 }
 

@@ -86,6 +86,7 @@ Model read_wrapped(const ModelFile& source, const steps::Pipeline& pipeline,
   model.format = inner.format;
   model.signature.labels = inner.signature.labels;
   model.metadata = inner.metadata;
+  model.manifest = inner.manifest;
   model.op_counts = inner.op_counts;
   model.notices = inner.notices;
   model.function = inner.function;

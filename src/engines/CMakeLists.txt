@@ -1,1 +1,1 @@
-pippin_room(USES apple passes sources)
+pippin_folder(USES apple decoders)

@@ -3,8 +3,8 @@
 #include <cstdlib>
 
 #include "base/lists.h"
-#include "data/chunking.h"
 #include "data/feeds.h"
+#include "decoders/chunking.h"
 #include "engines/core_ml_engine.h"
 #include "engines/hosted_engine.h"
 #include "engines/row_engine.h"
@@ -81,7 +81,7 @@ class OwnEngine : public Engine {
   }
 
   Feeds feeds_from(const Arrays& inputs) const {
-    return {inputs, /*loose_rank=*/file_.format() == Format::kCoreMl};
+    return {inputs, /*loose_rank=*/file_.format().has_no_empty_shapes};
   }
 
   /// State is lent and not handed over, so that a run that fails leaves it whole.
@@ -175,10 +175,10 @@ std::unique_ptr<Engine> open_function(const ModelFile& file, const EngineOptions
                                                   : "pippin";
   require_engine_name(name);
   for (const HostedRuntime& runtime : hosted_runtimes()) {
-    if (runtime.name == name && (runtime.format == file.format() || !options.name.empty()))
+    if (runtime.name == name && (runtime.format == file.format().name || !options.name.empty()))
       return with_batches(hosted_engine(runtime, file, options), file);
   }
-  if (name == "coreml" && file.format() == Format::kCoreMl)
+  if (name == "coreml" && file.format().name == "Core ML")
     return with_batches(core_ml_engine(file, options), file);
   require(options.name != "coreml", "the coreml engine runs only Core ML models");
   return with_batches(std::make_unique<OwnEngine>(file, options), file);
@@ -201,9 +201,9 @@ std::unique_ptr<Engine> open_engine(const ModelFile& file, const EngineOptions& 
     return open_function(file, own);
   };
   if (variants.empty()) return open(options.entry);
-  if (variants.size() == 1 && !Chunking::of(variants.front().inputs, outline.metadata))
+  if (variants.size() == 1 && !Chunking::of(variants.front().inputs, outline.manifest))
     return open(variants.front().name);
-  return among_variants(variants, outline.metadata, open);
+  return among_variants(variants, outline.manifest, open);
 }
 
 }  // namespace pippin

@@ -9,10 +9,10 @@ namespace pippin {
 namespace {
 
 constexpr auto kRuntimes = std::to_array<HostedRuntime>({
-    {"coreai", Format::kCoreAi, "Apple's Core AI runtime"},
-    {"coreml-cpu", Format::kCoreMl, "Core ML on the CPU"},
-    {"coreml-gpu", Format::kCoreMl, "Core ML on the GPU and the CPU"},
-    {"coreml-ane", Format::kCoreMl, "Core ML on the Neural Engine and the CPU"},
+    {"coreai", "Core AI", "Apple's Core AI runtime"},
+    {"coreml-cpu", "Core ML", "Core ML on the CPU"},
+    {"coreml-gpu", "Core ML", "Core ML on the GPU and the CPU"},
+    {"coreml-ane", "Core ML", "Core ML on the Neural Engine and the CPU"},
 });
 
 /// A row for each port: its name and its role.
@@ -48,7 +48,7 @@ class HostedEngine : public Engine {
  private:
   Arrays request_for(const Arrays& inputs) const {
     require_all_used(signature_.inputs, inputs);
-    const Feeds feeds(inputs, /*loose_rank=*/runtime_.format == Format::kCoreMl);
+    const Feeds feeds(inputs, /*loose_rank=*/runtime_.format == "Core ML");
     Arrays request;
     std::vector<Port> fed;
     for (const Port& port : signature_.inputs) {
@@ -70,9 +70,9 @@ class HostedEngine : public Engine {
 
   Tensor as_declared(const Tensor& result, const Port& port) const {
     if (!port.type.is_tensor() || port.type.dtype() == result.dtype()) return result;
-    const bool is_place = port.role == Port::Role::kLabel && port.type.dtype() == DType::kString;
-    return is_place ? evaluate(Gather{.axis = 0}, {signature_.labels, result}).front()
-                    : result.cast(port.type.dtype());
+    const bool is_position = port.role == Port::Role::kLabel && port.type.dtype() == DType::kString;
+    return is_position ? evaluate(Gather{.axis = 0}, {signature_.labels, result}).front()
+                       : result.cast(port.type.dtype());
   }
 
   const HostedRuntime& runtime_;
@@ -87,8 +87,8 @@ std::span<const HostedRuntime> hosted_runtimes() { return kRuntimes; }
 
 std::unique_ptr<Engine> hosted_engine(const HostedRuntime& runtime, const ModelFile& file,
                                       const EngineOptions& options) {
-  require(file.format() == runtime.format, "the {} engine runs only {} models", runtime.name,
-          runtime.format == Format::kCoreAi ? "Core AI" : "Core ML");
+  require(file.format().name == runtime.format, "the {} engine runs only {} models", runtime.name,
+          runtime.format);
   refuse_unless(options.outputs.empty(), "the {} engine gives only a model's own outputs",
                 runtime.name);
   std::shared_ptr<Host>& host = options.state->host;

@@ -9,7 +9,7 @@ namespace pippin {
 /// One of Apple's runtimes, reached through its Python package.
 struct HostedRuntime {
   std::string_view name;
-  Format format;
+  std::string_view format;
   std::string_view description;
 };
 

@@ -1,7 +1,6 @@
 #include "engines/row_engine.h"
 
 #include "base/lists.h"
-#include "formats/coreml/read/read.h"
 #include "ops/shape.h"
 #include "runtime/evaluate.h"
 
@@ -69,10 +68,10 @@ class BatchEngine : public Engine {
 }  // namespace
 
 std::unique_ptr<Engine> with_batches(std::unique_ptr<Engine> engine, const ModelFile& file) {
-  if (file.format() != Format::kCoreMl) return engine;
+  if (file.format().inputs_of_one_example == nullptr) return engine;
   const FileSet::Use use(file.files());
   std::vector<Port> inputs =
-      in_context(file.path(), [&] { return coreml::inputs_of_one_example(file.path()); });
+      in_context(file.path(), [&] { return file.format().inputs_of_one_example(file.path()); });
   return inputs.empty() ? std::move(engine)
                         : std::make_unique<BatchEngine>(std::move(engine), std::move(inputs));
 }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "data/chunking.h"
 #include "data/feeds.h"
+#include "decoders/chunking.h"
 #include "ir/ports.h"
 #include "ops/shape.h"
 #include "runtime/evaluate.h"
@@ -13,13 +13,13 @@ namespace {
 
 class VariantEngine : public Engine {
  public:
-  VariantEngine(std::vector<Function> variants, const Metadata& metadata, EngineOpener open)
+  VariantEngine(std::vector<Function> variants, const Manifest& manifest, EngineOpener open)
       : variants_(std::move(variants)),
-        chunking_(Chunking::of(variants_.front().inputs, metadata)),
+        chunking_(Chunking::of(variants_.front().inputs, manifest)),
         open_(std::move(open)),
         description_(engine_for(variants_.front()).description()) {
     const auto is_like_first = [&](const Function& other) {
-      return Chunking::of(other.inputs, metadata).has_value() == chunking_.has_value();
+      return Chunking::of(other.inputs, manifest).has_value() == chunking_.has_value();
     };
     require(std::ranges::all_of(variants_, is_like_first),
             "the functions made from '{}' differ in kind", variants_.front().source);
@@ -59,15 +59,15 @@ class VariantEngine : public Engine {
     fail("no function takes these inputs:{}", join(reasons, ""));
   }
 
-  /// The shortest chunk that holds all that is left, or else the longest. It must fit in `room`.
-  const Function& next_chunk(int64_t left, int64_t room) const {
+  /// The shortest chunk that holds all that is left, or else the longest. It must fit in `space`.
+  const Function& next_chunk(int64_t left, int64_t space) const {
     const Function* chosen = nullptr;
     for (const Function& variant : variants_) {
-      if (chunk_of(variant) <= room && (chosen == nullptr || chunk_of(*chosen) < left))
+      if (chunk_of(variant) <= space && (chosen == nullptr || chunk_of(*chosen) < left))
         chosen = &variant;
     }
     require(chosen != nullptr,
-            "the state has room for {} more positions, which is less than a chunk", room);
+            "the state has space for {} more positions, which is less than a chunk", space);
     return *chosen;
   }
 
@@ -107,9 +107,9 @@ class VariantEngine : public Engine {
 
 }  // namespace
 
-std::unique_ptr<Engine> among_variants(std::vector<Function> variants, const Metadata& metadata,
+std::unique_ptr<Engine> among_variants(std::vector<Function> variants, const Manifest& manifest,
                                        EngineOpener open) {
-  return std::make_unique<VariantEngine>(std::move(variants), metadata, std::move(open));
+  return std::make_unique<VariantEngine>(std::move(variants), manifest, std::move(open));
 }
 
 }  // namespace pippin

@@ -8,7 +8,7 @@ using EngineOpener = std::function<std::unique_ptr<Engine>(const std::string& fu
 
 /// Runs functions that are one model at several shapes: the one that takes the given inputs. A
 /// decoder's take a text of any length together, with a short last chunk padded.
-std::unique_ptr<Engine> among_variants(std::vector<Function> variants, const Metadata& metadata,
+std::unique_ptr<Engine> among_variants(std::vector<Function> variants, const Manifest& manifest,
                                        EngineOpener open);
 
 }  // namespace pippin

@@ -1,1 +1,1 @@
-pippin_room(HOT USES base)
+pippin_folder(HOT USES base)

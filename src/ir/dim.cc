@@ -73,16 +73,16 @@ bool absorbs(const Dim& whole, Atom::Kind kind, const Dim& part) {
          (absorbs(atom->left, kind, part) || absorbs(atom->right, kind, part));
 }
 
-struct Interval {
+struct Bounds {
   long double lowest;
   long double highest;
 };
 
-Interval bounds(const Dim& dim) {
-  Interval sum{static_cast<long double>(dim.constant()), static_cast<long double>(dim.constant())};
+Bounds bounds(const Dim& dim) {
+  Bounds sum{static_cast<long double>(dim.constant()), static_cast<long double>(dim.constant())};
   for (const Dim::Term& term : dim.terms()) {
     const auto coefficient = static_cast<long double>(term.coefficient);
-    Interval range{coefficient, coefficient};
+    Bounds range{coefficient, coefficient};
     for (const AtomRef& atom : term.factors) {
       const auto [low, high] =
           std::minmax({range.lowest * atom->lowest, range.lowest * atom->highest,

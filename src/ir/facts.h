@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "ir/dim.h"
+#include "ir/interval.h"
 
 namespace pippin {
 
@@ -17,9 +18,9 @@ struct AxisMap {
   /// So many of the first inputs are data. They broadcast to one list of axes, which the results
   /// share, and which may be in any order. With none, the op needs its axes as they are.
   size_t data_inputs;
-  /// The axes that it works along. Places along any other do not meet.
+  /// The axes that it works along. Positions along any other do not meet.
   Ints worked = {};
-  bool reduces = false;       ///< Each worked axis comes down to one place,
+  bool reduces = false;       ///< Each worked axis comes down to one position,
   bool drops_worked = false;  ///< which the results may leave out.
   /// An input that lists one entry per axis, once or several times over.
   std::optional<size_t> per_axis_input = {};
@@ -46,6 +47,18 @@ struct Hazards {
   Ints bound_inputs = {};
 };
 
+/// What becomes of the results when inputs are multiplied by a positive number.
+enum class Scaling : uint8_t {
+  kUnknown,
+  kCommutes,  ///< f(c * inputs) = c * f(inputs). An op that `picks` does.
+  kProduct,   ///< It is linear in each of its first two inputs, and a third is added.
+  kQuotient,  ///< It is linear in its first input.
+  kNorm,      ///< The first input's scale does not matter, if the attribute `epsilon` follows.
+};
+
+/// Holds every element of the node's first result, given an interval for each input.
+using RangeRule = Interval (*)(const Node& node, const Intervals& inputs);
+
 struct Facts {
   AxisMap axes;
   /// The multiply-adds are the sum of these products. Cheap ops have none.
@@ -59,6 +72,9 @@ struct Facts {
   /// The traits for ops that move elements imply it.
   bool picks = false;
   Hazards hazards = {};
+  Scaling scaling = Scaling::kUnknown;
+  /// Null for an op that `picks`, and where no useful bound is known.
+  RangeRule range = nullptr;
 };
 
 /// The sum of the node's `work`. A flexible size counts as a usual one.

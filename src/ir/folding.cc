@@ -50,7 +50,7 @@ bool is_small_integer(const Type& type) {
   return 0 < count && count <= kMostContents;
 }
 
-/// Runs the kernel on the places of the elements, in place of the elements.
+/// Runs the kernel on the positions of the elements, in place of the elements.
 Contents move_contents(const Node& node, const Folder& folder) {
   Contents pool;
   Tensors inputs;

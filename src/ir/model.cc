@@ -1,6 +1,21 @@
 #include "ir/model.h"
 
+#include "ir/rewriter.h"
+
 namespace pippin {
+
+Model Model::clone(const Folder* folder) const {
+  return {.format = format,
+          .graph = Rewriter(folder).run(graph),
+          .signature = signature,
+          .metadata = metadata,
+          .op_counts = op_counts,
+          .notices = notices,
+          .function = function,
+          .functions = functions,
+          .manifest = manifest,
+          .has_exact_ranks = has_exact_ranks};
+}
 
 Value ModelBuilder::add_input(Port port) {
   const InputSetting setting =

@@ -5,7 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "base/notice.h"
 #include "ir/builder.h"
+#include "ir/manifest.h"
 
 namespace pippin {
 
@@ -35,8 +37,10 @@ struct Port {
   Role role = Role::kArray;
   /// The default shape of a port with a range. If empty, the writer chooses one.
   Shape usual_shape = {};
+  PortInfo info = {};
 
   const std::string& name_in_source() const { return source_name.empty() ? name : source_name; }
+  bool means(Meaning meaning) const { return info.meaning == meaning; }
   bool is_state() const { return role == Role::kState; }
   bool is_image() const { return Role::kGrayImage <= role && role <= Role::kBgrImage; }
 };
@@ -68,11 +72,17 @@ struct Model {
   Metadata metadata;
   std::vector<NamedValue> values;            ///< Every value that the file names.
   std::map<std::string, int64_t> op_counts;  ///< By the file's own names for ops.
-  std::vector<std::string> notices;          ///< What the user should know of it.
+  Notices notices;
   /// Its name among the functions or signatures of its file, and the names of them all, the
   /// default first. Both are empty for a file that holds one graph and nothing else.
   std::string function;
   std::vector<std::string> functions;
+  Manifest manifest = {};
+  /// False for a format that adds and drops axes of size 1.
+  bool has_exact_ranks = true;
+
+  /// With a graph of its own, and without `values`.
+  Model clone(const Folder* folder) const;
 };
 
 /// What the caller of a reader knows of an input.

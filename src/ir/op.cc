@@ -80,6 +80,7 @@ Facts Op::facts(const Node& node) const {
       std::ranges::any_of(node.results, lacks_rank, &ValueData::type);
   Facts known = is_vague ? Facts{AxisMap::fixed()} : info_->facts(data_.get(), node);
   known.picks = known.picks || has(kMovesFirstInput) || has(kMovesAllInputs);
+  if (known.picks) known.scaling = Scaling::kCommutes;
   return known;
 }
 

@@ -30,7 +30,7 @@
 namespace pippin {
 
 enum Trait : unsigned {
-  /// Each result depends on the elements at its own place in the broadcast inputs.
+  /// Each result depends on the elements at its own position in the broadcast inputs.
   kElementwise = 1U << 0,
   /// Results are copies of elements of the first input. Other inputs only say which.
   kMovesFirstInput = 1U << 1,

@@ -6,14 +6,14 @@ namespace pippin {
 namespace {
 
 template <class T>
-void move_to_end(std::vector<T>& items, size_t place) {
-  const auto item = items.begin() + static_cast<int64_t>(place);
+void move_to_end(std::vector<T>& items, size_t index) {
+  const auto item = items.begin() + static_cast<int64_t>(index);
   std::rotate(item, item + 1, items.end());
 }
 
 }  // namespace
 
-size_t place_of(const std::vector<Port>& ports, std::string_view name) {
+size_t index_of(const std::vector<Port>& ports, std::string_view name) {
   return std::ranges::find(ports, name, &Port::name) - ports.begin();
 }
 

@@ -6,7 +6,7 @@
 namespace pippin {
 
 /// The place of the port with this name, or else the number of ports.
-size_t place_of(const std::vector<Port>& ports, std::string_view name);
+size_t index_of(const std::vector<Port>& ports, std::string_view name);
 
 /// Makes the output the next value of the input. Both become the last of their kind.
 void make_state(Model& model, size_t input, size_t output);

@@ -39,13 +39,13 @@ std::vector<NamedCall> name_calls(const Spelling& spelling, const Terms& results
   for (const SpelledCall& call : spelling.calls())
     calls.push_back({call.op, {}, std::vector<std::string>(call.result_count), call.attributes});
   for (size_t i = 0; i < result_names.size(); ++i) {
-    const auto& place = std::get<Term::Result>(results.at(i).held);
-    calls[place.call].outputs[place.index] = result_names[i];
+    const auto& position = std::get<Term::Result>(results.at(i).held);
+    calls[position.call].outputs[position.index] = result_names[i];
   }
   for (size_t i = 0; i < calls.size(); ++i) {
     for (const Term& term : spelling.calls()[i].inputs) {
-      if (const auto* place = term.as<Term::Result>()) {
-        calls[i].inputs.push_back(calls[place->call].outputs[place->index]);
+      if (const auto* position = term.as<Term::Result>()) {
+        calls[i].inputs.push_back(calls[position->call].outputs[position->index]);
       } else {
         calls[i].inputs.push_back(term.is_left_out() ? "" : name_term(term));
       }
@@ -67,8 +67,8 @@ void make_port_names_distinct(Model& model) {
       if (input && input.mapped() == ports[i].name) continue;
       const std::string name = names.fresh(ports[i].name);
       if (name != ports[i].name)
-        model.notices.push_back(
-            fmt::format("'{}' is taken, so one becomes '{}'", ports[i].name, name));
+        model.notices.add("port_renamed", "'{}' is taken, so one becomes '{}'", ports[i].name,
+                          name);
       ports[i].name = name;
     }
   };

@@ -61,7 +61,7 @@ struct Spelled {
   // NOLINTEND(google-explicit-constructor)
 
   Terms results;
-  Verdict verdict;
+  Legality verdict;
 };
 
 /// Collects the calls for one node.

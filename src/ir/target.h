@@ -15,7 +15,7 @@ struct Objection {
 };
 
 /// Empty means legal.
-using Verdict = std::optional<Objection>;
+using Legality = std::optional<Objection>;
 
 /// What one version of one output format can hold.
 class Target {
@@ -24,7 +24,7 @@ class Target {
 
   /// As messages give it, such as "ios16".
   virtual std::string name() const = 0;
-  virtual Verdict check(const Node& node) const = 0;
+  virtual Legality check(const Node& node) const = 0;
 };
 
 }  // namespace pippin

@@ -1,8 +1,8 @@
-pippin_room(USES api)
+pippin_folder(USES api)
 target_include_directories(pippin_library PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(pippin_library PRIVATE PIPPIN_INTERNAL)
 
-# The installed library holds every room, and shows only what include/pippin declares.
+# The installed library holds every folder, and shows only what include/pippin declares.
 add_library(shared SHARED $<TARGET_OBJECTS:pippin_library>)
 add_library(pippin::pippin ALIAS shared)
 target_link_libraries(shared PRIVATE pippin_api)

@@ -34,7 +34,7 @@ std::vector<v1::Feature> features_of(const std::vector<Port>& ports) {
 
 template <class Done>
 v1::Outcome outcome_of(bool ok, const Done& done, const Verification* accuracy) {
-  v1::Outcome outcome{{ok, to_text(done), to_json(done), done.notices}};
+  v1::Outcome outcome{{ok, to_text(done), to_json(done), done.notices.texts()}};
   if (accuracy != nullptr) outcome.snr = accuracy->worst_snr();
   if constexpr (requires { done.signature; }) {
     outcome.inputs = features_of(done.signature.inputs);

@@ -1,1 +1,1 @@
-pippin_room(USES ir)
+pippin_folder(USES ir)

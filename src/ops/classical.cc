@@ -136,15 +136,15 @@ Value CouplePairs::decompose(Value pairs) const {
   Builder& b = pairs.builder();
   // wins[row, i, j] is the probability of i against j, and 0 where they are the same.
   const int64_t count = pair_count(classes);
-  Ints places(classes * classes, 2 * count);
+  Ints indices(classes * classes, 2 * count);
   for (int64_t i = 0, pair = 0; i < classes; ++i) {
     for (int64_t j = i + 1; j < classes; ++j, ++pair) {
-      places[i * classes + j] = pair;
-      places[j * classes + i] = count + pair;
+      indices[i * classes + j] = pair;
+      indices[j * classes + i] = count + pair;
     }
   }
   const Value both_ways = pad_axis(concat({pairs, 1 - pairs}, 1), 1, 0, 1);
-  const Value wins = split_axis(gather(both_ways, places, 1), 1, {classes, classes});
+  const Value wins = split_axis(gather(both_ways, indices, 1), 1, {classes, classes});
   const Value losses = swap_axes(wins, 1, 2);
   const Value diagonal = reduce_sum(square(losses), {2});
   const Value units =

@@ -6,6 +6,7 @@
 #include "ops/checks.h"
 #include "ops/elementwise.h"
 #include "ops/linear.h"
+#include "ops/ranges.h"
 #include "ops/shape.h"
 
 namespace pippin {
@@ -61,14 +62,14 @@ Value plane_of_ones(Value x) {
   return full(x.builder(), chain({1, 1}, sublist(x.shape(), 2)), 1, x.dtype());
 }
 
-/// What each place of a window meets as it moves along one axis.
+/// What each position of a window meets as it moves along one axis.
 Values views_along(Value x, int64_t axis, int64_t size, int64_t stride, int64_t dilation) {
   refuse_unless(size <= kLargestSpelledWindow, "a window of {} is too large", size);
   Values views;
-  for (int64_t place = 0; place < size; ++place) {
-    const Dim beyond = Dim(size - 1 - place) * dilation;
+  for (int64_t index = 0; index < size; ++index) {
+    const Dim beyond = Dim(size - 1 - index) * dilation;
     const Dim end = beyond == 0 ? x.dim(axis) : 0 - beyond;
-    views.push_back(slice(x, axis, Dim(place) * dilation, end, stride));
+    views.push_back(slice(x, axis, Dim(index) * dilation, end, stride));
   }
   return views;
 }
@@ -89,11 +90,16 @@ Dims ceil_pads(const Pool& op, const Dims& pads, Value x) {
 
 }  // namespace
 
+Facts Pool::facts() {
+  return {.axes = AxisMap::fixed(), .scaling = Scaling::kCommutes, .range = average_range};
+}
+
 Facts Conv::facts(const Node& node) const {
   return {.axes = AxisMap::fixed(),
           .work = {chain(node.output().shape(), sublist(node.input(1).shape(), 1))},
           .weights = 1,
-          .affine = AffineTail{1, 1, 2}};
+          .affine = AffineTail{1, 1, 2},
+          .scaling = Scaling::kProduct};
 }
 
 Type Conv::infer(Value x, Value weight, Value bias) const {
@@ -111,10 +117,10 @@ Value Conv::decompose(Value x, Value weight, Value bias) const {
   const Ints kernel = to_ints(sublist(weight.shape(), 2));
   const Values views = window_views(pad_spatial(x, to_dims(pads)), kernel, strides, dilations);
   const Dim depth = weight.dim(1) * element_count(kernel);
-  const Dim places = product(sublist(views[0].shape(), 2));
+  const Dim indices = product(sublist(views[0].shape(), 2));
   Values flat_views;
   for (const Value view : views) flat_views.push_back(merge_axes(view, 2, x.rank()));
-  const Value columns = reshape(stack(flat_views, 2), {x.dim(0), groups, depth, places});
+  const Value columns = reshape(stack(flat_views, 2), {x.dim(0), groups, depth, indices});
   const Value filters = reshape(weight, {groups, floor_div(weight.dim(0), groups), depth});
   return reshape(matmul(filters, columns), infer(x, weight, {}).shape());
 }
@@ -123,7 +129,8 @@ Facts ConvTranspose::facts(const Node& node) const {
   return {.axes = AxisMap::fixed(),
           .work = {chain(node.input(0).shape(), sublist(node.input(1).shape(), 1))},
           .weights = 1,
-          .affine = AffineTail{1, 1, 2}};
+          .affine = AffineTail{1, 1, 2},
+          .scaling = Scaling::kProduct};
 }
 
 Type ConvTranspose::infer(Value x, Value weight, Value bias) const {

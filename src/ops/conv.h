@@ -25,7 +25,7 @@ struct Conv {
 };
 
 /// The transpose of Conv. `weight` is [in, out / groups, kernel...]. `pads` are cropped from the
-/// result; a negative one extends it with places that get only the bias.
+/// result; a negative one extends it with positions that get only the bias.
 struct ConvTranspose {
   static constexpr std::string_view kName = "conv_transpose";
   Ints strides;
@@ -58,7 +58,7 @@ struct Pool {
                       Field{"strides", &Pool::strides}, Field{"dilations", &Pool::dilations},
                       Field{"pads", &Pool::pads},       Field{"count_pads", &Pool::count_pads}};
   }
-  static Facts facts() { return {AxisMap::fixed()}; }
+  static Facts facts();
   Type infer(Value x) const;
   Value decompose(Value x) const;
 };
@@ -77,7 +77,7 @@ Value pad_spatial(Value x, const Dims& pads, Value fill = {});
 Value conv(Conv op, const Dims& pads, Value x, Value weight, Value bias = {});
 Value pool(Pool op, const Dims& pads, Value x, bool ceil_mode = false);
 
-/// For each place in the kernel, in row-major order, what that place sees of unpadded `x`.
+/// For each position in the kernel, in row-major order, what that position sees of unpadded `x`.
 Values window_views(Value x, const Ints& kernel, const Ints& strides, const Ints& dilations);
 
 }  // namespace pippin

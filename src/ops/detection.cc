@@ -70,9 +70,9 @@ Value NonMaxSuppression::decompose(Value boxes, Value scores, Value limit, Value
   Builder& b = boxes.builder();
   const Value most = minimum(cast(limit, DType::kInt64), size_value(b, boxes.dim(1)));
   const Value chosen = best_boxes(boxes, scores, most, overlap, floor);
-  const Value places = b.add(NonZero{}, greater_equal(chosen, 0));
-  const Value box = b.add(GatherNd{.wraps = false}, chosen, places);
-  return concat({slice(places, 1, 0, 2), unsqueeze(box, {1})}, 1);
+  const Value indices = b.add(NonZero{}, greater_equal(chosen, 0));
+  const Value box = b.add(GatherNd{.wraps = false}, chosen, indices);
+  return concat({slice(indices, 1, 0, 2), unsqueeze(box, {1})}, 1);
 }
 
 Value best_boxes(Value boxes, Value scores, Value limit, Value overlap, Value floor) {
@@ -116,9 +116,9 @@ Value surviving_scores(Value boxes, Value scores, Value limit, Value overlap, Va
   };
   const auto keep_one = [&](const Values& state) {
     const Value left = state[0];
-    const Value place = unsqueeze(arg_max(merge_axes(left, 1, 3), 1), {1, 2});
-    const Value label = floor_divide(place, count);
-    const Value box = place - label * count;
+    const Value index = unsqueeze(arg_max(merge_axes(left, 1, 3), 1), {1, 2});
+    const Value label = floor_divide(index, count);
+    const Value box = index - label * count;
     const Value in_class = equal(classes, label);
     const Value is_best = in_class & equal(arange(b, boxes.dim(1)), box);
     return Values{select(in_class & corners.ruled_out_by(box, overlap), -INFINITY, left),

@@ -5,6 +5,7 @@
 
 #include "base/lists.h"
 #include "ops/checks.h"
+#include "ops/ranges.h"
 
 namespace pippin {
 namespace {
@@ -147,6 +148,27 @@ Type PRelu::infer(Value x, Value slope) const {
 
 Value PRelu::decompose(Value x, Value slope) const { return relu(x) + minimum(x, 0) * slope; }
 
+Facts Unary::facts(const Node& /*node*/) const {
+  const bool commutes = kind == Kind::kAbs || kind == Kind::kNeg || kind == Kind::kRelu;
+  return {.axes = AxisMap::elementwise(),
+          .scaling = commutes ? Scaling::kCommutes : Scaling::kUnknown,
+          .range = unary_range};
+}
+
+Facts Activation::facts(const Node& /*node*/) const {
+  return {.axes = AxisMap::elementwise(),
+          .scaling = kind == Kind::kLeakyRelu ? Scaling::kCommutes : Scaling::kUnknown,
+          .range = activation_range};
+}
+
+Facts PRelu::facts(const Node& /*node*/) const {
+  return {.axes = AxisMap::elementwise(), .scaling = Scaling::kQuotient};
+}
+
+Facts Cast::facts(const Node& /*node*/) const {
+  return {.axes = AxisMap::elementwise(), .range = cast_range};
+}
+
 Facts Binary::facts(const Node& node) const {
   Facts known{.axes = AxisMap::elementwise(), .picks = kind == Kind::kMin || kind == Kind::kMax};
   for (const int64_t i : {0, 1}) {
@@ -155,6 +177,10 @@ Facts Binary::facts(const Node& node) const {
       known.hazards.bound_inputs.push_back(i);
     }
   }
+  if (kind == Kind::kAdd || kind == Kind::kSub) known.scaling = Scaling::kCommutes;
+  if (kind == Kind::kMul) known.scaling = Scaling::kProduct;
+  if (kind == Kind::kDiv) known.scaling = Scaling::kQuotient;
+  known.range = binary_range;
   return known;
 }
 

@@ -49,7 +49,7 @@ struct Unary {
   };
   Kind kind;
   static auto fields() { return std::tuple{Field{"kind", &Unary::kind}}; }
-  static Facts facts() { return {AxisMap::elementwise()}; }
+  Facts facts(const Node& node) const;
   Type infer(Value x) const;
   Value decompose(Value x) const;
   Contents contents(Value x) const;
@@ -73,7 +73,7 @@ struct Activation {
     return std::tuple{Field{"kind", &Activation::kind}, Field{"alpha", &Activation::alpha},
                       Field{"beta", &Activation::beta}};
   }
-  static Facts facts() { return {AxisMap::elementwise()}; }
+  Facts facts(const Node& node) const;
   Type infer(Value x) const;
   Value decompose(Value x) const;
 };
@@ -82,7 +82,7 @@ struct Activation {
 struct PRelu {
   static constexpr std::string_view kName = "prelu";
   static constexpr unsigned kTraits = kElementwise;
-  static Facts facts() { return {AxisMap::elementwise()}; }
+  Facts facts(const Node& node) const;
   Type infer(Value x, Value slope) const;
   Value decompose(Value x, Value slope) const;
 };
@@ -143,7 +143,7 @@ struct Cast {
   static constexpr unsigned kTraits = kElementwise | kKeepsOrder;
   DType to;
   static auto fields() { return std::tuple{Field{"to", &Cast::to}}; }
-  static Facts facts() { return {AxisMap::elementwise()}; }
+  Facts facts(const Node& node) const;
   Type infer(Value x) const { return x.type().with_dtype(to); }
   Contents contents(Value x) const;
 };

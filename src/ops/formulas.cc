@@ -132,21 +132,21 @@ Value crop_and_resize(Value pictures, Value boxes, Value owners, const Ints& siz
   const Value pixels = merge_axes(cast(pictures, boxes.dtype()), 0, 3);
   const Value first_row = along(cast(owners, DType::kInt64), 0, 3) * size_value(b, pictures.dim(1));
   const auto at = [&](Value row, Value column) {
-    const auto index = [](Value place, Value last) {
-      return cast(minimum(maximum(place, 0), last), DType::kInt64);
+    const auto index = [](Value position, Value last) {
+      return cast(minimum(maximum(position, 0), last), DType::kInt64);
     };
     const Value start = (first_row + index(row, last_row)) * size_value(b, pictures.dim(2));
     return gather_in_range(pixels, start + index(column, last_column), 0);
   };
-  const auto blend = [](Value low, Value high, Value place) {
-    return low + (high - low) * unsqueeze(place - floor(place), {3});
+  const auto blend = [](Value low, Value high, Value position) {
+    return low + (high - low) * unsqueeze(position - floor(position), {3});
   };
   const auto along_row = [&](Value row) { return blend(at(row, floor(x)), at(row, ceil(x)), x); };
   const Value sampled = mode == Resize::Mode::kNearest
                             ? at(floor(y + 0.5), floor(x + 0.5))
                             : blend(along_row(floor(y)), along_row(ceil(y)), y);
-  const auto within = [](Value place, Value last) {
-    return greater_equal(place, 0) & less_equal(place, last);
+  const auto within = [](Value position, Value last) {
+    return greater_equal(position, 0) & less_equal(position, last);
   };
   return select(unsqueeze(within(y, last_row) & within(x, last_column), {3}), sampled, outside);
 }

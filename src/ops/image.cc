@@ -110,11 +110,11 @@ std::vector<Tap> taps_along(const GridSample& op, Value coordinate, const Dim& l
   const bool nearest = op.mode == Mode::kNearest;
   std::vector<Tap> taps;
   for (const int64_t step : nearest ? Ints{0} : iota(1 - reach(op.mode), reach(op.mode) + 1)) {
-    const Value place = nearest ? round(position) : floor(position) + step;
-    Value weight = nearest ? b.scalar(1, place.dtype()) : filter(op.mode, place - position, -0.75);
+    const Value slot = nearest ? round(position) : floor(position) + step;
+    Value weight = nearest ? b.scalar(1, slot.dtype()) : filter(op.mode, slot - position, -0.75);
     if (op.padding == GridSample::Padding::kZeros)
-      weight = select(is_within(place, size), weight, 0);
-    const Value near = reflects ? place : minimum(maximum(place, 0), size - 1);
+      weight = select(is_within(slot, size), weight, 0);
+    const Value near = reflects ? slot : minimum(maximum(slot, 0), size - 1);
     const Value index = cast(near, kIndex);
     taps.push_back(
         {reflects ? padded_source(index, size_value(b, length), mirror) : index, weight});
@@ -157,8 +157,8 @@ Value Resize::decompose(Value x, Value sizes, Value scales, Value roi) const {
       step.roi_start = cast(take(roi, 0, i), kReal);
       step.roi_end = cast(take(roi, 0, std::ssize(axes) + i), kReal);
     }
-    const Value places = b.add(Range{}, b.scalar(0, kIndex), count, b.scalar(1, kIndex));
-    const Value position = step.source_positions(cast(places, kReal));
+    const Value slots = b.add(Range{}, b.scalar(0, kIndex), count, b.scalar(1, kIndex));
+    const Value position = step.source_positions(cast(slots, kReal));
     y = mode == Mode::kNearest ? step.nearest(y, position) : step.interpolate(y, position);
     if (grid != Grid::kCrop) continue;
     const Value within = along(is_within(position, step.in), axes[i], x.rank());
@@ -237,8 +237,8 @@ Type ChannelShuffle::infer(Value x) const {
 }
 
 Value ChannelShuffle::decompose(Value x) const {
-  const Dim places = product(sublist(x.shape(), 2));
-  const Value grouped = reshape(x, {x.dim(0), groups, floor_div(x.dim(1), groups), places});
+  const Dim slots = product(sublist(x.shape(), 2));
+  const Value grouped = reshape(x, {x.dim(0), groups, floor_div(x.dim(1), groups), slots});
   return reshape(swap_axes(grouped, 1, 2), x.shape());
 }
 

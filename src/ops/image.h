@@ -6,8 +6,8 @@
 namespace pippin {
 
 /// Resamples `axes` to `sizes`. The optional `scales` (fp32, one an axis) set the grid's pitch in
-/// place of size out / size in. `roi` (the starts, then the ends, from 0 to 1) is for kCrop alone.
-/// Integers are interpolated as floats and rounded.
+/// position of size out / size in. `roi` (the starts, then the ends, from 0 to 1) is for kCrop
+/// alone. Integers are interpolated as floats and rounded.
 struct Resize {
   static constexpr std::string_view kName = "resize";
   enum class Mode : uint8_t { kNearest, kLinear, kCubic };
@@ -62,7 +62,7 @@ struct GridSample {
   Value decompose(Value x, Value grid) const;
 };
 
-/// How a block's places and the channels share the deep axis.
+/// How a block's positions and the channels share the deep axis.
 enum class BlockOrder : uint8_t {
   kBlocksFirst,    ///< [row, column, channel], as in TensorFlow.
   kChannelsFirst,  ///< [channel, row, column], as in a pixel shuffle.

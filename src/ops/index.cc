@@ -126,8 +126,8 @@ Type ScatterElements::infer(Value x, Value indices, Value updates) const {
 }
 
 Value ScatterElements::decompose(Value x, Value indices, Value updates) const {
-  const Value places = unsqueeze(flatten(flat_positions(x, indices, axis, wraps)), {1});
-  const Value flat = x.builder().add(ScatterNd{mode, false}, flatten(x), places, flatten(updates));
+  const Value slots = unsqueeze(flatten(flat_positions(x, indices, axis, wraps)), {1});
+  const Value flat = x.builder().add(ScatterNd{mode, false}, flatten(x), slots, flatten(updates));
   return reshape(flat, x.shape());
 }
 
@@ -168,15 +168,15 @@ Types UniqueRows::infer(Value x) const {
 
 Values UniqueRows::decompose(Value x) const {
   Builder& b = x.builder();
-  const Value places = arange(b, x.dim(0));
+  const Value slots = arange(b, x.dim(0));
   const Value own = unsqueeze(x, {1});
   const Value other = unsqueeze(x, {0});
   const Value differs = not_equal(own, other);
   const Value first = arg_max(~reduce_max(differs, {2}), 1);
-  const Value is_first = equal(first, places);
+  const Value is_first = equal(first, slots);
   const Value precedes =
       sorted ? squeeze(gather_elements(less(other, own), arg_max(differs, 2, kKeepDims), 2), {2})
-             : less(places, unsqueeze(first, {1}));
+             : less(slots, unsqueeze(first, {1}));
   const Value group = reduce_sum(cast(precedes & is_first, DType::kInt64), {1});
   const Value zeros = flatten(b.add(NonZero{}, is_first)) * 0;
   const auto by_group = [&](ScatterMode mode, Value updates) {

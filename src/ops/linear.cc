@@ -12,7 +12,9 @@ namespace pippin {
 
 Facts MatMul::facts(const Node& node) const {
   const Dim& depth = node.input(0).dim(transpose_a ? -2 : -1);
-  return {.axes = AxisMap::fixed(), .work = {chain(node.output().shape(), {depth})}};
+  return {.axes = AxisMap::fixed(),
+          .work = {chain(node.output().shape(), {depth})},
+          .scaling = Scaling::kProduct};
 }
 
 Type MatMul::infer(Value a, Value b) const {
@@ -37,7 +39,8 @@ Facts Linear::facts(const Node& node) const {
   return {.axes = AxisMap::fixed(),
           .work = {chain(y.shape(), {node.input(1).dim(1)})},
           .weights = 1,
-          .affine = AffineTail{1, y.rank() - 1, y.rank()}};
+          .affine = AffineTail{1, y.rank() - 1, y.rank()},
+          .scaling = Scaling::kProduct};
 }
 
 Type Linear::infer(Value x, Value weight, Value bias) const {

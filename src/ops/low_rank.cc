@@ -95,12 +95,12 @@ Value lower_transpose(Value x, const Ints& perm, int64_t most) {
   if (view.rank() <= most) return reshape(transpose(view, order), shape);
 
   // Brings the first misplaced axis to its place, and leaves the others for the next round.
-  int64_t place = 0;
-  while (order[place] == place) ++place;
-  const int64_t axis = order[place];
+  int64_t position = 0;
+  while (order[position] == position) ++position;
+  const int64_t axis = order[position];
   const Ints step =
-      chain(iota(0, place), {axis}, other_axes(chain(iota(0, place), {axis}), view.rank()));
-  const Groups blocks{iota(0, place), iota(place, axis), {axis}, iota(axis + 1, view.rank())};
+      chain(iota(0, position), {axis}, other_axes(chain(iota(0, position), {axis}), view.rank()));
+  const Groups blocks{iota(0, position), iota(position, axis), {axis}, iota(axis + 1, view.rank())};
   const Value moved = transpose(reshape(view, grouped(view.shape(), blocks)), {0, 2, 1, 3});
   view = reshape(moved, pick(view.shape(), step));
   return reshape(transpose(view, pick(inverse_permutation(step), order)), shape);

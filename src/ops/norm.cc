@@ -4,6 +4,7 @@
 #include "ops/checks.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
+#include "ops/ranges.h"
 #include "ops/reduce.h"
 #include "ops/shape.h"
 
@@ -35,8 +36,22 @@ Value Softmax::decompose(Value x) const {
   return e / reduce_sum(e, {axis}, kKeepDims);
 }
 
+Facts Softmax::facts(const Node& /*node*/) const {
+  return {.axes = AxisMap::along({axis}), .range = probability_range};
+}
+
+Facts InstanceNorm::facts() {
+  return {.axes = AxisMap::fixed(),
+          .affine = AffineTail{1, 1, 2},
+          .scaling = Scaling::kNorm,
+          .range = norm_range};
+}
+
 Facts LayerNorm::facts(const Node& node) const {
-  return {.axes = AxisMap::fixed(), .affine = AffineTail{1, axis, node.output().rank()}};
+  return {.axes = AxisMap::fixed(),
+          .affine = AffineTail{1, axis, node.output().rank()},
+          .scaling = Scaling::kNorm,
+          .range = norm_range};
 }
 
 Type LayerNorm::infer(Value x, Value gamma, Value beta) const {

@@ -10,7 +10,7 @@ struct Softmax {
   static constexpr std::string_view kName = "softmax";
   int64_t axis;
   static auto fields() { return std::tuple{Field{"axis", &Softmax::axis}}; }
-  Facts facts(const Node& /*node*/) const { return {AxisMap::along({axis})}; }
+  Facts facts(const Node& node) const;
   Type infer(Value x) const;
   Value decompose(Value x) const;
 };
@@ -34,12 +34,12 @@ struct InstanceNorm {
   static constexpr std::string_view kName = "instance_norm";
   double epsilon;
   static auto fields() { return std::tuple{Field{"epsilon", &InstanceNorm::epsilon}}; }
-  static Facts facts() { return {.axes = AxisMap::fixed(), .affine = AffineTail{1, 1, 2}}; }
+  static Facts facts();
   Type infer(Value x, Value gamma, Value beta) const;
   Value decompose(Value x, Value gamma, Value beta) const;
 };
 
-/// The same with given statistics. All four vectors have one entry for each place along axis 1.
+/// The same with given statistics. All four vectors have one entry for each position along axis 1.
 struct BatchNorm {
   static constexpr std::string_view kName = "batch_norm";
   double epsilon;

@@ -3,6 +3,7 @@
 #include "base/lists.h"
 #include "ops/checks.h"
 #include "ops/elementwise.h"
+#include "ops/ranges.h"
 #include "ops/shape.h"
 #include "ops/sizes.h"
 
@@ -21,9 +22,20 @@ Dims reduced_shape(Value x, const Ints& axes, bool keep_dims) {
 
 Facts Reduce::facts(const Node& node) const {
   const bool adds = kind == Kind::kSum || kind == Kind::kMean;
+  const bool commutes = adds || kind == Kind::kL1 || kind == Kind::kL2;
   return {.axes = {1, axes, /*reduces=*/true, !keep_dims},
           .picks = kind == Kind::kMin || kind == Kind::kMax,
-          .hazards = {.sums_squares = adds ? is_square(node.input(0)) : kind == Kind::kSumSquare}};
+          .hazards = {.sums_squares = adds ? is_square(node.input(0)) : kind == Kind::kSumSquare},
+          .scaling = commutes ? Scaling::kCommutes : Scaling::kUnknown,
+          .range = reduction_range};
+}
+
+Facts ArgReduce::facts(const Node& /*node*/) const {
+  return {.axes = {1, {axis}, /*reduces=*/true, !keep_dims}, .range = index_range};
+}
+
+Facts CumSum::facts(const Node& /*node*/) const {
+  return {.axes = AxisMap::along({axis}), .range = running_sum_range};
 }
 
 void Reduce::work_along(const Ints& moved) { axes = sorted(moved); }

@@ -36,11 +36,11 @@ struct ArgReduce {
     return std::tuple{Field{"kind", &ArgReduce::kind}, Field{"axis", &ArgReduce::axis},
                       Field{"keep_dims", &ArgReduce::keep_dims}, Field{"dtype", &ArgReduce::dtype}};
   }
-  Facts facts(const Node& /*node*/) const { return {{1, {axis}, /*reduces=*/true, !keep_dims}}; }
+  Facts facts(const Node& node) const;
   Type infer(Value x) const;
 };
 
-/// Running sums along an axis. An exclusive one leaves out the element at its own place.
+/// Running sums along an axis. An exclusive one leaves out the element at its own position.
 struct CumSum {
   static constexpr std::string_view kName = "cum_sum";
   int64_t axis;
@@ -50,7 +50,7 @@ struct CumSum {
     return std::tuple{Field{"axis", &CumSum::axis}, Field{"exclusive", &CumSum::exclusive},
                       Field{"reverse", &CumSum::reverse}};
   }
-  Facts facts(const Node& /*node*/) const { return {AxisMap::along({axis})}; }
+  Facts facts(const Node& node) const;
   Type infer(Value x) const;
 };
 

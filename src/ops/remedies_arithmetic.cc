@@ -53,14 +53,14 @@ Values sums_by_doubling(const Node& node) {
   const CumSum& op = *node.as<CumSum>();
   Value sums = node.input(0);
   const int64_t size = sums.dim(op.axis).value();
-  const auto delayed = [&](Value x, int64_t places) {
+  const auto delayed = [&](Value x, int64_t indices) {
     Dims margin = x.shape();
-    margin[op.axis] = places;
+    margin[op.axis] = indices;
     const Value zeros = full(node.builder(), margin, 0, x.dtype());
-    if (op.reverse) return concat({slice(x, op.axis, places, size), zeros}, op.axis);
-    return concat({zeros, slice(x, op.axis, 0, size - places)}, op.axis);
+    if (op.reverse) return concat({slice(x, op.axis, indices, size), zeros}, op.axis);
+    return concat({zeros, slice(x, op.axis, 0, size - indices)}, op.axis);
   };
-  for (int64_t places = 1; places < size; places *= 2) sums = sums + delayed(sums, places);
+  for (int64_t indices = 1; indices < size; indices *= 2) sums = sums + delayed(sums, indices);
   return {op.exclusive ? delayed(sums, 1) : sums};
 }
 

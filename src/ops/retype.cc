@@ -4,7 +4,7 @@
 
 namespace pippin {
 
-Verdict check_dtype(std::string_view op, DType dtype, DTypeSet taken) {
+Legality check_dtype(std::string_view op, DType dtype, DTypeSet taken) {
   if (taken.has(dtype)) return {};
   Objection objection{fmt::format("{} does not take {}", op, dtype)};
   for (const DType wide : {DType::kInt32, DType::kInt64, DType::kFloat32, DType::kFloat64}) {

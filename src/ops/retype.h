@@ -25,6 +25,6 @@ class DTypeSet {
 
 /// Objects unless `taken` has `dtype`. The remedy computes the node in the first type of `taken`
 /// that holds every value of `dtype`, if there is one, and casts the results back.
-Verdict check_dtype(std::string_view op, DType dtype, DTypeSet taken);
+Legality check_dtype(std::string_view op, DType dtype, DTypeSet taken);
 
 }  // namespace pippin

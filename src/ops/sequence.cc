@@ -99,9 +99,9 @@ Type SequenceOp::infer(Value subject, Value position, Value item) const {
   if (kind == Kind::kConcat || kind == Kind::kStack) {
     if (!held.is_ranked()) return Type::unranked(held.dtype());
     Dims shape = one_item(held).shape();
-    const int64_t place = resolve_axis(axis, held.rank() + (kind == Kind::kStack ? 1 : 0));
-    if (kind == Kind::kStack) shape.insert(shape.begin() + place, 0);
-    shape[place] = Dim::fresh();
+    const int64_t slot = resolve_axis(axis, held.rank() + (kind == Kind::kStack ? 1 : 0));
+    if (kind == Kind::kStack) shape.insert(shape.begin() + slot, 0);
+    shape[slot] = Dim::fresh();
     return held.with_shape(shape);
   }
   require_integer(position, "the position");

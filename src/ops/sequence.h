@@ -26,7 +26,7 @@ struct SequenceOp {
     kConcat,   ///< (sequence), along `axis`, which may be negative
     kStack,    ///< (sequence), along a new `axis`, which may be negative
     kSplit,    ///< (tensor, lengths), along `axis`
-    kUnstack,  ///< (tensor), into one item for each place along `axis`, without it
+    kUnstack,  ///< (tensor), into one item for each position along `axis`, without it
   };
   Kind kind;
   int64_t axis = 0;

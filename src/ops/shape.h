@@ -24,7 +24,7 @@ struct Squeeze {
   Value decompose(Value x) const;
 };
 
-/// Adds axes of size 1, at these places of the result.
+/// Adds axes of size 1, at these positions of the result.
 struct Unsqueeze {
   static constexpr std::string_view kName = "unsqueeze";
   static constexpr unsigned kTraits = kMovesFirstInput | kKeepsOrder;

@@ -8,6 +8,7 @@
 #include "ops/index.h"
 #include "ops/linear.h"
 #include "ops/norm.h"
+#include "ops/ranges.h"
 #include "ops/reduce.h"
 #include "ops/shape.h"
 #include "ops/sizes.h"
@@ -53,6 +54,10 @@ Value RmsNorm::decompose(Value x, Value gamma) const {
 Value RmsNorm::by_layer_norm(Value x, Value gamma) const {
   const Value both = layer_norm(concat({x, -x}, -1), -1, epsilon);
   return times_if_given(slice(both, -1, 0, x.dim(-1)), gamma);
+}
+
+Facts RmsNorm::facts() {
+  return {.axes = AxisMap::fixed(), .scaling = Scaling::kNorm, .range = norm_range};
 }
 
 Facts Attention::facts(const Node& node) const {
@@ -185,13 +190,13 @@ Type ExtendCache::infer(Value past, Value now, Value first, Value total) const {
 Value ExtendCache::decompose(Value past, Value now, Value first, Value total) const {
   Builder& b = now.builder();
   const Value past_length = size_value(b, past.dim(kAxis));
-  const Value place = b.add(Range{}, b.scalar(0, DType::kInt64), maximum(total, past_length),
+  const Value index = b.add(Range{}, b.scalar(0, DType::kInt64), maximum(total, past_length),
                             b.scalar(1, DType::kInt64));
-  const Value fresh = place - first;  // [batch, length]
+  const Value fresh = index - first;  // [batch, length]
   // The entry after the new ones is a zero.
   const Value pool = pad_axis(concat({past, now}, kAxis), kAxis, 0, 1);
   const Value source =
-      select(less(fresh, 0), place, past_length + minimum(fresh, size_value(b, now.dim(kAxis))));
+      select(less(fresh, 0), index, past_length + minimum(fresh, size_value(b, now.dim(kAxis))));
   return b.add(Gather{kAxis, 1, false}, pool, source);
 }
 
@@ -205,14 +210,14 @@ Type SliceUpdate::infer(Value x, Value update, Value starts, Value ends) const {
 
 Value SliceUpdate::decompose(Value x, Value update, Value starts, Value /*ends*/) const {
   Builder& b = x.builder();
-  Value places;
+  Value indices;
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     const Value own = arange(b, update.dim(axis)) + cast(take(starts, 0, axis), DType::kInt64);
     const Value stride = size_value(b, product(sublist(x.shape(), axis + 1)));
-    places = add_if_given(along(own * stride, axis, x.rank()), places);
+    indices = add_if_given(along(own * stride, axis, x.rank()), indices);
   }
   const ScatterElements put{.axis = 0, .wraps = false};
-  return reshape(b.add(put, flatten(x), flatten(places), flatten(update)), x.shape());
+  return reshape(b.add(put, flatten(x), flatten(indices), flatten(update)), x.shape());
 }
 
 }  // namespace pippin

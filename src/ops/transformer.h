@@ -10,7 +10,7 @@ struct RmsNorm {
   static constexpr std::string_view kName = "rms_norm";
   double epsilon;
   static auto fields() { return std::tuple{Field{"epsilon", &RmsNorm::epsilon}}; }
-  static Facts facts() { return {AxisMap::fixed()}; }
+  static Facts facts();
   Type infer(Value x, Value gamma) const;
   /// The squares are taken in at least fp32, where they cannot overflow.
   Value decompose(Value x, Value gamma) const;
@@ -28,7 +28,7 @@ struct Attention {
   static constexpr std::string_view kName = "attention";
   double scale = 0;     ///< Zero stands for 1 / sqrt(depth).
   double cap = 0;       ///< If positive, a score s becomes cap * tanh(s / cap), before the mask.
-  bool causal = false;  ///< A query sees no key after its own place,
+  bool causal = false;  ///< A query sees no key after its own position,
   int64_t window_before = -1;  ///< and at most so many before it
   int64_t window_after = -1;   ///< and after it. A negative number sets no limit.
   /// A query that sees no key gives zeros. Otherwise its result is not defined.

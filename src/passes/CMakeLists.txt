@@ -1,1 +1,1 @@
-pippin_room(USES ops runtime)
+pippin_folder(USES ops runtime)

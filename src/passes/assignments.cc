@@ -8,8 +8,8 @@
 namespace pippin {
 namespace {
 
-/// Whether a constant's elements are the coordinates along `axes` of each place in turn.
-bool lists_places(Value list, const Dims& shape, const Ints& axes) {
+/// Whether a constant's elements are the coordinates along `axes` of each position in turn.
+bool lists_positions(Value list, const Dims& shape, const Ints& axes) {
   if (!is_static(shape) || list.size() != product(shape) * std::ssize(axes)) return false;
   const Shape sizes = to_ints(shape);
   const Ints strides = strides_of(sizes);
@@ -24,7 +24,7 @@ bool lists_places(Value list, const Dims& shape, const Ints& axes) {
 /// 0, 1, 2 and so on, in any shape.
 bool counts_up(Value x) {
   x = before_reshapes(x);
-  if (x.constant() != nullptr) return lists_places(x, {x.size()}, {0});
+  if (x.constant() != nullptr) return lists_positions(x, {x.size()}, {0});
   if (const auto* op = x.produced_by<Slice>())
     return op->steps == Ints{1} && x.rank() == 1 && x.operand(1).scalar() == 0.0 &&
            counts_up(x.operand(0));
@@ -33,7 +33,7 @@ bool counts_up(Value x) {
 }
 
 bool holds_coordinate(Value part, const Dims& shape, int64_t axis) {
-  if (part.constant() != nullptr) return lists_places(part, shape, {axis});
+  if (part.constant() != nullptr) return lists_positions(part, shape, {axis});
   const Value spread = before_reshapes(part);
   const Value line = spread.produced_by<Expand>() != nullptr ? spread.operand(0) : spread;
   if (line.size() != shape[axis] || !counts_up(line)) return false;
@@ -55,7 +55,7 @@ bool assigns_everything(const Node& node) {
 
   const int64_t count = indices.rank() - 1;
   const Dims shape = sublist(x.shape(), 0, count);
-  if (indices.constant() != nullptr) return lists_places(indices, shape, iota(0, count));
+  if (indices.constant() != nullptr) return lists_positions(indices, shape, iota(0, count));
   const auto* joined = indices.produced_by<Concat>();
   if (joined == nullptr || joined->axis != count || std::ssize(indices.producer()->inputs) != count)
     return false;

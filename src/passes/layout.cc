@@ -58,12 +58,13 @@ Values add_again(const Node& old, Values inputs, const Ints& perm) {
 
 /// The transpose that gives a node's results as they were, once its data is transposed by `perm`.
 Ints restoring_permutation(const Node& node, const Ints& perm) {
-  const Ints places =
+  const Ints positions =
       pick(inverse_permutation(perm), other_axes(dropped_axes(node), std::ssize(perm)));
-  const Ints ascending = sorted(places);
+  const Ints ascending = sorted(positions);
   Ints restoring;
-  for (const int64_t place : places) {
-    restoring.push_back(std::find(ascending.begin(), ascending.end(), place) - ascending.begin());
+  for (const int64_t position : positions) {
+    restoring.push_back(std::find(ascending.begin(), ascending.end(), position) -
+                        ascending.begin());
   }
   return restoring;
 }
@@ -113,7 +114,7 @@ class LayoutPlan {
   /// A Transpose that reads a value, or with a null node any other reader outside the island.
   using Need = const Node*;
 
-  struct Place {
+  struct Entry {
     Value parent;
     std::vector<Need> needs = {};
     std::vector<const Node*> reductions = {};  ///< Readers in the island that drop axes.
@@ -125,10 +126,10 @@ class LayoutPlan {
   };
 
   Value root(Value value) {
-    if (places_.try_emplace(value, Place{value}).second) order_.push_back(value);
-    while (places_[value].parent != value) {
-      Value& parent = places_[value].parent;
-      parent = places_[parent].parent;
+    if (entries_.try_emplace(value, Entry{value}).second) order_.push_back(value);
+    while (entries_[value].parent != value) {
+      Value& parent = entries_[value].parent;
+      parent = entries_[parent].parent;
       value = parent;
     }
     return value;
@@ -141,13 +142,13 @@ class LayoutPlan {
     const bool drops = !dropped_axes(node).empty();
     const Value common = root(inputs[0]);
     for (const Value value : drops ? inputs : chain(inputs, node.outputs())) {
-      places_[root(value)].parent = common;
+      entries_[root(value)].parent = common;
     }
-    if (drops) places_[inputs[0]].reductions.push_back(&node);
+    if (drops) entries_[inputs[0]].reductions.push_back(&node);
   }
 
   void note_need(Value value, Need need) {
-    if (const auto found = places_.find(value); found != places_.end()) {
+    if (const auto found = entries_.find(value); found != entries_.end()) {
       found->second.needs.push_back(need);
     }
   }
@@ -165,7 +166,7 @@ class LayoutPlan {
 
   /// The order in which a value is held, as far as its island has decided.
   Ints order_of(Value value) {
-    const bool decided = places_.contains(value) && !islands_[root(value)].perm.empty();
+    const bool decided = entries_.contains(value) && !islands_[root(value)].perm.empty();
     return decided ? islands_[root(value)].perm : iota(0, value.rank());
   }
 
@@ -186,7 +187,7 @@ class LayoutPlan {
       orders.push_back(identity);
     }
     if (!is_made_in_island(value)) return orders;
-    for (const Need need : places_[value].needs) {
+    for (const Need need : entries_[value].needs) {
       const Ints order =
           need != nullptr ? pick(need->as<Transpose>()->perm, order_of(need->output())) : identity;
       if (!contains(orders, order)) orders.push_back(order);
@@ -200,7 +201,7 @@ class LayoutPlan {
     std::vector<const Node*> reductions;
     std::vector<Ints> candidates{iota(0, island.shore[0].rank())};
     for (const Value value : island.shore) {
-      for (const Node* node : places_[value].reductions) reductions.push_back(node);
+      for (const Node* node : entries_[value].reductions) reductions.push_back(node);
       for (const Ints& order : outside_orders(value)) {
         crossings.emplace_back(value, order);
         if (candidates.size() < kMostCandidates && !contains(candidates, order))
@@ -234,9 +235,9 @@ class LayoutPlan {
     return value.type().is_static() && a == b;
   }
 
-  std::unordered_map<Value, Place> places_;
+  std::unordered_map<Value, Entry> entries_;
   Values
-      order_;  ///< The keys of `places_` as the graph meets them, for the sake of reproducibility.
+      order_;  ///< The keys of `entries_` as the graph meets them, for the sake of reproducibility.
   std::unordered_map<const Node*, Value> members_;  ///< Each node of an island, with a value of it.
   std::unordered_map<Value, Island> islands_;       ///< By their roots.
 };

@@ -42,7 +42,7 @@ class Legaliser {
   }
 
  private:
-  Verdict check(const Node& node) const {
+  Legality check(const Node& node) const {
     if (node.as<Opaque>() != nullptr) return Objection{node.as<Opaque>()->reason};
     if (has_unknown_type(node))
       return Objection{std::string(kUnknownRank), [](const Node&) { return Values(); }};
@@ -51,7 +51,7 @@ class Legaliser {
 
   Values lower(const Node& node) {
     if (Values simpler = simplify(node); !simpler.empty()) return simpler;
-    const Verdict verdict = check(node);
+    const Legality verdict = check(node);
     if (!verdict) return {};
     lowered_ = true;
     try {
@@ -68,7 +68,7 @@ class Legaliser {
     bool has_opaque = false;
     for_each_node(graph, [&](const Node& node) {
       has_opaque = has_opaque || node.as<Opaque>() != nullptr;
-      const Verdict verdict = check(node);
+      const Legality verdict = check(node);
       // Types that an unreadable node left unknown are not a further obstacle.
       if (!verdict || (has_opaque && !found.empty() &&
                        (verdict->reason.empty() || verdict->reason == kUnknownRank)))

@@ -29,8 +29,8 @@ bool optimise(Graph& graph) {
 Pass optimise_pass() {
   return each_function("optimise", [](Model& model) {
     if (!optimise(model.graph))
-      model.notices.emplace_back(
-          "optimisation did not reach a fixed point, so some ops may be needless");
+      model.notices.add("no_fixed_point",
+                        "optimisation did not reach a fixed point, so some ops may be needless");
   });
 }
 

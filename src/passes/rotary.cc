@@ -46,7 +46,7 @@ bool has_equal_halves(const Constant& table) {
   return true;
 }
 
-/// Whether the node treats all places along the last axis of its first input alike.
+/// Whether the node treats all positions along the last axis of its first input alike.
 bool keeps_columns(const Node& node) {
   const Value x = node.input(0);
   if (!x || !x.type().is_ranked() || x.rank() == 0 || x.dim(-1) != node.output().dim(-1))

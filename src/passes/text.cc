@@ -36,19 +36,19 @@ Value look_up(const Imputer& imputer, Value keys, Value values, Value fallback) 
   const std::vector<std::string> known = keys.tensor("keys").to_strings();
   const int64_t filled = std::ranges::find(known, imputer.fill) - known.begin();
   std::vector<std::string> words;
-  Ints places;
-  for (const int64_t place : iota(0, std::ssize(known))) {
-    if (contains(imputer.missing, known[place])) continue;
-    words.push_back(known[place]);
-    places.push_back(place);
+  Ints indices;
+  for (const int64_t index : iota(0, std::ssize(known))) {
+    if (contains(imputer.missing, known[index])) continue;
+    words.push_back(known[index]);
+    indices.push_back(index);
   }
   if (filled < std::ssize(known)) {
     words = chain(words, imputer.missing);
-    places.resize(words.size(), filled);
+    indices.resize(words.size(), filled);
   }
   Builder& b = keys.builder();
   return b.add(Lookup{}, imputer.x, b.constant(Tensor::from_strings({std::ssize(words)}, words)),
-               gather(values, places, 0), fallback);
+               gather(values, indices, 0), fallback);
 }
 
 }  // namespace

@@ -144,7 +144,7 @@ std::string accuracy(const Verification& verification) {
   }
   std::string html = element("h2", "Accuracy");
   for (const TaskLoss& loss : verification.losses) html += element("p", to_text(loss));
-  html += table({"Inputs", "Output", "Largest error", "SNR", "Verdict"}, rows);
+  html += table({"Inputs", "Output", "Largest error", "SNR", "Legality"}, rows);
   if (verification.layers.empty()) return html;
   html += element("h2", "Error by layer") +
           element("p",
@@ -245,7 +245,7 @@ void write_report(const std::string& path, const Conversion& conversion,
     html +=
         element("h2", "Placement") + element("p", headline(*placement) + ".") + causes(*placement);
   html += interface(conversion.signature);
-  for (const std::string& notice : conversion.notices) html += element("p", "Note: " + notice);
+  for (const Notice& notice : conversion.notices) html += element("p", "Note: " + notice.text);
   if (conversion.verification) html += accuracy(*conversion.verification);
   if (const auto& precision = facts.precision_report) {
     html += element("h2", "Kept in fp32") +

@@ -1,8 +1,8 @@
 // What a conversion or an inspection found.
 #pragma once
 
-#include "measure/verification.h"
 #include "targets/backend.h"
+#include "verification/judge/verification.h"
 
 namespace pippin {
 
@@ -11,7 +11,7 @@ struct Conversion {
   OutputFacts facts;
   int64_t bytes = 0;
   Signature signature = {};  ///< Of the default function.
-  std::vector<std::string> notices = {};
+  Notices notices = {};
   std::vector<std::string> functions = {};  ///< Empty if there is only one.
   std::optional<Placement> placement = {};
   std::optional<Verification> verification = {};
@@ -30,7 +30,7 @@ struct Inspection {
   Metadata metadata;
   std::map<std::string, int64_t> op_counts;
   int64_t weight_bytes = 0;
-  std::vector<std::string> notices = {};
+  Notices notices = {};
   std::vector<std::string> functions = {};
   std::string function = {};  ///< The one that is described.
   std::optional<std::vector<std::pair<std::string, Type>>> values = {};

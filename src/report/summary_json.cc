@@ -143,7 +143,7 @@ Json verification_json(const Verification& verification) {
   }
   Json parting;
   if (const LayerCheck* first = verification.first_divergence()) {
-    const auto span = [](ValueRange range) {
+    const auto span = [](Interval range) {
       return Json::array({number(range.lowest), number(range.highest)});
     };
     parting = {{"node", first->node},
@@ -158,7 +158,7 @@ Json verification_json(const Verification& verification) {
           {"min_snr_db", verification.min_snr},
           {"trials", trials},
           {"accuracy", accuracy_json(&verification)},
-          {"notices", verification.notices}};
+          {"notices", verification.notices.texts()}};
 }
 
 }  // namespace
@@ -183,7 +183,7 @@ std::string to_json(const Conversion& conversion) {
                {"bytes", conversion.bytes},
                {"inputs", ports_json(conversion.signature.inputs, true)},
                {"outputs", ports_json(conversion.signature.outputs, false)},
-               {"notices", conversion.notices},
+               {"notices", conversion.notices.texts()},
                {"verification",
                 conversion.verification ? verification_json(*conversion.verification) : Json()}});
 }
@@ -202,7 +202,7 @@ std::string to_json(const Inspection& inspection) {
             {"functions", inspection.functions},
             {"ops", inspection.op_counts},
             {"weight_bytes", inspection.weight_bytes},
-            {"notices", inspection.notices},
+            {"notices", inspection.notices.texts()},
             {"obstacles", obstacles_json(inspection.obstacles)}};
   if (!inspection.target.empty()) {
     json["target"] = inspection.target;

@@ -15,11 +15,11 @@ namespace {
 /// Elements of the matrix into which a convolution unfolds its input, a tile at a time.
 constexpr int64_t kTileElements = 1 << 17;
 
-/// Which element of an input plane each place of the kernel meets at each place of an output plane.
-/// It works a row at a time, so one form serves any number of spatial axes.
+/// Which element of an input plane each position of the kernel meets at each position of an output
+/// plane. It works a row at a time, so one form serves any number of spatial axes.
 class Windows {
  public:
-  /// At kernel place `tap`, outputs `out`, `out + 1`, ... meet inputs `in`, `in + step()`, ...
+  /// At kernel position `tap`, outputs `out`, `out + 1`, ... meet inputs `in`, `in + step()`, ...
   struct Segment {
     int64_t tap;
     int64_t out;
@@ -69,10 +69,10 @@ class Windows {
     int64_t offset = 0;
     int64_t stride = input_.back();
     for (int64_t axis = std::ssize(kernel_) - 2; axis >= 0; --axis) {
-      const int64_t place = output_row % output_[axis] * strides_[axis] +
+      const int64_t index = output_row % output_[axis] * strides_[axis] +
                             kernel_row % kernel_[axis] * dilations_[axis] - pads_[axis];
-      if (place < 0 || place >= input_[axis]) return -1;
-      offset += place * stride;
+      if (index < 0 || index >= input_[axis]) return -1;
+      offset += index * stride;
       stride *= input_[axis];
       output_row /= output_[axis];
       kernel_row /= kernel_[axis];
@@ -204,7 +204,7 @@ Tensor run_conv(const Conv& op, const Call& call) {
 Tensor run_conv_transpose(const ConvTranspose& op, const Call& call) {
   const Windows windows(call.shape(), call[0].shape(), sublist(call[1].shape(), 2), op.strides,
                         op.dilations, op.pads);
-  const int64_t places = windows.output_size();
+  const int64_t indices = windows.output_size();
   const int64_t plane = windows.input_size();
   const int64_t taps = windows.taps();
   const int64_t channels = call[1].dim(0) / op.groups;
@@ -215,8 +215,8 @@ Tensor run_conv_transpose(const ConvTranspose& op, const Call& call) {
     const Tensor weight = as<T>(call[1]);
     Tensor y = filled_with_bias<T>(call[2], call.shape());
     std::vector<T> spread;
-    for (int64_t start = 0; start < places; start += tile) {
-      const int64_t width = std::min(tile, places - start);
+    for (int64_t start = 0; start < indices; start += tile) {
+      const int64_t width = std::min(tile, indices - start);
       const Segments segments = windows.segments(start, start + width);
       for (int64_t group = 0; group < x.dim(0) * op.groups; ++group) {
         spread.resize(filters * taps * width);
@@ -226,7 +226,7 @@ Tensor run_conv_transpose(const ConvTranspose& op, const Call& call) {
                  .columns = width,
                  .depth = channels,
                  .a = filter_rows.transposed(),
-                 .b = {x.data<T>() + group * channels * places + start, places},
+                 .b = {x.data<T>() + group * channels * indices + start, indices},
                  .c = {spread.data(), width}},
                 call.portable);
         parallel_for(filters, taps * width, [&](int64_t first, int64_t last) {

@@ -22,13 +22,13 @@ auto rows_into(const simd::Outlet& outlet, int64_t start, int64_t columns) {
   };
 }
 
-/// Where an operand holds its part for each place along the `leading` axes of a result.
+/// Where an operand holds its part for each position along the `leading` axes of a result.
 class Broadcast {
  public:
   Broadcast(const Shape& operand, const Shape& result, int64_t leading)
       : sizes_(sublist(result, 0, leading)), strides_(broadcast_strides(operand, result)) {}
 
-  int64_t start(int64_t place) const { return offset_of(place, sizes_, strides_); }
+  int64_t start(int64_t index) const { return offset_of(index, sizes_, strides_); }
 
  private:
   Shape sizes_;

@@ -17,13 +17,13 @@ int64_t checked_index(int64_t index, int64_t size, bool wraps) {
   return index < 0 ? index + size : index;
 }
 
-/// Places in a tensor: runs of `length` elements from each of `starts`.
-struct Places {
+/// Positions in a tensor: runs of `length` elements from each of `starts`.
+struct Positions {
   Ints starts;
   int64_t length;
 };
 
-Places element_places(const Tensor& x, const Tensor& indices, int64_t axis, bool wraps) {
+Positions element_positions(const Tensor& x, const Tensor& indices, int64_t axis, bool wraps) {
   const Ints strides = strides_of(x.shape());
   Ints starts = indices.to_ints();
   for (int64_t i = 0; i < indices.size(); ++i) {
@@ -36,7 +36,8 @@ Places element_places(const Tensor& x, const Tensor& indices, int64_t axis, bool
   return {starts, 1};
 }
 
-Places coordinate_places(const Tensor& x, const Tensor& indices, int64_t batch_dims, bool wraps) {
+Positions coordinate_positions(const Tensor& x, const Tensor& indices, int64_t batch_dims,
+                               bool wraps) {
   const int64_t depth = indices.shape().back();
   const Around data(x.shape(), batch_dims, batch_dims + depth);
   const Around lookups(indices.shape(), batch_dims, indices.rank() - 1);
@@ -53,37 +54,37 @@ Places coordinate_places(const Tensor& x, const Tensor& indices, int64_t batch_d
   return {starts, data.inner};
 }
 
-Tensor collect(const Tensor& x, const Places& places, const Shape& shape) {
+Tensor collect(const Tensor& x, const Positions& slots, const Shape& shape) {
   Tensor result(x.dtype(), shape);
   with_word_type(x.dtype(), [&]<class Word>(Word) {
     Word* out = result.mutable_data<Word>();
-    for (const int64_t start : places.starts) {
-      out = std::copy_n(x.data<Word>() + start, places.length, out);
+    for (const int64_t start : slots.starts) {
+      out = std::copy_n(x.data<Word>() + start, slots.length, out);
     }
   });
   return result;
 }
 
 template <class T, class Combine>
-Tensor deposit(Tensor result, const Places& places, const Tensor& updates, Combine combine) {
+Tensor deposit(Tensor result, const Positions& slots, const Tensor& updates, Combine combine) {
   T* out = result.mutable_data<T>();
   const T* next = updates.data<T>();
-  for (const int64_t start : places.starts) {
-    for (int64_t i = start; i < start + places.length; ++i) out[i] = combine(out[i], *next++);
+  for (const int64_t start : slots.starts) {
+    for (int64_t i = start; i < start + slots.length; ++i) out[i] = combine(out[i], *next++);
   }
   return result;
 }
 
-Tensor scatter(const Call& call, const Places& places, ScatterMode mode) {
+Tensor scatter(const Call& call, const Positions& slots, ScatterMode mode) {
   const Tensor x = call.first_input_as(call[0].shape());
   const Tensor& updates = call[2];
   if (mode == ScatterMode::kReplace) {
     return with_word_type(x.dtype(), [&]<class Word>(Word) {
-      return deposit<Word>(x, places, updates, [](Word, Word update) { return update; });
+      return deposit<Word>(x, slots, updates, [](Word, Word update) { return update; });
     });
   }
   return with_compute_type(x.dtype(), [&]<class T>(T) {
-    return deposit<T>(as<T>(x), places, as<T>(updates), [mode](T old, T update) {
+    return deposit<T>(as<T>(x), slots, as<T>(updates), [mode](T old, T update) {
       if (mode == ScatterMode::kAdd) return scalar::kAdd(old, update);
       if (mode == ScatterMode::kMul) return scalar::kMul(old, update);
       return mode == ScatterMode::kMin ? scalar::kMin(old, update) : scalar::kMax(old, update);
@@ -119,20 +120,20 @@ Tensor run_gather(const Gather& op, const Call& call) {
 }
 
 Tensor run_gather_elements(const GatherElements& op, const Call& call) {
-  return collect(call[0], element_places(call[0], call[1], op.axis, op.wraps), call.shape());
+  return collect(call[0], element_positions(call[0], call[1], op.axis, op.wraps), call.shape());
 }
 
 Tensor run_gather_nd(const GatherNd& op, const Call& call) {
-  return collect(call[0], coordinate_places(call[0], call[1], op.batch_dims, op.wraps),
+  return collect(call[0], coordinate_positions(call[0], call[1], op.batch_dims, op.wraps),
                  call.shape());
 }
 
 Tensor run_scatter_elements(const ScatterElements& op, const Call& call) {
-  return scatter(call, element_places(call[0], call[1], op.axis, op.wraps), op.mode);
+  return scatter(call, element_positions(call[0], call[1], op.axis, op.wraps), op.mode);
 }
 
 Tensor run_scatter_nd(const ScatterNd& op, const Call& call) {
-  return scatter(call, coordinate_places(call[0], call[1], 0, op.wraps), op.mode);
+  return scatter(call, coordinate_positions(call[0], call[1], 0, op.wraps), op.mode);
 }
 
 Tensor run_slice_update(const SliceUpdate& /*op*/, const Call& call) {
@@ -180,8 +181,8 @@ Tensors run_top_k(const TopK& op, const Call& call) {
       }
     });
   });
-  const Places places = element_places(call[0], positions, op.axis, /*wraps=*/false);
-  return {collect(call[0], places, call.shape()), positions};
+  const Positions slots = element_positions(call[0], positions, op.axis, /*wraps=*/false);
+  return {collect(call[0], slots, call.shape()), positions};
 }
 
 Tensor run_non_zero(const NonZero& /*op*/, const Call& call) {

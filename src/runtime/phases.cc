@@ -38,14 +38,14 @@ Phases::Phases(const SlidingWindow& window)
   first_columns_ = extended({0}, last, phases, window.pads[last], 1);
 }
 
-Ints Phases::extended(const Ints& places, int64_t axis, int64_t count, int64_t first,
+Ints Phases::extended(const Ints& indices, int64_t axis, int64_t count, int64_t first,
                       int64_t step) const {
   const int64_t stride = window_.strides[axis];
   Ints more;
-  more.reserve(places.size() * count);
-  for (const int64_t place : places) {
+  more.reserve(indices.size() * count);
+  for (const int64_t index : indices) {
     for (int64_t at = first; at < first + count * step; at += step)
-      more.push_back(place + at % stride * phase_pitches_[axis] + at / stride * pitches_[axis]);
+      more.push_back(index + at % stride * phase_pitches_[axis] + at / stride * pitches_[axis]);
   }
   return more;
 }

@@ -1,5 +1,5 @@
 // Each padded input plane is dealt into one phase for each offset within a stride. Every tap then
-// reads one phase at a fixed distance from the output's place, and a row of outputs meets a run.
+// reads one phase at a fixed distance from the output's position, and a row of outputs meets a run.
 #pragma once
 
 #include "runtime/simd/floats.h"
@@ -36,12 +36,13 @@ class Phases {
   int64_t output_size() const { return std::ssize(output_rows) * output_width(); }
 
   int64_t size = 1;     ///< Of all the phases of a plane.
-  Ints taps{0};         ///< How far each lies from an output's place.
+  Ints taps{0};         ///< How far each lies from an output's position.
   Ints output_rows{0};  ///< The place of each row's first output.
 
  private:
-  /// Each of `places`, at `count` positions along one more axis of the padded plane.
-  Ints extended(const Ints& places, int64_t axis, int64_t count, int64_t first, int64_t step) const;
+  /// Each of `indices`, at `count` positions along one more axis of the padded plane.
+  Ints extended(const Ints& indices, int64_t axis, int64_t count, int64_t first,
+                int64_t step) const;
 
   const SlidingWindow& window_;
   Ints pitches_;

@@ -126,10 +126,10 @@ Tensor run_cum_sum(const CumSum& op, const Call& call) {
     for (int64_t line = 0; line < shape.lines(); ++line) {
       T sum = 0;
       for (int64_t i = 0; i < shape.length; ++i) {
-        const int64_t place =
+        const int64_t index =
             shape.start(line) + (op.reverse ? shape.length - 1 - i : i) * shape.inner;
-        const T with_own = sum + x.data<T>()[place];
-        result.mutable_data<T>()[place] = op.exclusive ? sum : with_own;
+        const T with_own = sum + x.data<T>()[index];
+        result.mutable_data<T>()[index] = op.exclusive ? sum : with_own;
         sum = with_own;
       }
     }

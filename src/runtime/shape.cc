@@ -100,7 +100,7 @@ Tensor run_tile(const Tile& /*op*/, const Call& call) {
   return strided_copy(x, shape, strides).reshaped(tiled);
 }
 
-/// Where each place of a padded axis takes its element from, or -1 for the fill value.
+/// Where each position of a padded axis takes its element from, or -1 for the fill value.
 Ints pad_sources(Pad::Mode mode, int64_t size, int64_t before, int64_t after) {
   const int64_t first = std::max<int64_t>(-before, 0);
   const int64_t kept = size - first + std::min<int64_t>(after, 0);

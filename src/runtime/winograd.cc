@@ -20,7 +20,7 @@ using simd::Floats;
 constexpr int64_t kTerms = 16;
 
 struct Tap {
-  int64_t place;
+  int64_t index;
   float sign;
 };
 
@@ -91,7 +91,8 @@ class Winograd {
   }
 
  private:
-  /// The rows of tiles from `top` up to `bottom`, as one line with some spare places between them.
+  /// The rows of tiles from `top` up to `bottom`, as one line with some spare positions between
+  /// them.
   void run_band(int64_t image, int64_t top, int64_t bottom, const simd::Outlet& outlet) const {
     const int64_t start = phases_.output_rows[top];
     const int64_t count = phases_.output_rows[bottom - 1] + tiles_.output[1] - start;
@@ -121,7 +122,7 @@ class Winograd {
     for (size_t i = 0; i < 4; ++i) {
       const Tap& down = kInputs[term / 4][i / 2];
       const Tap& across = kInputs[term % 4][i % 2];
-      offsets[i] = phases_.taps[4 * down.place + across.place];
+      offsets[i] = phases_.taps[4 * down.index + across.index];
       signs[i] = down.sign * across.sign;
     }
     for (int64_t channel = 0; channel < channels_; ++channel) {
@@ -130,7 +131,7 @@ class Winograd {
     }
   }
 
-  /// `sums` is [filters, corners of a tile, places].
+  /// `sums` is [filters, corners of a tile, positions].
   void put(const Tensor& sums, int64_t image, int64_t top, int64_t bottom,
            const simd::Outlet& outlet) const {
     const int64_t count = sums.dim(2);
@@ -139,8 +140,8 @@ class Winograd {
     std::vector<float> dense(rows * width_ + 1);
     for (int64_t filter = 0; filter < filters_; ++filter) {
       for (int64_t row = 0; row < rows; ++row) {
-        const int64_t place = phases_.output_rows[top + row / 2] - phases_.output_rows[top];
-        const float* even = sums.data<float>() + (filter * 4 + row % 2 * 2) * count + place;
+        const int64_t index = phases_.output_rows[top + row / 2] - phases_.output_rows[top];
+        const float* even = sums.data<float>() + (filter * 4 + row % 2 * 2) * count + index;
         float* out = &dense[row * width_];
         for (int64_t i = 0; i < pairs; ++i) {
           out[2 * i] = even[i];

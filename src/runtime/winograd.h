@@ -5,7 +5,7 @@
 
 namespace pippin {
 
-/// Whether it is a plain 3 by 3 window, on enough channels and places for the transforms to pay.
+/// Whether it is a plain 3 by 3 window, on enough channels and positions for the transforms to pay.
 bool suits_winograd(const SlidingWindow& window, const Shape& weight);
 
 /// A convolution of one group, with 16 products for each 2 by 2 outputs in place of 36. Its factors

@@ -1,1 +1,1 @@
-pippin_room(USES data formats/caffe2/read formats/coreai/read formats/coreml/read formats/onnx/read formats/tflite/read passes)
+pippin_folder(USES data formats/caffe2/read formats/coreai/read formats/coreml/read formats/onnx/read formats/tflite/read manifest passes)

@@ -5,10 +5,6 @@
 
 namespace pippin {
 
-/// A converted model's metadata has an entry under this prefix for each input that was bound to a
-/// list.
-inline constexpr std::string_view kBindingKeyPrefix = "com.pippin.bound.";
-
 struct Binding {
   Tensor values;
   /// A list takes the input's shape, and one number fills it. An array brings its own.

@@ -9,7 +9,6 @@
 #include "formats/onnx/read/read.h"
 #include "ir/inline.h"
 #include "ir/ports.h"
-#include "passes/caches.h"
 
 namespace pippin {
 namespace {
@@ -125,7 +124,7 @@ Model read_decoder(const std::string& folder, const ReadOptions& options) {
   Model model = read_later_step(folder, options, unused);
   for (const Port& port : std::vector(model.signature.inputs)) {
     if (!is_cross_cache(port, kPastPrefix)) continue;
-    const size_t input = place_of(model.signature.inputs, port.name);
+    const size_t input = index_of(model.signature.inputs, port.name);
     model.signature.outputs.push_back({port.name + "_next", port.type});
     model.graph.results.push_back(model.graph.parameters()[input]);
     make_state(model, input, model.graph.results.size() - 1);

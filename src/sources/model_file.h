@@ -4,11 +4,9 @@
 #include <string>
 
 #include "base/file_set.h"
-#include "ir/model.h"
+#include "sources/input_formats.h"
 
 namespace pippin {
-
-enum class Format { kOnnx, kTflite, kCoreMl, kCaffe2, kCoreAi, kOnnxFolder };
 
 struct Function {
   std::string name;
@@ -19,7 +17,7 @@ struct Function {
 /// What a converted model tells without its graph.
 struct Outline {
   std::vector<Function> functions;  ///< The default first. One that is alone has no name.
-  Metadata metadata = {};
+  Manifest manifest = {};
 
   /// The function of this name, or else those made from that source. Those of the default's source
   /// for no name.
@@ -33,7 +31,7 @@ class ModelFile {
   explicit ModelFile(const std::string& path, FileSet::Keep keep = FileSet::Keep::kMapped);
   static ModelFile from_bytes(std::string bytes);
 
-  Format format() const { return format_; }
+  const InputFormat& format() const { return *format_; }
   const std::string& path() const { return path_; }
   /// Null for a model that is a folder.
   const FileRef& file() const { return file_; }
@@ -44,10 +42,13 @@ class ModelFile {
 
   /// The same file, in which those of these inputs that have a default value are inputs like any.
   ModelFile overriding(const std::vector<std::string>& inputs) const;
+  const std::set<std::string>& overridden() const { return overridden_; }
   /// It has no functions for a format that Pippin writes only one into.
   Outline outline() const;
   /// The functions that are files of their own. A conversion takes them all.
   const std::vector<std::string>& parts() const { return parts_; }
+  /// Those of them that are in its own folder.
+  const std::vector<std::string>& own_parts() const { return own_parts_; }
   /// The same file, with another as its function of this name.
   ModelFile with_part(const std::string& name, const ModelFile& other) const;
 
@@ -61,8 +62,8 @@ class ModelFile {
   std::string path_;
   std::shared_ptr<FileSet> files_;
   FileRef file_;
-  Format format_;
-  std::vector<std::string> own_parts_;  ///< Those of `parts_` that are in the folder.
+  const InputFormat* format_;
+  std::vector<std::string> own_parts_;
   std::vector<std::string> parts_;
   Reader reader_;
   std::set<std::string> overridden_;

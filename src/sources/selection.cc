@@ -30,9 +30,9 @@ std::string symbol_name(const Dim& size) {
 }
 
 /// Gives each input its type as the reader meets it, and remembers what it could not settle.
-class Chooser {
+class InputTyper {
  public:
-  Chooser(const Selection& selection, FreeSizes free_sizes)
+  InputTyper(const Selection& selection, FreeSizes free_sizes)
       : selection_(selection), free_sizes_(free_sizes) {}
 
   InputSetting choose(const Port& declared) {
@@ -43,7 +43,7 @@ class Chooser {
     }
     Port port = declared;
     if (free_sizes_ == FreeSizes::kSettle && port.type.kind() == Type::Kind::kOptional) {
-      notices_.push_back(fmt::format("input '{}' is no longer optional", port.name));
+      notices_.add("input_required", "input '{}' is no longer optional", port.name);
       port.type = declared.type.element();
     }
     const auto given = selection_.shapes.find(port.name);
@@ -56,7 +56,7 @@ class Chooser {
     }
     if (free_sizes_ == FreeSizes::kSettle && port.type.is_static() &&
         product(port.type.shape()) == 0) {
-      notices_.push_back(fmt::format("input '{}' is empty, and is left out", port.name));
+      notices_.add("input_left_out", "input '{}' is empty, and is left out", port.name);
       return {port.type, Tensor(port.type.dtype(), to_ints(port.type.shape()))};
     }
     return {port.type};
@@ -79,7 +79,7 @@ class Chooser {
     require(missing_options_.empty(),
             "the model leaves sizes free; give each as a number or a range LO..HI:\n  {}{}",
             join(ways_to_settle(), "\nor\n  "), advice_for_decoders());
-    model.notices = chain(notices_, model.notices);
+    model.notices.add(notices_);
     for (Port& port : model.signature.inputs) {
       if (const auto listed = lists_.find(port.name); listed != lists_.end())
         port.shapes = listed->second;
@@ -195,9 +195,9 @@ class Chooser {
         shape[axis] = as_dim(hull_of(given->second), name);
       } else if (settles && shape[axis].highest() >= Dim::kUnbounded) {
         if (is_batch(port, axis, name)) {
-          notices_.push_back(
-              fmt::format("input '{}' has a free batch size, which becomes 1; {} sets another",
-                          port.name, Option{"shape"}));
+          notices_.add("batch_size",
+                       "input '{}' has a free batch size, which becomes 1; {} sets another",
+                       port.name, Option{"shape"});
           shape[axis] = 1;
         } else {
           complete = false;
@@ -226,7 +226,7 @@ class Chooser {
   std::set<std::string> free_names_;  ///< Of the sizes left free. One without a name is "".
   std::map<std::string, std::vector<Shape>> lists_;
   std::vector<std::string> missing_options_;
-  std::vector<std::string> notices_;
+  Notices notices_;
 };
 
 }  // namespace
@@ -255,16 +255,16 @@ std::vector<std::map<std::string, int64_t>> listed_sizes(const Selection& select
 }
 
 Model load(const ModelFile& file, const Selection& selection, FreeSizes free_sizes) {
-  Chooser chooser(selection, free_sizes);
+  InputTyper typer(selection, free_sizes);
   Model model;
   try {
     model = with_chosen_inputs(file, selection)
-                .read({.configure = [&](const Port& port) { return chooser.choose(port); },
+                .read({.configure = [&](const Port& port) { return typer.choose(port); },
                        .entry = selection.entry});
   } catch (const Error&) {
-    if (!chooser.left_sizes_free()) throw;  // Otherwise the free sizes are what to tell of.
+    if (!typer.left_sizes_free()) throw;  // Otherwise the free sizes are what to tell of.
   }
-  chooser.finish(model);
+  typer.finish(model);
   if (!selection.outputs.empty()) cut_at(model, selection.outputs);
   return model;
 }

@@ -9,11 +9,11 @@ Arguments::Arguments(const std::vector<Argument>& given,
   const std::string known = parameters.empty() ? "it takes none" : "it takes " + join(parameters);
   for (size_t i = 0; i < given.size(); ++i) {
     const Argument& argument = given[i];
-    const bool by_place = argument.name.empty();
-    require(!by_place || i < parameters.size(), "it has too many arguments; {}", known);
-    require(by_place || contains(parameters, argument.name), "it has no argument '{}'; {}",
+    const bool by_position = argument.name.empty();
+    require(!by_position || i < parameters.size(), "it has too many arguments; {}", known);
+    require(by_position || contains(parameters, argument.name), "it has no argument '{}'; {}",
             argument.name, known);
-    const std::string_view name = by_place ? parameters[i] : argument.name;
+    const std::string_view name = by_position ? parameters[i] : argument.name;
     require(values_.emplace(name, &argument).second, "'{}' is given twice", name);
   }
 }

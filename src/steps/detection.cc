@@ -84,11 +84,11 @@ Values nms(Value boxes, Value scores, const Suppression& settings) {
   const Values best = top_k(pad_axis(pairs, 1, 0, missing, b.scalar(-INFINITY, real)), limit, 1);
 
   const Value found = greater(best[0], -INFINITY);
-  const Value place = select(found, best[1], 0);
+  const Value index = select(found, best[1], 0);
   const Value count = size_value(b, boxes.dim(1));
-  const Value row = floor_divide(place, count);
+  const Value row = floor_divide(index, count);
   const Value label = gather_in_range(b.ints(classes), row, 0);
-  return {select(unsqueeze(found, {2}), b.add(Gather{1, 1, false}, boxes, place - row * count), 0),
+  return {select(unsqueeze(found, {2}), b.add(Gather{1, 1, false}, boxes, index - row * count), 0),
           select(found, best[0], 0), cast(select(found, label, -1), DType::kInt32),
           reduce_sum(cast(found, DType::kInt32), {1})};
 }

@@ -75,8 +75,8 @@ class Flow {
 
   void run(std::string_view stage, const std::vector<Step>& steps) {
     for (size_t i = 0; i < steps.size(); ++i) {
-      const std::string place = label(stage, steps, i);
-      in_context(place, [&] { run_step(steps[i], place); });
+      const std::string position = label(stage, steps, i);
+      in_context(position, [&] { run_step(steps[i], position); });
     }
   }
 
@@ -154,7 +154,7 @@ class Flow {
     return taken;
   }
 
-  void run_step(const Step& step, const std::string& place) {
+  void run_step(const Step& step, const std::string& position) {
     const Kind& kind = kind_named(step.name);
     const Wires taken = inputs_for(step, kind.input_count);
     const Operands operands{Arguments(step.arguments, kind.parameters), values_of(taken), history_,
@@ -169,7 +169,7 @@ class Flow {
     for (size_t i = 0; i < results.size(); ++i) {
       const Wire& origin = *taken[taken.size() == results.size() ? i : 0];
       Wire wire{results[i] == origin.value ? origin.port : Port{origin.port.name, {}}, results[i],
-                place, origin.history};
+                position, origin.history};
       if (!step.outputs.empty() || !kind.results.empty()) {
         wire.port.name = step.outputs.empty() ? kind.results[i] : step.outputs[i];
       } else if (results.size() > taken.size()) {

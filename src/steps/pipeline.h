@@ -9,7 +9,7 @@
 namespace pippin::steps {
 
 struct Argument {
-  /// Empty for the parameter at this argument's place.
+  /// Empty for the parameter at this argument's position.
   std::string name;
   /// A number is a list of one.
   std::variant<bool, std::vector<double>, std::string> value;

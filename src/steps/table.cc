@@ -175,10 +175,10 @@ Type any_size(const Arguments& /*a*/, const Type& result, const Name& input) {
 }
 
 /// Moves the last three axes `kPlaces` to the left, in a circle.
-template <int kPlaces>
+template <int kPositions>
 Type rotated(const Arguments& /*a*/, const Type& result, const Name& /*input*/) {
   Dims shape = picture_shape(result);
-  std::rotate(shape.end() - 3, shape.end() - 3 + kPlaces, shape.end());
+  std::rotate(shape.end() - 3, shape.end() - 3 + kPositions, shape.end());
   return result.with_shape(shape);
 }
 

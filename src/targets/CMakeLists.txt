@@ -1,1 +1,1 @@
-pippin_room(USES edits tuning)
+pippin_folder(USES edits tuning)

@@ -26,8 +26,7 @@ class Backend {
   /// A model that stands for the source, for a back end that can copy the source's own nodes.
   /// Otherwise the source is read as usual, and `notices` may tell why.
   virtual std::optional<Model> adopt(const ModelFile& /*source*/, const Selection& /*selection*/,
-                                     const Edits& /*edits*/,
-                                     std::vector<std::string>& /*notices*/) {
+                                     const Edits& /*edits*/, Notices& /*notices*/) {
     return {};
   }
   /// They take tidy graphs to ones that the format can hold, and refer to the back end.

@@ -22,7 +22,7 @@ struct CoreMlOptions {
   // For a NeuralNetwork alone.
   bool regressor = false;
   bool custom_layers = false;
-  /// By port: its places in [sequence, batch, channels, height, width].
+  /// By port: its positions in [sequence, batch, channels, height, width].
   std::map<std::string, Ints> axes = {};
 };
 

@@ -14,8 +14,8 @@ void spell_out_sequences(Model& model) {
     if (optional != nullptr && optional->kind == OptionalOp::Kind::kSome) value = value.operand(0);
     const std::optional<Values> items = items_of(value);
     if (items)
-      model.notices.push_back(fmt::format("output '{}' is a sequence, and becomes {} outputs",
-                                          port.name, items->size()));
+      model.notices.add("sequence_output", "output '{}' is a sequence, and becomes {} outputs",
+                        port.name, items->size());
     const Values parts = items.value_or(Values{value});
     for (size_t index = 0; index < parts.size(); ++index) {
       const std::string suffix = items ? fmt::format(".{}", index) : "";

@@ -1,1 +1,1 @@
-pippin_room(USES compression)
+pippin_folder(USES compression)

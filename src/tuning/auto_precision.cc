@@ -73,9 +73,9 @@ PrecisionReport all_in_fp32() {
           .fp16_share = 0};
 }
 
-class Chooser {
+class PrecisionSearch {
  public:
-  Chooser(Graph& graph, Fp16Trials& trials, PrecisionPlan& plan)
+  PrecisionSearch(Graph& graph, Fp16Trials& trials, PrecisionPlan& plan)
       : graph_(graph), trials_(trials), plan_(plan) {}
 
   /// Empty if nothing passes. It may rescale the graph.
@@ -193,12 +193,13 @@ PrecisionReport lower_by_search(Model& model, const SampleInputs& samples,
     trials.emplace(model, samples, min_snr, progress);
   } catch (const Error& error) {
     if (error.kind() == Error::Kind::kBadInput) throw error.at("on the given inputs");
-    model.notices.push_back(fmt::format(
+    model.notices.add(
+        "not_run",
         "the model was not run, so fp16 has only static guards and may be inaccurate: {}",
-        error.what()));
+        error.what());
     return lower_by_plan(model);
   }
-  const std::optional<KeptNodes> kept = Chooser(model.graph, *trials, chosen).choose();
+  const std::optional<KeptNodes> kept = PrecisionSearch(model.graph, *trials, chosen).choose();
   chosen.is_all_fp32 = !kept;
   const KeptNodes guards = fp32_guards(model.graph);
   for_each_node(model.graph, [&](const Node& node) {

@@ -3,8 +3,8 @@
 
 #include <set>
 
-#include "measure/sample_inputs.h"
 #include "tuning/numerics.h"
+#include "verification/inputs/sample_inputs.h"
 
 namespace pippin {
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "measure/judge.h"
-#include "measure/sample_inputs.h"
 #include "runtime/executor.h"
 #include "tuning/precision.h"
+#include "verification/inputs/sample_inputs.h"
+#include "verification/judge/judge.h"
 
 namespace pippin {
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "compression/settings.h"
-#include "measure/seeder.h"
 #include "ops/opaque.h"
 #include "passes/pass.h"
+#include "verification/inputs/seeder.h"
 
 namespace pippin {
 

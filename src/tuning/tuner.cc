@@ -3,20 +3,19 @@
 #include "base/lists.h"
 #include "base/option.h"
 #include "compression/activations.h"
-#include "ir/functions.h"
-#include "measure/bar.h"
 #include "ops/classical.h"
 #include "tuning/auto_precision.h"
 #include "tuning/precision.h"
 #include "tuning/quantised.h"
 #include "tuning/squares.h"
+#include "verification/judge/bar.h"
 
 namespace pippin {
 namespace {
 
 /// The bar of a verification follows the form that the most weights have got. Floats count as int8,
 /// the mildest form, unless nothing was compressed.
-void record_usual_form(const CompressionReport& report, Metadata& metadata) {
+void record_usual_form(const CompressionReport& report, Applied& applied) {
   constexpr int kFloatBits = 16;
   std::map<std::string, int64_t> weights;
   bool is_compressed = false;
@@ -25,9 +24,9 @@ void record_usual_form(const CompressionReport& report, Metadata& metadata) {
     is_compressed |= bits > 0;
     weights[bits > 0 ? layer.form : "int8"] += layer.bytes * 8 / (bits > 0 ? bits : kFloatBits);
   }
-  metadata.custom.erase(std::string(kWeightsKey));
+  applied.weights.clear();
   if (!is_compressed) return;
-  metadata.custom[std::string(kWeightsKey)] =
+  applied.weights =
       std::ranges::max_element(weights, {}, [](const auto& entry) { return entry.second; })->first;
 }
 
@@ -46,7 +45,8 @@ Pass Tuner::survey() {
   return each_function("survey", [this](Model& model) {
     if (is_classical(model.graph) && numerics_.precision != Precision::kFp32) {
       numerics_.precision = Precision::kFp32;
-      model.notices.emplace_back(
+      model.notices.add(
+          "fp32_kept",
           "a classical model's thresholds and features need fp32, so it is kept; a .mlmodel has "
           "Core ML's own forms for it");
     }
@@ -58,10 +58,11 @@ Pass Tuner::survey() {
 Pass Tuner::unquantise() {
   return each_function("unquantise", [this](Model& model) {
     if (uses_halves() && drop_dynamic_quantisation(model.graph)) {
-      model.notices.push_back(fmt::format(
+      model.notices.add(
+          "activations_in_floats",
           "the source quantises its activations at run time; they stay in floats, and the weights "
           "stay quantised. {} keeps that rounding",
-          Option{"precision", "fp32"}));
+          Option{"precision", "fp32"});
     }
     move_levels_as_floats(model.graph);
   });
@@ -95,7 +96,7 @@ Pass Tuner::lower_precision() {
                 const bool has_samples =
                     samples_.contains(model.function) && !samples_.at(model.function).are_seeded();
                 if (has_samples == with_samples)
-                  lower(model, plans[source_of_function(module.main().metadata, model.function)]);
+                  lower(model, plans[module.manifest().source_of(model.function)]);
               }
             }
             return Obstacles();
@@ -116,13 +117,14 @@ Pass Tuner::compress(std::function<WeightStorage()> storage) {
             compression_ =
                 pippin::compress(module, how, format, samples_, numerics_.min_snr, progress_);
             compression_->int8_share = int8_share;
-            if (how.chooses_forms) record_usual_form(*compression_, module.main().metadata);
+            if (how.chooses_forms) record_usual_form(*compression_, module.manifest().applied);
             if (!compression_->is_calibrated && !compression_->layers.empty()) {
-              module.main().notices.push_back(
-                  fmt::format("each weight was rounded by itself; with a few dozen real samples, "
-                              "given with {}, rounding errors "
-                              "are made to cancel, which loses much less",
-                              Option{"inputs"}));
+              module.main().notices.add(
+                  "not_calibrated",
+                  "each weight was rounded by itself; with a few dozen real samples, "
+                  "given with {}, rounding errors "
+                  "are made to cancel, which loses much less",
+                  Option{"inputs"});
             }
             return Obstacles();
           }};

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "compression/compress.h"
-#include "measure/sample_inputs.h"
 #include "tuning/auto_precision.h"
 #include "tuning/numerics.h"
+#include "verification/inputs/sample_inputs.h"
 
 namespace pippin {
 

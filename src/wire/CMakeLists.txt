@@ -1,1 +1,1 @@
-pippin_room(HOT USES base LIBRARIES protozero utfcpp)
+pippin_folder(HOT USES base LIBRARIES protozero utfcpp)

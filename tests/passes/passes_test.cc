@@ -5,14 +5,14 @@
 #include "formats/coreml/program/write/write.h"
 #include "ir/rewriter.h"
 #include "ir/text.h"
-#include "measure/compare.h"
-#include "measure/samples.h"
 #include "ops/all.h"
 #include "passes/legalise.h"
 #include "passes/optimise.h"
 #include "runtime/evaluate.h"
 #include "runtime/executor.h"
 #include "support/graph_text.h"
+#include "verification/inputs/samples.h"
+#include "verification/judge/compare.h"
 
 namespace pippin {
 namespace {

@@ -4,11 +4,11 @@
 #include <gtest/gtest.h>
 
 #include "ir/text.h"
-#include "measure/compare.h"
-#include "measure/samples.h"
 #include "ops/all.h"
 #include "runtime/evaluate.h"
 #include "runtime/executor.h"
+#include "verification/inputs/samples.h"
+#include "verification/judge/compare.h"
 
 namespace pippin {
 

@@ -1,1 +1,1 @@
-pippin_room(HOT USES runtime)
+pippin_folder(HOT USES runtime)

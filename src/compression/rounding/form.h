@@ -6,7 +6,7 @@
 
 namespace pippin {
 
-/// How one tensor of weights is stored. Its rows are its places along the first axis.
+/// How one tensor of weights is stored. Its rows are its positions along the first axis.
 struct WeightForm {
   enum class Kind : uint8_t { kFloats, kIntegers, kPalette };
 

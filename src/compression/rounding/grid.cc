@@ -95,10 +95,10 @@ Grid::Grid(const Tensor& weights, DType stored, const WeightForm& form,
   refuse_unless(std::isfinite(Constant(weights).largest_magnitude()),
                 "weights that are not finite cannot be compressed");
   if (form.block > 0) {
-    const int64_t places = columns_ / weights.dim(1);
+    const int64_t indices = columns_ / weights.dim(1);
     blocks_ = columns_ / form.block;
     for (int64_t j = 0; j < columns_; ++j)
-      block_of_[j] = static_cast<int32_t>(j / places / form.block * places + j % places);
+      block_of_[j] = static_cast<int32_t>(j / indices / form.block * indices + j % indices);
   }
   scales_.assign(rows_ * blocks_, 1);
   zeros_.assign(rows_ * blocks_, 0);

@@ -14,12 +14,12 @@
 namespace pippin {
 namespace {
 
-constexpr int64_t kWidestWithFeedback = 8192;
+constexpr int64_t kWidestWithHessian = 8192;
 constexpr int64_t kBand = 288;
 constexpr int64_t kPanel = 48;
 
 int64_t products_for(int64_t columns) {
-  return columns <= kWidestWithFeedback ? columns * columns : 0;
+  return columns <= kWidestWithHessian ? columns * columns : 0;
 }
 
 /// Cholesky's factor, in place of the lower triangle. A pivot that rounding has eaten is raised to
@@ -83,32 +83,33 @@ void Moments::add(std::span<const float> vectors) {
   }
 }
 
-Feedback Moments::finish(float caution) && {
+HessianFactor Moments::finish(float extra_damping) && {
   refuse_unless(std::ranges::all_of(
                     squares_, [](double sum) { return std::isfinite(static_cast<float>(sum)); }),
                 "the samples give it inputs that are not finite");
   const int64_t size = columns_;
-  Feedback feedback{.order = iota(0, size)};
+  HessianFactor hessian{.order = iota(0, size)};
   for (const double sum : sums_)
-    feedback.means.push_back(static_cast<float>(sum / static_cast<double>(count_)));
-  Ints& order = feedback.order;
+    hessian.means.push_back(static_cast<float>(sum / static_cast<double>(count_)));
+  Ints& order = hessian.order;
   std::ranges::stable_sort(order, {}, [&](int64_t column) { return squares_[column]; });
 
   // Few vectors for many columns show correlations that are not there. A few huge inputs would
   // drown the others in a mean.
-  const double doubt =
+  const double damping_share =
       std::clamp(0.05 * static_cast<double>(size) / static_cast<double>(count_), 0.01, 0.3);
   const double usual = std::max({squares_[order[size / 2]], squares_[order.back()] * 1e-8, 1e-20});
   std::vector<float> damping;
   for (const int64_t column : order)
-    damping.push_back(static_cast<float>(doubt * squares_[column] + (doubt + caution) * usual));
-  feedback.importance.resize(size);
+    damping.push_back(static_cast<float>(damping_share * squares_[column] +
+                                         (damping_share + extra_damping) * usual));
+  hessian.importance.resize(size);
   for (int64_t j = 0; j < size; ++j)
-    feedback.importance[order[j]] = static_cast<float>((squares_[order[j]] + damping[j]) / usual);
-  if (products_.empty()) return feedback;
+    hessian.importance[order[j]] = static_cast<float>((squares_[order[j]] + damping[j]) / usual);
+  if (products_.empty()) return hessian;
 
-  feedback.shares.resize(size * size);
-  const Matrix<float> factor{feedback.shares.data(), size};
+  hessian.shares.resize(size * size);
+  const Matrix<float> factor{hessian.shares.data(), size};
   for (int64_t j = 0; j < size; ++j) {
     for (int64_t k = 0; k <= j; ++k)
       factor.at(j, k) =
@@ -121,10 +122,10 @@ Feedback Moments::finish(float caution) && {
   std::vector<float> pivots(size);
   for (int64_t j = 0; j < size; ++j) {
     pivots[j] = factor.at(j, j);
-    feedback.importance[order[j]] = static_cast<float>(pivots[j] * pivots[j] / usual);
+    hessian.importance[order[j]] = static_cast<float>(pivots[j] * pivots[j] / usual);
     for (int64_t k = 0; k < j; ++k) factor.at(j, k) /= pivots[k];
   }
-  return feedback;
+  return hessian;
 }
 
 }  // namespace pippin

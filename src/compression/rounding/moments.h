@@ -8,7 +8,7 @@
 namespace pippin {
 
 /// For a layer that multiplies rows of weights by vectors x.
-struct Feedback {
+struct HessianFactor {
   std::vector<float> means;  ///< Of x.
   /// What a squared error in each column costs, once the other columns have made up for it.
   std::vector<float> importance;
@@ -29,9 +29,9 @@ class Moments {
   void add(std::span<const float> vectors);
   bool empty() const { return count_ == 0; }
 
-  /// `caution` is from 0 to 1: how much errors also count that these inputs would not show. Refuses
-  /// inputs that are not finite.
-  Feedback finish(float caution) &&;
+  /// `extra_damping` is from 0 to 1: how much errors also count that these inputs would not show.
+  /// Refuses inputs that are not finite.
+  HessianFactor finish(float extra_damping) &&;
 
  private:
   int64_t columns_;

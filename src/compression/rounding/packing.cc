@@ -20,9 +20,9 @@ using Sink = std::function<void(int64_t row, std::span<const Grid::Choice> choic
 
 Tensor in_fp32(const Constant& weights) { return weights.load().cast(DType::kFloat32); }
 
-Grid grid_for(const PackingJob& job, const Tensor& weights, const Feedback* feedback) {
+Grid grid_for(const PackingJob& job, const Tensor& weights, const HessianFactor* hessian) {
   return {weights, job.weights.dtype(), job.form,
-          feedback != nullptr ? feedback->importance : std::vector<float>(), job.column_scales};
+          hessian != nullptr ? hessian->importance : std::vector<float>(), job.column_scales};
 }
 
 void round_to_nearest(const Tensor& weights, const Grid& grid, const Sink& sink) {
@@ -40,9 +40,9 @@ void round_to_nearest(const Tensor& weights, const Grid& grid, const Sink& sink)
 /// What a run of columns is owed by those after it is one product. Within the run it goes one by
 /// one.
 void round_rows_with_feedback(const Tensor& weights, int64_t top, int64_t height, const Grid& grid,
-                              const Feedback& feedback, const Sink& sink) {
-  const int64_t columns = std::ssize(feedback.order);
-  const Matrix<const float> shares{feedback.shares.data(), columns};
+                              const HessianFactor& hessian, const Sink& sink) {
+  const int64_t columns = std::ssize(hessian.order);
+  const Matrix<const float> shares{hessian.shares.data(), columns};
   std::vector<float> errors(height * columns);
   std::vector<float> owed(height * kColumnsAtOnce);
   std::vector<Grid::Choice> choices(height * columns);
@@ -60,7 +60,7 @@ void round_rows_with_feedback(const Tensor& weights, int64_t top, int64_t height
     }
     parallel_for(height, kColumnsAtOnce * kColumnsAtOnce, [&](int64_t first, int64_t last) {
       for (int64_t j = end - 1; j >= start; --j) {
-        const int64_t column = feedback.order[j];
+        const int64_t column = hessian.order[j];
         const float* share = &shares.at(j, start);
         for (int64_t i = first; i < last; ++i) {
           float* own = &owed[i * kColumnsAtOnce];
@@ -77,12 +77,12 @@ void round_rows_with_feedback(const Tensor& weights, int64_t top, int64_t height
     sink(top + i, std::span(choices).subspan(i * columns, columns));
 }
 
-void round_all(const Tensor& weights, const Grid& grid, const Feedback* feedback,
+void round_all(const Tensor& weights, const Grid& grid, const HessianFactor* hessian,
                const Sink& sink) {
-  if (feedback == nullptr || feedback->shares.empty()) return round_to_nearest(weights, grid, sink);
+  if (hessian == nullptr || hessian->shares.empty()) return round_to_nearest(weights, grid, sink);
   for (int64_t top = 0; top < weights.dim(0); top += kRowsAtOnce)
     round_rows_with_feedback(weights, top, std::min(kRowsAtOnce, weights.dim(0) - top), grid,
-                             *feedback, sink);
+                             *hessian, sink);
 }
 
 DType index_type(const WeightForm& form) {
@@ -166,16 +166,16 @@ Packed pack_lazily(const PackingJob& job) {
       job, Constant::deferred(index_type(job.form), job.weights.shape(), indices), grid);
 }
 
-Packed pack_with(const PackingJob& job, const Feedback& feedback) {
+Packed pack_with(const PackingJob& job, const HessianFactor& hessian) {
   const Tensor weights = in_fp32(job.weights);
-  const auto grid = std::make_shared<const Grid>(grid_for(job, weights, &feedback));
+  const auto grid = std::make_shared<const Grid>(grid_for(job, weights, &hessian));
   Tensor indices(index_type(job.form), weights.shape());
   Tensor lost = Tensor::zeros(DType::kFloat32, {weights.dim(0)});
-  round_all(weights, *grid, &feedback, [&](int64_t row, auto choices) {
+  round_all(weights, *grid, &hessian, [&](int64_t row, auto choices) {
     store_indices(indices, row, choices);
     const float* exact = weights.data<float>() + row * choices.size();
     for (size_t j = 0; j < choices.size(); ++j)
-      lost.mutable_data<float>()[row] += (exact[j] - choices[j].value) * feedback.means[j];
+      lost.mutable_data<float>()[row] += (exact[j] - choices[j].value) * hessian.means[j];
   });
   Packed packed = with_parameters(job, indices, [grid] { return grid.get(); });
   packed.lost_means = lost;
@@ -190,10 +190,10 @@ Packed placeholder(const PackingJob& job) {
                          [] { return nullptr; });
 }
 
-Tensor rounded(const PackingJob& job, const Feedback* feedback) {
+Tensor rounded(const PackingJob& job, const HessianFactor* hessian) {
   const Tensor weights = in_fp32(job.weights);
   Tensor values(DType::kFloat32, weights.shape());
-  round_all(weights, grid_for(job, weights, feedback), feedback, [&](int64_t row, auto choices) {
+  round_all(weights, grid_for(job, weights, hessian), hessian, [&](int64_t row, auto choices) {
     std::ranges::transform(choices, values.mutable_data<float>() + row * choices.size(),
                            &Grid::Choice::value);
   });

@@ -21,7 +21,7 @@ struct Packed {
   std::optional<Constant> zeros = {};
   std::optional<Constant> row_scales = {};
   std::optional<Constant> column_scales = {};
-  /// For each row, what the rounding takes from the layer's mean result. Absent without feedback.
+  /// For each row, what the rounding takes from the layer's mean result. Absent without hessian.
   Tensor lost_means = {};
 
   /// In a file, with what it takes to align and find each part.
@@ -31,11 +31,11 @@ struct Packed {
 /// To the nearest value. No weight is read until it is written, but for finding a small table.
 Packed pack_lazily(const PackingJob& job);
 /// Each error is fed into the columns that are not yet rounded.
-Packed pack_with(const PackingJob& job, const Feedback& feedback);
+Packed pack_with(const PackingJob& job, const HessianFactor& hessian);
 /// Parts of the right types and shapes, which cost nothing.
 Packed placeholder(const PackingJob& job);
 
-/// What the packed weights would stand for, in fp32. `feedback` may be null.
-Tensor rounded(const PackingJob& job, const Feedback* feedback);
+/// What the packed weights would stand for, in fp32. `hessian` may be null.
+Tensor rounded(const PackingJob& job, const HessianFactor* hessian);
 
 }  // namespace pippin

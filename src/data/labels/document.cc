@@ -87,13 +87,13 @@ std::string field(const Json& record, std::initializer_list<const char*> keys) {
   return "";
 }
 
-std::string name_of(const Json& value, const std::string& place) {
+std::string name_of(const Json& value, const std::string& index) {
   std::string name = text_of(value);
   if (value.is_object()) name = field(value, {"display_name", "name", "label"});
   // As in Keras's index of ImageNet.
   if (value.is_array() && value.size() == 2 && is_synset(text_of(value[0])))
     name = text_of(value[1]);
-  require(!name.empty(), "entry {} has no label", place);
+  require(!name.empty(), "entry {} has no label", index);
   return name;
 }
 

@@ -1,1 +1,1 @@
-pippin_room(USES ops wire)
+pippin_folder(USES ops wire)

@@ -1,1 +1,1 @@
-pippin_room(USES ops LIBRARIES nlohmann_json::nlohmann_json OpenSSL::Crypto)
+pippin_folder(USES ops LIBRARIES nlohmann_json::nlohmann_json OpenSSL::Crypto)

@@ -1,2 +1,2 @@
 # Highway includes each of these again for every instruction set.
-pippin_room(HOT APART floats.cc lines.cc outlet.cc tiles.cc USES base LIBRARIES PkgConfig::hwy)
+pippin_folder(HOT APART floats.cc lines.cc outlet.cc tiles.cc USES base LIBRARIES PkgConfig::hwy)

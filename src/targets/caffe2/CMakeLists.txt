@@ -1,1 +1,1 @@
-pippin_room(USES formats/caffe2/write targets)
+pippin_folder(USES formats/caffe2/write targets)

@@ -25,7 +25,7 @@ class Caffe2Backend : public Backend {
             each_function("legalise",
                           [](Graph& graph) { return legalise(graph, caffe2::Caffe2Target()); }),
             tolerant(each_function("check-ports", check_inputs)),
-            each_function("name-ports", make_port_names_distinct)};
+            each_function("name-ports", make_port_names_distinct), manifest_pass()};
   }
 
   void write(const Module& module, const std::string& path) const override {

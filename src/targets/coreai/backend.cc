@@ -18,7 +18,7 @@ Obstacles legalise_for_core_ai(Graph& graph) { return legalise(graph, coreai::Co
 
 Passes passes_after_compression() {
   return {each_function("legalise-again", legalise_for_core_ai),
-          each_function("name-ports", make_port_names_distinct)};
+          each_function("name-ports", make_port_names_distinct), manifest_pass()};
 }
 
 int64_t weigh(Module module) {

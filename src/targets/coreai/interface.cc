@@ -16,9 +16,9 @@ namespace {
 using Role = Port::Role;
 
 /// Replaces one result, which is a classifier's scores, by the place of the best.
-class BestPlace : public Rewriter {
+class BestPosition : public Rewriter {
  public:
-  explicit BestPlace(size_t result) : Rewriter(folder()), result_(result) {}
+  explicit BestPosition(size_t result) : Rewriter(folder()), result_(result) {}
 
  private:
   Value visit_result(size_t index, Value value) override {
@@ -38,11 +38,12 @@ void number_the_label(Model& model) {
   const size_t index = label - ports.begin();
   model.graph.results[index] = model.graph.results[scores - ports.begin()];
   tidy(model.graph);
-  model.graph = BestPlace(index).run(model.graph);
+  model.graph = BestPosition(index).run(model.graph);
   label->type = model.graph.results[index].type();
 }
 
-/// A place in a list stands for the label of a declared classifier, but not for a model's own text.
+/// A position in a list stands for the label of a declared classifier, but not for a model's own
+/// text.
 Obstacles text_outputs(const Model& model) {
   Obstacles obstacles;
   for (const Port& port : model.signature.outputs) {
@@ -56,19 +57,20 @@ Obstacles text_outputs(const Model& model) {
 void tell_of_plain_ports(Model& model) {
   for (const Port& port : model.signature.inputs) {
     if (!port.is_image() || coreai::is_writable_image(port)) continue;
-    model.notices.push_back(fmt::format(
+    model.notices.add(
+        "port_is_array",
         "input '{}': Core AI's images are in colour and of one size, so it is an array {}",
-        port.name, port.type));
+        port.name, port.type);
   }
   for (const Port& port : model.signature.outputs) {
     if (port.is_image())
-      model.notices.push_back(
-          fmt::format("output '{}': the image is an array {}", port.name, port.type));
+      model.notices.add("port_is_array", "output '{}': the image is an array {}", port.name,
+                        port.type);
     if (port.role == Role::kScores)
-      model.notices.push_back(
-          fmt::format("Core AI has no classifiers: '{}' is an array, the labels are listed in "
-                      "metadata.json, and a predicted name is given as its place in that list",
-                      port.name));
+      model.notices.add("port_is_array",
+                        "Core AI has no classifiers: '{}' is an array, the labels are listed in "
+                        "metadata.json, and a predicted name is given as its place in that list",
+                        port.name);
   }
 }
 
@@ -77,7 +79,7 @@ Obstacles unpassable(const std::vector<Port>& ports, std::string_view side) {
   for (const Port& port : ports) {
     if (port.type.kind() == Type::Kind::kUnknown) continue;  // Its producer is the obstacle.
     const std::string label = fmt::format("{} '{}'", side, port.name);
-    if (const Verdict verdict = coreai::check_type(port.type)) {
+    if (const Legality verdict = coreai::check_type(port.type)) {
       obstacles.push_back({label, verdict->reason});
     } else if (!port.type.is_ranked() && side == "input") {
       obstacles.push_back({label, "its rank is not known"});

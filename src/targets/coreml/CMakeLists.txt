@@ -1,1 +1,1 @@
-pippin_room(USES formats/coreml/detector targets)
+pippin_folder(USES formats/coreml/detector targets)

@@ -12,7 +12,7 @@
 namespace pippin {
 namespace {
 
-/// The places of the labels that are not the background.
+/// The positions of the labels that are not the background.
 Ints classes_of(const DetectorOptions& options) {
   Ints classes = iota(0, options.labels.size());
   if (options.background) {
@@ -22,9 +22,9 @@ Ints classes_of(const DetectorOptions& options) {
   return classes;
 }
 
-Tensor picked_labels(const Tensor& labels, const Ints& places) {
-  if (labels.dtype() != DType::kString) return Tensor::vector(pick(labels.to_ints(), places));
-  return Tensor::from_strings({std::ssize(places)}, pick(labels.to_strings(), places));
+Tensor picked_labels(const Tensor& labels, const Ints& indices) {
+  if (labels.dtype() != DType::kString) return Tensor::vector(pick(labels.to_ints(), indices));
+  return Tensor::from_strings({std::ssize(indices)}, pick(labels.to_strings(), indices));
 }
 
 /// Makes the scores and the boxes what Core ML's suppression takes.

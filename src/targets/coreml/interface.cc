@@ -64,9 +64,9 @@ bool fit_ports(std::vector<Port>& ports, std::string_view role, const InterfaceL
     if (fitted.dtype() != port.type.dtype())
       changes.push_back(fmt::format("{} becomes {}", port.type.dtype(), fitted.dtype()));
     if (port.type.rank() == 0) changes.emplace_back("the scalar becomes shape [1]");
-    model.notices.push_back(port.is_state()
-                                ? "state is kept in fp16"
-                                : fmt::format("{}: {}", label, join(changes, ", and ")));
+    model.notices.add(
+        {"port_retyped", port.is_state() ? "state is kept in fp16"
+                                         : fmt::format("{}: {}", label, join(changes, ", and "))});
     port.type = fitted;
     changed = true;
   }

@@ -134,9 +134,9 @@ std::vector<Obstacle> narrow_to_32_bits(Model& model) {
   model.graph = narrower.run(model.graph);
   apply_rule(model.graph, folder(), simplify);
   for (const DType dtype : narrower.lost) {
-    model.notices.push_back(
-        fmt::format("Core ML has no {}, so that arithmetic is done in {}{}", dtype, narrowed(dtype),
-                    is_integer(dtype) ? "; results must stay within its range" : ""));
+    model.notices.add("type_narrowed", "Core ML has no {}, so that arithmetic is done in {}{}",
+                      dtype, narrowed(dtype),
+                      is_integer(dtype) ? "; results must stay within its range" : "");
   }
   return narrower.obstacles.empty() ? overflow : narrower.obstacles;
 }

@@ -76,9 +76,9 @@ void suggest_image_input(Model& model) {
   if (inputs.empty() || !describes_its_pixels(model) ||
       std::any_of(inputs.begin(), inputs.end(), std::mem_fn(&Port::is_image)))
     return;
-  model.notices.push_back(
-      fmt::format("the model says how to scale pixels; with {} an app can hand it a picture",
-                  Option{"image", inputs.front().name_in_source()}));
+  model.notices.add("image_suggested",
+                    "the model says how to scale pixels; with {} an app can hand it a picture",
+                    Option{"image", inputs.front().name_in_source()});
 }
 
 }  // namespace
@@ -141,9 +141,10 @@ void take_one_example(Model& model) {
   for (const Value result : model.graph.results)
     refuse_unless(result.rank() > 0 && result.dim(0) == 1, kBuiltIn, batch, Option{"shape"});
   update_output_types(model);
-  model.notices.push_back(fmt::format(
+  model.notices.add(
+      "one_example",
       "this kind of Core ML model takes one example at a time, so the batch size {} becomes 1",
-      batch));
+      batch);
 }
 
 void hand_roles_to_core_ml(Model& model, const std::string& predicted_name) {

@@ -1,1 +1,1 @@
-pippin_room(USES passes)
+pippin_folder(USES passes)

@@ -23,7 +23,7 @@ constexpr int64_t kMostUnrolledSteps = 32;
 constexpr int64_t kLargestResizeMatrix = 1 << 17;
 constexpr int kMostRounds = 8;
 
-/// Evenly spaced places along an axis, in rising order.
+/// Evenly spaced positions along an axis, in rising order.
 struct Run {
   int64_t first;
   int64_t count = 1;
@@ -32,25 +32,27 @@ struct Run {
   int64_t last() const { return first + (count - 1) * step; }
 };
 
-std::vector<Run> runs_in(const Ints& places) {
+std::vector<Run> runs_in(const Ints& positions) {
   std::vector<Run> runs;
-  for (const int64_t place : places) {
-    const int64_t gap = runs.empty() ? 0 : place - runs.back().last();
+  for (const int64_t position : positions) {
+    const int64_t gap = runs.empty() ? 0 : position - runs.back().last();
     if (gap > 0 && (runs.back().count == 1 || gap == runs.back().step)) {
       runs.back() = {runs.back().first, runs.back().count + 1, gap};
     } else {
-      runs.push_back({place});
+      runs.push_back({position});
     }
   }
   return runs;
 }
 
-/// If the places deal an axis into equal groups in turn, as a shuffle does, the number of groups.
-std::optional<int64_t> groups_dealt(const Ints& places, int64_t size) {
-  if (std::ssize(places) != size || size < 2 || places[1] < 2 || size % places[1] != 0) return {};
-  const int64_t groups = size / places[1];
+/// If the positions deal an axis into equal groups in turn, as a shuffle does, the number of
+/// groups.
+std::optional<int64_t> groups_dealt(const Ints& positions, int64_t size) {
+  if (std::ssize(positions) != size || size < 2 || positions[1] < 2 || size % positions[1] != 0)
+    return {};
+  const int64_t groups = size / positions[1];
   for (int64_t i = 0; i < size; ++i) {
-    if (places[i] != i % groups * places[1] + i / groups) return {};
+    if (positions[i] != i % groups * positions[1] + i / groups) return {};
   }
   return groups;
 }
@@ -62,14 +64,15 @@ Value gather_by_slices(const Gather& op, const Node& node) {
       !x.dim(op.axis).is_static())
     return {};
   const int64_t size = x.dim(op.axis).value();
-  Ints places = indices.ints("indices");
-  for (int64_t& place : places) {
-    if (place < 0 && op.wraps) place += size;
-    if (place < 0 || place >= size) return {};
+  Ints positions = indices.ints("indices");
+  for (int64_t& position : positions) {
+    if (position < 0 && op.wraps) position += size;
+    if (position < 0 || position >= size) return {};
   }
 
-  const std::vector<Run> runs = runs_in(places);
-  if (const std::optional<int64_t> groups = groups_dealt(places, size); groups && runs.size() > 1) {
+  const std::vector<Run> runs = runs_in(positions);
+  if (const std::optional<int64_t> groups = groups_dealt(positions, size);
+      groups && runs.size() > 1) {
     const Value grouped = split_axis(x, op.axis, {*groups, size / *groups});
     return reshape(swap_axes(grouped, op.axis, op.axis + 1), node.output().shape());
   }

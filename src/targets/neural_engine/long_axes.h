@@ -4,7 +4,7 @@
 
 namespace pippin {
 
-/// The most places that the Neural Engine takes along either of a tensor's last two axes.
+/// The most positions that the Neural Engine takes along either of a tensor's last two axes.
 inline constexpr int64_t kLongestSide = 16384;
 
 /// Splits each Linear with more outputs than that, as a vocabulary has, into several whose results

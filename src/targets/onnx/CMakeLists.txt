@@ -1,1 +1,1 @@
-pippin_room(USES formats/onnx/write targets)
+pippin_folder(USES formats/onnx/write targets)

@@ -33,10 +33,10 @@ class OnnxBackend : public Backend {
   }
 
   std::optional<Model> adopt(const ModelFile& source, const Selection& selection,
-                             const Edits& edits, std::vector<std::string>& notices) override {
-    if (source.format() != Format::kOnnx || options_.reexport) return {};
+                             const Edits& edits, Notices& notices) override {
+    if (source.format().name != "ONNX" || options_.reexport) return {};
     const auto declined = [&](const std::string& reason) {
-      notices.push_back("the model's own nodes are written anew, since " + reason);
+      notices.add("nodes_rewritten", "the model's own nodes are written anew, since {}", reason);
       return std::nullopt;
     };
     if (!selection.outputs.empty())
@@ -69,7 +69,7 @@ class OnnxBackend : public Backend {
       splicer_ ? splicer_->settle_ports(model) : make_port_names_distinct(model);
     };
     return {optimise_pass(), each_function("legalise", legalise_for_opset),
-            each_function("name-ports", name_ports)};
+            each_function("name-ports", name_ports), manifest_pass()};
   }
 
   void write(const Module& module, const std::string& path) const override {

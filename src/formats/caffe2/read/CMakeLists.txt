@@ -1,1 +1,1 @@
-pippin_room(USES formats/caffe2)
+pippin_folder(USES formats/caffe2)

@@ -289,10 +289,10 @@ void strip_stylizer(Net& net, Strings& inputs, Strings& outputs, Description& de
   outputs = sublist(ops.back().strings(operator_def::kInput), 0, 1);
   description.types[inputs[0]] =
       Type(DType::kFloat32, {Dim::symbol("batch"), 3, Dim::symbol("height"), Dim::symbol("width")});
-  model.notices.push_back(
-      fmt::format("the stylizer's two operators are left out: the model takes and gives BGR "
-                  "floats, less the blob '{}' of means",
-                  ops.back().strings(operator_def::kInput).back()));
+  model.notices.add("ops_left_out",
+                    "the stylizer's two operators are left out: the model takes and gives BGR "
+                    "floats, less the blob '{}' of means",
+                    ops.back().strings(operator_def::kInput).back());
   ops = sublist(ops, 1, std::ssize(ops) - 1);
 }
 

@@ -118,8 +118,8 @@ Value scatter_assign(Operator& op) {
 
 Values masked(Operator& op) {
   require_rank(op[1], 1, "a mask");
-  const Value places = squeeze(op.builder().add(NonZero{}, op[1]), {1});
-  return {gather_in_range(op[0], places, 0), places};
+  const Value indices = squeeze(op.builder().add(NonZero{}, op[1]), {1});
+  return {gather_in_range(op[0], indices, 0), indices};
 }
 
 Values largest(Operator& op) {

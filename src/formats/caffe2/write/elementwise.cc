@@ -193,9 +193,9 @@ Spelled spell(Spelling& s, const Reduce& op, const Node& n) {
 }
 
 Spelled spell(Spelling& s, const ArgReduce& op, const Node& n) {
-  const Term place = s.call(op.kind == ArgReduce::Kind::kMax ? "ArgMax" : "ArgMin", {n.input(0)},
+  const Term index = s.call(op.kind == ArgReduce::Kind::kMax ? "ArgMax" : "ArgMin", {n.input(0)},
                             {{"axis", op.axis}, {"keepdims", int64_t{op.keep_dims}}});
-  return converted(s, place, DType::kInt64, op.dtype);
+  return converted(s, index, DType::kInt64, op.dtype);
 }
 
 Spelled spell(Spelling& /*s*/, const CumSum& /*op*/, const Node& /*n*/) {

@@ -103,9 +103,9 @@ Values expand_by_gathering(const Node& n) {
     if (x.dim(axis) == n.output().dim(axis)) continue;
     const Value size = size_value(b, x.dim(axis));
     const Value count = select(equal(size, 1), take(asked, 0, axis), size);
-    const Value places =
+    const Value positions =
         b.add(Range{}, b.scalar(0, DType::kInt64), count, b.scalar(1, DType::kInt64));
-    x = gather_in_range(x, places * cast(not_equal(size, 1), DType::kInt64), axis);
+    x = gather_in_range(x, positions * cast(not_equal(size, 1), DType::kInt64), axis);
   }
   return {x};
 }
@@ -125,9 +125,9 @@ Values tile_by_gathering(const Node& n) {
     const Value repeats = cast(take(n.input(1), 0, axis), DType::kInt64);
     if (repeats.scalar() == 1.0) continue;
     const Value size = size_value(b, x.dim(axis));
-    const Value places =
+    const Value positions =
         b.add(Range{}, b.scalar(0, DType::kInt64), size * repeats, b.scalar(1, DType::kInt64));
-    x = gather_in_range(x, places - places / size * size, axis);
+    x = gather_in_range(x, positions - positions / size * size, axis);
   }
   return {x};
 }
@@ -188,7 +188,8 @@ Spelled spell(Spelling& s, const ScatterNd& op, const Node& n) {
 Spelled spell(Spelling& s, const TopK& op, const Node& n) {
   if (n.input(1).constant() == nullptr)
     return Objection{"TopK takes a fixed count", sort_then_slice};
-  if (Verdict verdict = check_dtype("TopK", n.input(0).dtype(), {DType::kFloat32})) return *verdict;
+  if (Legality verdict = check_dtype("TopK", n.input(0).dtype(), {DType::kFloat32}))
+    return *verdict;
   const auto oriented = [&](const Term& x) { return op.largest ? x : s.call("Negative", {x}); };
   const Terms best = s.call_for(2, "TopK", {oriented(n.input(0))},
                                 {{"k", n.input(1).ints("k").front()}, {"axis", op.axis}});
@@ -214,8 +215,9 @@ Spelled spell(Spelling& s, const NonZero& op, const Node& n) {
   const Value x = n.input(0);
   if (x.rank() != 1 || x.dtype() != DType::kBool)
     return Objection{"BooleanMask takes a vector of bools", from_flat_positions};
-  const Term places = s.call_for(2, "BooleanMask", {x, x})[1];
-  return converted(s, s.call("ExpandDims", {places}, {{"dims", Ints{1}}}), DType::kInt64, op.dtype);
+  const Term positions = s.call_for(2, "BooleanMask", {x, x})[1];
+  return converted(s, s.call("ExpandDims", {positions}, {{"dims", Ints{1}}}), DType::kInt64,
+                   op.dtype);
 }
 
 Spelled spell(Spelling& s, const ShapeOf& op, const Node& n) {

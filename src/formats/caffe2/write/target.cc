@@ -39,13 +39,13 @@ const Kernels& kernels_of(const std::string& op) {
   return only_floats;
 }
 
-Verdict check_call(const SpelledCall& call) {
+Legality check_call(const SpelledCall& call) {
   const Kernels& kernels = kernels_of(call.op);
   const Value* operand = call.inputs[kernels.position].as<Value>();
-  return operand != nullptr ? check_dtype(call.op, operand->dtype(), kernels.dtypes) : Verdict();
+  return operand != nullptr ? check_dtype(call.op, operand->dtype(), kernels.dtypes) : Legality();
 }
 
-Verdict check_constant(const Constant& value) {
+Legality check_constant(const Constant& value) {
   if (value.dtype() != kFloat64) return {};
   const Tensor exact = value.load();
   if (exact.cast(kFloat32).cast(kFloat64) == exact) return {};
@@ -57,7 +57,7 @@ Verdict check_constant(const Constant& value) {
 
 bool has_type(const Type& type) { return type.is_tensor() && code_of(type.dtype()) != 0; }
 
-Verdict Caffe2Target::check(const Node& node) const {
+Legality Caffe2Target::check(const Node& node) const {
   for (const Value value : chain(node.inputs, node.outputs())) {
     if (value && !has_type(value.type())) {
       return Objection{fmt::format("Caffe2 has no {}", value.type().is_tensor()
@@ -68,7 +68,7 @@ Verdict Caffe2Target::check(const Node& node) const {
   if (const auto* op = node.as<Const>()) return check_constant(op->value);
   if (!node.regions.empty()) return {};
   Spelling s;
-  Verdict verdict = spell(s, node).verdict;
+  Legality verdict = spell(s, node).verdict;
   for (const SpelledCall& call : s.calls()) verdict = verdict ? verdict : check_call(call);
   return verdict;
 }

@@ -8,7 +8,7 @@ namespace pippin::caffe2 {
 class Caffe2Target : public Target {
  public:
   std::string name() const override { return "Caffe2"; }
-  Verdict check(const Node& node) const override;
+  Legality check(const Node& node) const override;
 };
 
 /// Whether a blob can hold it.

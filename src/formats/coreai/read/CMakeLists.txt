@@ -1,1 +1,1 @@
-pippin_room(USES formats/coreai)
+pippin_folder(USES formats/coreai)

@@ -120,7 +120,7 @@ Value scan(const OpView& op) {
   return op.builder().add(sums, op.input(0));
 }
 
-Values sorted_with_places(const OpView& op) {
+Values sorted_with_positions(const OpView& op) {
   const Value x = op.input(0);
   const int64_t axis = op.axis(1, x.rank());
   return top_k(x, x.dim(axis), axis, op.number(2, "direction") != 0);
@@ -166,9 +166,9 @@ void add_arithmetic_importers(Importers& table) {
   table["argmax"] = giving([](const OpView& op) {
     return as_result(op, arg_max(op.input(0), op.number(1, "axis"), kKeepDims));
   });
-  table["sort"] = giving([](const OpView& op) { return sorted_with_places(op)[0]; });
+  table["sort"] = giving([](const OpView& op) { return sorted_with_positions(op)[0]; });
   table["argsort"] =
-      giving([](const OpView& op) { return as_result(op, sorted_with_places(op)[1]); });
+      giving([](const OpView& op) { return as_result(op, sorted_with_positions(op)[1]); });
   table["non_zero"] = giving(
       [](const OpView& op) { return as_result(op, op.builder().add(NonZero{}, op.input(0))); });
 }

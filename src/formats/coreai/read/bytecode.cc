@@ -22,7 +22,7 @@ const T& at(const std::vector<T>& table, uint64_t index, std::string_view what) 
 void skip_use_orders(Cursor& cursor, size_t value_count) {
   for (uint64_t left = value_count > 1 ? cursor.count() : 1; left > 0; --left) {
     if (value_count > 1) cursor.varint();
-    for (uint64_t places = cursor.flagged().number; places > 0; --places) cursor.varint();
+    for (uint64_t indices = cursor.flagged().number; indices > 0; --indices) cursor.varint();
   }
 }
 

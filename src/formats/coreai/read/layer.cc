@@ -47,16 +47,18 @@ Value sum_pool(const OpView& op) {
   return pooled(op, Pool::Kind::kAverage, false) * element_count(op.ints(1, "kernel"));
 }
 
-/// Place i of the result is taken from (i + 0.5 - offset) / scale - 0.5.
+/// Position i of the result is taken from (i + 0.5 - offset) / scale - 0.5.
 Value resample(Value x, int64_t axis, Value size, double scale, double offset, Interpolation mode) {
   Builder& b = x.builder();
   const bool is_linear = mode == Interpolation::kLinear;
   const Value last = size_value(b, x.dim(axis) - 1, DType::kFloat32);
-  const Value places =
+  const Value positions =
       cast(b.add(Range{}, b.scalar(0, DType::kInt64), size, b.scalar(1, DType::kInt64)),
            DType::kFloat32);
-  const Value source = minimum(relu((places + (0.5 - offset)) / scale - 0.5), last);
-  const auto at = [&](Value place) { return gather_in_range(x, cast(place, DType::kInt64), axis); };
+  const Value source = minimum(relu((positions + (0.5 - offset)) / scale - 0.5), last);
+  const auto at = [&](Value position) {
+    return gather_in_range(x, cast(position, DType::kInt64), axis);
+  };
   if (!is_linear) return at(round(source));
   const Value weight = along(cast(source - floor(source), x.dtype()), axis, x.rank());
   return at(floor(source)) * (1 - weight) + at(ceil(source)) * weight;
@@ -142,8 +144,9 @@ Value lut_to_dense(const OpView& op) {
 /// A sparse tensor is held as its dense form.
 Value from_bitmask(const OpView& op) {
   const Value mask = cast(flatten(op.input(1)), DType::kInt64);
-  const Value places = op.builder().add(CumSum{0}, mask) * mask;
-  return reshape(gather_in_range(pad_axis(op.input(0), 0, 1, 0), places, 0), op.input(1).shape());
+  const Value positions = op.builder().add(CumSum{0}, mask) * mask;
+  return reshape(gather_in_range(pad_axis(op.input(0), 0, 1, 0), positions, 0),
+                 op.input(1).shape());
 }
 
 Value same(const OpView& op) { return op.input(0); }

@@ -31,7 +31,7 @@ Vals add_with_results(Emitter& e, Operation op, const TensorTypes& types) {
   return e.add(std::move(op));
 }
 
-Verdict check(const If& /*op*/, const Node& n) {
+Legality check(const If& /*op*/, const Node& n) {
   const auto computes = [](const Graph& branch) {
     return std::ranges::any_of(branch.nodes,
                                [](const auto& node) { return !node->inputs.empty(); });

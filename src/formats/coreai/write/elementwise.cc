@@ -37,7 +37,7 @@ const char* primitive_for(Unary::Kind kind) {
 }
 
 // Silu is left to its decomposition, which Apple advises for the Neural Engine.
-Verdict check(const Unary& op, const Node& /*n*/) {
+Legality check(const Unary& op, const Node& /*n*/) {
   using enum Unary::Kind;
   switch (op.kind) {
     case kRelu:
@@ -48,7 +48,7 @@ Verdict check(const Unary& op, const Node& /*n*/) {
     case kCeil: return Objection{"Core AI has no floor or ceil", whole_from_round};
     case kSign: return Objection{"Core AI has no sign", sign_by_selection};
     default:
-      return primitive_for(op.kind) != nullptr ? Verdict()
+      return primitive_for(op.kind) != nullptr ? Legality()
                                                : Objection{"Core AI lacks this function"};
   }
 }
@@ -121,7 +121,7 @@ bool commutes(Binary::Kind kind) {
 }
 
 /// Where the result may be empty, one operand must have its shape: see `spread_if_maybe_empty`.
-Verdict check_broadcast(const Node& n) {
+Legality check_broadcast(const Node& n) {
   const Dims& shape = n.output().shape();
   const auto may_be_zero = [](const Dim& size) { return !size.is_static() && size.lowest() == 0; };
   const auto is_whole = [&](Value input) { return input.shape() == shape; };
@@ -139,7 +139,7 @@ Verdict check_broadcast(const Node& n) {
                    }};
 }
 
-Verdict check(const Binary& op, const Node& n) {
+Legality check(const Binary& op, const Node& n) {
   using enum Binary::Kind;
   const DType dtype = n.input(0).dtype();
   if (op.kind == kShiftLeft || op.kind == kShiftRight)
@@ -149,9 +149,9 @@ Verdict check(const Binary& op, const Node& n) {
   if (op.kind == kFloorDiv && is_float(dtype))
     return Objection{"Core AI's floor_divide makes NaN of infinity"};
   if (primitive_for(op.kind) == nullptr) return Objection{"Core AI lacks this comparison"};
-  if (Verdict verdict = check_broadcast(n)) return verdict;
+  if (Legality verdict = check_broadcast(n)) return verdict;
   const bool takes_bools = op.is_logical() || op.kind == kEqual || op.kind == kNotEqual;
-  return takes_bools ? Verdict() : check_dtype("arithmetic", dtype, kNumbers);
+  return takes_bools ? Legality() : check_dtype("arithmetic", dtype, kNumbers);
 }
 
 Vals write(Emitter& e, const Binary& op, const Node& n) {
@@ -172,7 +172,7 @@ Vals write(Emitter& e, const Select& /*op*/, const Node& n) {
   return {where(e, in[0], in[1], in[2])};
 }
 
-Verdict check(const Cast& op, const Node& n) {
+Legality check(const Cast& op, const Node& n) {
   const Value x = n.input(0);
   if (!is_integer(op.to)) return {};
   if (is_integer(x.dtype()) && !surely_fits(x, op.to))

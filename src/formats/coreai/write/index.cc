@@ -18,7 +18,7 @@ using enum DType;
 /// On iOS 27.0, an argmax and a top-k in fp16 are reported to give wrong numbers.
 constexpr DTypeSet kSortable = kSigned | kUnsigned | DTypeSet{kFloat32, kFloat64};
 
-Verdict check(const Gather& op, const Node& /*n*/) {
+Legality check(const Gather& op, const Node& /*n*/) {
   if (op.batch_dims != 0) return Objection{"Core AI's gathers have no batch axes"};
   if (op.axis != 0)
     return Objection{"Core AI gathers along the first axes", gather_along_first_axis};
@@ -38,8 +38,8 @@ Vals write(Emitter& e, const Gather& /*op*/, const Node& n) {
                       type_of(n.output()))};
 }
 
-Verdict check(const GatherNd& op, const Node& /*n*/) {
-  return op.batch_dims == 0 ? Verdict() : Objection{"Core AI's gathers have no batch axes"};
+Legality check(const GatherNd& op, const Node& /*n*/) {
+  return op.batch_dims == 0 ? Legality() : Objection{"Core AI's gathers have no batch axes"};
 }
 
 Vals write(Emitter& e, const GatherNd& /*op*/, const Node& n) {
@@ -47,20 +47,20 @@ Vals write(Emitter& e, const GatherNd& /*op*/, const Node& n) {
       e.primitive("gather_nd", {e[n.input(0)], e.whole(n.input(1), kInt32)}, type_of(n.output()))};
 }
 
-Verdict check_other_sizes(const Node& n, int64_t axis) {
+Legality check_other_sizes(const Node& n, int64_t axis) {
   const Ints others = other_axes({axis}, n.input(0).rank());
   if (pick(n.input(0).shape(), others) == pick(n.input(1).shape(), others)) return {};
   return Objection{"Core AI needs indices with the other sizes of the data"};
 }
 
-Verdict check(const GatherElements& op, const Node& n) { return check_other_sizes(n, op.axis); }
+Legality check(const GatherElements& op, const Node& n) { return check_other_sizes(n, op.axis); }
 
 Vals write(Emitter& e, const GatherElements& op, const Node& n) {
   const Vals operands{e[n.input(0)], e.whole(n.input(1), kInt32), e.axis(op.axis)};
   return {e.primitive("gather_along_axis", operands, type_of(n.output()))};
 }
 
-/// With one more update, which goes to a spare place that is then cut off.
+/// With one more update, which goes to a spare position that is then cut off.
 Values with_spare_update(const Node& n) {
   Builder& b = n.builder();
   ScatterElements op = *n.as<ScatterElements>();
@@ -71,18 +71,18 @@ Values with_spare_update(const Node& n) {
   };
   const Dim& size = n.input(0).dim(op.axis);
   const Value spare = size_value(b, size, n.input(1).dtype());
-  const Value places = op.wraps ? wrap_negative(n.input(1), spare) : n.input(1);
+  const Value positions = op.wraps ? wrap_negative(n.input(1), spare) : n.input(1);
   const Value zero = b.scalar(0, n.output().dtype());
   op.wraps = false;
-  const Value longer = b.add(op, with_one_more(n.input(0), zero), with_one_more(places, spare),
+  const Value longer = b.add(op, with_one_more(n.input(0), zero), with_one_more(positions, spare),
                              with_one_more(n.input(2), zero));
   return {slice(longer, op.axis, 0, size)};
 }
 
-Verdict check(const ScatterElements& op, const Node& n) {
+Legality check(const ScatterElements& op, const Node& n) {
   if (n.input(1).dim(op.axis).lowest() == 0)
     return Objection{"Apple's runtime crashes on a scatter of nothing", with_spare_update};
-  if (Verdict verdict = check_other_sizes(n, op.axis)) return verdict;
+  if (Legality verdict = check_other_sizes(n, op.axis)) return verdict;
   const DType dtype = n.input(0).dtype();
   if (op.mode == ScatterMode::kAdd)
     return check_dtype("a scatter that adds", dtype, kFloats | kSigned);
@@ -99,7 +99,7 @@ Vals write(Emitter& e, const ScatterElements& op, const Node& n) {
   return {e.primitive("scatter_along_axis", operands, operands[0]->tensor, mode)};
 }
 
-Verdict check(const ScatterNd& op, const Node& /*n*/) {
+Legality check(const ScatterNd& op, const Node& /*n*/) {
   if (op.mode == ScatterMode::kReplace) return {};
   return Objection{"Core AI's scatter_nd only replaces", scatter_along_rows};
 }
@@ -111,7 +111,7 @@ Vals write(Emitter& e, const ScatterNd& /*op*/, const Node& n) {
                         [](Code& /*region*/, const Vals& in) { return Vals{in[1]}; })};
 }
 
-Verdict check(const TopK& op, const Node& n) {
+Legality check(const TopK& op, const Node& n) {
   if (n.output().dim(op.axis) == n.input(0).dim(op.axis)) return {};
   return Objection{"Core AI sorts only whole axes", sort_then_slice};
 }
@@ -133,7 +133,7 @@ Ints reduced_axes(const Reduce& op) { return op.axes; }
 Ints reduced_axes(const ArgReduce& op) { return {op.axis}; }
 
 template <class Reducer>
-Verdict check_kept_axes(const Reducer& op) {
+Legality check_kept_axes(const Reducer& op) {
   if (op.keep_dims) return {};
   return Objection{"Core AI's reductions keep their axes", [op](const Node& n) {
                      Reducer keeping = op;
@@ -143,11 +143,11 @@ Verdict check_kept_axes(const Reducer& op) {
                    }};
 }
 
-Verdict check(const Reduce& op, const Node& n) {
+Legality check(const Reduce& op, const Node& n) {
   if (n.input(0).size() == 0) return Objection{"there is nothing to reduce", without_empty_inputs};
   if (op.kind == Reduce::Kind::kSum || op.kind == Reduce::Kind::kProd) {
     constexpr DTypeSet kAccumulated = kFloats | DTypeSet{kInt32, kInt64, kUInt64};
-    if (Verdict verdict = check_dtype("a sum or a product", n.input(0).dtype(), kAccumulated))
+    if (Legality verdict = check_dtype("a sum or a product", n.input(0).dtype(), kAccumulated))
       return verdict;
   }
   const bool is_real_mean = op.kind == Reduce::Kind::kMean && is_float(n.input(0).dtype());
@@ -170,7 +170,7 @@ Vals write(Emitter& e, const Reduce& op, const Node& n) {
   return {reduce(e, reduction_for(op.kind, x->tensor.dtype()), x, op.axes)};
 }
 
-Verdict check(const ArgReduce& op, const Node& /*n*/) {
+Legality check(const ArgReduce& op, const Node& /*n*/) {
   if (op.kind == ArgReduce::Kind::kMax) return check_kept_axes(op);
   return Objection{"Core AI has no argmin", as_arg_max};
 }
@@ -179,8 +179,8 @@ Vals write(Emitter& e, const ArgReduce& op, const Node& n) {
   return {e.cast(argmax(e, e[n.input(0)], op.axis), op.dtype)};
 }
 
-Verdict check(const CumSum& op, const Node& /*n*/) {
-  return op.exclusive ? Objection{"Core AI's scan is inclusive", as_inclusive_sums} : Verdict();
+Legality check(const CumSum& op, const Node& /*n*/) {
+  return op.exclusive ? Objection{"Core AI's scan is inclusive", as_inclusive_sums} : Legality();
 }
 
 Vals write(Emitter& e, const CumSum& op, const Node& n) {

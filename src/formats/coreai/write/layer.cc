@@ -35,8 +35,8 @@ Vals write(Emitter& e, const MatMul& op, const Node& n) {
   return {batch_matmul(e, a, b)};
 }
 
-Verdict check(const Linear& /*op*/, const Node& n) {
-  return n.input(0).rank() >= 2 ? Verdict() : Objection{"Core AI multiplies only matrices"};
+Legality check(const Linear& /*op*/, const Node& n) {
+  return n.input(0).rank() >= 2 ? Legality() : Objection{"Core AI multiplies only matrices"};
 }
 
 Vals write(Emitter& e, const Linear& /*op*/, const Node& n) {
@@ -45,7 +45,7 @@ Vals write(Emitter& e, const Linear& /*op*/, const Node& n) {
   return {n.input(2) ? arithmetic(e, "add", product, e[n.input(2)]) : product};
 }
 
-Verdict check_window(const Node& n) {
+Legality check_window(const Node& n) {
   const int64_t spatial = n.input(0).rank() - 2;
   if (spatial == 1) return Objection{"Core AI's windows have two axes or three", in_two_dimensions};
   if (spatial > 3) return Objection{"Core AI's windows have two axes or three"};
@@ -53,13 +53,13 @@ Verdict check_window(const Node& n) {
   return {};
 }
 
-Verdict check_unpadded(const Node& n, const Ints& pads) {
-  if (Verdict verdict = check_window(n)) return verdict;
-  return all_equal(pads, 0) ? Verdict()
+Legality check_unpadded(const Node& n, const Ints& pads) {
+  if (Legality verdict = check_window(n)) return verdict;
+  return all_equal(pads, 0) ? Legality()
                             : Objection{"Core AI's windows do not pad", padded_beforehand};
 }
 
-Verdict check(const Conv& op, const Node& n) { return check_unpadded(n, op.pads); }
+Legality check(const Conv& op, const Node& n) { return check_unpadded(n, op.pads); }
 
 Vals write(Emitter& e, const Conv& op, const Node& n) {
   const Vals operands{e[n.input(0)], e[n.input(1)], e.u32(op.strides), e.u32(op.dilations),
@@ -67,8 +67,8 @@ Vals write(Emitter& e, const Conv& op, const Node& n) {
   return {e.primitive(fmt::format("conv{}d", op.strides.size()), operands, type_of(n.output()))};
 }
 
-Verdict check(const ConvTranspose& op, const Node& n) {
-  if (Verdict verdict = check_window(n)) return verdict;
+Legality check(const ConvTranspose& op, const Node& n) {
+  if (Legality verdict = check_window(n)) return verdict;
   const Ints before = sublist(op.pads, 0, std::ssize(op.strides));
   if (op.pads == chain(before, before) && sorted(before).front() >= 0) return {};
   return Objection{"Core AI's conv_transpose crops both sides alike"};
@@ -86,7 +86,7 @@ Vals write(Emitter& e, const ConvTranspose& op, const Node& n) {
   return {e.primitive(fmt::format("conv_transpose{}d", spatial), operands, type_of(n.output()))};
 }
 
-Verdict check(const Pool& op, const Node& n) {
+Legality check(const Pool& op, const Node& n) {
   if (op.kind == Pool::Kind::kAverage && !is_float(n.input(0).dtype()))
     return Objection{"Core AI averages only floats"};
   return check_unpadded(n, op.pads);
@@ -105,14 +105,14 @@ Vals write(Emitter& e, const Pool& op, const Node& n) {
   return {arithmetic(e, "divide", sums, e.scalar(count, result.dtype()))};
 }
 
-/// Place i of the result is taken from (i + 0.5 - offset) / scale - 0.5.
+/// Position i of the result is taken from (i + 0.5 - offset) / scale - 0.5.
 struct Sampling {
   std::vector<float> scales;
   std::vector<float> offsets;
 };
 
 /// Core AI's nearest sends ties to the even side, so it is used only where there are none.
-bool repeats_each_place(const Resize& op, double scale) {
+bool repeats_each_position(const Resize& op, double scale) {
   using enum Resize::Grid;
   if (scale != std::floor(scale)) return false;
   if (op.rounding == Resize::Rounding::kFloor)
@@ -146,7 +146,7 @@ std::optional<Sampling> sampling_of(const Resize& op, const Node& n) {
     if (scale == 0 || (scale != 1 && (axis < 2 || out == 1))) return std::nullopt;
     if (n.input(2) && n.input(2).tensor("scales").to_doubles()[i] != scale) return std::nullopt;
     if (op.mode == Resize::Mode::kNearest) {
-      if (!repeats_each_place(op, scale)) return std::nullopt;
+      if (!repeats_each_position(op, scale)) return std::nullopt;
     } else if (op.grid == kAlignCorners || op.grid == kAsymmetric) {
       if (op.grid == kAlignCorners && in != 1) scale = ratio_of(out - 1, in - 1).value_or(0);
       sampling.offsets[axis] = static_cast<float>(0.5 - 0.5 * scale);
@@ -175,8 +175,8 @@ Val resized_shape(Emitter& e, const Node& n) {
   return arithmetic(e, "add", scaled, e.i32(fixed));
 }
 
-Verdict check(const Resize& op, const Node& n) {
-  return sampling_of(op, n) ? Verdict() : Objection{"Core AI's interpolate cannot sample so"};
+Legality check(const Resize& op, const Node& n) {
+  return sampling_of(op, n) ? Legality() : Objection{"Core AI's interpolate cannot sample so"};
 }
 
 Vals write(Emitter& e, const Resize& op, const Node& n) {

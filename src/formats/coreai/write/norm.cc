@@ -53,12 +53,12 @@ Vals with_gamma_and_beta(Emitter& e, const Node& n, const Ints& shape) {
           parameter(e, n.input(2), shape, 0, dtype)};
 }
 
-Verdict check_fixed(const Dims& sizes) {
-  return is_static(sizes) ? Verdict() : Objection{"a composite's parameters have fixed sizes"};
+Legality check_fixed(const Dims& sizes) {
+  return is_static(sizes) ? Legality() : Objection{"a composite's parameters have fixed sizes"};
 }
 
-Verdict check(const LayerNorm& op, const Node& n) {
-  if (Verdict verdict = check_fixed(sublist(n.input(0).shape(), op.axis))) return verdict;
+Legality check(const LayerNorm& op, const Node& n) {
+  if (Legality verdict = check_fixed(sublist(n.input(0).shape(), op.axis))) return verdict;
   constexpr int64_t kLargestNeutral = 1 << 16;
   if (n.input(1) || product(sublist(n.input(0).shape(), op.axis)).value() <= kLargestNeutral)
     return {};
@@ -78,7 +78,7 @@ Vals write(Emitter& e, const LayerNorm& op, const Node& n) {
   return {invoke(e, composite, with_gamma_and_beta(e, n, shape))};
 }
 
-Verdict check(const InstanceNorm& /*op*/, const Node& n) {
+Legality check(const InstanceNorm& /*op*/, const Node& n) {
   return check_fixed({n.input(0).dim(1)});
 }
 
@@ -93,7 +93,7 @@ Vals write(Emitter& e, const InstanceNorm& op, const Node& n) {
   return {invoke(e, composite, with_gamma_and_beta(e, n, shape))};
 }
 
-Verdict check(const RmsNorm& /*op*/, const Node& n) { return check_fixed({n.input(0).dim(-1)}); }
+Legality check(const RmsNorm& /*op*/, const Node& n) { return check_fixed({n.input(0).dim(-1)}); }
 
 Vals write(Emitter& e, const RmsNorm& op, const Node& n) {
   const Value x = n.input(0);

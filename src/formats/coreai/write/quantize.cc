@@ -19,7 +19,7 @@ Ints varying_axes(Value scale) {
   return axes;
 }
 
-Verdict check_activation(const Node& n, DType stored) {
+Legality check_activation(const Node& n, DType stored) {
   const Value scale = n.input(1);
   const Ints axes = varying_axes(scale);
   if (kBytes.has(stored) && scale.type().is_static() && n.input(0).rank() > 0 &&
@@ -46,7 +46,7 @@ Val with_parameters(Emitter& e, const Node& n, DType stored, const Op& op) {
   return op(e, in[0], in[1], in[2], axes.empty() ? 0 : axes[0]);
 }
 
-Verdict check(const Quantize& op, const Node& n) {
+Legality check(const Quantize& op, const Node& n) {
   if (n.input(2) && n.input(2).dtype() != op.to)
     return Objection{"the zero point has another type"};
   return check_activation(n, op.to);
@@ -62,11 +62,11 @@ bool is_stored_weight(const Node& n) {
          n.input(0).rank() > 0 && kFloats.has(n.output().dtype());
 }
 
-Verdict check(const Dequantize& /*op*/, const Node& n) {
+Legality check(const Dequantize& /*op*/, const Node& n) {
   const DType stored = n.input(0).dtype();
   if (n.input(2) && n.input(2).dtype() != stored)
     return Objection{"the zero point has another type"};
-  return is_stored_weight(n) ? Verdict() : check_activation(n, stored);
+  return is_stored_weight(n) ? Legality() : check_activation(n, stored);
 }
 
 Vals write(Emitter& e, const Dequantize& /*op*/, const Node& n) {
@@ -79,9 +79,9 @@ Vals write(Emitter& e, const Dequantize& /*op*/, const Node& n) {
   return {e.primitive("blockwise_shift_scale", operands, type_of(n.output()))};
 }
 
-Verdict check(const Palette& /*op*/, const Node& n) {
+Legality check(const Palette& /*op*/, const Node& n) {
   if (n.input(1).rank() > 1) return Objection{"a palette is written with one table"};
-  return is_weight(n.output()) ? Verdict() : Objection{"Core AI's palettes are constant"};
+  return is_weight(n.output()) ? Legality() : Objection{"Core AI's palettes are constant"};
 }
 
 Vals write(Emitter& e, const Palette& /*op*/, const Node& n) {

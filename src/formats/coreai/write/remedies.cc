@@ -224,8 +224,8 @@ Values update_by_scatter(const Node& node) {
   Builder& b = node.builder();
   const int64_t axis = partial.front();
   const Value start = take(node.input(2), 0, axis);
-  const Value places = along(arange(b, update.dim(axis), start.dtype()) + start, axis, x.rank());
-  return {b.add(ScatterElements{.axis = axis, .wraps = false}, x, expand(places, update.shape()),
+  const Value positions = along(arange(b, update.dim(axis), start.dtype()) + start, axis, x.rank());
+  return {b.add(ScatterElements{.axis = axis, .wraps = false}, x, expand(positions, update.shape()),
                 update)};
 }
 

@@ -46,7 +46,7 @@ Vals write(Emitter& e, const Reshape& /*op*/, const Node& n) {
                       result)};
 }
 
-Verdict check(const Squeeze& op, const Node& n) {
+Legality check(const Squeeze& op, const Node& n) {
   if (all_equal(pick(n.input(0).shape(), op.axes), 1)) return {};
   return Objection{"Core AI removes only axes whose size is fixed"};
 }
@@ -96,7 +96,7 @@ bool is_reversal(const Slice& op, const Node& n) {
   return !reversed_axes(op, n).empty() && n.output().shape() == n.input(0).shape();
 }
 
-Verdict check(const Slice& op, const Node& n) {
+Legality check(const Slice& op, const Node& n) {
   if (is_reversal(op, n)) return {};
   if (op.axes != iota(0, n.input(0).rank()))
     return Objection{"Core AI's slice names every axis", slice_of_all_axes};
@@ -114,7 +114,7 @@ Vals write(Emitter& e, const Slice& op, const Node& n) {
   return {e.primitive("slice", operands, type_of(n.output()))};
 }
 
-Verdict check(const SliceUpdate& /*op*/, const Node& n) {
+Legality check(const SliceUpdate& /*op*/, const Node& n) {
   if (n.input(2).constant() != nullptr) return {};
   return Objection{"a slice_update at a computed place is reported to crash on the GPU",
                    update_by_scatter};
@@ -136,7 +136,7 @@ bool lists_its_result(const Node& n) {
   });
 }
 
-Verdict check(const Expand& /*op*/, const Node& n) {
+Legality check(const Expand& /*op*/, const Node& n) {
   const Value y = n.output();
   const auto is_own_or_fixed = [&](const Dim& size) {
     return size.is_static() || contains(n.input(0).shape(), size);
@@ -163,7 +163,7 @@ Vals write(Emitter& e, const Tile& /*op*/, const Node& n) {
   return {tile(e, x, e.whole(n.input(1), kUInt32), type_of(n.output()))};
 }
 
-Verdict check(const Pad& op, const Node& n) {
+Legality check(const Pad& op, const Node& n) {
   const int64_t rank = n.input(0).rank();
   const bool is_constant = n.input(1).constant() != nullptr;
   if (!is_constant) return Objection{"Core AI's pads are fixed"};

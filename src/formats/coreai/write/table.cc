@@ -20,21 +20,21 @@ const Lowering* lowering_of(const Op& op) {
   return found == table.end() ? nullptr : found->second;
 }
 
-Verdict check_type(const Type& type) {
+Legality check_type(const Type& type) {
   if (!type.is_tensor()) return Objection{"Core AI has no sequences, maps or optionals"};
   if (!kStored.has(type.dtype())) return Objection{fmt::format("Core AI has no {}", type.dtype())};
   return {};
 }
 
-Verdict CoreAiTarget::check(const Node& node) const {
+Legality CoreAiTarget::check(const Node& node) const {
   for (const Value value : chain(node.inputs, node.outputs())) {
-    if (Verdict verdict = value ? check_type(value.type()) : Verdict()) return verdict;
+    if (Legality verdict = value ? check_type(value.type()) : Legality()) return verdict;
   }
   if (node.as<Const>() != nullptr) return {};
   const Lowering* row = lowering_of(node.op);
   if (row == nullptr) return Objection{fmt::format("Core AI has no {}", node.op.name())};
   if (const Value data = node.input(node.as<Select>() != nullptr ? 1 : 0)) {
-    if (Verdict verdict = check_dtype(node.op.name(), data.dtype(), row->dtypes)) return verdict;
+    if (Legality verdict = check_dtype(node.op.name(), data.dtype(), row->dtypes)) return verdict;
   }
   return row->check(node);
 }

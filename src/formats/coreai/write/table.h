@@ -13,7 +13,7 @@ struct Lowering {
   /// The element types of its data. Any other is computed in a wider one.
   DTypeSet dtypes;
   Vals (*write)(Emitter& e, const Node& node);
-  Verdict (*check)(const Node& node);
+  Legality (*check)(const Node& node);
 };
 
 inline constexpr DTypeSet kFloats{DType::kFloat16, DType::kFloat32, DType::kFloat64};
@@ -27,12 +27,12 @@ inline constexpr DTypeSet kStored =
                       DType::kUInt4,    DType::kInt2,       DType::kUInt2};
 
 template <class T>
-Verdict always_legal(const T& /*op*/, const Node& /*node*/) {
+Legality always_legal(const T& /*op*/, const Node& /*node*/) {
   return {};
 }
 
 template <class T, Vals (*kWrite)(Emitter&, const T&, const Node&),
-          Verdict (*kCheck)(const T&, const Node&) = always_legal<T>>
+          Legality (*kCheck)(const T&, const Node&) = always_legal<T>>
 constexpr Lowering lowering(DTypeSet dtypes) {
   return {&kOpInfo<T>, dtypes, [](Emitter& e, const Node& n) { return kWrite(e, *n.as<T>(), n); },
           [](const Node& n) { return kCheck(*n.as<T>(), n); }};

@@ -73,7 +73,7 @@ Val attend(Code& c, const Vals& in, float scale) {
 }
 
 // Like Apple's converter for PyTorch's attention, it leaves causality to the mask.
-Verdict check(const Attention& op, const Node& n) {
+Legality check(const Attention& op, const Node& n) {
   const Value queries = n.input(0);
   const Dims fixed{queries.dim(-1), queries.dim(-3), n.input(1).dim(-3)};
   if (op.cap > 0 || queries.rank() > 4 || !is_static(fixed))
@@ -125,10 +125,10 @@ Val rotate(Code& c, const Vals& in, bool interleaved) {
   return parts.size() == 1 ? parts.front() : joined(c, parts, kDepth);
 }
 
-Verdict check(const Rotary& /*op*/, const Node& n) {
+Legality check(const Rotary& /*op*/, const Node& n) {
   if (!is_static(Dims{n.input(0).dim(-1), n.input(1).dim(-1)}))
     return Objection{"the composite takes heads of fixed depth"};
-  return n.input(3) ? Objection{"the composite takes no rows", rows_picked_beforehand} : Verdict();
+  return n.input(3) ? Objection{"the composite takes no rows", rows_picked_beforehand} : Legality();
 }
 
 Vals write(Emitter& e, const Rotary& op, const Node& n) {

@@ -9,11 +9,11 @@ namespace pippin::coreai {
 class CoreAiTarget : public Target {
  public:
   std::string name() const override { return "ios27"; }
-  Verdict check(const Node& node) const override;
+  Legality check(const Node& node) const override;
 };
 
 /// Whether a value, an input or an output can have that type.
-Verdict check_type(const Type& type);
+Legality check_type(const Type& type);
 /// Whether an input can be written as an image: it is in colour, and of a fixed size.
 bool is_writable_image(const Port& port);
 

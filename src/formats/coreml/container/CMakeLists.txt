@@ -1,1 +1,1 @@
-pippin_room(USES ir wire LIBRARIES nlohmann_json::nlohmann_json)
+pippin_folder(USES ir wire LIBRARIES nlohmann_json::nlohmann_json)

@@ -1,1 +1,1 @@
-pippin_room(USES ops)
+pippin_folder(USES ops)

@@ -234,9 +234,9 @@ Value sample(Value x, Value rows, Value columns, const Sampler& sampler) {
   const auto pixel = [&](Value whole_row, Value whole_column) {
     const Value row = cast(whole_row, kIndex);
     const Value column = cast(whole_column, kIndex);
-    const Value place =
+    const Value index =
         padded_source(row, height, mode) * width + padded_source(column, width, mode);
-    const Value found = b.add(Gather{2, 1, false}, pixels, place);
+    const Value found = b.add(Gather{2, 1, false}, pixels, index);
     if (!fills) return found;
     return select(unsqueeze(is_inside(row, height) & is_inside(column, width), {1}), found,
                   sampler.fill);

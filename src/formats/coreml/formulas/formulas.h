@@ -21,11 +21,11 @@ struct StridedSlice {
   Ints squeeze_mask = {};  ///< Take the element at `begin`, and drop the axis.
 };
 Value strided_slice(Value x, const StridedSlice& how);
-/// Takes one place along the axis from each part in turn.
+/// Takes one position along the axis from each part in turn.
 Value interleave(const Values& parts, int64_t axis);
-/// The axis becomes two: the windows, and the places in each.
+/// The axis becomes two: the windows, and the positions in each.
 Value sliding_windows(Value x, int64_t axis, int64_t size, int64_t stride);
-/// Column minus row, for each place in the last two axes.
+/// Column minus row, for each position in the last two axes.
 Value diagonal_numbers(Value x);
 /// Zeroes all but `lower` diagonals below the main one and `upper` above. Negative keeps all.
 Value band_part(Value x, int64_t lower, int64_t upper);

@@ -1,1 +1,1 @@
-pippin_room(USES formats/coreml/container)
+pippin_folder(USES formats/coreml/container)

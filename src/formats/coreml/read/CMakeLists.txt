@@ -1,1 +1,1 @@
-pippin_room(USES formats/coreml/classical/read formats/coreml/network/read formats/coreml/program/read)
+pippin_folder(USES formats/coreml/classical/read formats/coreml/network/read formats/coreml/program/read)

@@ -282,6 +282,9 @@ Model read(const std::string& path, const ReadOptions& options) {
 
   ModelBuilder model(options);
   model.model().format = fmt::format("Core ML {}, {}", type_name(message), version.ios);
+  model.model().has_exact_ranks =
+      type_field(message) == field::kMlProgram ||
+      (type_field(message) == field::kNeuralNetwork && version.spec >= kIos13);
   model.model().metadata = description.metadata;
   model.model().function = description.function;
   model.model().functions = description.functions;
@@ -299,16 +302,6 @@ Model read(const std::string& path, const ReadOptions& options) {
   Model result = model.finish();
   if (options.strict) check_default_shapes(result, options.folder);
   return result;
-}
-
-Signature read_signature(const std::string& path, const Folder* folder) {
-  const FileRef file = MappedFile::open(model_file(path));
-  Signature signature =
-      read_description(Message(file->bytes()).message(field::kDescription)).signature;
-  const auto gives_scores = [](const Port& port) { return port.role == Port::Role::kScores; };
-  if (std::ranges::any_of(signature.outputs, gives_scores))
-    signature.labels = read(path, {.folder = folder}).signature.labels;
-  return signature;
 }
 
 Model read_interface(const std::string& path, const std::string& function) {

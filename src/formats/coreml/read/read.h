@@ -9,9 +9,6 @@ namespace pippin::coreml {
 /// `path` is a package folder or a .mlmodel file.
 Model read(const std::string& path, const ReadOptions& options);
 
-/// The model's ports, and its labels if it gives scores. Reads no more than that needs.
-Signature read_signature(const std::string& path, const Folder* folder);
-
 /// A function's ports, and what the file says around them. The graph is empty.
 Model read_interface(const std::string& path, const std::string& function);
 

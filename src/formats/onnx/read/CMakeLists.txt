@@ -1,1 +1,1 @@
-pippin_room(USES formats/onnx)
+pippin_folder(USES formats/onnx)

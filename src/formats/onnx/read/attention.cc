@@ -33,7 +33,7 @@ double scale_of(OnnxNode& n, Value queries) {
                                          : given;
 }
 
-/// Where the first new query stands. Null for the first place.
+/// Where the first new query stands. Null for the first position.
 Value length_of(Value past) { return past ? size_value(past.builder(), past.dim(2)) : past; }
 
 Value within_lengths(Value keys, Value lengths) {
@@ -233,7 +233,7 @@ Results group_query_attention(OnnxNode& n) {
   const Value values = updated_cache(n[4], parts[2], positions, total);
 
   const Value bias = n[10] ? pad_axis(n[10], 3, 0, keys.dim(2) - n[10].dim(3)) : Value();
-  const int64_t window = n.integer("local_window_size", -1);  // It counts the query's own place.
+  const int64_t window = n.integer("local_window_size", -1);  // It counts the query's own position.
   const Attention op{.scale = scale_of(n, parts[0]),
                      .cap = n.real("softcap", 0),
                      .causal = true,

@@ -23,8 +23,8 @@ Results unfold(OnnxNode& n) {
   const int64_t step = n.integer("step", 1);
   require(size > 0 && step > 0, "the size and the step must be positive");
   const Value starts = arange(b, floor_div(n[0].dim(axis) - size, step) + 1) * step;
-  const Value places = unsqueeze(starts, {1}) + arange(b, size);
-  return move_axis(gather_in_range(n[0], places, axis), axis + 1, -1);
+  const Value indices = unsqueeze(starts, {1}) + arange(b, size);
+  return move_axis(gather_in_range(n[0], indices, axis), axis + 1, -1);
 }
 
 Results crop_and_resize_op(OnnxNode& n) {

@@ -34,7 +34,7 @@ Values branch_that_runs(Surroundings& surroundings, Value condition, const std::
         "({})",
         name, kept, error.what());
     Values results = read(kept);
-    surroundings.notice(message);
+    surroundings.notices().add({"branch_assumed", message});
     for (Value& result : results)
       result = condition.builder().add(Assume{message}, kept ? condition : ~condition, result);
     return results;
@@ -48,7 +48,7 @@ Results if_op(OnnxNode& n) {
 }
 
 /// Which of its producer's results x is.
-size_t place_of(Value x) { return &x.data() - x.producer()->results.data(); }
+size_t index_of(Value x) { return &x.data() - x.producer()->results.data(); }
 
 /// The If that gives x one rank on one side and another on the other. Null if there is none.
 const Node* fork_of(Value x) {
@@ -57,7 +57,7 @@ const Node* fork_of(Value x) {
     return nullptr;
   const Node& fork = *x.producer();
   const auto is_known = [&](const Graph& side) {
-    const Value result = side.results[place_of(x)];
+    const Value result = side.results[index_of(x)];
     return side.nodes.size() <= kLongestSide &&
            (result.type().is_ranked() || fork_of(result) != nullptr);
   };
@@ -180,7 +180,7 @@ Values import_for_each_rank(Surroundings& surroundings, const Values& inputs,
     for (Value& input : ranked) {
       const Node* fork = fork_of(input);
       if (fork == nullptr || fork->input(0) != condition) continue;
-      input = copy_region(b, fork->regions[side ? 0 : 1], {})[place_of(input)];
+      input = copy_region(b, fork->regions[side ? 0 : 1], {})[index_of(input)];
     }
     Values results = import_for_each_rank(surroundings, ranked, import);
     std::ranges::replace(results, Value(), condition);  // Any value serves where none is wanted.

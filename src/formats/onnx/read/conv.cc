@@ -119,7 +119,7 @@ Results max_pool(OnnxNode& n) {
       pool(window.pool_op(Pool::Kind::kMax), pads, x, n.flag("ceil_mode") && !window.is_same());
   if (!n.wants(1)) return y;
 
-  // The position is that of the first place in each window that holds the maximum.
+  // The position is that of the first position in each window that holds the maximum.
   Dims reach = pads;
   for (int64_t i = 0; i < window.spatial(); ++i) {
     const Dim end = (y.dim(i + 2) - 1) * window.strides[i] + window.extent(i);
@@ -130,10 +130,10 @@ Results max_pool(OnnxNode& n) {
                         window.dilations);
   };
   const Values values = views(x, {});
-  const Values places = views(flat_positions(x, column_major), b.scalar(-1, DType::kInt64));
-  Value position = places.back();
+  const Values indices = views(flat_positions(x, column_major), b.scalar(-1, DType::kInt64));
+  Value position = indices.back();
   for (int64_t i = std::ssize(values) - 2; i >= 0; --i) {
-    position = select(equal(values[i], y) & greater_equal(places[i], 0), places[i], position);
+    position = select(equal(values[i], y) & greater_equal(indices[i], 0), indices[i], position);
   }
   return {y, position};
 }
@@ -193,7 +193,7 @@ Results channels_last_max_pool(OnnxNode& n) {
   return move_axis(pool(window.pool_op(Pool::Kind::kMax), window.pads(x), x, ceil_mode), 1, -1);
 }
 
-// Each place of a block is a channel of a transposed convolution whose filter puts it there.
+// Each position of a block is a channel of a transposed convolution whose filter puts it there.
 Results col2im(OnnxNode& n) {
   Builder& b = n.builder();
   const Value x = n[0];
@@ -208,7 +208,7 @@ Results col2im(OnnxNode& n) {
     int64_t& crop = op.pads[window.spatial() + i];
     const Dim spare = image[i] + op.pads[i] + crop - window.extent(i);
     counts.push_back(floor_div(spare, op.strides[i]) + 1);
-    // Places that no block reaches. Where their number is not fixed, the most are made and cut.
+    // Positions that no block reaches. Where their number is not fixed, the most are made and cut.
     const Dim unreached = spare - (counts.back() - 1) * op.strides[i];
     crop -= unreached.is_static() ? unreached.value() : op.strides[i] - 1;
   }
@@ -232,8 +232,8 @@ Results deform_conv(OnnxNode& n) {
   const Dims counts = sublist(n[2].shape(), 2);
   require(std::ssize(counts) == spatial, "offsets {} do not suit {}", n[2].type(), x.type());
   const Dim planes = x.dim(0) * offset_groups;
-  const Dim places = product(counts);
-  const Value offsets = reshape(n[2], {planes, taps, spatial, places});
+  const Dim indices = product(counts);
+  const Value offsets = reshape(n[2], {planes, taps, spatial, indices});
 
   // Each axis's number among row-major positions, times a step.
   const auto coordinate = [&](const Dims& shape, int64_t axis, int64_t step) {
@@ -250,12 +250,12 @@ Results deform_conv(OnnxNode& n) {
   const Value pictures =
       reshape(x, chain({planes, floor_div(x.dim(1), offset_groups)}, sublist(x.shape(), 2)));
   const Value points =
-      reshape(stack(grid, -1), chain({planes, places * taps}, Dims(spatial - 1, 1), {spatial}));
+      reshape(stack(grid, -1), chain({planes, indices * taps}, Dims(spatial - 1, 1), {spatial}));
   Value samples = merge_axes(b.add(GridSample{}, pictures, points), 2, x.rank());
-  if (n[4]) samples = samples * reshape(n[4], {planes, 1, places * taps});
+  if (n[4]) samples = samples * reshape(n[4], {planes, 1, indices * taps});
   const Dim depth = weight.dim(1) * taps;
   const Value y = matmul(reshape(weight, {groups, floor_div(weight.dim(0), groups), depth}),
-                         reshape(samples, {x.dim(0), groups, depth, places}));
+                         reshape(samples, {x.dim(0), groups, depth, indices}));
   return add_if_given(reshape(y, chain({x.dim(0), weight.dim(0)}, counts)),
                       along(n[3], 1, x.rank()));
 }

@@ -47,12 +47,13 @@ Results tensor_scatter(OnnxNode& n) {
   const Value update = n[1];
   const int64_t axis = n.axis(-2);
   const int64_t rank = cache.rank();
-  Value places = add_if_given(along(arange(b, update.dim(axis)), axis, rank), along(n[2], 0, rank));
+  Value positions =
+      add_if_given(along(arange(b, update.dim(axis)), axis, rank), along(n[2], 0, rank));
   if (n.choice<bool>("mode", "linear", {{"linear", false}, {"circular", true}})) {
-    places = mod(places, size_value(b, cache.dim(axis)));
+    positions = mod(positions, size_value(b, cache.dim(axis)));
   }
-  return b.add(ScatterElements{.axis = axis, .wraps = false}, cache, expand(places, update.shape()),
-               update);
+  return b.add(ScatterElements{.axis = axis, .wraps = false}, cache,
+               expand(positions, update.shape()), update);
 }
 
 Results top_k_op(OnnxNode& n) {
@@ -66,9 +67,9 @@ Results non_zero(OnnxNode& n) {
 }
 
 Results compress(OnnxNode& n) {
-  const Value places = squeeze(n.builder().add(NonZero{}, n[1]), {1});
-  return n.has("axis") ? gather_in_range(n[0], places, n.axis())
-                       : gather_in_range(flatten(n[0]), places, 0);
+  const Value positions = squeeze(n.builder().add(NonZero{}, n[1]), {1});
+  return n.has("axis") ? gather_in_range(n[0], positions, n.axis())
+                       : gather_in_range(flatten(n[0]), positions, 0);
 }
 
 Results one_hot_op(OnnxNode& n) {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/choice.h"
+#include "base/notice.h"
 #include "formats/onnx/schema.h"
 #include "ops/checks.h"
 #include "wire/message.h"
@@ -28,7 +29,7 @@ class Surroundings {
   virtual Values read_subgraph(const wire::Message& graph, const Values& arguments) = 0;
   /// Whether nothing but casts to a float type read the named value.
   virtual bool only_cast_to_float(const std::string& name) = 0;
-  virtual void notice(const std::string& text) = 0;
+  virtual Notices& notices() = 0;
 };
 
 /// Remembers which inputs and attributes were asked for: one that was not could change the meaning,

@@ -33,15 +33,15 @@ Value from_digits(Value digits, int64_t radix, int64_t count) {
   if (count == 1) return digits;
   const Dim numbers = ceil_div(digits.dim(-1), count);
   const Value whole = pad_axis(cast(digits, kInt64), -1, 0, numbers * count - digits.dim(-1));
-  const Value places = place_values(digits.builder(), radix, count);
-  return reduce_sum(split_axis(whole, -1, {numbers, count}) * places, {-1});
+  const Value indices = place_values(digits.builder(), radix, count);
+  return reduce_sum(split_axis(whole, -1, {numbers, count}) * indices, {-1});
 }
 
 /// The reverse.
 Value to_digits(Value numbers, int64_t radix, int64_t count) {
   if (count == 1) return numbers;
-  const Value places = place_values(numbers.builder(), radix, count);
-  return merge_last_two(mod(floor_divide(unsqueeze(cast(numbers, kInt64), {-1}), places), radix));
+  const Value indices = place_values(numbers.builder(), radix, count);
+  return merge_last_two(mod(floor_divide(unsqueeze(cast(numbers, kInt64), {-1}), indices), radix));
 }
 
 /// A group of codes forms one number, which takes `width` bits.

@@ -123,7 +123,8 @@ Results dynamic_quantize_matmul(OnnxNode& n) {
 
 // onnxruntime also rounds the input and the state to 8 bits at each step. That is left out.
 Results dynamic_quantize_lstm(OnnxNode& n) {
-  n.surroundings().notice(
+  n.surroundings().notices().add(
+      "activations_in_floats",
       "DynamicQuantizeLSTM keeps its activations in floats, so it is closer to the unquantised "
       "model than onnxruntime's result is");
   const auto weights = [&](size_t data, size_t scale) {
@@ -185,7 +186,8 @@ Ints columns_by_group(const Ints& groups, int64_t block) {
 Value without_zero_points(OnnxNode& n, Value zeros) {
   const int64_t middle = int64_t{1} << (bit_width(zeros.dtype()) - 1);
   if (!all_equal(zeros.ints("zero points"), middle)) {
-    n.surroundings().notice(
+    n.surroundings().notices().add(
+        "zero_points_ignored",
         "MatMulNBits' packed zero points are ignored beside g_idx, as onnxruntime does on a CPU, "
         "which spoils asymmetric weights; store the zero points as floats to have them applied");
   }

@@ -199,10 +199,7 @@ class Scope : public Surroundings {
     return !read_otherwise_->contains(name);
   }
 
-  void notice(const std::string& text) override {
-    std::vector<std::string>& notices = file_.model.model().notices;
-    if (!contains(notices, text)) notices.push_back(text);
-  }
+  Notices& notices() override { return file_.model.model().notices; }
 
  private:
   Port with_source_name(Port port) const {
@@ -434,10 +431,11 @@ Model read(const FileRef& file, const ReadOptions& options,
   if (!defaulted.empty() && proto.integer(kIrVersion) >= 4) {
     const std::string others =
         defaulted.size() > 1 ? fmt::format(", as do {} more", defaulted.size() - 1) : "";
-    model.notices.push_back(fmt::format(
+    model.notices.add(
+        "default_input",
         "input '{}' has a default value and becomes a constant{}; {} keeps it as an input, and {} "
         "sets another value",
-        defaulted.front(), others, Option{"shape"}, Option{"bind"}));
+        defaulted.front(), others, Option{"shape"}, Option{"bind"});
   }
   count_ops(graph, model.op_counts);
   // Parsing touched pages all over the file, and the system maps their neighbours too.

@@ -47,10 +47,10 @@ Results string_normalizer(OnnxNode& n) {
 /// How often each row of `grams` occurs in each row of `tokens`, with its tokens `step` apart.
 Value count_grams(Value tokens, Value grams, int64_t step) {
   const int64_t length = grams.dim(1).value();
-  const Dim places = max(tokens.dim(1) - Dim(length - 1) * step, 0);
+  const Dim indices = max(tokens.dim(1) - Dim(length - 1) * step, 0);
   Value matches;
   for (int64_t i = 0; i < length; ++i) {
-    const Value seen = unsqueeze(slice(tokens, 1, i * step, places + i * step), {2});
+    const Value seen = unsqueeze(slice(tokens, 1, i * step, indices + i * step), {2});
     const Value same = equal(seen, take(grams, 1, i));
     matches = matches ? matches & same : same;
   }

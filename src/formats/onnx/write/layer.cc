@@ -82,7 +82,7 @@ Spelled spell(Spelling& s, const Lrn& op, const Node& n) {
 }
 
 /// QuantizeLinear and DequantizeLinear, with constant parameters for the whole tensor, for each
-/// place along one axis, or for blocks along one axis.
+/// position along one axis, or for blocks along one axis.
 Spelled spell_quantisation(Spelling& s, const std::string& name, DType stored, const Node& n) {
   const Value data = n.input(0);
   const Value scale = n.input(1);

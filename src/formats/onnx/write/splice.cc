@@ -143,8 +143,9 @@ void Splicer::settle_ports(Model& model) const {
       Port& port = ports[i];
       if (is_source_port(port, values[i], old_names, old_values) || names.take(port.name)) continue;
       const std::string name = names.fresh(port.name);
-      model.notices.push_back(fmt::format(
-          "the model's own nodes use the name '{}', so the new port is '{}'", port.name, name));
+      model.notices.add("port_renamed",
+                        "the model's own nodes use the name '{}', so the new port is '{}'",
+                        port.name, name);
       port.name = name;
     }
   };

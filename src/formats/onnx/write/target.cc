@@ -90,7 +90,7 @@ const std::unordered_map<std::string_view, std::vector<const Availability*>>& av
   return by_op;
 }
 
-Verdict check_call(const SpelledCall& call, int64_t opset) {
+Legality check_call(const SpelledCall& call, int64_t opset) {
   const auto rows = availability().find(call.op);
   if (rows == availability().end()) return {};
   const Availability* current = nullptr;
@@ -112,7 +112,7 @@ int64_t first_opset_with(const Type& type) {
 
 }  // namespace
 
-Verdict OnnxTarget::check(const Node& node) const {
+Legality OnnxTarget::check(const Node& node) const {
   if (node.as<SourceGraph>() != nullptr) return {};
   for (const ValueData& result : node.results) {
     const int64_t needed = first_opset_with(result.type);
@@ -120,7 +120,7 @@ Verdict OnnxTarget::check(const Node& node) const {
   }
   if (node.as<Const>() != nullptr || !node.regions.empty()) return {};
   Spelling s(opset_);
-  Verdict verdict = spell(s, node).verdict;
+  Legality verdict = spell(s, node).verdict;
   for (const SpelledCall& call : s.calls()) verdict = verdict ? verdict : check_call(call, opset_);
   return verdict;
 }

@@ -12,7 +12,7 @@ class OnnxTarget : public Target {
   explicit OnnxTarget(int64_t opset) : opset_(opset) {}
 
   std::string name() const override { return fmt::format("opset {}", opset_); }
-  Verdict check(const Node& node) const override;
+  Legality check(const Node& node) const override;
 
  private:
   int64_t opset_;

@@ -54,11 +54,11 @@ Spelled spell(Spelling& s, const Rotary& op, const Node& n) {
   if (op.interleaved) attributes.push_back({"interleaved", 1});
   if (width != x.dim(3)) attributes.push_back({"rotary_embedding_dim", width.value()});
   Terms inputs = operands_of(n);
-  const Dims places{x.dim(0), x.dim(2)};
+  const Dims indices{x.dim(0), x.dim(2)};
   if (const Value rows = n.input(3)) {
-    if (rows.shape() != places) inputs[3] = spread(s, rows, {length(s, x, 0), length(s, x, 2)});
+    if (rows.shape() != indices) inputs[3] = spread(s, rows, {length(s, x, 0), length(s, x, 2)});
     inputs[3] = converted(s, inputs[3], rows.dtype(), DType::kInt64);
-  } else if (n.input(1).shape() != chain(places, {n.input(1).dim(-1)})) {
+  } else if (n.input(1).shape() != chain(indices, {n.input(1).dim(-1)})) {
     const Terms lengths{length(s, x, 0), length(s, x, 2), Tensor::vector(Ints{1})};
     for (const size_t table : {1, 2}) inputs[table] = spread(s, n.input(table), lengths);
   }

@@ -1,4 +1,4 @@
-pippin_room(USES ops wire)
+pippin_folder(USES ops wire)
 
 foreach(schema model metadata)
   set(header ${CMAKE_CURRENT_BINARY_DIR}/tflite_${schema}_generated.h)

@@ -167,7 +167,7 @@ Value read_resize_bilinear(const Operation& op) {
   return channels_last(op.builder().add(layer, picture(op, 0), new_sizes(op)));
 }
 
-/// The pixel that each place of the result copies. TFLite finds it in fp32, and at the border
+/// The pixel that each position of the result copies. TFLite finds it in fp32, and at the border
 /// between two pixels another formula can round to the other.
 Value nearest_sources(const Options& options, const Dim& size, Value count) {
   constexpr DType kReal = DType::kFloat32;
@@ -177,10 +177,9 @@ Value nearest_sources(const Options& options, const Dim& size, Value count) {
   const Value out = cast(count, kReal);
   const Value step =
       aligns ? select(greater(out, 1), (in - 1) / maximum(out - 1, 1), in) : in / out;
-  const Value places =
-      b.add(Range{}, b.scalar(0, DType::kInt64), count, b.scalar(1, DType::kInt64));
+  const Value slots = b.add(Range{}, b.scalar(0, DType::kInt64), count, b.scalar(1, DType::kInt64));
   const double offset = options.flag("half_pixel_centers") ? 0.5 : 0;
-  const Value position = (cast(places, kReal) + offset) * step;
+  const Value position = (cast(slots, kReal) + offset) * step;
   return cast(minimum(floor(aligns ? position + 0.5 : position), in - 1), DType::kInt64);
 }
 
@@ -239,7 +238,7 @@ Value read_transpose_conv_bias(const Operation& op) {
   return channels_last(spread(layer, x, weight, op.bias(2), sublist(crops, 0, 2), wanted));
 }
 
-/// The second result is the first maximum's place within its window, plus 0.1.
+/// The second result is the first maximum's position within its window, plus 0.1.
 Values read_max_pooling_with_argmax(const Operation& op) {
   const Options options = options_like("MAX_POOL_2D", 6, op.custom_options());
   const Pool layer = pool_in(options, Pool::Kind::kMax);
@@ -250,13 +249,13 @@ Values read_max_pooling_with_argmax(const Operation& op) {
   const Values views = window_views(padded, layer.kernel, layer.strides, layer.dilations);
   // Comparing the views with each other, not with the pool, holds at any precision.
   Value best = views[0];
-  Value place = full(op.builder(), best.shape(), 0.1, x.dtype());
+  Value slot = full(op.builder(), best.shape(), 0.1, x.dtype());
   for (int64_t i = 1; i < std::ssize(views); ++i) {
-    place = select(greater(views[i], best), static_cast<double>(i) + 0.1, place);
+    slot = select(greater(views[i], best), static_cast<double>(i) + 0.1, slot);
     best = maximum(best, views[i]);
   }
   const Value y = activate(best, options.integer("fused_activation_function"));
-  return {channels_last(y), channels_last(place)};
+  return {channels_last(y), channels_last(slot)};
 }
 
 Value read_max_unpooling(const Operation& op) {
@@ -267,9 +266,9 @@ Value read_max_unpooling(const Operation& op) {
   refuse_unless(layer.kernel == layer.strides && window <= kLargestWindow,
                 "only small windows that tile the result are supported");
   const Value x = picture(op, 0);
-  const Value place = floor(picture(op, 1));
+  const Value slot = floor(picture(op, 1));
   Values planes;
-  for (int64_t i = 0; i < window; ++i) planes.push_back(select(equal(place, i), x, 0));
+  for (int64_t i = 0; i < window; ++i) planes.push_back(select(equal(slot, i), x, 0));
   const int64_t height = layer.kernel[0];
   const int64_t width = layer.kernel[1];
   if (height == width) return channels_last(b.add(DepthToSpace{height}, concat(planes, 1)));

@@ -13,14 +13,14 @@
 namespace pippin::tflite {
 namespace {
 
-/// The rows of x at `places`, and zeros where a place is -1.
-Value rows_at(Value x, Value places) {
-  const Value rows = gather_in_range(x, maximum(places, 0), 0);
-  return select(along(greater_equal(places, 0), 0, rows.rank()), rows, 0);
+/// The rows of x at `positions`, and zeros where a place is -1.
+Value rows_at(Value x, Value positions) {
+  const Value rows = gather_in_range(x, maximum(positions, 0), 0);
+  return select(along(greater_equal(positions, 0), 0, rows.rank()), rows, 0);
 }
 
-Value count_found(Value places) {
-  return reduce_sum(cast(greater_equal(places, 0), DType::kInt32), {0});
+Value count_found(Value positions) {
+  return reduce_sum(cast(greater_equal(positions, 0), DType::kInt32), {0});
 }
 
 Value suppress(const Operation& op, Value overlap) {
@@ -36,8 +36,8 @@ Value just_below(Value threshold) {
 }
 
 Values read_suppression_v4(const Operation& op) {
-  const Value places = suppress(op, just_below(op.input(3)));
-  return {cast(maximum(places, 0), DType::kInt32), count_found(places)};
+  const Value positions = suppress(op, just_below(op.input(3)));
+  return {cast(maximum(positions, 0), DType::kInt32), count_found(positions)};
 }
 
 Values suppress_softly(const Operation& op) {
@@ -47,15 +47,15 @@ Values suppress_softly(const Operation& op) {
   const Values best = softly_best_boxes(
       with_rank(op.input(0), 3), with_rank(op.input(1), 3), reshape(op.indices(2), {}),
       just_below(op.input(3)), reshape(op.input(4), {}), select(greater(sigma, 0), 0.5 / sigma, 0));
-  const Value places = flatten(best[0]);
-  return {cast(maximum(places, 0), DType::kInt32), flatten(best[1]), count_found(places)};
+  const Value positions = flatten(best[0]);
+  return {cast(maximum(positions, 0), DType::kInt32), flatten(best[1]), count_found(positions)};
 }
 
 Values read_suppression_v5(const Operation& op) {
   if (op.input(5).scalar() != 0.0) return suppress_softly(op);
-  const Value places = suppress(op, just_below(op.input(3)));
-  return {cast(maximum(places, 0), DType::kInt32), rows_at(op.input(1), places),
-          count_found(places)};
+  const Value positions = suppress(op, just_below(op.input(3)));
+  return {cast(maximum(positions, 0), DType::kInt32), rows_at(op.input(1), positions),
+          count_found(positions)};
 }
 
 /// TFLite_Detection_PostProcess: decodes an SSD's boxes against their anchors and picks the best.
@@ -87,7 +87,7 @@ class PostProcess {
 
  private:
   struct Choice {
-    Value boxes;  ///< Their places, or -1.
+    Value boxes;  ///< Their positions, or -1.
     Value classes;
     Value scores;
   };
@@ -126,7 +126,7 @@ class PostProcess {
     return concat({centre - half, centre + half}, 1);
   }
 
-  /// [classes, limit] places, for `scores` [classes, boxes]. A score at the threshold counts.
+  /// [classes, limit] positions, for `scores` [classes, boxes]. A score at the threshold counts.
   Value survivors(Value boxes, Value scores, int64_t limit) const {
     Builder& b = op_.builder();
     const Value eligible =
@@ -142,8 +142,8 @@ class PostProcess {
     refuse_unless(count("max_classes_per_detection") == 1,
                   "several classes a detection are not supported");
     const Value best = reduce_max(scores, {1});
-    const Value places = flatten(survivors(boxes, best, count("max_detections")));
-    return {places, rows_at(arg_max(scores, 1), places), rows_at(best, places)};
+    const Value positions = flatten(survivors(boxes, best, count("max_detections")));
+    return {positions, rows_at(arg_max(scores, 1), positions), rows_at(best, positions)};
   }
 
   /// Each class is suppressed alone, and the best of all remain.
@@ -157,13 +157,13 @@ class PostProcess {
     const Value class_scores = transpose(scores, {1, 0});
     const Value kept = survivors(boxes, class_scores, each);
     const Dim shortfall = max(0, most - kept.size());
-    const Value places =
+    const Value positions =
         pad_axis(flatten(kept), 0, 0, shortfall, op_.builder().scalar(-1, kept.dtype()));
     const Value kept_scores = flatten(gather_elements(class_scores, maximum(kept, 0), 1));
     const Value ranked =
-        select(greater_equal(places, 0), pad_axis(kept_scores, 0, 0, shortfall), -INFINITY);
+        select(greater_equal(positions, 0), pad_axis(kept_scores, 0, 0, shortfall), -INFINITY);
     const Values best = top_k(ranked, most, 0);
-    return {gather_in_range(places, best[1], 0), floor_divide(best[1], each), best[0]};
+    return {gather_in_range(positions, best[1], 0), floor_divide(best[1], each), best[0]};
   }
 
   const Operation& op_;

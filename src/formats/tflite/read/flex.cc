@@ -132,8 +132,8 @@ Value roll(const Operation& op) {
   const Ints axes = op.indices(2).ints("the axes");
   for (int64_t i = 0; i < std::ssize(axes); ++i) {
     const Dim size = x.dim(axes[i]);
-    const Value places = arange(b, size) - take(flatten(op.indices(1)), 0, i);
-    x = gather_in_range(x, mod(places, size_value(b, size)), axes[i]);
+    const Value positions = arange(b, size) - take(flatten(op.indices(1)), 0, i);
+    x = gather_in_range(x, mod(positions, size_value(b, size)), axes[i]);
   }
   return x;
 }

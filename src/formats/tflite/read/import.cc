@@ -133,7 +133,8 @@ class ModelImporter final : Environment {
           handle.empty() ? full(builder_, {1}, 1, DType::kFloat32) : variables_.at(handle));
     model_.model().format = "TFLite";
     if (forgets_state_) {
-      model_.model().notices.emplace_back(
+      model_.model().notices.add(
+          "state_reset",
           "the model has recurrent layers whose state TFLite keeps between runs; here every run "
           "starts from zeros");
     }
@@ -183,8 +184,8 @@ class ModelImporter final : Environment {
 
   Value variable_handle(const std::string& name) override {
     if (!contains(variable_names_, name)) variable_names_.push_back(name);
-    const auto place = std::find(variable_names_.begin(), variable_names_.end(), name);
-    return builder_.scalar(static_cast<double>(place - variable_names_.begin()), DType::kInt32);
+    const auto position = std::find(variable_names_.begin(), variable_names_.end(), name);
+    return builder_.scalar(static_cast<double>(position - variable_names_.begin()), DType::kInt32);
   }
 
   Value read_variable(Value handle) override {
@@ -203,10 +204,10 @@ class ModelImporter final : Environment {
   }
 
   const std::string& name_of(Value handle) const {
-    const double place = handle.scalar().value_or(-1);
-    refuse_unless(0 <= place && place < std::ssize(variable_names_),
+    const double position = handle.scalar().value_or(-1);
+    refuse_unless(0 <= position && position < std::ssize(variable_names_),
                   "the variable is not known before the run");
-    return variable_names_[static_cast<size_t>(place)];
+    return variable_names_[static_cast<size_t>(position)];
   }
 
   /// State starts as zeros, so another initial value needs a further state that tells of a first

@@ -88,8 +88,8 @@ Value combine_segments(ScatterMode mode, Value x, Value segments, Value count) {
   const Value rows = reshape(count, {1});
   const Value shape = concat({rows + 1, sizes(b, sublist(x.shape(), segments.rank()))}, 0);
   const Value empty = b.add(Expand{}, b.scalar(identity, x.dtype()), shape);
-  const Value places = unsqueeze(select(less(segments, 0), reshape(count, {}), segments), {-1});
-  return slice(scatter(mode, empty, places, x), 0, 0, -1);
+  const Value positions = unsqueeze(select(less(segments, 0), reshape(count, {}), segments), {-1});
+  return slice(scatter(mode, empty, positions, x), 0, 0, -1);
 }
 
 template <ScatterMode kMode>

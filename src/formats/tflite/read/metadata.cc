@@ -41,23 +41,23 @@ std::string listed(const flatbuffers::Vector<float>* numbers) {
 }
 
 /// The first tensor to have a property gets the plain key, and later ones add their place.
-void record(Model& model, std::string_view property, size_t place, const std::string& text) {
+void record(Model& model, std::string_view property, size_t index, const std::string& text) {
   std::string key = fmt::format("tflite.{}", property);
-  if (model.metadata.custom.contains(key)) key += fmt::format(".{}", place);
+  if (model.metadata.custom.contains(key)) key += fmt::format(".{}", index);
   model.metadata.custom[key] = text;
 }
 
-void read_normalisation(const metadata::TensorMetadata& tensor, size_t place, Model& model) {
+void read_normalisation(const metadata::TensorMetadata& tensor, size_t index, Model& model) {
   if (tensor.process_units() == nullptr) return;
   for (const metadata::ProcessUnit* unit : *tensor.process_units()) {
     const auto* normalisation = unit->options_as_NormalizationOptions();
     if (normalisation == nullptr) continue;
-    record(model, "mean", place, listed(normalisation->mean()));
-    record(model, "std", place, listed(normalisation->std()));
+    record(model, "mean", index, listed(normalisation->mean()));
+    record(model, "std", index, listed(normalisation->std()));
   }
 }
 
-void read_labels(const metadata::TensorMetadata& tensor, size_t place, Bytes file, Model& model) {
+void read_labels(const metadata::TensorMetadata& tensor, size_t index, Bytes file, Model& model) {
   if (tensor.associated_files() == nullptr) return;
   for (const metadata::AssociatedFile* entry : *tensor.associated_files()) {
     if (entry->type() != kAxisLabels && entry->type() != kValueLabels) continue;
@@ -65,10 +65,10 @@ void read_labels(const metadata::TensorMetadata& tensor, size_t place, Bytes fil
     if (std::optional<std::string> labels = archived_text(file, name)) {
       std::erase(*labels, '\r');
       labels->erase(labels->find_last_not_of('\n') + 1);
-      record(model, "labels", place, *labels);
+      record(model, "labels", index, *labels);
       return;  // Further files are translations.
     }
-    model.notices.push_back(fmt::format("the labels '{}' cannot be read from the model", name));
+    model.notices.add("metadata_damaged", "the labels '{}' cannot be read from the model", name);
   }
 }
 
@@ -90,7 +90,7 @@ void read_metadata(Bytes buffer, Bytes file, Model& model) {
   const std::vector<uint8_t> aligned(first, first + size);
   flatbuffers::Verifier verifier(aligned.data(), aligned.size());
   if (!metadata::VerifyModelMetadataBuffer(verifier)) {
-    model.notices.emplace_back("the model's metadata is damaged, and was left out");
+    model.notices.add("metadata_damaged", "the model's metadata is damaged, and was left out");
     return;
   }
   const metadata::ModelMetadata& root = *metadata::GetModelMetadata(aligned.data());

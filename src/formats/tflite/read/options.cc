@@ -122,8 +122,8 @@ class StructCursor {
       case kEnumFromOne: return int64_t{take<int32_t>()} - 1;
       case kFloat: return double{take<float>()};
       case kInts: {
-        const auto room = take<std::array<int32_t, 8>>();
-        return sublist(Ints(room.begin(), room.end()), 0, take<int32_t>());
+        const auto entries = take<std::array<int32_t, 8>>();
+        return sublist(Ints(entries.begin(), entries.end()), 0, take<int32_t>());
       }
       case kFloats: {
         const auto count = take<int32_t>();

@@ -37,9 +37,9 @@ struct OptionsLayout {
   /// Its number in the union of options. Those of the second union follow `kSecondUnion`.
   int tag;
   std::vector<std::string_view> operators;
-  /// A field's place here is its number in a file.
+  /// A field's position here is its number in a file.
   std::vector<OptionField> fields;
-  /// The fields' places in the order of the struct, where that differs.
+  /// The fields' positions in the order of the struct, where that differs.
   Ints struct_order = {};
 
   static constexpr int kSecondUnion = 256;

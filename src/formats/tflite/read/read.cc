@@ -110,8 +110,8 @@ class ModelFile {
   SubgraphView subgraph(const schema::SubGraph& stored) const {
     SubgraphView view{.inputs = ints_of(stored.inputs()), .outputs = ints_of(stored.outputs())};
     for (const schema::Tensor* tensor : each(stored.tensors())) {
-      const std::string place = fmt::format("tensor '{}'", GetString(tensor->name()));
-      view.tensors.push_back(in_context(place, [&] { return tensor_view(*tensor, stored); }));
+      const std::string position = fmt::format("tensor '{}'", GetString(tensor->name()));
+      view.tensors.push_back(in_context(position, [&] { return tensor_view(*tensor, stored); }));
     }
     for (const schema::Operator* op : each(stored.operators())) {
       view.operators.push_back(operator_view(*op));
@@ -309,9 +309,10 @@ Model read(FileRef file, const ReadOptions& options) {
   if (keys.size() > 1) model.functions = keys;
   if (!keys.empty()) model.metadata.custom["tflite.signatures"] = join(keys);
   if (keys.size() > 1 && !by_signature) {
-    model.notices.push_back(
-        fmt::format("only the first subgraph was read; {} chooses among {}, and {} takes them all",
-                    Option{"signature"}, join(keys), Option{"all-signatures"}));
+    model.notices.add(
+        "functions_left_out",
+        "only the first subgraph was read; {} chooses among {}, and {} takes them all",
+        Option{"signature"}, join(keys), Option{"all-signatures"});
   }
   for (const schema::Metadata* item : each(root.metadata())) {
     if (GetString(item->name()) != "TFLITE_METADATA" || entry.subgraph != 0) continue;

@@ -123,7 +123,7 @@ Value as_held_in(const TensorView& tensor, Value x) {
 /// input gate uses one minus the forget gate.
 class Lstm {
  public:
-  /// The places of the first weights, the first state and the first layer norm among the inputs.
+  /// The positions of the first weights, the first state and the first layer norm among the inputs.
   Lstm(const Operation& op, int64_t first, int64_t state, int64_t norms) : op_(op), state_(state) {
     refuse_unless(static_cast<FusedActivation>(activation_of(op)) != FusedActivation::kNone,
                   "it has no activation, and TFLite's own result is then not an LSTM's");

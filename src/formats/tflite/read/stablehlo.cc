@@ -126,9 +126,9 @@ class Windows {
   }
 
   /// The rows of all windows, one after the other, with each window moved until it fits.
-  Value clamped_places() const { return places(/*clamps=*/true); }
+  Value clamped_positions() const { return positions(/*clamps=*/true); }
   /// The same where they are. A row outside the operand is given as the one after its last.
-  Value exact_places() const { return places(/*clamps=*/false); }
+  Value exact_positions() const { return positions(/*clamps=*/false); }
 
   /// Between those rows and [windows, lengths...].
   Value to_windows(Value rows) const {
@@ -145,7 +145,7 @@ class Windows {
     return chain({0}, axes);
   }
 
-  Value places(bool clamps) const {
+  Value positions(bool clamps) const {
     Builder& b = operand_.builder();
     Value row = full(b, {starts_.dim(0), 1}, 0, DType::kInt64);
     Value inside = full(b, row.shape(), 1, DType::kBool);
@@ -154,9 +154,10 @@ class Windows {
       const int64_t entry = std::ranges::find(mapped_, axis) - mapped_.begin();
       Value start = contains(mapped_, axis) ? slice(starts_, 1, entry, entry + 1) : b.ints({0});
       if (clamps) start = minimum(maximum(start, 0), size - size_value(b, lengths_[axis]));
-      const Value place = unsqueeze(start + arange(b, lengths_[axis]), {-2});
-      row = flatten_2d(unsqueeze(row, {2}) * size + place, 1);
-      inside = flatten_2d(unsqueeze(inside, {2}) & greater_equal(place, 0) & less(place, size), 1);
+      const Value position = unsqueeze(start + arange(b, lengths_[axis]), {-2});
+      row = flatten_2d(unsqueeze(row, {2}) * size + position, 1);
+      inside =
+          flatten_2d(unsqueeze(inside, {2}) & greater_equal(position, 0) & less(position, size), 1);
     }
     return flatten(clamps ? row : select(inside, row, size_value(b, rows().dim(0))));
   }
@@ -175,7 +176,7 @@ Value read_general_gather(const Operation& op) {
   const Dims lengths = to_dims(options.ints("slice_sizes"));
   const Windows windows(op, options.ints("start_index_map"), lengths);
   const Value taken =
-      windows.to_windows(gather_in_range(windows.rows(), windows.clamped_places(), 0));
+      windows.to_windows(gather_in_range(windows.rows(), windows.clamped_positions(), 0));
   const Dims kept =
       pick(lengths, other_axes(options.ints("collapsed_slice_dims"), std::ssize(lengths)));
   const Value result = reshape(taken, chain(windows.batch(), kept));
@@ -210,7 +211,7 @@ Value read_scatter(const Operation& op) {
       scatter_mode(combination(op, "update_computation_subgraph_index", x.dtype())), false};
   const Value with_spare = pad_axis(windows.rows(), 0, 0, 1);
   const Value result =
-      op.builder().add(scatter, with_spare, unsqueeze(windows.exact_places(), {1}), rows);
+      op.builder().add(scatter, with_spare, unsqueeze(windows.exact_positions(), {1}), rows);
   return windows.from_rows(slice(result, 0, 0, -1));
 }
 

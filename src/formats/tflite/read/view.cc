@@ -110,11 +110,11 @@ class Densifier {
  private:
   static constexpr int64_t kDeepest = 64;
 
-  void visit(size_t depth, int64_t parent, int64_t place) {
+  void visit(size_t depth, int64_t parent, int64_t index) {
     if (depth == sparsity_.levels.size()) {
       require(parent < leaves_.size(), "a sparse tensor has too few elements");
       const int64_t width = byte_size(dense_.dtype());
-      std::memcpy(&dense_.mutable_bytes()[place * width], &leaves_.bytes()[parent * width], width);
+      std::memcpy(&dense_.mutable_bytes()[index * width], &leaves_.bytes()[parent * width], width);
       return;
     }
     const Sparsity::Level& level = sparsity_.levels[depth];
@@ -123,7 +123,7 @@ class Densifier {
     if (level.is_dense) {
       require(level.size == extent, "a dense axis of {} is said to have {}", extent, level.size);
       for (int64_t i = 0; i < extent; ++i)
-        visit(depth + 1, parent * extent + i, place + i * stride);
+        visit(depth + 1, parent * extent + i, index + i * stride);
       return;
     }
     require(parent + 1 < std::ssize(level.segments), "a sparse tensor has too few segments");
@@ -131,7 +131,7 @@ class Densifier {
       require(0 <= i && i < std::ssize(level.indices) && 0 <= level.indices[i] &&
                   level.indices[i] < extent,
               "an index of a sparse tensor is out of range");
-      visit(depth + 1, i, place + level.indices[i] * stride);
+      visit(depth + 1, i, index + level.indices[i] * stride);
     }
   }
 

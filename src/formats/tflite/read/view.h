@@ -37,7 +37,7 @@ struct TensorView {
 struct OperatorView {
   std::string name;  ///< Of a builtin as in the schema, or of a custom operator.
   bool is_custom = false;
-  Ints inputs;  ///< Places in the subgraph's tensors, or -1 for one that is left out.
+  Ints inputs;  ///< Positions in the subgraph's tensors, or -1 for one that is left out.
   Ints outputs;
   Ints intermediates = {};  ///< Tensors that only give the scales of inner values.
   Options options = {};
@@ -56,7 +56,7 @@ inline constexpr int kCustomCode = 32;
 /// The schema's name for a builtin code.
 std::string builtin_name(int code);
 
-/// Gives `tensor`, whose type and shape are set, one scale or one for each place along `axis`.
+/// Gives `tensor`, whose type and shape are set, one scale or one for each position along `axis`.
 void set_quantization(TensorView& tensor, const std::vector<float>& scales, Ints zeros,
                       int64_t axis);
 

@@ -1,1 +1,1 @@
-pippin_room(USES formats/coreml/classical/write formats/coreml/network/write targets/coreml/program)
+pippin_folder(USES formats/coreml/classical/write formats/coreml/network/write targets/coreml/program)

@@ -3,7 +3,6 @@
 #include "base/lists.h"
 #include "base/option.h"
 #include "compression/compress.h"
-#include "ir/rewriter.h"
 #include "ops/classical.h"
 #include "ops/conv.h"
 #include "ops/linear.h"
@@ -22,16 +21,6 @@ namespace {
 
 using coreml::Version;
 using coreml::version_of_spec;
-
-Model copy_of(const Model& model) {
-  return {model.format,
-          Rewriter(folder()).run(model.graph),
-          model.signature,
-          model.metadata,
-          {},
-          model.op_counts,
-          model.notices};
-}
 
 void drop_roles(Signature& signature) {
   for (Port& port : signature.inputs) port.role = Port::Role::kArray;
@@ -60,13 +49,13 @@ bool has_integer_data(const Signature& signature) {
 }
 
 bool takes_as_network(const Model& model, const Version& version) {
-  Model trial = copy_of(model);
+  Model trial = model.clone(folder());
   return legalise_network(trial, version).empty() &&
          coreml::write_network(trial, version, {}).obstacles.empty();
 }
 
 bool takes_as_program(const Model& model, const Version& version) {
-  Module trial(copy_of(model));
+  Module trial(model.clone(folder()));
   drop_roles(trial.main().signature);
   const auto backend =
       program_backend({.system = std::string(version.ios), .numerics = {Precision::kFp32}});
@@ -76,7 +65,7 @@ bool takes_as_program(const Model& model, const Version& version) {
 /// A node goes whole, not the pieces of it that are left after a failed attempt.
 void add_custom_layers(Model& model, const Version& version) {
   make_custom_layers(model, [](const Node&) { return false; });
-  Model trial = copy_of(model);
+  Model trial = model.clone(folder());
   const Obstacles obstacles = legalise_network(trial, version);
   if (obstacles.empty() || !opaque_nodes(model.graph).empty()) return;
   const auto target = coreml::network_target(version);
@@ -144,7 +133,7 @@ class NetworkBackend : public Backend {
          }},
         each_function("lay-out", [this](Model& model) { return lay_out_network(model); }),
     };
-    Passes all{optimise_pass(), each_function("classical", [this](Model& model) {
+    Passes all{optimise_pass(), manifest_pass(), each_function("classical", [this](Model& model) {
                  return lay_out_if_classical(model);
                })};
     for (Pass pass :
@@ -183,7 +172,7 @@ class NetworkBackend : public Backend {
   void choose_version(Model& model) {
     if (version_ == nullptr) version_ = &oldest_good_version(model);
     if (options_.custom_layers) add_custom_layers(model, *version_);
-    before_legalising_ = copy_of(model);
+    before_legalising_ = model.clone(folder());
   }
 
   Obstacles lay_out_network(Model& model) {
@@ -195,7 +184,8 @@ class NetworkBackend : public Backend {
     message_ = std::move(network.model);
     model.signature = network.signature;
     if (has_integer_data(model.signature)) {
-      model.notices.emplace_back(
+      model.notices.add(
+          "integers_as_floats",
           "a network computes in floats: integers are exact up to 16777216 on the CPU, and up to "
           "2048 elsewhere");
     }

@@ -44,8 +44,8 @@ coreml::ClassicalModel as_classical_model(Model& model, const coreml::Version& v
   add_missing_label(model);
   name_prediction(model.signature, predicted_name);
   coreml::make_names_legal(model.signature);
-  model.notices.emplace_back(
-      "Core ML's classical models take one example, and their numbers are doubles");
+  model.notices.add("one_example",
+                    "Core ML's classical models take one example, and their numbers are doubles");
   return coreml::write_classical(model, version,
                                  [&](Model part) { return as_network(std::move(part), version); });
 }

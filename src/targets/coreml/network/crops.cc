@@ -10,7 +10,7 @@
 namespace pippin {
 namespace {
 
-/// Whether the node treats every place of its first input's planes alike.
+/// Whether the node treats every position of its first input's planes alike.
 bool is_per_pixel(const Node& node) {
   if (!node.op.has(kElementwise) && node.as<BatchNorm>() == nullptr) return false;
   if (!node.input(0).type().is_ranked() || node.input(0).type() != node.output().type())

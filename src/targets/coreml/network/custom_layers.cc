@@ -114,8 +114,7 @@ void make_custom_layers(Model& model, const std::function<bool(const Node&)>& mu
       return {};
     try {
       const CustomLayer layer = custom_layer(node, model.format.starts_with("ONNX"));
-      if (!contains(model.notices, notice_of(layer, node)))
-        model.notices.push_back(notice_of(layer, node));
+      model.notices.add({"custom_layer", notice_of(layer, node)});
       return node.builder().add_node(layer, node.inputs);
     } catch (const Error& error) {
       if (opaque == nullptr) return {};

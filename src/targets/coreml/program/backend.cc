@@ -2,10 +2,10 @@
 
 #include "base/lists.h"
 #include "base/option.h"
+#include "decoders/caches.h"
 #include "formats/coreml/container/package.h"
 #include "formats/coreml/program/write/write.h"
 #include "passes/attention.h"
-#include "passes/caches.h"
 #include "passes/legalise.h"
 #include "passes/optimise.h"
 #include "passes/weights.h"
@@ -107,6 +107,7 @@ class ProgramBackend : public Backend {
                         coreml::make_names_legal(model.signature);
                         update_output_types(model);
                       }),
+        manifest_pass(),
     };
   }
 
@@ -147,10 +148,11 @@ class ProgramBackend : public Backend {
       return port.type.is_ranked() && !port.type.is_static() && port.shapes.empty();
     };
     if (tuner_.uses_halves() && std::ranges::any_of(model.signature.inputs, has_range)) {
-      model.notices.push_back(fmt::format(
+      model.notices.add(
+          "range_of_sizes",
           "a range of sizes keeps a model off the Neural Engine; a list such as {} does not",
           keeps_state(model.signature) ? Option{"chunk", "1,64"}
-                                       : Option{"dim", "32,64,128", "NAME"}));
+                                       : Option{"dim", "32,64,128", "NAME"});
     }
     const Obstacles obstacles =
         fit_interface(model, {.has_fp16 = version_->spec >= coreml::kIos16});

@@ -32,7 +32,7 @@ Shape sizes_of(const ListedOp& op, std::string_view parameter) {
   return op.operand(parameter) != nullptr ? sizes_of(op.operand(parameter)->type) : Shape();
 }
 
-/// The product of sizes[first:last], where a negative place counts from the end.
+/// The product of sizes[first:last], where a negative position counts from the end.
 double volume(const Shape& sizes, int64_t first = 0, int64_t last = INT64_MAX) {
   double product = 1;
   const int64_t rank = std::ssize(sizes);
@@ -142,29 +142,29 @@ bool is_interface_cast(const ListedOp& op) {
 }
 
 Placement placement_of(const coreml::Listing& listing) {
-  struct Place {
+  struct Unit {
     bool is_off;
     int64_t changes;
   };
   Placement placement{.function = listing.function};
-  std::unordered_map<const ListedOp*, Place> places;
+  std::unordered_map<const ListedOp*, Unit> units;
   std::map<std::string, Placement::Cause> causes;
   double total = 0;
   double off = 0;
   for (const ListedOp& op : listing.ops) {
     if (op.makes_constant() || is_interface_cast(op) || op.type == "classify") continue;
     const std::string reason = reason_to_leave(op, listing.has_shape_lists);
-    Place place{!reason.empty(), 0};
+    Unit unit{!reason.empty(), 0};
     for (const ListedOp::Operand& operand : op.operands) {
-      const auto before = places.find(operand.producer);
-      if (before == places.end()) continue;
-      place.changes = std::max(
-          place.changes, before->second.changes + (before->second.is_off != place.is_off ? 1 : 0));
+      const auto before = units.find(operand.producer);
+      if (before == units.end()) continue;
+      unit.changes = std::max(
+          unit.changes, before->second.changes + (before->second.is_off != unit.is_off ? 1 : 0));
     }
-    places[&op] = place;
-    placement.changes_of_unit = std::max(placement.changes_of_unit, place.changes);
+    units[&op] = unit;
+    placement.changes_of_unit = std::max(placement.changes_of_unit, unit.changes);
     total += multiply_adds(op);
-    if (!place.is_off) continue;
+    if (!unit.is_off) continue;
     off += multiply_adds(op);
     placement.off.push_back({fmt::format("{} '{}'", op.type, op.name), reason});
     Placement::Cause& cause =

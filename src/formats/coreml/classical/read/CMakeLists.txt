@@ -1,1 +1,1 @@
-pippin_room(USES formats/coreml/classical formats/coreml/formulas)
+pippin_folder(USES formats/coreml/classical formats/coreml/formulas)

@@ -71,10 +71,10 @@ Value support_vectors(const Stage& stage, int sparse_field, int dense_field) {
   Tensor dense = Tensor::zeros(kReal, {std::ssize(vectors), width});
   for (int64_t row = 0; row < std::ssize(vectors); ++row) {
     for (const Message& entry : vectors[row].messages(pb::sparse_vector::kNodes)) {
-      const int64_t place = entry.integer(pb::sparse_node::kIndex);
-      require(1 <= place && place <= width, "a support vector names feature {} of {}", place,
+      const int64_t index = entry.integer(pb::sparse_node::kIndex);
+      require(1 <= index && index <= width, "a support vector names feature {} of {}", index,
               width);
-      dense.mutable_data<double>()[row * width + place - 1] =
+      dense.mutable_data<double>()[row * width + index - 1] =
           entry.float64(pb::sparse_node::kValue);
     }
   }

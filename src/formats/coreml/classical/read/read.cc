@@ -128,10 +128,10 @@ Outcome read_feature_vectorizer(const Stage& stage) {
 }
 
 Outcome read_array_feature_extractor(const Stage& stage) {
-  const Ints places = stage.body.integers(pb::array_feature_extractor::kExtractIndex);
-  for (const int64_t place : places)
-    require(0 <= place && place < stage.row().dim(1).highest(), "has no feature {}", place);
-  return {gather_in_range(stage.row(), stage.b.ints(places), 1)};
+  const Ints indices = stage.body.integers(pb::array_feature_extractor::kExtractIndex);
+  for (const int64_t index : indices)
+    require(0 <= index && index < stage.row().dim(1).highest(), "has no feature {}", index);
+  return {gather_in_range(stage.row(), stage.b.ints(indices), 1)};
 }
 
 struct Importer {

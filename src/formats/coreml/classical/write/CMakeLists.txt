@@ -1,1 +1,1 @@
-pippin_room(USES formats/coreml/classical)
+pippin_folder(USES formats/coreml/classical)

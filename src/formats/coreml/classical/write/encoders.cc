@@ -106,8 +106,8 @@ std::optional<Encoder> categorical_mapping(const Node& node) {
                  Type(takes_words ? DType::kInt64 : DType::kString, {})};
 }
 
-/// The places that a Gather or a Slice takes from a vector, if they are fixed.
-std::optional<Ints> places_taken(const Node& node) {
+/// The positions that a Gather or a Slice takes from a vector, if they are fixed.
+std::optional<Ints> positions_taken(const Node& node) {
   const Value x = node.input(0);
   if (x.constant() != nullptr || !is_number(x.dtype()) ||
       !std::ranges::all_of(sublist(node.inputs, 1), &Value::constant))
@@ -122,16 +122,16 @@ std::optional<Ints> places_taken(const Node& node) {
   if (op.axes.size() != 1 || x.dim(op.axes[0]) != size) return std::nullopt;
   const auto span = Slice::span(node.input(1).ints("the start").front(),
                                 node.input(2).ints("the end").front(), op.steps[0], size);
-  Ints places;
+  Ints indices;
   for (int64_t i = 0; span && i < span->count.value(); ++i)
-    places.push_back(span->first.value() + i * op.steps[0]);
-  return places;
+    indices.push_back(span->first.value() + i * op.steps[0]);
+  return indices;
 }
 
 }  // namespace
 
-Writer extractor(const Ints& places) {
-  return Writer().integers(pb::array_feature_extractor::kExtractIndex, places);
+Writer extractor(const Ints& indices) {
+  return Writer().integers(pb::array_feature_extractor::kExtractIndex, indices);
 }
 
 std::optional<Encoder> encoder_of(const Node& node) {
@@ -143,10 +143,10 @@ std::optional<Encoder> encoder_of(const Node& node) {
   if (const auto* op = node.as<OneHotEncode>()) return one_hot_encoder(*op, node);
   if (node.as<Lookup>() != nullptr) return categorical_mapping(node);
   if (node.as<Gather>() == nullptr && node.as<Slice>() == nullptr) return std::nullopt;
-  const std::optional<Ints> places = places_taken(node);
-  return places ? std::optional(
-                      Encoder{type::kArrayFeatureExtractor, extractor(*places), node.input(0)})
-                : std::nullopt;
+  const std::optional<Ints> indices = positions_taken(node);
+  return indices ? std::optional(
+                       Encoder{type::kArrayFeatureExtractor, extractor(*indices), node.input(0)})
+                 : std::nullopt;
 }
 
 }  // namespace pippin::coreml::classical

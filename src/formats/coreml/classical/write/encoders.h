@@ -17,6 +17,6 @@ struct Encoder {
 /// Nothing if Core ML has no model like the node.
 std::optional<Encoder> encoder_of(const Node& node);
 
-wire::Writer extractor(const Ints& places);
+wire::Writer extractor(const Ints& indices);
 
 }  // namespace pippin::coreml::classical

@@ -63,7 +63,7 @@ Writer forest(const Node& ensemble, int post_transform) {
   const bool is_single = ensemble.input(0).dtype() == DType::kFloat32;
   Writer trees;
   for (int64_t tree = 0; tree < std::ssize(op.roots); ++tree) {
-    Ints queue{op.roots[tree]};  // A node's place here is its number in the file.
+    Ints queue{op.roots[tree]};  // A node's position here is its number in the file.
     for (int64_t id = 0; id < std::ssize(queue); ++id) {
       refuse_unless(id < kMostWrittenNodes, "a tree whose nodes share children grows too large");
       const int64_t node = queue[id];

@@ -116,8 +116,8 @@ class PipelineWriter {
     if (feature.type.rank() == 0 && feature.type.dtype() != DType::kFloat64) return {feature};
     const Port all = vector_for(x);
     Ports items;
-    for (const int64_t place : iota(0, x.size().value()))
-      items.push_back(add_stage(type::kArrayFeatureExtractor, extractor({place}), {all},
+    for (const int64_t position : iota(0, x.size().value()))
+      items.push_back(add_stage(type::kArrayFeatureExtractor, extractor({position}), {all},
                                 Type(DType::kInt64, {})));
     return items;
   }

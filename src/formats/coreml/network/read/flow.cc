@@ -215,7 +215,7 @@ LayerReader::Names LayerReader::carried_by(const Usage& usage) const {
 }
 
 /// Zeros stand for those of the blobs that `path` is the first to write, on the paths that do not.
-void LayerReader::hold_places(const Names& names, const Path& path) {
+void LayerReader::hold_positions(const Names& names, const Path& path) {
   Names missing = names;
   std::erase_if(missing, [&](const std::string& name) { return blobs_.contains(name); });
   if (missing.empty()) return;
@@ -264,8 +264,8 @@ void LayerReader::choose(Value condition, Messages if_true, Messages if_false) {
   };
   const Path take_first = [&] { read(if_true); };
   const Path take_second = [&] { read(if_false); };
-  hold_places(lacking_in(second), take_first);
-  hold_places(lacking_in(first), take_second);
+  hold_positions(lacking_in(second), take_first);
+  hold_positions(lacking_in(first), take_second);
   assign(names, branch(
                     condition, [&] { return values_after(names, take_first); },
                     [&] { return values_after(names, take_second); }));
@@ -322,7 +322,7 @@ void LayerReader::read_loop(const Message& parameters, Value trips) {
     if (!contains(state, name) && name != condition && usage.reads.contains(name))
       state.push_back(name);
   }
-  hold_places(state, trip);
+  hold_positions(state, trip);
   if (!state.empty()) {
     const auto step = [&](Value /*number*/, const Values& now) {
       const Values next = values_after(chain(state, own), [&] {

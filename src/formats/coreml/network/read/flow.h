@@ -46,7 +46,7 @@ class LayerReader {
   void choose(Value condition, Messages if_true, Messages if_false);
 
   Names carried_by(const Usage& usage) const;
-  void hold_places(const Names& names, const Path& path);
+  void hold_positions(const Names& names, const Path& path);
   Values values_after(const Names& names, const Path& path);
   void assign(const Names& names, const Values& values);
   Value flag(bool value) const { return context_.b.scalar(value ? 1 : 0, DType::kBool); }

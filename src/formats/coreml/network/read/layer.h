@@ -69,7 +69,7 @@ class LayerView : public wire::Message {
   }
 
   /// The floats that a WeightParams message stands for. Quantised ones may have a scale for each
-  /// place along `channel_axis`.
+  /// position along `channel_axis`.
   Value weights(const Message& stored, const Shape& shape, int64_t channel_axis = 0) const;
   Value weights(int field, const Shape& shape, int64_t channel_axis = 0) const {
     return weights(message(field), shape, channel_axis);

@@ -176,7 +176,7 @@ void add_leading_axes(const Message& network, Description& description) {
 Values read_network(const Message& network, const FileRef& file, const Description& description,
                     int spec, const Values& inputs, ModelBuilder& model, bool strict) {
   const auto notify = [&](const std::string& text) {
-    if (!contains(model.model().notices, text)) model.model().notices.push_back(text);
+    model.model().notices.add({"layer_approximated", text});
   };
   const bool has_arrays =
       std::any_of(description.signature.inputs.begin(), description.signature.inputs.end(),

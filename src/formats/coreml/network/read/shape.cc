@@ -207,9 +207,9 @@ Value read_slice_dynamic(const LayerView& l) {
 }
 
 Value read_slice_by_size(const LayerView& l) {
-  const Value places =
+  const Value positions =
       reshape(l.indices(1), {1}) + arange(l.b, l.integer(pb::slice_by_size::kSize));
-  return gather(l.blobs[0], places, l.integer(pb::slice_by_size::kAxis));
+  return gather(l.blobs[0], positions, l.integer(pb::slice_by_size::kAxis));
 }
 
 Value read_constant_pad(const LayerView& l) {

@@ -31,7 +31,7 @@ struct AxisSlice {
 };
 /// Refuses if the bounds or the sizes are not fixed, or if a step is negative.
 std::vector<AxisSlice> forward_slices(const Node& node);
-/// `place` is kChannels, kHeight or kWidth.
-Blob slice_blob(Emitter& out, const Blob& blob, int64_t place, const AxisSlice& part);
+/// `index` is kChannels, kHeight or kWidth.
+Blob slice_blob(Emitter& out, const Blob& blob, int64_t index, const AxisSlice& part);
 
 }  // namespace pippin::coreml::nn

@@ -53,7 +53,7 @@ Layer layer_for(Unary::Kind kind) {
   }
 }
 
-Verdict write(Emitter& out, const Unary& op, const Node& node) {
+Legality write(Emitter& out, const Unary& op, const Node& node) {
   return out.emit(layer_for(op.kind), out.any(node.input(0)), node.output());
 }
 
@@ -73,11 +73,11 @@ Layer layer_for(const Activation& op) {
   }
 }
 
-Verdict write(Emitter& out, const Activation& op, const Node& node) {
+Legality write(Emitter& out, const Activation& op, const Node& node) {
   return out.emit(layer_for(op), out.any(node.input(0)), node.output());
 }
 
-Verdict write(Emitter& out, const PRelu& /*op*/, const Node& node) {
+Legality write(Emitter& out, const PRelu& /*op*/, const Node& node) {
   const Value x = node.input(0);
   const Value slope = node.input(1);
   if (slope.constant() == nullptr || x.type() != node.output().type())
@@ -86,7 +86,7 @@ Verdict write(Emitter& out, const PRelu& /*op*/, const Node& node) {
     return out.emit(function(pb::activation::kLeakyReLU, with_alpha(*slope.scalar())), out.any(x),
                     node.output());
   const Frame frame = out.frame_of(x);
-  const Dims placed = frame.place(slope.shape());
+  const Dims placed = frame.embed(slope.shape());
   if (frame.rank < 3 || placed[frame.rank + kChannels] != slope.size())
     return Objection{"the layer takes one slope a channel"};
   const Writer slopes = Writer().message(pb::activation_prelu::kAlpha, weights(*slope.constant()));
@@ -125,8 +125,8 @@ bool broadcasts_plainly(const Dims& operand, const Dims& full, bool is_constant)
          (all_equal(plane, 1) || plane == sublist(full, rank - 2));
 }
 
-Verdict write_with_constant(Emitter& out, Binary::Kind kind, const Blob& x, const Constant& operand,
-                            const Dims& placed, Value y) {
+Legality write_with_constant(Emitter& out, Binary::Kind kind, const Blob& x,
+                             const Constant& operand, const Dims& placed, Value y) {
   const int64_t leading = std::ssize(placed) - 3;
   Ints shape = to_ints(sublist(placed, leading));
   if (shape[1] == 1 && shape[2] == 1) shape.resize(1);
@@ -142,7 +142,7 @@ Verdict write_with_constant(Emitter& out, Binary::Kind kind, const Blob& x, cons
                   x, y);
 }
 
-Verdict write(Emitter& out, const Binary& op, const Node& node) {
+Legality write(Emitter& out, const Binary& op, const Node& node) {
   using enum Binary::Kind;
   const Value y = node.output();
   const auto is_whole = [&](Value input) {
@@ -162,16 +162,16 @@ Verdict write(Emitter& out, const Binary& op, const Node& node) {
   const bool broadcasts = op.kind == kAdd || op.kind == kMul;
   if (!broadcasts && op.kind != kMin && op.kind != kMax) return unfit;
   const auto fits = [&](const Frame& frame) {
-    const Dims full = frame.place(y.shape());
-    const Dims placed = frame.place(other.shape());
+    const Dims full = frame.embed(y.shape());
+    const Dims placed = frame.embed(other.shape());
     return placed == full ||
            (broadcasts && broadcasts_plainly(placed, full, other.constant() != nullptr));
   };
   const Frame frame =
       fits(out.frame_of(x, y.shape())) ? out.frame_of(x, y.shape()) : out.usual_frame(y.shape(), x);
   if (!fits(frame)) return unfit;
-  const Dims full = frame.place(y.shape());
-  const Dims placed = frame.place(other.shape());
+  const Dims full = frame.embed(y.shape());
+  const Dims placed = frame.embed(other.shape());
   if (broadcasts && other.constant() != nullptr && frame.rank >= 3 &&
       all_equal(sublist(placed, 0, frame.rank - 3), 1)) {
     return write_with_constant(out, op.kind, out.shaped(x, full), *other.constant(), placed, y);
@@ -215,7 +215,7 @@ Value truncate_then_cast(const Node& node) {
 Value compare_with_zero(const Node& node) { return not_equal(node.input(0), 0); }
 
 /// Blobs have no types, so a cast is only what it does to the numbers.
-Verdict write(Emitter& out, const Cast& op, const Node& node) {
+Legality write(Emitter& out, const Cast& op, const Node& node) {
   const Value x = node.input(0);
   if (op.to == DType::kBool && x.dtype() != DType::kBool)
     return Objection{"no layer casts to bool", remedy(compare_with_zero)};
@@ -225,13 +225,13 @@ Verdict write(Emitter& out, const Cast& op, const Node& node) {
   return {};
 }
 
-Verdict write(Emitter& out, const Softmax& op, const Node& node) {
+Legality write(Emitter& out, const Softmax& op, const Node& node) {
   const Frame frame = out.frame_of(node.input(0));
   if (frame.from_end(op.axis) != kChannels) return Objection{"the layer works along the channels"};
   return out.emit({"softmax"}, out.framed(node.input(0), frame), node.output());
 }
 
-Verdict write(Emitter& out, const Reduce& op, const Node& node) {
+Legality write(Emitter& out, const Reduce& op, const Node& node) {
   namespace f = pb::reduce;
   static const std::vector<std::pair<Ints, int>> spans{{{kChannels, kHeight, kWidth}, f::kChw},
                                                        {{kHeight, kWidth}, f::kHw},
@@ -240,14 +240,14 @@ Verdict write(Emitter& out, const Reduce& op, const Node& node) {
                                                        {{kWidth}, f::kW}};
   const Value x = node.input(0);
   const Frame frame = out.frame_of(x);
-  Ints places;
+  Ints positions;
   Dims kept = x.shape();
   for (const int64_t axis : op.axes) {
-    places.push_back(frame.from_end(axis));
+    positions.push_back(frame.from_end(axis));
     kept[axis] = 1;
   }
   const auto span = std::find_if(spans.begin(), spans.end(),
-                                 [&](const auto& known) { return known.first == places; });
+                                 [&](const auto& known) { return known.first == positions; });
   if (span == spans.end() || frame.rank < 3)
     return Objection{fmt::format("no layer reduces the axes {} of {}", op.axes, x.type())};
   Layer layer = reduction(op, x.dtype(), span->second);
@@ -259,7 +259,7 @@ Verdict write(Emitter& out, const Reduce& op, const Node& node) {
                                                      : pb::pooling::kAverage);
     layer.parameters.message(pb::pooling::kValid, {}).boolean(pb::pooling::kGlobalPooling, true);
   }
-  return out.emit(layer, {out.framed(x, frame)}, node.output(), frame.place(kept));
+  return out.emit(layer, {out.framed(x, frame)}, node.output(), frame.embed(kept));
 }
 
 }  // namespace

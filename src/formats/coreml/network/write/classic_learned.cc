@@ -31,7 +31,7 @@ Writer valid_padding(const Ints& pads) {
   return Writer().message(pb::valid_padding::kPaddingAmounts, borders(amounts));
 }
 
-Verdict emit_on_planes(Emitter& out, Layer layer, const Node& node) {
+Legality emit_on_planes(Emitter& out, Layer layer, const Node& node) {
   const Value x = node.input(0);
   const Blob input = out.shaped(x, as_planes(out, x, x.shape()));
   return out.emit(std::move(layer), {input}, node.output(),
@@ -55,18 +55,18 @@ void add_weights(Emitter& out, const Node& node, Writer& parameters, int weight_
       weight_field, compressed ? compressed_weights(weight) : weights(*weight.constant(), storage));
 }
 
-Verdict write_convolution(Emitter& out, Writer parameters, const Node& node) {
+Legality write_convolution(Emitter& out, Writer parameters, const Node& node) {
   if (!has_fixed_weights(node)) return kNeedsConstants;
   add_weights(out, node, parameters, pb::convolution::kWeights, pb::convolution::kHasBias,
               pb::convolution::kBias);
   return emit_on_planes(out, {"convolution", parameters}, node);
 }
 
-Verdict write(Emitter& out, const Conv& op, const Node& node) {
+Legality write(Emitter& out, const Conv& op, const Node& node) {
   return write_convolution(out, convolution_geometry(op, node), node);
 }
 
-Verdict write(Emitter& out, const ConvTranspose& op, const Node& node) {
+Legality write(Emitter& out, const ConvTranspose& op, const Node& node) {
   const int64_t axes = std::ssize(op.strides);
   if (sublist(op.pads, 0, axes) != sublist(op.pads, axes) || sorted(op.pads).front() < 0) {
     return Objection{"compute units disagree on a deconvolution with uneven pads"};
@@ -76,7 +76,7 @@ Verdict write(Emitter& out, const ConvTranspose& op, const Node& node) {
   return write_convolution(out, parameters.boolean(pb::convolution::kIsDeconvolution, true), node);
 }
 
-Verdict write(Emitter& out, const Pool& op, const Node& node) {
+Legality write(Emitter& out, const Pool& op, const Node& node) {
   namespace f = pb::pooling;
   if (op.kernel.size() > 2 || !all_equal(op.dilations, 1))
     return Objection{"the layer pools planes, without dilation"};
@@ -89,7 +89,7 @@ Verdict write(Emitter& out, const Pool& op, const Node& node) {
   return emit_on_planes(out, {"pooling", parameters}, node);
 }
 
-Verdict write(Emitter& out, const Linear& /*op*/, const Node& node) {
+Legality write(Emitter& out, const Linear& /*op*/, const Node& node) {
   namespace f = pb::inner_product;
   if (!has_fixed_weights(node)) return kNeedsConstants;
   const Value x = node.input(0);
@@ -123,7 +123,7 @@ Writer batchnorm(const Node& node, double epsilon, Value gamma, Value beta) {
   return parameters.message(f::kGamma, given_or(gamma, 1)).message(f::kBeta, given_or(beta, 0));
 }
 
-Verdict write(Emitter& out, const BatchNorm& op, const Node& node) {
+Legality write(Emitter& out, const BatchNorm& op, const Node& node) {
   if (!has_constant_inputs(node, 1)) return kNeedsConstants;
   Writer parameters = batchnorm(node, op.epsilon, node.input(3), node.input(4));
   parameters.message(pb::batchnorm::kMean, weights(*node.input(1).constant()));
@@ -131,7 +131,7 @@ Verdict write(Emitter& out, const BatchNorm& op, const Node& node) {
   return emit_on_planes(out, {"batchnorm", parameters}, node);
 }
 
-Verdict write(Emitter& out, const InstanceNorm& op, const Node& node) {
+Legality write(Emitter& out, const InstanceNorm& op, const Node& node) {
   if (!has_constant_inputs(node, 1)) return kNeedsConstants;
   Writer parameters = batchnorm(node, op.epsilon, node.input(1), node.input(2));
   parameters.boolean(pb::batchnorm::kComputeMeanVar, true)
@@ -139,7 +139,7 @@ Verdict write(Emitter& out, const InstanceNorm& op, const Node& node) {
   return emit_on_planes(out, {"batchnorm", parameters}, node);
 }
 
-Verdict write(Emitter& out, const Lrn& op, const Node& node) {
+Legality write(Emitter& out, const Lrn& op, const Node& node) {
   namespace f = pb::lrn;
   if (op.size % 2 == 0 || op.bias <= 0)
     return Objection{"the layer needs an odd size and a positive bias"};
@@ -263,7 +263,7 @@ class RecurrentWriter {
   Writer parameters_;
 };
 
-Verdict write(Emitter& out, const Recurrent& op, const Node& node) {
+Legality write(Emitter& out, const Recurrent& op, const Node& node) {
   using enum Recurrent::Input;
   for (const Recurrent::Input input : {kWeights, kRecurrence, kBias, kPeephole}) {
     if (node.input(input) && node.input(input).constant() == nullptr) return kNeedsConstants;
@@ -308,7 +308,7 @@ Writer custom_parameters(const CustomLayer& op) {
   return parameters.string(pb::custom::kClassName, op.name);
 }
 
-Verdict write(Emitter& out, const CustomLayer& op, const Node& node) {
+Legality write(Emitter& out, const CustomLayer& op, const Node& node) {
   Writer parameters = custom_parameters(op);
   Blobs inputs;
   for (const Value input : node.inputs) {
@@ -322,7 +322,7 @@ Verdict write(Emitter& out, const CustomLayer& op, const Node& node) {
   });
   std::vector<Dims> shapes;
   for (const Value result : node.outputs())
-    shapes.push_back(out.usual_frame(result.shape(), first).place(result.shape()));
+    shapes.push_back(out.usual_frame(result.shape(), first).embed(result.shape()));
   const Blobs results = out.add_multiple(
       {"custom", parameters.string(pb::custom::kDescription, node.label())}, inputs, shapes);
   for (size_t i = 0; i < results.size(); ++i) out.bind(node.output(i), results[i]);

@@ -13,7 +13,7 @@ namespace {
 using wire::Writer;
 
 template <class T>
-Verdict write_view(Emitter& out, const T& /*op*/, const Node& node) {
+Legality write_view(Emitter& out, const T& /*op*/, const Node& node) {
   const Value x = node.input(0);
   const Dims& shape = node.output().shape();
   if (!is_plain(shape) && without_ones(shape) != without_ones(x.shape()))
@@ -22,7 +22,7 @@ Verdict write_view(Emitter& out, const T& /*op*/, const Node& node) {
   return {};
 }
 
-Verdict write(Emitter& out, const Concat& op, const Node& node) {
+Legality write(Emitter& out, const Concat& op, const Node& node) {
   const auto computed = std::find_if(node.inputs.begin(), node.inputs.end(),
                                      [](Value part) { return part.constant() == nullptr; });
   const Frame frame = out.frame_of(computed != node.inputs.end() ? *computed : node.input(0));
@@ -30,16 +30,16 @@ Verdict write(Emitter& out, const Concat& op, const Node& node) {
     return Objection{"the layer joins channels"};
   Blobs parts;
   for (const Value part : node.inputs) parts.push_back(out.framed(part, frame));
-  return out.emit({"concat"}, parts, node.output(), frame.place(node.output().shape()));
+  return out.emit({"concat"}, parts, node.output(), frame.embed(node.output().shape()));
 }
 
-Verdict write(Emitter& out, const Split& op, const Node& node) {
+Legality write(Emitter& out, const Split& op, const Node& node) {
   const Frame frame = out.frame_of(node.input(0));
   if (frame.from_end(op.axis) != kChannels || op.sizes.size() < 2 ||
       !all_equal(op.sizes, op.sizes[0])) {
     return Objection{"the layer splits channels evenly"};
   }
-  const std::vector<Dims> shapes(op.sizes.size(), frame.place(node.output().shape()));
+  const std::vector<Dims> shapes(op.sizes.size(), frame.embed(node.output().shape()));
   const Layer layer{"split", Writer().integer(pb::split::kNOutputs, std::ssize(shapes))};
   const Blobs parts = out.add_multiple(layer, {out.framed(node.input(0), frame)}, shapes);
   for (size_t i = 0; i < parts.size(); ++i) out.bind(node.output(i), parts[i]);
@@ -51,15 +51,15 @@ Ints plane_borders(const Frame& frame, const Dims& before, const Dims& after) {
   Ints amounts(4);
   for (int64_t axis = 0; axis < std::ssize(before); ++axis) {
     if (before[axis] == 0 && after[axis] == 0) continue;
-    const int64_t place = frame.from_end(axis);
-    refuse_unless(place >= kHeight && frame.rank >= 3, "the layer works on the borders of planes");
-    amounts[place - kHeight] = before[axis].value();
-    amounts[place - kHeight + 2] = after[axis].value();
+    const int64_t index = frame.from_end(axis);
+    refuse_unless(index >= kHeight && frame.rank >= 3, "the layer works on the borders of planes");
+    amounts[index - kHeight] = before[axis].value();
+    amounts[index - kHeight + 2] = after[axis].value();
   }
   return amounts;
 }
 
-Verdict write_crop(Emitter& out, const Slice& op, const Node& node) {
+Legality write_crop(Emitter& out, const Slice& op, const Node& node) {
   if (!has_constant_inputs(node, 1) || !all_equal(op.steps, 1))
     return Objection{"a crop has fixed borders"};
   const Value x = node.input(0);
@@ -80,10 +80,10 @@ Verdict write_crop(Emitter& out, const Slice& op, const Node& node) {
   const Frame frame = out.frame_of(x);
   const Layer layer{"crop", Writer().message(pb::crop::kCropAmounts,
                                              borders(plane_borders(frame, before, after)))};
-  return out.emit(layer, {out.framed(x, frame)}, node.output(), frame.place(node.output().shape()));
+  return out.emit(layer, {out.framed(x, frame)}, node.output(), frame.embed(node.output().shape()));
 }
 
-Verdict write(Emitter& out, const Slice& /*op*/, const Node& node) {
+Legality write(Emitter& out, const Slice& /*op*/, const Node& node) {
   const std::vector<AxisSlice> parts = forward_slices(node);
   const Frame frame = out.frame_of(node.input(0));
   if (parts.size() != 1 || frame.rank < 3 || frame.from_end(parts[0].axis) < kChannels)
@@ -93,7 +93,7 @@ Verdict write(Emitter& out, const Slice& /*op*/, const Node& node) {
   return {};
 }
 
-Verdict write(Emitter& out, const Pad& op, const Node& node) {
+Legality write(Emitter& out, const Pad& op, const Node& node) {
   namespace f = pb::padding;
   if (!has_constant_inputs(node, 1)) return Objection{"the layer's borders are fixed"};
   const Value x = node.input(0);
@@ -118,7 +118,7 @@ Verdict write(Emitter& out, const Pad& op, const Node& node) {
                      borders(plane_borders(frame, to_dims(sublist(amounts, 0, x.rank())),
                                            to_dims(sublist(amounts, x.rank())))));
   return out.emit({"padding", parameters}, {out.framed(x, frame)}, node.output(),
-                  frame.place(node.output().shape()));
+                  frame.embed(node.output().shape()));
 }
 
 /// Whether enlarging by a whole factor repeats each pixel that many times.
@@ -185,7 +185,7 @@ bool has_plain_pitch(const Resize& op, const Node& node) {
   return true;
 }
 
-Verdict write(Emitter& out, const Resize& op, const Node& node) {
+Legality write(Emitter& out, const Resize& op, const Node& node) {
   const Value x = node.input(0);
   const bool interpolates = op.mode != Resize::Mode::kNearest;
   if (op.mode == Resize::Mode::kCubic || op.antialias || (interpolates && !is_float(x.dtype())) ||
@@ -193,8 +193,8 @@ Verdict write(Emitter& out, const Resize& op, const Node& node) {
     return Objection{"no layer resizes in this way"};
   }
   const Frame frame = out.frame_of(x);
-  const Dims from = frame.place(x.shape());
-  const Dims to = frame.place(node.output().shape());
+  const Dims from = frame.embed(x.shape());
+  const Dims to = frame.embed(node.output().shape());
   const int64_t plane = frame.rank - 2;
   if (plane < 1 || sublist(from, 0, plane) != sublist(to, 0, plane))
     return Objection{"the layers resize planes"};
@@ -205,7 +205,7 @@ Verdict write(Emitter& out, const Resize& op, const Node& node) {
   return out.emit(layer, {out.framed(x, frame)}, node.output(), to);
 }
 
-Verdict reorganise(Emitter& out, int mode, int64_t block, const Node& node) {
+Legality reorganise(Emitter& out, int mode, int64_t block, const Node& node) {
   if (block == 1) return Objection{"a block must be larger than 1"};
   const Value x = node.input(0);
   const Layer layer{"reorganizeData", Writer()
@@ -227,19 +227,19 @@ Value gather_then_shuffle(const Node& node) {
                             node.builder().add(SpaceToDepth{block}, node.input(0)));
 }
 
-Verdict write(Emitter& out, const DepthToSpace& op, const Node& node) {
+Legality write(Emitter& out, const DepthToSpace& op, const Node& node) {
   if (op.order != BlockOrder::kBlocksFirst)
     return Objection{"the channels are in another order", remedy(shuffle_then_spread)};
   return reorganise(out, pb::reorganize_data::kDepthToSpace, op.block, node);
 }
 
-Verdict write_pixel_shuffle(Emitter& out, const DepthToSpace& op, const Node& node) {
+Legality write_pixel_shuffle(Emitter& out, const DepthToSpace& op, const Node& node) {
   if (op.order != BlockOrder::kChannelsFirst) return Objection{"it is no pixel shuffle"};
   out.need(kIos14, "a pixel shuffle");
   return reorganise(out, pb::reorganize_data::kPixelShuffle, op.block, node);
 }
 
-Verdict write(Emitter& out, const SpaceToDepth& op, const Node& node) {
+Legality write(Emitter& out, const SpaceToDepth& op, const Node& node) {
   if (op.order != BlockOrder::kBlocksFirst)
     return Objection{"the channels are in another order", remedy(gather_then_shuffle)};
   return reorganise(out, pb::reorganize_data::kSpaceToDepth, op.block, node);
@@ -262,17 +262,17 @@ std::vector<AxisSlice> forward_slices(const Node& node) {
   return parts;
 }
 
-Blob slice_blob(Emitter& out, const Blob& blob, int64_t place, const AxisSlice& part) {
+Blob slice_blob(Emitter& out, const Blob& blob, int64_t index, const AxisSlice& part) {
   namespace f = pb::slice;
   Writer parameters;
   parameters.integer(f::kStartIndex, part.first)
       .integer(f::kEndIndex, part.first + (part.count - 1) * part.step + 1);
   parameters.integer(f::kStride, part.step)
-      .integer(f::kAxis, place == kChannels ? f::kChannelAxis
-                         : place == kHeight ? f::kHeightAxis
+      .integer(f::kAxis, index == kChannels ? f::kChannelAxis
+                         : index == kHeight ? f::kHeightAxis
                                             : f::kWidthAxis);
   Dims shape = blob.shape;
-  shape.end()[place] = part.count;
+  shape.end()[index] = part.count;
   return out.add({"slice", parameters}, {blob}, shape);
 }
 

@@ -6,7 +6,7 @@
 namespace pippin::coreml::nn {
 
 /// Whether the value is weights as `compress_weights` leaves them for a network: a palette, or
-/// signed levels with one scale for each place along the first axis.
+/// signed levels with one scale for each position along the first axis.
 bool is_compressed(Value weights);
 
 /// Their WeightParams message.

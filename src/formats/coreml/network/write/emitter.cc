@@ -28,7 +28,7 @@ bool only_bounds(const Node& node, double number) {
          ((compares || node.as<Concat>() != nullptr) && std::abs(number) >= INT32_MAX);
 }
 
-Verdict check_integers(const Node& node, Value value) {
+Legality check_integers(const Node& node, Value value) {
   if (value.constant() == nullptr || !is_integer(value.dtype()) || bit_width(value.dtype()) < 32)
     return {};
   for (const double number : value.constant()->load().to_doubles()) {
@@ -40,7 +40,7 @@ Verdict check_integers(const Node& node, Value value) {
   return {};
 }
 
-Verdict check_tensors(const Node& node) {
+Legality check_tensors(const Node& node) {
   Values values = chain(node.inputs, node.outputs());
   std::erase(values, Value());
   for (const Value value : values) {
@@ -50,7 +50,7 @@ Verdict check_tensors(const Node& node) {
       return Objection{"a network cannot compute on text", no_remedy};
     if (is_float(value.dtype()) && bit_width(value.dtype()) < 16)
       return Objection{fmt::format("Core ML has no {}", value.dtype())};
-    if (Verdict verdict = check_integers(node, value)) return verdict;
+    if (Legality verdict = check_integers(node, value)) return verdict;
   }
   for (const Value value : values) {
     const bool is_shape_of_scalar = node.as<Reshape>() != nullptr && value == node.input(1);
@@ -71,31 +71,31 @@ Verdict check_tensors(const Node& node) {
 
 }  // namespace
 
-Dims Frame::place(const Dims& shape) const {
+Dims Frame::embed(const Dims& shape) const {
   Dims placed(rank, 1);
-  const size_t skipped = places.size() - shape.size();
-  for (size_t i = 0; i < shape.size(); ++i) placed[places.at(skipped + i)] = shape[i];
+  const size_t skipped = positions.size() - shape.size();
+  for (size_t i = 0; i < shape.size(); ++i) placed[positions.at(skipped + i)] = shape[i];
   return placed;
 }
 
-Verdict Emitter::write(const Node& node) {
+Legality Emitter::write(const Node& node) {
   if (node.as<Const>() != nullptr) return {};  // It is loaded where it is first needed.
-  if (Verdict verdict = check_tensors(node)) return verdict;
+  if (Legality verdict = check_tensors(node)) return verdict;
   Objection best{fmt::format("{} has no layer like '{}'", version_of_spec(settings_.spec).ios,
                              node.op.name())};
   for (const Lowering& way : lowerings()) {
     if (way.op != &node.op.info()) continue;
-    const Verdict verdict = attempt(way, node);
+    const Legality verdict = attempt(way, node);
     if (!verdict) return {};
     if (verdict->remedy || !best.remedy) best = *verdict;
   }
   return best;
 }
 
-Verdict Emitter::attempt(const Lowering& way, const Node& node) {
+Legality Emitter::attempt(const Lowering& way, const Node& node) {
   const size_t layer_count = layers_.current().size();
   const size_t bindings = bound_.size();
-  Verdict verdict;
+  Legality verdict;
   try {
     verdict = way.write(*this, node);
   } catch (const Error& error) {
@@ -127,7 +127,7 @@ std::vector<PlacedLayer> Emitter::nested(const std::function<void()>& work) {
 
 Blobs Emitter::write_region(const Graph& region) {
   for (const auto& node : region.nodes) {
-    const Verdict verdict = write(*node);
+    const Legality verdict = write(*node);
     if (verdict) refuse("{}: {}", node->label(), verdict->reason);
   }
   Blobs results;
@@ -144,7 +144,7 @@ Blob Emitter::any(Value x) {
   if (const Blob* blob = find(x)) return *blob;
   if (x.constant() != nullptr) return plain(x);
   refuse_unless(settings_.is_trial, "it needs sizes that are known only at run time");
-  bind(x, layers_.new_blob(usual_frame(x).place(x.shape()), ""));
+  bind(x, layers_.new_blob(usual_frame(x).embed(x.shape()), ""));
   return *find(x);
 }
 
@@ -168,7 +168,7 @@ Frame Emitter::frame_of(Value x, const Dims& shape) {
   if (x.constant() != nullptr) return usual;
   const Dims held = any(x).shape;
   for (const Frame& frame : chain({usual}, all_frames(std::ssize(shape), std::ssize(held)))) {
-    if (frame.place(shape) == held) return frame;
+    if (frame.embed(shape) == held) return frame;
   }
   return usual;
 }
@@ -192,12 +192,12 @@ void Emitter::bind(Value x, const Blob& blob) {
   bound_.push_back(x);
 }
 
-Verdict Emitter::emit(Layer layer, const Blobs& inputs, Value y, const Dims& shape) {
+Legality Emitter::emit(Layer layer, const Blobs& inputs, Value y, const Dims& shape) {
   bind(y, add(std::move(layer), inputs, shape));
   return {};
 }
 
-Verdict Emitter::emit(Layer layer, const Blob& input, Value y) {
+Legality Emitter::emit(Layer layer, const Blob& input, Value y) {
   return emit(std::move(layer), {input}, y, input.shape);
 }
 
@@ -225,9 +225,9 @@ wire::Writer weights(const Constant& value, DType storage) {
 std::vector<Frame> all_frames(int64_t count, int64_t rank) {
   std::vector<Frame> frames;
   for (int64_t chosen = (int64_t{1} << rank) - 1; chosen >= 0; --chosen) {
-    Ints places = iota(0, rank);
-    std::erase_if(places, [&](int64_t place) { return (chosen >> place & 1) == 0; });
-    if (std::ssize(places) == count) frames.push_back({places, rank});
+    Ints indices = iota(0, rank);
+    std::erase_if(indices, [&](int64_t index) { return (chosen >> index & 1) == 0; });
+    if (std::ssize(indices) == count) frames.push_back({indices, rank});
   }
   return frames;
 }

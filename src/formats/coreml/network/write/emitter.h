@@ -15,13 +15,13 @@ namespace pippin::coreml::nn {
 
 /// Where a tensor's axes lie among those of a blob. The blob's other axes have size 1.
 struct Frame {
-  Ints places;
+  Ints positions;
   int64_t rank;
 
   /// The blob's shape for a tensor that broadcasts against the framed one.
-  Dims place(const Dims& shape) const;
+  Dims embed(const Dims& shape) const;
   /// -3, -2 and -1 are what the older layers call channels, height and width.
-  int64_t from_end(int64_t axis) const { return places.at(axis) - rank; }
+  int64_t from_end(int64_t axis) const { return positions.at(axis) - rank; }
 };
 
 inline constexpr int64_t kChannels = -3;
@@ -34,12 +34,12 @@ class Emitter;
 /// refuses. So whatever a target calls legal, it can write.
 struct Lowering {
   const OpInfo* op;
-  Verdict (*write)(Emitter& out, const Node& node);
+  Legality (*write)(Emitter& out, const Node& node);
 };
 
 using Lowerings = std::vector<Lowering>;
 
-template <class T, Verdict (*kWrite)(Emitter&, const T&, const Node&)>
+template <class T, Legality (*kWrite)(Emitter&, const T&, const Node&)>
 Lowering lowering() {
   return {&kOpInfo<T>,
           [](Emitter& out, const Node& node) { return kWrite(out, *node.as<T>(), node); }};
@@ -58,7 +58,7 @@ class Emitter {
   virtual ~Emitter() = default;
 
   /// Writes the node in the first way that fits it. If none does, nothing has changed.
-  virtual Verdict write(const Node& node);
+  virtual Legality write(const Node& node);
   /// The layers that `work` adds. The blobs that it makes are forgotten afterwards.
   std::vector<PlacedLayer> nested(const std::function<void()>& work);
   /// Writes a region's nodes, and gives its results in their own shapes.
@@ -67,7 +67,7 @@ class Emitter {
   /// The value's blob, in whichever shape is at hand.
   Blob any(Value x);
   Blob shaped(Value x, const Dims& shape);
-  Blob framed(Value x, const Frame& frame) { return shaped(x, frame.place(x.shape())); }
+  Blob framed(Value x, const Frame& frame) { return shaped(x, frame.embed(x.shape())); }
   /// In the frame that the mapping gives a tensor of its shape.
   Blob plain(Value x) { return framed(x, usual_frame(x)); }
   /// The frame in which the value already lies, if there is one, or else the usual one.
@@ -85,9 +85,9 @@ class Emitter {
   Blob add(Layer layer, const Blobs& inputs, const Dims& shape);
   void bind(Value x, const Blob& blob);
   /// Adds a layer whose result is `y`. Gives the verdict "legal".
-  Verdict emit(Layer layer, const Blobs& inputs, Value y, const Dims& shape);
+  Legality emit(Layer layer, const Blobs& inputs, Value y, const Dims& shape);
   /// The same for a layer that keeps the shape of its one input.
-  Verdict emit(Layer layer, const Blob& input, Value y);
+  Legality emit(Layer layer, const Blob& input, Value y);
 
   /// Refuses unless the target has at least this specification version.
   void need(int spec, std::string_view what) const;
@@ -104,7 +104,7 @@ class Emitter {
   bool is_trial() const { return settings_.is_trial; }
 
  private:
-  Verdict attempt(const Lowering& way, const Node& node);
+  Legality attempt(const Lowering& way, const Node& node);
   void forget_since(size_t bindings);
 
   Settings settings_;

@@ -10,7 +10,7 @@ using wire::Writer;
 /// The axes of size 1 that `longer` has beyond those of `shorter`, if that is all it has.
 std::optional<Ints> extra_axes(const Dims& shorter, const Dims& longer) {
   for (const Frame& frame : all_frames(std::ssize(shorter), std::ssize(longer))) {
-    if (frame.place(shorter) == longer) return other_axes(frame.places, frame.rank);
+    if (frame.embed(shorter) == longer) return other_axes(frame.positions, frame.rank);
   }
   return std::nullopt;
 }

@@ -16,13 +16,13 @@ namespace {
 using wire::Writer;
 
 /// A layer that takes all the node's inputs in their own shapes.
-Verdict emit_plain(Emitter& out, Layer layer, const Node& node) {
+Legality emit_plain(Emitter& out, Layer layer, const Node& node) {
   Blobs inputs;
   for (const Value input : node.inputs) inputs.push_back(out.plain(input));
   return out.emit(std::move(layer), inputs, node.output(), node.output().shape());
 }
 
-Verdict write(Emitter& out, const Unary& op, const Node& node) {
+Legality write(Emitter& out, const Unary& op, const Node& node) {
   using enum Unary::Kind;
   static const std::map<Unary::Kind, std::string_view> types{
       {kSign, "sign"}, {kCeil, "ceil"}, {kFloor, "floor"},  {kRound, "round"}, {kSin, "sin"},
@@ -36,7 +36,7 @@ Verdict write(Emitter& out, const Unary& op, const Node& node) {
   return out.emit(layer, out.any(node.input(0)), node.output());
 }
 
-Verdict write(Emitter& out, const Activation& op, const Node& node) {
+Legality write(Emitter& out, const Activation& op, const Node& node) {
   if (op.kind != Activation::Kind::kClip || op.alpha > op.beta)
     return Objection{"the bounds cross"};
   const Writer bounds =
@@ -50,7 +50,7 @@ Value power_in_floats(const Node& node) {
   return cast(round(real), node.output().dtype());
 }
 
-Verdict check(const Binary& op, const Node& node) {
+Legality check(const Binary& op, const Node& node) {
   using enum Binary::Kind;
   const bool is_whole = !is_float(node.input(0).dtype());
   if (op.is_bitwise()) return Objection{"Core ML has no ops on bits", bits_by_arithmetic};
@@ -68,7 +68,7 @@ Verdict check(const Binary& op, const Node& node) {
   return {};
 }
 
-Verdict write(Emitter& out, const Binary& op, const Node& node) {
+Legality write(Emitter& out, const Binary& op, const Node& node) {
   using enum Binary::Kind;
   static const std::map<Binary::Kind, std::string_view> types{{kAdd, "addBroadcastable"},
                                                               {kSub, "subtractBroadcastable"},
@@ -88,7 +88,7 @@ Verdict write(Emitter& out, const Binary& op, const Node& node) {
                                                               {kLessEqual, "lessEqual"},
                                                               {kGreater, "greaterThan"},
                                                               {kGreaterEqual, "greaterEqual"}};
-  if (Verdict verdict = check(op, node)) return verdict;
+  if (Legality verdict = check(op, node)) return verdict;
   Layer layer{types.at(op.kind)};
   const std::optional<double> number = node.input(1).scalar();
   if (!op.is_comparison() || !number) return emit_plain(out, layer, node);
@@ -97,16 +97,16 @@ Verdict write(Emitter& out, const Binary& op, const Node& node) {
   return out.emit(layer, out.any(node.input(0)), node.output());
 }
 
-Verdict write(Emitter& out, const Select& /*op*/, const Node& node) {
+Legality write(Emitter& out, const Select& /*op*/, const Node& node) {
   return emit_plain(out, {"whereBroadcastable"}, node);
 }
 
-Verdict write(Emitter& out, const Softmax& op, const Node& node) {
+Legality write(Emitter& out, const Softmax& op, const Node& node) {
   return emit_plain(out, {"softmaxND", Writer().integer(pb::softmax_nd::kAxis, op.axis)}, node);
 }
 
 /// All these layers have the parameters of the sum.
-Verdict write(Emitter& out, const Reduce& op, const Node& node) {
+Legality write(Emitter& out, const Reduce& op, const Node& node) {
   using enum Reduce::Kind;
   static const std::map<Reduce::Kind, std::string_view> types{
       {kSum, "reduceSum"}, {kProd, "reduceProd"},           {kMin, "reduceMin"},
@@ -124,7 +124,7 @@ Verdict write(Emitter& out, const Reduce& op, const Node& node) {
   return emit_plain(out, {types.at(op.kind), parameters}, node);
 }
 
-Verdict write(Emitter& out, const ArgReduce& op, const Node& node) {
+Legality write(Emitter& out, const ArgReduce& op, const Node& node) {
   const Writer parameters =
       Writer().integer(pb::arg_max::kAxis, op.axis).boolean(pb::arg_max::kRemoveDim, !op.keep_dims);
   return emit_plain(out, {op.kind == ArgReduce::Kind::kMax ? "argMax" : "argMin", parameters},
@@ -148,7 +148,7 @@ Value sum_by_doubling(const Node& node) {
   return sums;
 }
 
-Verdict write(Emitter& out, const CumSum& op, const Node& node) {
+Legality write(Emitter& out, const CumSum& op, const Node& node) {
   namespace f = pb::cum_sum;
   return emit_plain(out,
                     {"cumSum", Writer()
@@ -158,11 +158,11 @@ Verdict write(Emitter& out, const CumSum& op, const Node& node) {
                     node);
 }
 
-Verdict spell_out(Emitter& /*out*/, const CumSum& /*op*/, const Node& /*node*/) {
+Legality spell_out(Emitter& /*out*/, const CumSum& /*op*/, const Node& /*node*/) {
   return Objection{"the layer cumSum needs ios14", remedy(sum_by_doubling)};
 }
 
-Verdict write(Emitter& out, const MatMul& op, const Node& node) {
+Legality write(Emitter& out, const MatMul& op, const Node& node) {
   namespace f = pb::batched_mat_mul;
   return emit_plain(
       out,
@@ -171,7 +171,7 @@ Verdict write(Emitter& out, const MatMul& op, const Node& node) {
       node);
 }
 
-Verdict write(Emitter& out, const LayerNorm& op, const Node& node) {
+Legality write(Emitter& out, const LayerNorm& op, const Node& node) {
   namespace f = pb::layer_normalization;
   if (!has_constant_inputs(node, 1)) return Objection{"the layer's weights must be constant"};
   const Shape shape = to_ints(sublist(node.input(0).shape(), op.axis));
@@ -187,7 +187,7 @@ Verdict write(Emitter& out, const LayerNorm& op, const Node& node) {
   return out.emit({"layerNormalization", parameters}, out.plain(node.input(0)), node.output());
 }
 
-Verdict write_with_computed_weights(Emitter& out, const Conv& op, const Node& node) {
+Legality write_with_computed_weights(Emitter& out, const Conv& op, const Node& node) {
   const Layer layer{"convolution", convolution_geometry(op, node)};
   if (node.input(2) || !all_equal(op.dilations, 1) || op.groups > 1)
     return Objection{"weights that are computed allow no bias, dilation or groups"};
@@ -201,7 +201,7 @@ void add_each(Writer& parameters, const std::vector<int>& fields, const Ints& va
   for (size_t i = 0; i < fields.size(); ++i) parameters.integer(fields[i], values.at(i));
 }
 
-Verdict write_3d(Emitter& out, const Conv& op, const Node& node) {
+Legality write_3d(Emitter& out, const Conv& op, const Node& node) {
   namespace f = pb::convolution_3d;
   if (op.strides.size() != 3 || !has_constant_inputs(node, 1))
     return Objection{"no layer has these weights"};
@@ -225,7 +225,7 @@ Verdict write_3d(Emitter& out, const Conv& op, const Node& node) {
                   node.output().shape());
 }
 
-Verdict write_3d(Emitter& out, const Pool& op, const Node& node) {
+Legality write_3d(Emitter& out, const Pool& op, const Node& node) {
   namespace f = pb::pooling_3d;
   if (op.kernel.size() != 3 || !all_equal(op.dilations, 1))
     return Objection{"no layer pools with dilation"};
@@ -242,7 +242,7 @@ Verdict write_3d(Emitter& out, const Pool& op, const Node& node) {
 }
 
 /// The two kinds number their parameters alike.
-Verdict write(Emitter& out, const Random& op, const Node& node) {
+Legality write(Emitter& out, const Random& op, const Node& node) {
   namespace f = pb::random_normal_static;
   const bool is_normal = op.kind == Random::Kind::kNormal;
   Writer parameters;

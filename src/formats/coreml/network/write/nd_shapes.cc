@@ -16,7 +16,7 @@ using wire::Writer;
 constexpr int64_t kLargestIndex = 1 << 24;
 
 /// A layer that takes these values in their own shapes, and gives the node's results in theirs.
-Verdict emit_on(Emitter& out, Layer layer, const Values& operands, const Node& node) {
+Legality emit_on(Emitter& out, Layer layer, const Values& operands, const Node& node) {
   Blobs inputs;
   for (const Value operand : operands) inputs.push_back(out.plain(operand));
   std::vector<Dims> shapes;
@@ -26,27 +26,27 @@ Verdict emit_on(Emitter& out, Layer layer, const Values& operands, const Node& n
   return {};
 }
 
-Verdict write(Emitter& out, const Reshape& /*op*/, const Node& node) {
+Legality write(Emitter& out, const Reshape& /*op*/, const Node& node) {
   return emit_on(out, {"reshapeDynamic"}, node.inputs, node);
 }
 
-Verdict write(Emitter& out, const Squeeze& op, const Node& node) {
+Legality write(Emitter& out, const Squeeze& op, const Node& node) {
   return emit_on(out, {"squeeze", Writer().integers(pb::squeeze::kAxes, op.axes)}, node.inputs,
                  node);
 }
 
-Verdict write(Emitter& out, const Transpose& op, const Node& node) {
+Legality write(Emitter& out, const Transpose& op, const Node& node) {
   return emit_on(out, {"transpose", Writer().integers(pb::transpose::kAxes, op.perm)}, node.inputs,
                  node);
 }
 
-Verdict write(Emitter& out, const Concat& op, const Node& node) {
+Legality write(Emitter& out, const Concat& op, const Node& node) {
   if (node.inputs.size() < 2) return Objection{"the layer needs two inputs"};
   return emit_on(out, {"concatND", Writer().integer(pb::concat_nd::kAxis, op.axis)}, node.inputs,
                  node);
 }
 
-Verdict write(Emitter& out, const Split& op, const Node& node) {
+Legality write(Emitter& out, const Split& op, const Node& node) {
   namespace f = pb::split_nd;
   if (op.sizes.size() < 2) return Objection{"the layer needs two outputs"};
   const Writer parameters = Writer()
@@ -63,7 +63,7 @@ bool is_beyond(const std::optional<Dim>& bound, int64_t direction) {
 }
 
 /// The two slice layers number their shared parameters alike.
-Verdict write(Emitter& out, const Slice& op, const Node& node) {
+Legality write(Emitter& out, const Slice& op, const Node& node) {
   namespace f = pb::slice_static;
   const Value x = node.input(0);
   const bool is_fixed = has_constant_inputs(node, 1);
@@ -105,10 +105,10 @@ Verdict write(Emitter& out, const Slice& op, const Node& node) {
                  is_fixed ? Values{x} : node.inputs, node);
 }
 
-Verdict write(Emitter& out, const Expand& /*op*/, const Node& node) {
+Legality write(Emitter& out, const Expand& /*op*/, const Node& node) {
   const Value y = node.output();
   if (y.type().is_static()) {
-    const Dims shape = out.usual_frame(y).place(y.shape());
+    const Dims shape = out.usual_frame(y).embed(y.shape());
     return emit_on(out,
                    {"broadcastToStatic",
                     Writer().integers(pb::broadcast_to_static::kTargetShape, to_ints(shape))},
@@ -123,13 +123,13 @@ Verdict write(Emitter& out, const Expand& /*op*/, const Node& node) {
   return out.emit({"multiplyBroadcastable"}, {out.plain(node.input(0)), ones}, y, y.shape());
 }
 
-Verdict write(Emitter& out, const Tile& /*op*/, const Node& node) {
+Legality write(Emitter& out, const Tile& /*op*/, const Node& node) {
   if (!has_constant_inputs(node, 1)) return emit_on(out, {"tile"}, node.inputs, node);
   return emit_on(out, {"tile", Writer().integers(pb::tile::kReps, node.input(1).ints("repeats"))},
                  {node.input(0)}, node);
 }
 
-Verdict write(Emitter& out, const Pad& op, const Node& node) {
+Legality write(Emitter& out, const Pad& op, const Node& node) {
   if (op.mode != Pad::Mode::kConstant || !has_constant_inputs(node, 1))
     return Objection{"the layer pads with a constant"};
   const Ints given = node.input(1).ints("pads");
@@ -145,11 +145,11 @@ Verdict write(Emitter& out, const Pad& op, const Node& node) {
                  {node.input(0)}, node);
 }
 
-Verdict write(Emitter& out, const ShapeOf& /*op*/, const Node& node) {
+Legality write(Emitter& out, const ShapeOf& /*op*/, const Node& node) {
   return emit_on(out, {"getShape"}, node.inputs, node);
 }
 
-Verdict write(Emitter& out, const Range& /*op*/, const Node& node) {
+Legality write(Emitter& out, const Range& /*op*/, const Node& node) {
   return emit_on(out, {"rangeDynamic"}, pick(node.inputs, {1, 0, 2}), node);
 }
 
@@ -157,7 +157,7 @@ void need_exact_positions(const Dim& size) {
   refuse_unless(size.lowest() <= kLargestIndex, "a float cannot name each of {} places", size);
 }
 
-Verdict write(Emitter& out, const Gather& op, const Node& node) {
+Legality write(Emitter& out, const Gather& op, const Node& node) {
   if (op.batch_dims != 0) return Objection{"the layer has no batch axes"};
   const Value x = node.input(0);
   need_exact_positions(x.dim(op.axis));
@@ -175,7 +175,7 @@ bool covers_other_axes(const Node& node, int64_t axis) {
   return pick(node.input(0).shape(), others) == pick(node.input(1).shape(), others);
 }
 
-Verdict write(Emitter& out, const GatherElements& op, const Node& node) {
+Legality write(Emitter& out, const GatherElements& op, const Node& node) {
   if (!covers_other_axes(node, op.axis)) return Objection{"the indices are smaller than the data"};
   return emit_on(out, {"gatherAlongAxis", Writer().integer(pb::gather_along_axis::kAxis, op.axis)},
                  node.inputs, node);
@@ -191,7 +191,7 @@ int code_of(ScatterMode mode) {
   }
 }
 
-Verdict write(Emitter& out, const ScatterElements& op, const Node& node) {
+Legality write(Emitter& out, const ScatterElements& op, const Node& node) {
   namespace f = pb::scatter_along_axis;
   if (!covers_other_axes(node, op.axis)) return Objection{"the indices are smaller than the data"};
   return emit_on(
@@ -205,7 +205,7 @@ Dims as_list(const Node& node, Value x) {
   return node.input(1).rank() == 1 ? chain({1}, x.shape()) : x.shape();
 }
 
-Verdict write(Emitter& out, const GatherNd& op, const Node& node) {
+Legality write(Emitter& out, const GatherNd& op, const Node& node) {
   if (op.batch_dims != 0) return Objection{"the layer has no batch axes"};
   if (may_wrap(node))
     return Objection{"the layer's indices cannot be negative", with_wrapped_indices};
@@ -215,7 +215,7 @@ Verdict write(Emitter& out, const GatherNd& op, const Node& node) {
   return out.emit({"gatherND"}, inputs, node.output(), as_list(node, node.output()));
 }
 
-Verdict write(Emitter& out, const ScatterNd& op, const Node& node) {
+Legality write(Emitter& out, const ScatterNd& op, const Node& node) {
   if (may_wrap(node))
     return Objection{"the layer's indices cannot be negative", with_wrapped_indices};
   for (const Dim& size : node.input(0).shape()) need_exact_positions(size);
@@ -226,7 +226,7 @@ Verdict write(Emitter& out, const ScatterNd& op, const Node& node) {
                   node.output(), node.output().shape());
 }
 
-Verdict write(Emitter& out, const TopK& op, const Node& node) {
+Legality write(Emitter& out, const TopK& op, const Node& node) {
   const std::optional<double> k = node.input(1).scalar();
   Writer parameters;
   parameters.integer(pb::top_k::kAxis, op.axis)
@@ -235,7 +235,7 @@ Verdict write(Emitter& out, const TopK& op, const Node& node) {
   return emit_on(out, {"topK", parameters}, k ? Values{node.input(0)} : node.inputs, node);
 }
 
-Verdict write(Emitter& out, const NonZero& /*op*/, const Node& node) {
+Legality write(Emitter& out, const NonZero& /*op*/, const Node& node) {
   return emit_on(out, {"whereNonZero"}, node.inputs, node);
 }
 
@@ -245,7 +245,7 @@ Blobs variables_for(Emitter& out, const Node& node) {
   Blobs variables;
   for (const Value result : node.outputs())
     variables.push_back(
-        out.layers().new_blob(out.usual_frame(result).place(result.shape()), "variable"));
+        out.layers().new_blob(out.usual_frame(result).embed(result.shape()), "variable"));
   return variables;
 }
 
@@ -255,7 +255,7 @@ void copy_all(Emitter& out, const Blobs& sources, const Blobs& targets) {
   }
 }
 
-Verdict write(Emitter& out, const If& /*op*/, const Node& node) {
+Legality write(Emitter& out, const If& /*op*/, const Node& node) {
   const Blob condition = out.plain(node.input(0));
   const Blobs results = variables_for(out, node);
   const auto side = [&](const Graph& region) {
@@ -269,7 +269,7 @@ Verdict write(Emitter& out, const If& /*op*/, const Node& node) {
   return {};
 }
 
-Verdict write(Emitter& out, const While& /*op*/, const Node& node) {
+Legality write(Emitter& out, const While& /*op*/, const Node& node) {
   const Blobs variables = variables_for(out, node);
   for (size_t i = 0; i < variables.size(); ++i)
     out.layers().copy(out.plain(node.input(i)), variables[i]);
@@ -277,7 +277,7 @@ Verdict write(Emitter& out, const While& /*op*/, const Node& node) {
     const Values parameters = region.parameters();
     for (size_t i = 0; i < parameters.size(); ++i) {
       out.bind(parameters[i],
-               {variables[i].id, out.usual_frame(parameters[i]).place(parameters[i].shape())});
+               {variables[i].id, out.usual_frame(parameters[i]).embed(parameters[i].shape())});
     }
     return out.write_region(region);
   };

@@ -34,42 +34,43 @@ Blob permuted(Emitter& out, const Blob& blob, const Ints& perm) {
 }
 
 /// It is its own inverse.
-Blob swap_with_channels(Emitter& out, const Blob& blob, int64_t place) {
+Blob swap_with_channels(Emitter& out, const Blob& blob, int64_t position) {
   Ints perm = iota(0, kRank);
-  std::swap(perm[place], perm[kChannelAxis]);
+  std::swap(perm[position], perm[kChannelAxis]);
   return permuted(out, blob, perm);
 }
 
 /// A frame for x in which `axis` is not the batch, where there is one.
 Frame frame_for_axis(Emitter& out, Value x, int64_t axis) {
   Frame frame = out.frame_of(x);
-  if (frame.places[axis] != kBatchAxis || x.dim(axis) != 1) return frame;
+  if (frame.positions[axis] != kBatchAxis || x.dim(axis) != 1) return frame;
   for (const Frame& other : all_frames(x.rank(), kRank)) {
-    if (other.places[axis] != kBatchAxis && other.place(x.shape())[kBatchAxis] == 1) return other;
+    if (other.positions[axis] != kBatchAxis && other.embed(x.shape())[kBatchAxis] == 1)
+      return other;
   }
   return frame;
 }
 
 /// Adds a layer that works along the channels, for one that works along `axis` of the inputs.
-Verdict emit_along(Emitter& out, Layer layer, const Node& node, int64_t axis, const Dim& length) {
+Legality emit_along(Emitter& out, Layer layer, const Node& node, int64_t axis, const Dim& length) {
   const auto computed = std::find_if(node.inputs.begin(), node.inputs.end(),
                                      [](Value part) { return part.constant() == nullptr; });
   const Frame frame =
       frame_for_axis(out, computed != node.inputs.end() ? *computed : node.input(0), axis);
   Blobs inputs;
   for (const Value input : node.inputs)
-    inputs.push_back(swap_with_channels(out, out.framed(input, frame), frame.places[axis]));
+    inputs.push_back(swap_with_channels(out, out.framed(input, frame), frame.positions[axis]));
   Dims shape = inputs.front().shape;
   shape[kChannelAxis] = length;
-  out.bind(node.output(),
-           swap_with_channels(out, out.add(std::move(layer), inputs, shape), frame.places[axis]));
+  out.bind(node.output(), swap_with_channels(out, out.add(std::move(layer), inputs, shape),
+                                             frame.positions[axis]));
   return {};
 }
 
-Verdict write(Emitter& out, const Softmax& op, const Node& node) {
+Legality write(Emitter& out, const Softmax& op, const Node& node) {
   return emit_along(out, {"softmax"}, node, op.axis, node.output().dim(op.axis));
 }
-Verdict write(Emitter& out, const Concat& op, const Node& node) {
+Legality write(Emitter& out, const Concat& op, const Node& node) {
   return emit_along(out, {"concat"}, node, op.axis, node.output().dim(op.axis));
 }
 
@@ -80,7 +81,7 @@ Value reduce_each_axis(const Node& node) {
   return op.keep_dims ? x : squeeze(x, op.axes);
 }
 
-Verdict write(Emitter& out, const Reduce& op, const Node& node) {
+Legality write(Emitter& out, const Reduce& op, const Node& node) {
   const Layer layer = reduction(op, node.input(0).dtype(), pb::reduce::kC);
   if (op.axes.size() == 1) return emit_along(out, layer, node, op.axes[0], 1);
   if (op.kind == Reduce::Kind::kSumSquare) return Objection{"no layer reduces these axes"};
@@ -93,7 +94,7 @@ Value largest_of_negated(const Node& node) {
   return node.builder().add(op, -cast(node.input(0), DType::kFloat32));
 }
 
-Verdict write(Emitter& out, const ArgReduce& op, const Node& node) {
+Legality write(Emitter& out, const ArgReduce& op, const Node& node) {
   if (op.kind == ArgReduce::Kind::kMin)
     return Objection{"no layer finds the smallest", remedy(largest_of_negated)};
   const Writer parameters = Writer()
@@ -102,29 +103,30 @@ Verdict write(Emitter& out, const ArgReduce& op, const Node& node) {
   return emit_along(out, {"reduce", parameters}, node, op.axis, 1);
 }
 
-Verdict write(Emitter& out, const Slice& /*op*/, const Node& node) {
+Legality write(Emitter& out, const Slice& /*op*/, const Node& node) {
   const std::vector<AxisSlice> parts = forward_slices(node);
   const Frame frame = out.frame_of(node.input(0));
   Blob blob = out.framed(node.input(0), frame);
   for (const AxisSlice& part : parts) {
-    const int64_t place = frame.places[part.axis];
-    blob = place >= kChannelAxis
-               ? slice_blob(out, blob, place - kRank, part)
+    const int64_t position = frame.positions[part.axis];
+    blob = position >= kChannelAxis
+               ? slice_blob(out, blob, position - kRank, part)
                : swap_with_channels(
-                     out, slice_blob(out, swap_with_channels(out, blob, place), kChannels, part),
-                     place);
+                     out, slice_blob(out, swap_with_channels(out, blob, position), kChannels, part),
+                     position);
   }
   out.bind(node.output(), blob);
   return {};
 }
 
-/// Only the axes that are longer than 1 need to move, and they keep to the places that they fill.
-Verdict write(Emitter& out, const Transpose& op, const Node& node) {
+/// Only the axes that are longer than 1 need to move, and they keep to the positions that they
+/// fill.
+Legality write(Emitter& out, const Transpose& op, const Node& node) {
   const Value x = node.input(0);
   const Frame frame = out.frame_of(x);
   Ints moved = op.perm;
   std::erase_if(moved, [&](int64_t axis) { return x.dim(axis) == 1; });
-  const Ints sources = pick(frame.places, moved);
+  const Ints sources = pick(frame.positions, moved);
   const Ints targets = sorted(sources);
   Ints perm = iota(0, kRank);
   for (size_t i = 0; i < targets.size(); ++i) perm[targets[i]] = sources[i];
@@ -132,7 +134,7 @@ Verdict write(Emitter& out, const Transpose& op, const Node& node) {
   return {};
 }
 
-Verdict write(Emitter& out, const LayerNorm& op, const Node& node) {
+Legality write(Emitter& out, const LayerNorm& op, const Node& node) {
   namespace f = pb::mean_variance_normalize;
   const Value x = node.input(0);
   if (node.inputs.size() > 1 || op.epsilon <= 0) return Objection{"the layer has no weights"};
@@ -235,7 +237,7 @@ Value gather_by_slicing(const Node& node) {
 }
 
 template <class T, Value (*kRewrite)(const Node&)>
-Verdict spell_out(Emitter& /*out*/, const T& /*op*/, const Node& node) {
+Legality spell_out(Emitter& /*out*/, const T& /*op*/, const Node& node) {
   return Objection{fmt::format("before ios13 no layer is like '{}' on {}", print_op(node.op),
                                node.input(0).type()),
                    remedy(kRewrite)};
@@ -264,17 +266,17 @@ class Rank5Emitter : public Emitter {
   using Emitter::Emitter;
 
   /// Arithmetic on sizes has no layers. It needs none if it only tells a layer what that knows.
-  Verdict write(const Node& node) override {
+  Legality write(const Node& node) override {
     const Contents& known = node.output().data().contents;
-    return !known.empty() && !contains(known, std::nullopt) ? Verdict() : Emitter::write(node);
+    return !known.empty() && !contains(known, std::nullopt) ? Legality() : Emitter::write(node);
   }
 
   Frame usual_frame(const Dims& shape, Value peer) override {
     static const std::vector<Ints> usual{{}, {2}, {1, 2}, {2, 3, 4}, {1, 2, 3, 4}, {0, 1, 2, 3, 4}};
     const Frame first{usual.at(shape.size()), kRank};
-    const Dim batch = batch_of(peer, first.place(shape)[kBatchAxis]);
+    const Dim batch = batch_of(peer, first.embed(shape)[kBatchAxis]);
     for (const Frame& frame : chain({first}, all_frames(std::ssize(shape), kRank))) {
-      if (frame.place(shape)[kBatchAxis] == batch) return frame;
+      if (frame.embed(shape)[kBatchAxis] == batch) return frame;
     }
     return first;
   }

@@ -32,7 +32,7 @@ class NetworkTarget : public Target {
  public:
   explicit NetworkTarget(const Version& version) : version_(version) {}
   std::string name() const override { return std::string(version_.ios); }
-  Verdict check(const Node& node) const override {
+  Legality check(const Node& node) const override {
     return emitter_for({.spec = version_.spec, .is_trial = true})->write(node);
   }
 
@@ -49,7 +49,7 @@ const Node* first_reader(const Graph& graph, Value x) {
 }
 
 /// Which of the five axes those of an input become, judging by what reads it.
-Ints usual_places(const Graph& graph, Value input) {
+Ints usual_positions(const Graph& graph, Value input) {
   if (input.rank() != 3)
     return input.rank() == 1 ? Ints{2} : input.rank() == 2 ? Ints{1, 2} : iota(5 - input.rank(), 5);
   for (const auto& node : graph.nodes) {
@@ -81,7 +81,7 @@ class NetworkWriter {
     for (size_t i = 0; i < parameters.size(); ++i) add_input(signature_.inputs[i], parameters[i]);
     for (const auto& node : model_.graph.nodes) {
       if (absorbed_.contains(node.get()) || nn::is_compressed(node->output())) continue;
-      const Verdict verdict = out_->write(*node);
+      const Legality verdict = out_->write(*node);
       if (verdict) return {.obstacles = {{node->label(), verdict->reason}}};
     }
     for (size_t i = 0; i < signature_.outputs.size(); ++i) {
@@ -116,21 +116,21 @@ class NetworkWriter {
   /// A port declares the last three axes of its blob, or the channels alone if it has no others.
   static void declare_mapped(Port& port, const Frame& frame, const Dims& blob) {
     const bool is_vector =
-        all_equal(sublist(blob, 3), 1) && (frame.places.empty() || frame.places.back() <= 2);
+        all_equal(sublist(blob, 3), 1) && (frame.positions.empty() || frame.positions.back() <= 2);
     const int64_t last = is_vector ? 3 : 5;
     port.description += fmt::format("{}{} is mapped to [sequence,batch,C,H,W] = {}.",
                                     port.description.empty() ? "" : " ", port.type.shape(), blob);
     port.type = port.type.with_shape(sublist(blob, 2, last));
     for (Shape& listed : port.shapes)
-      listed = to_ints(sublist(frame.place(to_dims(listed)), 2, last));
+      listed = to_ints(sublist(frame.embed(to_dims(listed)), 2, last));
     if (port.type.is_static()) port.shapes.clear();
   }
 
   void add_input(Port& port, Value x) {
-    const Frame frame = has_exact_ranks()
-                            ? out_->usual_frame(x)
-                            : chosen_frame(port).value_or(Frame{usual_places(model_.graph, x), 5});
-    const Blob blob = out_->layers().new_blob(frame.place(x.shape()), port.name);
+    const Frame frame =
+        has_exact_ranks() ? out_->usual_frame(x)
+                          : chosen_frame(port).value_or(Frame{usual_positions(model_.graph, x), 5});
+    const Blob blob = out_->layers().new_blob(frame.embed(x.shape()), port.name);
     out_->layers().publish(blob, port.name);
     inputs_.push_back(blob);
     out_->bind(port.is_image() ? absorb_scaling(port, x) : x, blob);
@@ -197,7 +197,7 @@ class NetworkWriter {
                                           : chosen_frame(port).value_or(out_->usual_frame(y));
     // No layer moves the batch, and where it lies the axes of size 1 may have no place.
     const bool stays = !has_exact_ranks() && !chosen_frame(port) && y.constant() == nullptr &&
-                       frame.place(y.shape())[1] != out_->any(y).shape[1] &&
+                       frame.embed(y.shape())[1] != out_->any(y).shape[1] &&
                        without_ones(y.shape()) == without_ones(out_->any(y).shape);
     const Blob blob = stays ? out_->any(y) : out_->framed(y, frame);
     if (!out_->layers().publish(blob, port.name)) {

@@ -1,1 +1,1 @@
-pippin_room(USES formats/coreml/formulas formats/coreml/program)
+pippin_folder(USES formats/coreml/formulas formats/coreml/program)

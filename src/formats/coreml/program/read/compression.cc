@@ -119,18 +119,18 @@ Value read_constexpr_lut_to_dense(const Operation& op) {
 /// The elements of `values` in turn where `mask` is set, and zero elsewhere.
 Value densified(Value values, Value mask) {
   const Value marks = cast(flatten(mask), kPosition);
-  const Value places = mask.builder().add(CumSum{0}, marks) * marks;
-  return reshape(gather_in_range(pad_axis(values, 0, 1, 0), places, 0), mask.shape());
+  const Value positions = mask.builder().add(CumSum{0}, marks) * marks;
+  return reshape(gather_in_range(pad_axis(values, 0, 1, 0), positions, 0), mask.shape());
 }
 
 /// The reverse: the mask, and the elements of `dense` where it is set.
 Values sparsified(Value dense, Value mask) {
   const Tensor marks = mask.tensor("the mask").cast(DType::kBool);
-  Ints places;
+  Ints positions;
   for (int64_t i = 0; i < marks.size(); ++i) {
-    if (marks.data<bool>()[i]) places.push_back(i);
+    if (marks.data<bool>()[i]) positions.push_back(i);
   }
-  return {mask, gather(flatten(dense), places, 0)};
+  return {mask, gather(flatten(dense), positions, 0)};
 }
 
 Value read_constexpr_sparse_to_dense(const Operation& op) {

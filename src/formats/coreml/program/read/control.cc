@@ -1,5 +1,5 @@
 // Constants, branches, loops, lists and state. A list is held as one tensor, with an item in each
-// place along its first axis.
+// position along its first axis.
 #include "ops/control.h"
 
 #include "formats/coreml/formulas/formulas.h"

@@ -229,7 +229,7 @@ bool is_reversed(const Operation& op) {
                       {{"forward", false}, {"reverse", true}});
 }
 
-/// `order` gives MIL's place for each of the IR's gates.
+/// `order` gives MIL's position for each of the IR's gates.
 Values recurrent_inputs(const Operation& op, const Ints& order, const std::string& suffix = "") {
   Values inputs(Recurrent::kResetBias + 1);
   inputs[Recurrent::kX] = op.wide("x");

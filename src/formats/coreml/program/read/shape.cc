@@ -37,7 +37,7 @@ Value read_squeeze(const Operation& op) {
   return squeeze(x, axes);
 }
 
-/// `wanted`, where each 0 stands for the size that x has at the same place from the end.
+/// `wanted`, where each 0 stands for the size that x has at the same position from the end.
 Value with_zeros_copied(Value wanted, Value x) {
   require_rank(wanted, 1, "a shape");
   const int64_t length = wanted.dim(0).value();
@@ -72,11 +72,11 @@ Value read_reshape_like(const Operation& op) {
   Dims shape;
   for (size_t i = 0; i < references.size(); ++i) {
     const int64_t rank = references[i].rank();
-    const auto place = [&](int64_t axis) {
+    const auto slot = [&](int64_t axis) {
       return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
     };
-    const int64_t end = place(entry("ends", i));
-    shape = chain(shape, sublist(references[i].shape(), place(entry("begins", i)),
+    const int64_t end = slot(entry("ends", i));
+    shape = chain(shape, sublist(references[i].shape(), slot(entry("begins", i)),
                                  entry("end_masks", i) != 0 ? rank : end));
   }
   return reshape(op.input("x"), shape);
@@ -125,12 +125,12 @@ Value read_slice_by_size(const Operation& op) {
 
 Value read_slice_update(const Operation& op) {
   const Value x = op.input("x");
-  const Value places = strided_slice(reshape(arange(op.b, x.size()), x.shape()), slicing(op));
+  const Value slots = strided_slice(reshape(arange(op.b, x.size()), x.shape()), slicing(op));
   const Value update = op.input("update");
-  require(may_equal(update.size(), places.size()), "an update {} does not suit the slice {}",
-          update.type(), places.shape());
+  require(may_equal(update.size(), slots.size()), "an update {} does not suit the slice {}",
+          update.type(), slots.shape());
   return reshape(
-      scatter_slices({flatten(x), flatten(places), flatten(update), Scatter::kUpdate, false}, 0),
+      scatter_slices({flatten(x), flatten(slots), flatten(update), Scatter::kUpdate, false}, 0),
       x.shape());
 }
 

@@ -1,1 +1,1 @@
-pippin_room(USES ops formats/coreml/program)
+pippin_folder(USES ops formats/coreml/program)

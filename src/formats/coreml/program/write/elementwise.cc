@@ -37,7 +37,7 @@ const char* name_of(Unary::Kind kind) {
   return found != names.end() ? found->second : nullptr;
 }
 
-Verdict check(const Unary& op, const Node& node, int /*spec*/) {
+Legality check(const Unary& op, const Node& node, int /*spec*/) {
   if (op.kind == Unary::Kind::kSoftplus && node.input(0).dtype() == DType::kFloat16)
     return Objection{"the Neural Engine's softplus overflows"};
   const bool is_integer_relu = op.kind == Unary::Kind::kRelu && !is_float(node.input(0).dtype());
@@ -56,7 +56,7 @@ void write(Emitter& out, const Unary& op, const Node& node) {
   out.emit(name_of(op.kind), arguments, node);
 }
 
-Verdict check(const Activation& op, const Node& node, int /*spec*/) {
+Legality check(const Activation& op, const Node& node, int /*spec*/) {
   if (op.kind == Activation::Kind::kThresholdedRelu)
     return Objection{"Core ML's op keeps the threshold itself"};
   if (op.kind != Activation::Kind::kClip) return {};
@@ -83,7 +83,7 @@ void write(Emitter& out, const Activation& op, const Node& node) {
   }
 }
 
-Verdict check(const PRelu& /*op*/, const Node& node, int /*spec*/) {
+Legality check(const PRelu& /*op*/, const Node& node, int /*spec*/) {
   const Value x = node.input(0);
   const Value slope = node.input(1);
   const bool same_type = x.type() == node.output().type() && slope.constant() != nullptr;
@@ -129,7 +129,7 @@ bool holds_only_twos(Value x) {
   return x.constant() != nullptr && all_equal(x.constant()->load().to_doubles(), 2.0);
 }
 
-Verdict check(const Binary& op, const Node& node, int /*spec*/) {
+Legality check(const Binary& op, const Node& node, int /*spec*/) {
   const Value x = node.input(0);
   if (op.is_bitwise()) return Objection{"Core ML has no ops on bits", bits_by_arithmetic};
   if (x.dtype() == DType::kBool) {
@@ -160,7 +160,7 @@ bool is_stretched(Value x, const Dims& shape) {
   return !std::ranges::equal(x.shape(), shape, keeps);
 }
 
-Verdict check(const Select& /*op*/, const Node& node, int /*spec*/) {
+Legality check(const Select& /*op*/, const Node& node, int /*spec*/) {
   const auto stretches = [&](Value x) { return is_stretched(x, node.output().shape()); };
   if (!node.output().type().is_static() && std::ranges::any_of(node.inputs, stretches))
     return Objection{"Core ML's select does not broadcast flexible shapes", without_broadcasting};

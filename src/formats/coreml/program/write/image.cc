@@ -34,7 +34,7 @@ bool is_centred(Grid grid) {
          grid == Grid::kPytorchHalfPixel;
 }
 
-/// Whether place i of the result is place i / factor of the input.
+/// Whether position i of the result is position i / factor of the input.
 bool repeats_pixels(const Resize& op, int64_t largest_factor) {
   using enum Resize::Rounding;
   if (is_centred(op.grid)) return op.rounding == kHalfDown || op.rounding == kHalfUp;
@@ -44,7 +44,7 @@ bool repeats_pixels(const Resize& op, int64_t largest_factor) {
 }
 
 // Core ML's ops for other factors are not dependable, so those are spelled with gathers.
-Verdict check(const Resize& op, const Node& node, int spec) {
+Legality check(const Resize& op, const Node& node, int spec) {
   const std::optional<Ints> factors = whole_factors(op, node);
   if (!factors) return Objection{"Core ML enlarges only the last two axes, by whole factors"};
   if (op.mode == Resize::Mode::kNearest)
@@ -66,7 +66,7 @@ void write(Emitter& out, const Resize& op, const Node& node) {
   out.emit("upsample_bilinear", arguments, node);
 }
 
-Verdict check(const GridSample& op, const Node& node, int spec) {
+Legality check(const GridSample& op, const Node& node, int spec) {
   const bool reflects_otherwise =
       op.padding == GridSample::Padding::kReflection && !op.align_corners;
   return needs(spec >= kIos16 && node.input(0).rank() == 4 && op.mode == Resize::Mode::kLinear &&
@@ -94,7 +94,7 @@ void write(Emitter& out, const DepthToSpace& op, const Node& node) {
   out.emit("pixel_shuffle", {x, {"upscale_factor", op.block}}, node);
 }
 
-Verdict check(const SpaceToDepth& op, const Node& /*node*/, int spec) {
+Legality check(const SpaceToDepth& op, const Node& /*node*/, int spec) {
   return needs(op.order == BlockOrder::kBlocksFirst || spec >= kIos16,
                "a pixel unshuffle needs ios16");
 }

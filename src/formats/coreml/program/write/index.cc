@@ -11,13 +11,13 @@ namespace pippin::coreml {
 namespace {
 
 /// Indices that count from the end work up to iOS 16. Constant ones cost nothing to resolve.
-Verdict check_indices(const Node& node, int spec) {
+Legality check_indices(const Node& node, int spec) {
   const bool resolves = spec >= kIos17 || node.input(1).constant() != nullptr;
   return needs(!resolves || !may_wrap(node), "Core ML takes no negative indices",
                with_wrapped_indices);
 }
 
-Verdict check_along_axis(const Node& node, int64_t axis, int spec) {
+Legality check_along_axis(const Node& node, int64_t axis, int spec) {
   const Ints others = other_axes({axis}, node.input(0).rank());
   if (pick(node.input(0).shape(), others) == pick(node.input(1).shape(), others))
     return check_indices(node, spec);
@@ -31,7 +31,7 @@ void emit_indexed(Emitter& out, std::string_view type, Arguments arguments, Valu
   out.emit(type, arguments, result);
 }
 
-Verdict check(const Gather& op, const Node& node, int spec) {
+Legality check(const Gather& op, const Node& node, int spec) {
   if (op.batch_dims > 0) return Objection{"Core ML's batched gather is not dependable"};
   if (node.input(0).rank() == 5 && node.input(1).rank() == 0) {
     return Objection{"Core ML takes no scalar index into rank 5", with_vector_index};
@@ -45,7 +45,7 @@ void write(Emitter& out, const Gather& op, const Node& node) {
   emit_indexed(out, "gather", arguments, node.input(1), node.output());
 }
 
-Verdict check(const GatherElements& op, const Node& node, int spec) {
+Legality check(const GatherElements& op, const Node& node, int spec) {
   return check_along_axis(node, op.axis, spec);
 }
 
@@ -61,7 +61,7 @@ Arguments scatter_arguments(ScatterMode mode, const Node& node) {
           {"mode", kModes.at(static_cast<size_t>(mode))}};
 }
 
-Verdict check(const ScatterElements& op, const Node& node, int spec) {
+Legality check(const ScatterElements& op, const Node& node, int spec) {
   return check_along_axis(node, op.axis, spec);
 }
 
@@ -70,7 +70,7 @@ void write(Emitter& out, const ScatterElements& op, const Node& node) {
   emit_indexed(out, "scatter_along_axis", arguments, node.input(1), node.output());
 }
 
-Verdict check(const ScatterNd& /*op*/, const Node& node, int spec) {
+Legality check(const ScatterNd& /*op*/, const Node& node, int spec) {
   if (node.input(1).rank() < 2)
     return Objection{"Core ML needs a list of coordinates", scatter_of_rows};
   return check_indices(node, spec);
@@ -80,7 +80,7 @@ void write(Emitter& out, const ScatterNd& op, const Node& node) {
   emit_indexed(out, "scatter_nd", scatter_arguments(op.mode, node), node.input(1), node.output());
 }
 
-Verdict check(const TopK& op, const Node& node, int /*spec*/) {
+Legality check(const TopK& op, const Node& node, int /*spec*/) {
   const bool sorts_all = node.output().dim(op.axis) == node.input(0).dim(op.axis);
   return needs(has_fixed_inputs(node, 1) || sorts_all, "Core ML needs a constant k",
                sort_then_slice);
@@ -104,7 +104,7 @@ void write(Emitter& out, const NonZero& /*op*/, const Node& node) {
   out.emit("non_zero", {{"x", node.input(0)}}, node);
 }
 
-Verdict check(const Reduce& op, const Node& node, int /*spec*/) {
+Legality check(const Reduce& op, const Node& node, int /*spec*/) {
   if (op.kind == Reduce::Kind::kLogSumExp && node.input(0).dtype() == DType::kFloat16)
     return Objection{"the Neural Engine's reduce_log_sum_exp overflows"};
   const bool stays_whole = op.kind <= Reduce::Kind::kMax;

@@ -36,7 +36,7 @@ Arguments convolution(const Convolution& op, const Node& node) {
   return chain(own, window(op.strides, op.pads));
 }
 
-Verdict check(const Conv& op, const Node& node, int /*spec*/) {
+Legality check(const Conv& op, const Node& node, int /*spec*/) {
   if (is_cast_weight(node.input(1)))
     return Objection{"a cast makes the weights no longer constant", without_weight_casts};
   const bool takes_any_weights =
@@ -49,7 +49,7 @@ void write(Emitter& out, const Conv& op, const Node& node) {
   out.emit("conv", convolution(op, node), node);
 }
 
-Verdict check(const ConvTranspose& op, const Node& node, int /*spec*/) {
+Legality check(const ConvTranspose& op, const Node& node, int /*spec*/) {
   const int64_t spatial = std::ssize(op.strides);
   const bool even =
       sublist(op.pads, 0, spatial) == sublist(op.pads, spatial) && sorted(op.pads).front() >= 0;
@@ -64,7 +64,7 @@ void write(Emitter& out, const ConvTranspose& op, const Node& node) {
   out.emit("conv_transpose", arguments, node);
 }
 
-Verdict check(const Pool& op, const Node& node, int /*spec*/) {
+Legality check(const Pool& op, const Node& node, int /*spec*/) {
   const DType dtype = node.input(0).dtype();
   if (!is_float(dtype)) {
     const bool exact_as_float = op.kind == Pool::Kind::kMax && holds_all_of(DType::kFloat32, dtype);
@@ -92,7 +92,7 @@ void write(Emitter& out, const MatMul& op, const Node& node) {
            node);
 }
 
-Verdict check(const Linear& /*op*/, const Node& node, int /*spec*/) {
+Legality check(const Linear& /*op*/, const Node& node, int /*spec*/) {
   return needs(has_fixed_inputs(node, 1), "Core ML needs these weights to be constant");
 }
 
@@ -115,7 +115,7 @@ Argument epsilon(double value, Value like) {
   return {"epsilon", real(vanishes ? kSmallestHalf : value, like)};
 }
 
-Verdict check(const LayerNorm& /*op*/, const Node& node, int /*spec*/) {
+Legality check(const LayerNorm& /*op*/, const Node& node, int /*spec*/) {
   return needs(has_fixed_inputs(node, 1), "Core ML needs a constant scale and shift");
 }
 
@@ -131,7 +131,7 @@ void write(Emitter& out, const LayerNorm& op, const Node& node) {
 }
 
 template <class Norm>
-Verdict check_channel_norm(const Norm& /*op*/, const Node& node, int /*spec*/) {
+Legality check_channel_norm(const Norm& /*op*/, const Node& node, int /*spec*/) {
   const int64_t rank = node.input(0).rank();
   return needs((rank == 3 || rank == 4) && has_fixed_inputs(node, 1),
                "Core ML needs rank 3 or 4, and constant parameters");
@@ -156,7 +156,7 @@ void write(Emitter& out, const BatchNorm& op, const Node& node) {
            node);
 }
 
-Verdict check(const Lrn& op, const Node& node, int /*spec*/) {
+Legality check(const Lrn& op, const Node& node, int /*spec*/) {
   return needs(node.input(0).rank() == 4 && op.size % 2 == 1,
                "Core ML needs rank 4 and an odd size");
 }
@@ -172,7 +172,7 @@ void write(Emitter& out, const Lrn& op, const Node& node) {
            node);
 }
 
-Verdict check_rms_norm(const Node& /*node*/, int /*spec*/) {
+Legality check_rms_norm(const Node& /*node*/, int /*spec*/) {
   const auto by_layer_norm = [](const Node& node) {
     return Values{node.as<RmsNorm>()->by_layer_norm(node.input(0), node.input(1))};
   };
@@ -180,13 +180,13 @@ Verdict check_rms_norm(const Node& /*node*/, int /*spec*/) {
 }
 
 template <class T>
-Verdict needs_ios18(const T& /*op*/, const Node& /*node*/, int spec) {
+Legality needs_ios18(const T& /*op*/, const Node& /*node*/, int spec) {
   return needs(spec >= kIos18, "the op needs ios18");
 }
 
 /// Any other form is spelled out. Once its precision is settled, `fuse_attention` finds the plain
 /// attention within it.
-Verdict check(const Attention& op, const Node& node, int spec) {
+Legality check(const Attention& op, const Node& node, int spec) {
   const Value mask = node.input(3);
   if (spec < kIos18) return Objection{"the op needs ios18"};
   if (op != Attention{} || node.input(0).dim(-3) != node.input(1).dim(-3))
@@ -221,7 +221,7 @@ void write(Emitter& out, const SliceUpdate& /*op*/, const Node& node) {
 
 constexpr std::array kGateFunctions = {"sigmoid", "tanh", "relu"};
 
-Verdict check(const Recurrent& op, const Node& node, int spec) {
+Legality check(const Recurrent& op, const Node& node, int spec) {
   using enum Recurrent::Input;
   const auto is_constant = [&](Recurrent::Input index) {
     return !node.input(index) || node.input(index).constant() != nullptr;

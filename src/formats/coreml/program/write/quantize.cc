@@ -35,7 +35,7 @@ Arguments channel_parameters(const Node& node, DType levels) {
   return {{"scale", scale.reshaped(shape)}, {"zero_point", zero.reshaped(shape)}};
 }
 
-Verdict check_activations(const Node& node, DType levels, int spec) {
+Legality check_activations(const Node& node, DType levels, int spec) {
   return needs(
       spec >= kIos17 && is_byte(levels) && has_plain_parameters(node, levels) && channel_axis(node),
       "Core ML quantises activations from ios17, to bytes, with constant scales along one axis");
@@ -47,7 +47,7 @@ Arguments activation_arguments(const Node& node, DType levels) {
   return arguments;
 }
 
-Verdict check(const Quantize& op, const Node& node, int spec) {
+Legality check(const Quantize& op, const Node& node, int spec) {
   return check_activations(node, op.to, spec);
 }
 
@@ -56,7 +56,7 @@ void write(Emitter& out, const Quantize& op, const Node& node) {
   out.emit("quantize", chain(activation_arguments(node, op.to), {type}), node);
 }
 
-Verdict check(const Dequantize& /*op*/, const Node& node, int spec) {
+Legality check(const Dequantize& /*op*/, const Node& node, int spec) {
   const Value data = node.input(0);
   if (data.constant() == nullptr) return check_activations(node, data.dtype(), spec);
   const bool by_channel = spec >= kIos16 && is_byte(data.dtype()) && channel_axis(node);
@@ -81,7 +81,7 @@ void write(Emitter& out, const Dequantize& /*op*/, const Node& node) {
   out.emit_with_inline_inputs("constexpr_blockwise_shift_scale", arguments, node.output());
 }
 
-Verdict check(const Palette& /*op*/, const Node& node, int spec) {
+Legality check(const Palette& /*op*/, const Node& node, int spec) {
   const Value table = node.input(1);
   const int oldest = table.rank() > 1 || Palette::bits(table) == 3 ? kIos18 : kIos16;
   return needs(spec >= oldest && is_weight(node.output()),

@@ -19,7 +19,7 @@ void write(Emitter& out, const Reshape& /*op*/, const Node& node) {
   out.emit("reshape", {{"x", x}, {"shape", node.input(1)}}, node);
 }
 
-Verdict check(const Squeeze& op, const Node& node, int /*spec*/) {
+Legality check(const Squeeze& op, const Node& node, int /*spec*/) {
   return needs(all_equal(pick(node.input(0).shape(), op.axes), 1),
                "Core ML keeps an axis that it does not know to be 1");
 }
@@ -40,7 +40,7 @@ void write(Emitter& out, const Concat& op, const Node& node) {
   out.emit("concat", {{"values", node.inputs}, {"axis", op.axis}, {"interleave", false}}, node);
 }
 
-Verdict check(const Split& op, const Node& /*node*/, int /*spec*/) {
+Legality check(const Split& op, const Node& /*node*/, int /*spec*/) {
   return needs(op.sizes.size() > 1, "Core ML splits into two parts or more");
 }
 
@@ -48,7 +48,7 @@ void write(Emitter& out, const Split& op, const Node& node) {
   out.emit("split", {{"x", node.input(0)}, {"split_sizes", op.sizes}, {"axis", op.axis}}, node);
 }
 
-Verdict check(const Slice& op, const Node& node, int /*spec*/) {
+Legality check(const Slice& op, const Node& node, int /*spec*/) {
   return needs(has_fixed_inputs(node, 1) || op.axes == iota(0, node.input(0).rank()),
                "Core ML takes bounds for every axis", slice_of_all_axes);
 }
@@ -103,7 +103,7 @@ void write(Emitter& out, const Slice& op, const Node& node) {
            node);
 }
 
-Verdict check(const Expand& /*op*/, const Node& node, int /*spec*/) {
+Legality check(const Expand& /*op*/, const Node& node, int /*spec*/) {
   return needs(node.input(0).scalar() && node.input(1).dim(0) == node.output().rank(),
                "Core ML broadcasts only a constant");
 }
@@ -117,7 +117,7 @@ void write(Emitter& out, const Tile& /*op*/, const Node& node) {
   out.emit("tile", {{"x", node.input(0)}, {"reps", node.input(1)}}, node);
 }
 
-Verdict check(const Pad& op, const Node& node, int /*spec*/) {
+Legality check(const Pad& op, const Node& node, int /*spec*/) {
   if (!has_fixed_inputs(node, 1))
     return Objection{"Core ML pads only by constant amounts of a constant"};
   const Value x = node.input(0);
@@ -161,7 +161,7 @@ void write(Emitter& out, const Range& /*op*/, const Node& node) {
            node);
 }
 
-Verdict check(const If& /*op*/, const Node& node, int /*spec*/) {
+Legality check(const If& /*op*/, const Node& node, int /*spec*/) {
   return needs(!has_disputed_sizes(node), "the sides of a branch must have compatible types",
                with_run_time_sizes);
 }

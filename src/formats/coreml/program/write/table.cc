@@ -14,7 +14,7 @@ constexpr int64_t kHighestRank = 5;
 
 Values no_remedy(const Node& /*node*/) { return {}; }
 
-Verdict check_tensors(const Node& node) {
+Legality check_tensors(const Node& node) {
   Values values = chain(node.inputs, node.outputs());
   std::erase(values, Value());
   for (const Value value : values) {
@@ -44,7 +44,7 @@ Verdict check_tensors(const Node& node) {
   return {};
 }
 
-Verdict check_element_type(Takes takes, DType dtype) {
+Legality check_element_type(Takes takes, DType dtype) {
   if (takes == Takes::kAnything || is_float(dtype)) return {};
   if (takes == Takes::kNumbers) {
     return needs(dtype != DType::kBool, "Core ML's op takes no bools",
@@ -75,14 +75,14 @@ bool has_fixed_inputs(const Node& node, size_t first) {
   return true;
 }
 
-Verdict ProgramTarget::check(const Node& node) const {
+Legality ProgramTarget::check(const Node& node) const {
   if (node.as<Const>() != nullptr) return {};  // Its users decide what it may be.
-  if (Verdict verdict = check_tensors(node)) return verdict;
+  if (Legality verdict = check_tensors(node)) return verdict;
   const Lowering* row = lowering_of(node.op);
   if (row == nullptr)
     return Objection{fmt::format("Core ML has nothing like '{}'", node.op.name())};
-  if (Verdict verdict = check_element_type(row->takes, node.input(0).dtype())) return verdict;
-  return row->check != nullptr ? row->check(node, version_.spec) : Verdict();
+  if (Legality verdict = check_element_type(row->takes, node.input(0).dtype())) return verdict;
+  return row->check != nullptr ? row->check(node, version_.spec) : Legality();
 }
 
 }  // namespace pippin::coreml

@@ -14,7 +14,7 @@ struct Lowering {
   const OpInfo* op;
   Takes takes;
   /// Asked only of nodes whose ranks and element types are in order. May be null.
-  Verdict (*check)(const Node& node, int spec);
+  Legality (*check)(const Node& node, int spec);
   void (*write)(Emitter& out, const Node& node);
 };
 
@@ -26,7 +26,7 @@ Lowering lowering(Takes takes) {
   return {&kOpInfo<T>, takes, nullptr, write};
 }
 
-template <class T, Verdict (*kCheck)(const T&, const Node&, int),
+template <class T, Legality (*kCheck)(const T&, const Node&, int),
           void (*kWrite)(Emitter&, const T&, const Node&)>
 Lowering lowering(Takes takes) {
   Lowering row = lowering<T, kWrite>(takes);
@@ -45,8 +45,8 @@ Lowerings image_lowerings();
 Lowerings quantize_lowerings();
 
 /// Legal if `holds`. The remedy is by default the op's decomposition.
-inline Verdict needs(bool holds, const char* reason, Rule remedy = {}) {
-  return holds ? Verdict() : Objection{reason, std::move(remedy)};
+inline Legality needs(bool holds, const char* reason, Rule remedy = {}) {
+  return holds ? Legality() : Objection{reason, std::move(remedy)};
 }
 
 /// Whether the node's inputs from `first` on are all weights, or left out.

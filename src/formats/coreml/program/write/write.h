@@ -15,7 +15,7 @@ class ProgramTarget : public Target {
  public:
   explicit ProgramTarget(const Version& version) : version_(version) {}
   std::string name() const override { return std::string(version_.ios); }
-  Verdict check(const Node& node) const override;
+  Legality check(const Node& node) const override;
 
  private:
   const Version& version_;

@@ -1,0 +1,79 @@
+#include "decoders/chunking.h"
+
+#include "ir/ports.h"
+#include "ops/shape.h"
+#include "runtime/evaluate.h"
+
+namespace pippin {
+namespace {
+
+Tensor part_along(const Tensor& whole, int64_t axis, int64_t first, int64_t last) {
+  return evaluate(Slice{{axis}, {1}},
+                  {whole, Tensor::vector(Ints{first}), Tensor::vector(Ints{last})})
+      .front();
+}
+
+const Tensor* array_for(const Port& port, const Arrays& arrays) {
+  const Tensor* given = find_array(arrays, port.name);
+  return given != nullptr ? given : find_array(arrays, port.name_in_source());
+}
+
+}  // namespace
+
+std::optional<Chunking> Chunking::of(const std::vector<Port>& inputs, const Manifest& manifest) {
+  if (!manifest.decoding || !manifest.decoding->chunk_axis) return {};
+  const Chunking found{*manifest.decoding->chunk_axis, manifest.decoding->capacity};
+  const bool holds = index_of(inputs, kPastLength) < inputs.size() && found.capacity > 0 &&
+                     inputs.front().type.is_static() && 0 <= found.axis &&
+                     found.axis < inputs.front().type.rank();
+  return holds ? std::optional(found) : std::nullopt;
+}
+
+int64_t Chunking::start_of(const Arrays& text) {
+  const Tensor* past = find_array(text, std::string(kPastLength));
+  require(
+      past == nullptr || (past->size() == 1 && past->item() >= 0 && past->item() < Dim::kUnbounded),
+      "'{}' is one number, from 0 on", kPastLength);
+  return past != nullptr ? static_cast<int64_t>(past->item()) : 0;
+}
+
+int64_t Chunking::length_of(const Arrays& text, const std::vector<Port>& inputs) const {
+  const Port& first = inputs.front();
+  const Tensor* given = array_for(first, text);
+  require(given != nullptr && given->rank() == first.type.rank() && given->dim(axis) > 0,
+          "expects the input '{}' as {}, with any number of positions on axis {}", first.name,
+          first.type, axis);
+  require(start_of(text) + given->dim(axis) <= capacity,
+          "{} positions after {} do not fit in a state of {}", given->dim(axis), start_of(text),
+          capacity);
+  return given->dim(axis);
+}
+
+Arrays Chunking::step(const Arrays& text, const std::vector<Port>& inputs, int64_t first,
+                      int64_t count, int64_t length) const {
+  const int64_t total = length_of(text, inputs);
+  Arrays arrays = text;
+  for (const Port& port : inputs) {
+    const Tensor* given = array_for(port, text);
+    const bool has_positions = given != nullptr && port.name != kPastLength &&
+                               given->rank() > axis && given->dim(axis) == total &&
+                               port.type.rank() > axis &&
+                               port.type.shape()[axis] == chunk_of(inputs);
+    if (!has_positions) continue;
+    const Shape padding = chain(sublist(given->shape(), 0, axis), {length - count},
+                                sublist(given->shape(), axis + 1));
+    const Tensors parts{part_along(*given, axis, first, first + count),
+                        Tensor::zeros(given->dtype(), padding)};
+    const auto is_given = [&](const Array& array) { return &array.tensor == given; };
+    arrays[std::ranges::find_if(text, is_given) - text.begin()].tensor =
+        evaluate(Concat{axis}, parts).front();
+  }
+  std::erase_if(arrays, [](const Array& array) { return array.name == kPastLength; });
+  return chain(arrays, {{std::string(kPastLength), Tensor::vector(Ints{start_of(text) + first})}});
+}
+
+Tensor Chunking::trimmed(const Tensor& output, int64_t count) const {
+  return part_along(output, axis, 0, count);
+}
+
+}  // namespace pippin

@@ -1,1 +1,0 @@
-pippin_room(USES data passes)

@@ -1,0 +1,43 @@
+#include "sources/look_alikes.h"
+
+#include <filesystem>
+
+namespace pippin {
+
+std::string_view look_alike_of(std::string_view content) {
+  if (content.empty()) return "the file is empty";
+  if (content.substr(0, 8).find("ORTM") == 4)
+    return "it is in onnxruntime's own .ort format; use the .onnx file from which it was made";
+  if (content.starts_with("ML\xEFR"))
+    return "it is MLIR bytecode; for Core AI, name the .aimodel folder";
+  if (content.starts_with("version https://git-lfs"))
+    return "it is a Git LFS pointer, not the model; run `git lfs pull`";
+  const size_t first = content.find_first_not_of(" \t\r\n\xEF\xBB\xBF");
+  const std::string_view text = first == std::string_view::npos ? "" : content.substr(first);
+  if (text.starts_with("<!") || text.starts_with("<html") || text.starts_with("<?xml"))
+    return "it is a web page, not a model; download the raw file";
+  const bool zipped = content.starts_with("PK\3\4");
+  const bool holds_pickle = content.substr(0, 1 << 12).find(".pkl") != std::string_view::npos;
+  if ((zipped && holds_pickle) || content.starts_with("\x80\x02"))
+    return "it is a PyTorch checkpoint; export it with torch.onnx.export first";
+  if (zipped) return "it is a zip archive; unpack it first";
+  if (content.starts_with("\x1F\x8B")) return "it is gzip-compressed; unpack it first";
+  if (content.starts_with("\x89HDF"))
+    return "it is a Keras HDF5 file; export it to TFLite or ONNX first";
+  const bool is_safetensors =
+      content.size() > 10 && content.substr(7, 3) == std::string_view("\0{\"", 3);
+  if (content.starts_with("GGUF") || is_safetensors)
+    return "it holds weights without a graph (GGUF or safetensors); export the model to ONNX first";
+  return {};
+}
+
+std::string_view look_alike_of_folder(const std::string& path) {
+  if (std::filesystem::exists(path + "/coremldata.bin"))
+    return "it is a compiled Core ML model; use the .mlpackage or .mlmodel from which it was made";
+  if (std::filesystem::exists(path + "/saved_model.pb"))
+    return "it is a TensorFlow SavedModel; export it to TFLite or ONNX first";
+  return "it is a folder, but has no ONNX files, and neither a package's Manifest.json, Core AI's "
+         "main.mlirb nor Caffe2's predict_net.pb";
+}
+
+}  // namespace pippin
