@@ -53,11 +53,6 @@ pippin_need_headers(utfcpp utf8.h libutfcpp-dev utf8cpp)
 # Not by its package: nanobind would take that target in place of its own, newer copy.
 pippin_need_headers(robin_map tsl/robin_map.h robin-map-dev robin-map)
 
-pippin_need_headers(csv csv.h libcsv-dev libcsv)
-find_library(CSV_LIBRARY NAMES csv libcsv)
-pippin_need(CSV_LIBRARY libcsv-dev libcsv)
-target_link_libraries(csv INTERFACE ${CSV_LIBRARY})
-
 find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h)
 pippin_need(FLATBUFFERS_INCLUDE_DIR libflatbuffers-dev flatbuffers)
 find_program(FLATC flatc PATH_SUFFIXES flatbuffers)

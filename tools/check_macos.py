@@ -21,7 +21,7 @@ NEWEST_HEADERS = (
     "CLI absl flatbuffers fmt gmock gtest hwy nlohmann oneapi openssl re2 tbb utf8 utf8.h yaml-cpp "
     "zip.h zipconf.h"
 )
-SYSTEM_HEADERS = "csv.h protozero tsl"
+SYSTEM_HEADERS = "protozero tsl"
 # What the CMake files define. Only the syntax is checked, so any text will do.
 TEXTS = ("PIPPIN_VERSION", "PIPPIN_DEMO_MODEL", "PIPPIN_FUZZ_FINDINGS")
 

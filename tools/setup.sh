@@ -8,7 +8,7 @@ if [ "${1:-}" = --print ]; then
   shift
 fi
 
-libraries="libcli11-dev libcsv-dev libflatbuffers-dev libfmt-dev libgmock-dev libgtest-dev libhwy-dev
+libraries="libcli11-dev libflatbuffers-dev libfmt-dev libgmock-dev libgtest-dev libhwy-dev
   libmimalloc-dev libprotozero-dev libre2-dev libssl-dev libtbb-dev libutfcpp-dev libyaml-cpp-dev
   libzip-dev nlohmann-json3-dev robin-map-dev"
 homebrew=
@@ -20,7 +20,7 @@ case "${1:-}" in
   *)
     debian="$libraries ccache cmake flatbuffers-compiler g++ graphviz libvips42 ninja-build pkg-config
       python3-dev python3-venv time"
-    homebrew="ccache cli11 cmake flatbuffers fmt googletest graphviz highway libcsv libzip ninja
+    homebrew="ccache cli11 cmake flatbuffers fmt googletest graphviz highway libzip ninja
       nlohmann-json openssl pkgconf protozero re2 robin-map tbb utf8cpp vips yaml-cpp"
     ;;
 esac

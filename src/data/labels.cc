@@ -4,6 +4,7 @@
 #include <charconv>
 #include <optional>
 
+#include "base/limits.h"
 #include "base/mapped_file.h"
 #include "data/file_names.h"
 #include "data/labels/forms.h"
@@ -21,24 +22,35 @@ std::optional<Ints> as_integers(const std::vector<std::string>& words) {
   return numbers;
 }
 
+labels::Reading read_any_form(std::string_view raw, std::string_view extension) {
+  std::string text = decode_text(raw);
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  std::optional<labels::Reading> reading = labels::read_document(text, extension);
+  if (!reading) reading = labels::read_table(text, extension);
+  if (!reading) reading = labels::read_lines(text);
+  require(!reading->names.empty(), "it holds no labels");
+  kLabelLimit.enforce(std::ssize(reading->names));
+  return *reading;
+}
+
+Tensor as_tensor(const labels::Names& names) {
+  const std::optional<Ints> numbers = as_integers(names);
+  return numbers ? Tensor::vector(*numbers) : Tensor::from_strings({std::ssize(names)}, names);
+}
+
 }  // namespace
 
 Tensor parse_labels(std::string_view raw, std::string_view extension) {
-  std::string text = decode_text(raw);
-  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
-  std::optional<labels::Names> names = labels::read_document(text, extension);
-  if (!names) names = labels::read_table(text, extension);
-  if (!names) names = labels::read_lines(text);
-  require(!names->empty(), "it holds no labels");
-  const auto unnamed = std::ranges::find(*names, "");
-  require(unnamed == names->end(), "class {} has no label", unnamed - names->begin());
-  const std::optional<Ints> numbers = as_integers(*names);
-  return numbers ? Tensor::vector(*numbers) : Tensor::from_strings({std::ssize(*names)}, *names);
+  return as_tensor(read_any_form(raw, extension).names);
 }
 
-Tensor load_labels(const std::string& path) {
+Tensor load_labels(const std::string& path, Notices& notices) {
   const FileRef file = MappedFile::open(path);
-  return in_context(path, [&] { return parse_labels(as_text(file->bytes()), extension_of(path)); });
+  const auto read = [&] { return read_any_form(as_text(file->bytes()), extension_of(path)); };
+  const auto [names, form] = in_context(path, read);
+  notices.add("labels_read", "{} was read as {}: {} labels, from '{}' to '{}'", path, form,
+              names.size(), names.front(), names.back());
+  return as_tensor(names);
 }
 
 }  // namespace pippin

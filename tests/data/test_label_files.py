@@ -39,6 +39,9 @@ FORMS = {
     "reversed.csv": lines('"{1}",{0}'),
     "header.csv": "index,mid,display_name\n" + lines('{0},/m/0{0},"{1}"'),
     "sheet.csv": "sep=;\nMy classes;;\n;;\nClass Name;ID;\n" + lines("{1};{0};"),
+    "pandas.csv": ",0\n" + lines('{0},"{1}"'),
+    "counts.csv": "label,count\n"
+    + "".join(f'"{n}",{i + 1}\n' for n, i in zip(NAMES, ORDER, strict=True)),
     "column.csv": "label\n" + lines('"{1}"', range(4)),
     "list.json": json.dumps(NAMES),
     "map.json": json.dumps({i: NAMES[i] for i in ORDER}),
@@ -70,6 +73,9 @@ def test_a_form(name, tmp_path):
         ["[PAD]", "[UNK]", "a", "[SEP]"],
         ["tench, Tinca tinca", "goldfish, Carassius auratus", "hen", "ray, skate"],
         ["label", "name", "date", "total"],
+        ["0 people", "1 person", "2 people", "3 or more"],
+        ["a", " ", "b", "c"],
+        ["a", "b", "c", " "],
         ["{", ",", '"', "}"],
     ],
 )
@@ -86,6 +92,8 @@ def test_labels_that_only_look_like_a_form(names, tmp_path):
         ("l.csv", "0,a\n1,b\nNA,c\n3,d", "'NA, c' is not"),
         ("l.csv", "0,a,e\n1,b,f\n2,c,g\n3,d,h", "3 columns; add a header"),
         ("l.csv", "id,rank,name\n0,1,a\n1,0,b\n2,2,c\n3,3,d", "number the labels differently"),
+        ("l.csv", "name,code\na,1\nb,0\nc,2\nd,3", "'code' may or may not"),
+        ("l.json", '{"0": 0, "1": 2, "2": 3, "3": 1}', "either could be the labels"),
         ("l.json", '{"hidden": "relu"}', "none of the keys id2label"),
         ("l.json", '["a", null, "c", "d"]', "entry 1 has no label"),
         ("l.json", '["a", "b",\n "c"', "line 2 is not JSON"),

@@ -1,3 +1,3 @@
-pippin_folder(USES base LIBRARIES csv nlohmann_json::nlohmann_json PkgConfig::re2 PkgConfig::yaml)
+pippin_folder(USES base LIBRARIES nlohmann_json::nlohmann_json PkgConfig::re2 PkgConfig::yaml)
 # RE2 brings compile options that the precompiled headers were not made with.
 set_target_properties(pippin_data_labels PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)

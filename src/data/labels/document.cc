@@ -12,13 +12,22 @@ namespace {
 using Json = nlohmann::json;
 
 /// Where configurations keep their labels: Hugging Face's, YOLO's, timm's, COCO's and others.
-constexpr std::array kLabelKeys{"id2label",   "names",  "label_names", "class_names",
-                                "categories", "labels", "classes",     "label2id"};
+constexpr std::array kLabelKeys{"id2label",   "names",       "label_names", "class_names",
+                                "categories", "labels",      "classes",     "idx_to_class",
+                                "label2id",   "class_to_idx"};
+
+/// An integer without quotes is a number. Any other scalar keeps its spelling.
+Json scalar_of(const YAML::Node& node) {
+  const std::optional<int64_t> number = as_number(node.Scalar());
+  const bool is_plain = node.Tag() == "?";
+  return is_plain && number && std::to_string(*number) == node.Scalar() ? Json(*number)
+                                                                        : Json(node.Scalar());
+}
 
 /// Aliases can make a YAML document endless, so only as much is copied as labels can take up.
 Json to_json(const YAML::Node& node, int64_t& budget, int depth = 0) {
   require(--budget >= 0, "its aliases repeat too much");
-  if (node.IsScalar()) return node.Scalar();
+  if (node.IsScalar()) return scalar_of(node);
   if (depth > 2 || node.IsNull()) return {};
   Json copy = node.IsMap() ? Json::object() : Json::array();
   for (const auto& item : node) {
@@ -93,7 +102,8 @@ std::string name_of(const Json& value, const std::string& index) {
   // As in Keras's index of ImageNet.
   if (value.is_array() && value.size() == 2 && is_synset(text_of(value[0])))
     name = text_of(value[1]);
-  require(!name.empty(), "entry {} has no label", index);
+  // The blank of a CTC alphabet is an empty string.
+  require(value.is_string() || !name.empty(), "entry {} has no label", index);
   return name;
 }
 
@@ -107,37 +117,50 @@ Names from_list(const Json& list) {
   return in_order(entries);
 }
 
-Names from_map(const Json& map) {
-  Entries by_key;
-  Entries by_value;
+/// `title` is the key under which a configuration holds the map, if it does.
+Reading from_map(const Json& map, std::string_view title) {
+  Names keys;
+  Names values;
   for (const auto& item : map.items()) {
-    if (const auto number = as_number(item.key()))
-      by_key.push_back({*number, name_of(item.value(), item.key())});
-    if (const auto number = as_number(text_of(item.value())))
-      by_value.push_back({*number, item.key()});
+    keys.push_back(item.key());
+    values.push_back(text_of(item.value()));
   }
-  if (by_key.size() == map.size()) return in_order(by_key);
-  require(by_value.size() == map.size(),
+  const bool says_labels_first = title == "label2id" || title == "class_to_idx";
+  const bool says_numbers_first =
+      title == "id2label" || title == "idx_to_class" || title == "names";
+  const bool has_numbers_alone = are_numbers(keys) && are_numbers(values);
+  if (has_numbers_alone && !says_labels_first && !says_numbers_first) {
+    const bool values_are_text = std::ranges::all_of(map, &Json::is_string);
+    return {by_either_column(keys, values, values_are_text), "a map of numbers"};
+  }
+  if (are_numbers(keys) && !(has_numbers_alone && says_labels_first)) {
+    Names names;
+    for (const std::string& key : keys) names.push_back(name_of(map[key], key));
+    return {in_order(entries_of(keys, names)), "a map from numbers to labels"};
+  }
+  require(are_numbers(values),
           "it does not map numbers to labels or labels to numbers, and has none of the keys {}",
           join(kLabelKeys));
-  return in_order(by_value);
+  return {in_order(entries_of(values, keys)), "a map from labels to numbers"};
 }
 
-const Json& labels_within(const Json& document) {
-  for (const char* key : kLabelKeys) {
-    if (document.contains(key) && document[key].is_structured()) return document[key];
-  }
-  return document;  // NOLINT(bugprone-return-const-ref-from-parameter): the caller keeps it.
+Reading from_list_or_map(const Json& labels, std::string_view title) {
+  require(labels.is_structured(), "it holds no list or map of labels");
+  return labels.is_array() ? Reading{from_list(labels), "a list"} : from_map(labels, title);
 }
 
 }  // namespace
 
-std::optional<Names> read_document(const std::string& text, std::string_view extension) {
+std::optional<Reading> read_document(const std::string& text, std::string_view extension) {
   const std::optional<Json> document = parse(text, extension);
   if (!document) return std::nullopt;
-  const Json& labels = labels_within(*document);
-  require(labels.is_structured(), "it holds no list or map of labels");
-  return labels.is_array() ? from_list(labels) : from_map(labels);
+  for (const char* key : kLabelKeys) {
+    if (!document->contains(key) || !document->at(key).is_structured()) continue;
+    Reading reading = from_list_or_map(document->at(key), key);
+    reading.form += fmt::format(" under '{}'", key);
+    return reading;
+  }
+  return from_list_or_map(*document, "");
 }
 
 }  // namespace pippin::labels

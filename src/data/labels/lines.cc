@@ -9,15 +9,23 @@
 namespace pippin::labels {
 namespace {
 
-/// Without the blanks around each, and without blank lines at the end.
+/// Whether the last line is the space that ends an alphabet, and not a stray blank.
+bool ends_alphabet(const Names& lines) {
+  static const RE2 letter(".");
+  const bool follows_letter = lines.size() > 1 && RE2::FullMatch(lines.end()[-2], letter);
+  return lines.back() == " " && follows_letter && lines.end()[-2] != " ";
+}
+
+/// Without the blanks around each, and without blank lines at the end. One space alone is a label.
 Names lines_of(std::string_view text) {
   Names lines;
   while (!text.empty()) {
     const size_t end = std::min(text.find_first_of("\r\n"), text.size());
-    lines.push_back(trimmed(text.substr(0, end)));
+    const std::string_view line = text.substr(0, end);
+    lines.push_back(line == " " ? " " : trimmed(line));
     text.remove_prefix(std::min(end + (text.substr(end).starts_with("\r\n") ? 2 : 1), text.size()));
   }
-  while (!lines.empty() && lines.back().empty()) lines.pop_back();
+  while (!lines.empty() && trimmed(lines.back()).empty() && !ends_alphabet(lines)) lines.pop_back();
   return lines;
 }
 
@@ -34,6 +42,46 @@ bool names_stand_alone(const Entries& entries) {
   std::set<std::string> distinct;
   for (const Entry& entry : entries) distinct.insert(entry.name);
   return 2 * distinct.size() > entries.size();
+}
+
+bool is_plural_of(const std::string& plural, const std::string& singular) {
+  static const std::set<std::pair<std::string, std::string>> irregular{
+      {"people", "person"}, {"children", "child"}, {"men", "man"},   {"women", "woman"},
+      {"feet", "foot"},     {"teeth", "tooth"},    {"mice", "mouse"}};
+  const bool ends_in_ies =
+      singular.ends_with('y') && plural == singular.substr(0, singular.size() - 1) + "ies";
+  return plural == singular + "s" || plural == singular + "es" || ends_in_ies ||
+         irregular.contains({plural, singular});
+}
+
+/// In "0 people" and "1 person", the numbers count what the labels name.
+bool are_quantities(const Names& lines) {
+  static const RE2 quantity(R"((\d+) (\pL.*))");
+  Names numbers;
+  std::string singular;
+  Names others;
+  for (const std::string& line : lines) {
+    std::string noun;
+    if (!RE2::FullMatch(line, quantity, &numbers.emplace_back(), &noun)) return false;
+    (numbers.back() == "1" ? singular : others.emplace_back()) = noun;
+  }
+  // The last may be open, as "2 or more" is.
+  if (others.size() > 1) others.pop_back();
+  return are_consecutive(numbers) && std::ranges::all_of(others, [&](const std::string& noun) {
+           return is_plural_of(noun, singular);
+         });
+}
+
+/// `entries` are in the order of their lines.
+Names ordered_lines(const Entries& entries) {
+  Names numbers;
+  Names names;
+  for (const Entry& entry : entries) {
+    numbers.push_back(std::to_string(entry.number));
+    names.push_back(entry.name);
+  }
+  return are_numbers(names) ? by_either_column(numbers, names, are_consecutive(numbers))
+                            : in_order(entries);
 }
 
 int64_t lowest_number(const Entries& entries) {
@@ -54,12 +102,12 @@ std::optional<Names> with_leading_numbers(const Names& lines) {
   }
   // "20 km/h" and "30 km/h" are not numbered either.
   if (entries.size() < 2 || 2 * entries.size() < lines.size() || lowest_number(entries) > 1 ||
-      !names_stand_alone(entries)) {
+      !names_stand_alone(entries) || are_quantities(lines)) {
     return std::nullopt;
   }
   require(!stray, "most labels are numbered, but '{}' is not; number all of them or none",
           stray.value_or(""));
-  return in_order(entries);
+  return ordered_lines(entries);
 }
 
 /// Such as "tench 0".
@@ -91,19 +139,20 @@ std::optional<Names> with_synsets(const Names& lines) {
 
 }  // namespace
 
-Names read_lines(std::string_view text) {
-  Names lines = lines_of(text);
+Reading read_lines(std::string_view text) {
+  const Names lines = lines_of(text);
   Names filled = lines;
-  std::erase(filled, "");
+  std::erase_if(filled, [](const std::string& line) { return trimmed(line).empty(); });
   if (filled.size() > 1) {
-    for (const auto read : {with_synsets, with_leading_numbers, with_trailing_numbers}) {
-      if (auto names = read(filled)) return *names;
-    }
+    if (auto names = with_synsets(filled)) return {*names, "lines that start with a synset"};
+    if (auto names = with_leading_numbers(filled))
+      return {*names, "lines that start with a number"};
+    if (auto names = with_trailing_numbers(filled)) return {*names, "lines that end with a number"};
   }
   const auto blank = std::ranges::find(lines, "");
   require(blank == lines.end(), "line {} is blank; each line is the label of one class",
           blank - lines.begin() + 1);
-  return lines;
+  return {lines, "a label on each line"};
 }
 
 }  // namespace pippin::labels
