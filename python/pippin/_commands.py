@@ -57,7 +57,7 @@ def convert(
     rename: Mapping[str, str] | None = None,
     state: int | None = None,
     images: Mapping[str, Image] | None = None,
-    labels: PathLike | Sequence[str] | Sequence[int] | None = None,
+    labels: PathLike | Sequence[str] | Sequence[int] | Mapping[Any, Any] | None = None,
     predicted_name: str | None = None,
     detector: str | None = None,
     regressor: bool = False,

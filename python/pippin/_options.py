@@ -1,7 +1,6 @@
 """Python keywords and values, as the library's options."""
 
 import os
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, Protocol
@@ -10,6 +9,7 @@ import numpy as np
 
 from pippin import _core
 from pippin._arrays import to_array, to_arrays
+from pippin._labels import label_array
 from pippin.steps import Pipeline
 
 
@@ -105,14 +105,8 @@ def _set_images(request: _core.Request, images: Mapping[str, Image]) -> None:
 
 
 def _set_labels(request: _core.Request, labels: Any) -> None:
-    """As in a file, labels that are all written as integers are integers."""
-    if not isinstance(labels, str | os.PathLike):
-        names = [str(label) for label in labels]
-        if not names or any(name.splitlines() != [name] for name in names):
-            raise _core.BadInputError("labels must be there, and each must be one line")
-        are_integers = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names)
-        labels = np.array(names, np.int64 if are_integers else str)
-    _set(request, "labels", labels)
+    is_path = isinstance(labels, str | os.PathLike)
+    _set(request, "labels", labels if is_path else label_array(labels))
 
 
 def _set_pipeline(request: _core.Request, pipeline: Pipeline | PathLike) -> None:

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "api/options.h"
+#include "base/limits.h"
 #include "base/lists.h"
 #include "base/words.h"
 #include "data/labels.h"
@@ -78,6 +79,7 @@ Rows selection_options() {
        [](Request& r, const Given&) { r.edits.all_signatures = true; }, kFunctions},
       {"function", "NAME=FILE", kAll, "A further source, as a function of the same output",
        [](Request& r, const Given& g) {
+         kFunctionLimit.enforce(std::ssize(r.edits.parts) + 2);
          r.edits.parts.emplace_back(g.key, ModelFile(file_of(r, g)));
        },
        kFunctions},
@@ -109,10 +111,17 @@ void set_activations(Request& request, const Given& given) {
   request.target.numerics.weights.quantises_activations = given.one_of<bool>({{"int8", true}});
 }
 
+void set_state(Request& request, const Given& given) {
+  kCapacityLimit.enforce(given.count());
+  request.edits.state = given.count();
+}
+
 /// The longest is the default function.
 void set_chunks(Request& request, const Given& given) {
   const Ints lengths = given.counts();
   const std::set<int64_t> distinct(lengths.begin(), lengths.end());
+  kChunkLimit.enforce(std::ssize(distinct));
+  kCapacityLimit.enforce(*distinct.rbegin());
   request.edits.chunks = {distinct.rbegin(), distinct.rend()};
 }
 
@@ -135,7 +144,7 @@ Rows output_options() {
       {"activations", "int8", kShaping, "Quantise the activations too. It needs samples",
        set_activations, kCalibration},
       {"state", "POSITIONS", kShaping, "Keep a key-value cache as state of this capacity",
-       [](Request& r, const Given& g) { r.edits.state = g.count(); }, kState},
+       set_state, kState},
       {"chunk", "LENGTHS", kShaping,
        "With state, a function with fixed shapes for each of these numbers of positions: 1,64",
        set_chunks, kState},
@@ -212,9 +221,11 @@ Rows image_options() {
 }
 
 void set_labels(Request& request, const Given& given) {
-  const Tensor labels = given.is_text() ? load_labels(file_of(request, given)) : given.tensor();
+  const Tensor labels =
+      given.is_text() ? load_labels(file_of(request, given), request.notices) : given.tensor();
   require(labels.rank() == 1 && labels.size() > 0 && !is_float(labels.dtype()),
           "expected a list of names or integers");
+  kLabelLimit.enforce(labels.size());
   request.edits.app.labels = labels.dtype() == DType::kString ? labels : labels.cast(DType::kInt64);
 }
 
@@ -304,11 +315,13 @@ Rows metadata_options() {
 void set_samples(Request& request, const Given& given) {
   std::vector<Arrays>& samples = request.target.numerics.probes.samples;
   if (const auto* arrays = std::get_if<std::vector<Arrays>>(&given.value)) {
+    kSampleLimit.enforce(std::ssize(*arrays));
     samples = *arrays;
     return;
   }
   const auto named_once_the_model_is_read = [] { return std::string(); };
   samples = load_samples(file_of(request, given), named_once_the_model_is_read, request.notices);
+  request.files_read = chain(request.files_read, sample_files(given.text()));
 }
 
 void set_common_input(Request& request, const Given& given) {

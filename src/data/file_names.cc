@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
+
 namespace pippin {
 namespace {
 
@@ -22,6 +24,12 @@ std::string with_wide_numbers(std::string_view name) {
 
 bool in_natural_order(const std::string& first, const std::string& second) {
   return std::pair(with_wide_numbers(first), first) < std::pair(with_wide_numbers(second), second);
+}
+
+std::string first_few(const std::vector<std::string>& names) {
+  constexpr int64_t kShown = 10;
+  if (std::ssize(names) <= kShown) return join(names);
+  return fmt::format("{} and {} more", join(sublist(names, 0, kShown)), names.size() - kShown);
 }
 
 }  // namespace pippin

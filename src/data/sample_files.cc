@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/limits.h"
 #include "base/lists.h"
 #include "data/file_names.h"
 #include "data/pictures.h"
@@ -23,33 +24,39 @@ std::vector<std::string> names_in(const std::string& folder) {
   return names;
 }
 
-std::string first_few(const std::vector<std::string>& names) {
-  constexpr int64_t kShown = 10;
-  if (std::ssize(names) <= kShown) return join(names);
-  return fmt::format("{} and {} more", join(sublist(names, 0, kShown)), names.size() - kShown);
+bool is_sample(const std::string& name) {
+  const std::string extension = extension_of(name);
+  return !name.starts_with('.') && (extension == ".npz" || contains(kPictureExtensions, extension));
 }
 
 }  // namespace
+
+std::vector<std::string> sample_files(const std::string& path) {
+  if (!std::filesystem::is_directory(path)) return {path};
+  std::vector<std::string> files;
+  for (const std::string& name : names_in(path)) {
+    if (is_sample(name)) files.push_back(std::filesystem::path(path) / name);
+  }
+  kSampleLimit.enforce(std::ssize(files));
+  return files;
+}
 
 std::vector<Arrays> load_samples(const std::string& path,
                                  const std::function<std::string()>& picture_input,
                                  Notices& notices) {
   if (!std::filesystem::is_directory(path)) return {load_npz(path)};
   std::vector<Arrays> samples;
-  std::vector<std::string> skipped;
   std::optional<std::string> input;
-  for (const std::string& name : names_in(path)) {
-    const std::string file = std::filesystem::path(path) / name;
-    const std::string extension = name.starts_with('.') ? "" : extension_of(name);
-    if (extension == ".npz") {
+  for (const std::string& file : sample_files(path)) {
+    if (extension_of(file) == ".npz") {
       samples.push_back(load_npz(file));
-    } else if (contains(kPictureExtensions, extension)) {
+    } else {
       if (!input) input = picture_input();
       samples.push_back({{*input, load_picture(file), /*is_picture=*/true}});
-    } else {
-      skipped.push_back(name);
     }
   }
+  std::vector<std::string> skipped = names_in(path);
+  std::erase_if(skipped, is_sample);
   require(!samples.empty(), "{} holds no .npz files or pictures{}{}", path,
           skipped.empty() ? "" : ", only ", first_few(skipped));
   if (!skipped.empty()) {

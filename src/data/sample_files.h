@@ -13,4 +13,7 @@ std::vector<Arrays> load_samples(const std::string& path,
                                  const std::function<std::string()>& picture_input,
                                  Notices& notices);
 
+/// The path of each sample that `load_samples` gives, in its order.
+std::vector<std::string> sample_files(const std::string& path);
+
 }  // namespace pippin

@@ -4,6 +4,7 @@
 
 #include "base/lists.h"
 #include "base/option.h"
+#include "data/distinct_labels.h"
 #include "edits/image_form.h"
 #include "edits/preview.h"
 #include "ir/rewriter.h"
@@ -138,24 +139,9 @@ Dim class_count(const Port& port) {
   return sizes.empty() ? 1 : sizes.back();
 }
 
-void tell_of_repeats(const Tensor& labels, Notices& notices) {
-  std::vector<std::string> names;
-  if (labels.dtype() == DType::kString) {
-    names = labels.to_strings();
-  } else {
-    for (const int64_t number : labels.to_ints()) names.push_back(std::to_string(number));
-  }
-  std::ranges::sort(names);
-  if (const auto repeated = std::ranges::adjacent_find(names); repeated != names.end())
-    notices.add(
-        "repeated_label",
-        "several classes share a label, such as '{}', and an app gets one score for each label",
-        *repeated);
-}
-
 void choose_labels(Model& model, const AppOptions& options, AppInterface& app) {
   require(!model.signature.labels, "{}: the model has labels already", Option{"labels"});
-  app.labels = options.labels;
+  app.labels = distinct_labels(options.labels, model.notices);
   std::vector<std::string> fitting;
   std::vector<std::string> counts;
   for (const Port& port : model.signature.outputs) {
@@ -169,7 +155,6 @@ void choose_labels(Model& model, const AppOptions& options, AppInterface& app) {
   app.predicted = kPredictedName;
   require(!find_port(model.signature.outputs, app.predicted),
           "the model has an output '{}' already", app.predicted);
-  tell_of_repeats(app.labels, model.notices);
 }
 
 AppInterface recorded_interface(const Model& converted) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/limits.h"
 #include "base/option.h"
 #include "decoders/caches.h"
 #include "decoders/decoder.h"
@@ -110,6 +111,8 @@ class Loader {
   void add_entries(const std::vector<std::string>& entries, const Selection& whole) {
     require(whole.outputs.empty(), "{} needs one function; choose it with {}", Option{"output"},
             Option{"signature"});
+    kFunctionLimit.enforce(std::ssize(entries));
+    for (const std::string& entry : entries) names_.take(entry);
     std::set<std::string> known;
     for (const std::string& entry : entries) {
       std::set<std::string> names;
@@ -174,10 +177,21 @@ class Loader {
         "the model computes with its sizes, so each listed size gets a function of its own");
   }
 
+  /// An entry's own name goes to no other function, so that it never picks the wrong one.
+  std::string function_name(const std::string& wish, Notices& notices) {
+    if (wish == prefix_ && identifier(wish) == wish) return wish;
+    const std::string name = names_.fresh(identifier(wish));
+    if (name != identifier(wish))
+      notices.add("function_renamed", "'{}' is taken, so '{}' becomes the function '{}'",
+                  identifier(wish), wish, name);
+    return name;
+  }
+
   void add(Model model, const Selection& selection, const std::string& variant) {
+    kFunctionLimit.enforce(std::ssize(module_.functions) + 1);
     std::vector<std::string> words{prefix_, variant};
     std::erase(words, "");
-    model.function = words.empty() ? "" : names_.fresh(identifier(join(words, "_")));
+    model.function = words.empty() ? "" : function_name(join(words, "_"), model.notices);
     sources_[model.function] = selection.entry;
     for (const Port& port : model.signature.inputs) {
       if (!port.is_state() || !port.type.is_static()) continue;
