@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pippin import _core
+from pippin._pictures import is_picture, rgb_pixels
 
 
 def dtype_name(dtype: np.dtype[Any]) -> str:
@@ -19,18 +20,12 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     return np.dtype(bool if name == "bool" else f"{name[0]}{int(name[1:]) // 8}")
 
 
-def _is_picture(value: object) -> bool:
-    return hasattr(value, "getbands")  # Pillow need not be installed.
-
-
 def to_array(name: str, value: Any) -> _core.Array:
     array = _core.Array()
     array.name = name
-    if _is_picture(value):
-        from PIL import ImageOps
-
+    if is_picture(value):
         array.is_picture = True
-        value = np.asarray(ImageOps.exif_transpose(value).convert("RGB")).transpose(2, 0, 1)[None]
+        value = rgb_pixels(name, value)
     data = np.asarray(value)
     array.shape = list(data.shape)
     if data.dtype.kind in "USO":

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/limits.h"
 #include "base/mapped_file.h"
 #include "data/vips.h"
 
@@ -45,30 +46,61 @@ bool is_picture(Bytes encoded) {
                              names);
 }
 
+Ints size_of(const Image& image) {
+  return {vips().image_get_height(image.get()), vips().image_get_width(image.get())};
+}
+
 Image open_upright(Bytes encoded) {
   require(is_picture(encoded),
           "it is not an .npy file, nor a picture that libvips reads: JPEG, PNG, WebP, TIFF, GIF "
           "and, where the system's own libvips is installed, HEIC and BMP");
   const Image stored =
       own(vips().image_new_from_buffer(encoded.data(), encoded.size(), kStrict, nullptr));
+  kPixelLimit.enforce(element_count(size_of(stored)));
+  const int format = vips().image_get_format(stored.get());
+  refuse_unless(format == Vips::kBytes || format == Vips::kShorts,
+                "the picture's samples are floats, or signed or 32-bit integers, and it does not "
+                "tell which value is white; save it with 8 or 16 bits, or give an .npy array");
   return after(vips().autorot, stored);
 }
 
-Ints size_of(const Image& image) {
-  return {vips().image_get_height(image.get()), vips().image_get_width(image.get())};
+int bands_of(const Image& image) { return vips().image_get_bands(image.get()); }
+
+/// The first three bands of an 8-bit image, blended by the fourth with a ground of one level.
+Image blended(const Image& image, double ground) {
+  const Owned<void> background(vips().array_double_new(&ground, 1), vips().area_unref);
+  const Image four = after(vips().extract_band, image, 0, "n", 4);
+  return after(vips().flatten, four, "background", background.get(), "max_alpha", 255.0);
+}
+
+/// Three bands of 8 bits. python/pippin/_pictures.py gives Pillow's images the same pixels.
+Image as_rgb(const Image& image) {
+  if (vips().image_get_interpretation(image.get()) == Vips::kCmyk) {
+    // Red is (1 - C)(1 - K), as in Pillow and OpenCV, with which models are trained.
+    return blended(after(vips().invert, after(vips().msb, image)), /*ground=*/0);
+  }
+  Image colour = after(vips().colourspace, image, Vips::kSrgb);
+  return bands_of(colour) > 3 ? blended(colour, /*ground=*/255) : std::move(colour);
 }
 
 Image open_near(Bytes encoded, const Ints& least) {
-  Image whole = open_upright(encoded);
+  const Image whole = open_upright(encoded);
   const Ints size = size_of(whole);
   const double scale = std::max(static_cast<double>(least[0]) / static_cast<double>(size[0]),
                                 static_cast<double>(least[1]) / static_cast<double>(size[1]));
-  if (scale > 0.5) return whole;
+  if (scale > 0.5) return as_rgb(whole);
   const auto scaled = [&](int axis) { return static_cast<int>(std::ceil(scale * size[axis])); };
+  // A thumbnail spares the decoder work, but has its own ways with transparency, ink and 16 bits.
+  const bool is_plain = vips().image_get_format(whole.get()) == Vips::kBytes &&
+                        (bands_of(whole) == 1 || bands_of(whole) == 3);
+  if (!is_plain) {
+    const auto factor = [&](int axis) { return scaled(axis) / static_cast<double>(size[axis]); };
+    return after(vips().resize, as_rgb(whole), factor(1), "vscale", factor(0));
+  }
   Vips::Image* shrunk = nullptr;
   vips().thumbnail_buffer(encoded.data(), encoded.size(), &shrunk, scaled(1), "height", scaled(0),
                           "option_string", kStrict, nullptr);
-  return own(shrunk);
+  return as_rgb(own(shrunk));
 }
 
 }  // namespace
@@ -76,8 +108,7 @@ Image open_near(Bytes encoded, const Ints& least) {
 Ints picture_size(Bytes encoded) { return size_of(open_upright(encoded)); }
 
 Tensor decode_picture(Bytes encoded, const Ints& least) {
-  const Image colour = after(vips().colourspace, open_near(encoded, least), Vips::kSrgb);
-  const Image rgb = after(vips().extract_band, colour, 0, "n", 3);
+  const Image rgb = open_near(encoded, least);
   size_t length = 0;
   const Owned<void> pixels(vips().image_write_to_memory(rgb.get(), &length), vips().g_free);
   require_done(pixels != nullptr);

@@ -7,8 +7,8 @@ namespace pippin {
 
 /// The height and width, once the picture is upright.
 Ints picture_size(Bytes encoded);
-/// Gives upright RGB. A picture that is far larger than `least`, a height and a width, is shrunk
-/// towards it as it is decoded.
+/// Gives upright RGB, with white behind whatever is transparent. A picture that is far larger than
+/// `least`, a height and a width, is shrunk towards it as it is decoded.
 Tensor decode_picture(Bytes encoded, const Ints& least);
 std::string encode_png(const Tensor& pixels);
 

@@ -1,5 +1,6 @@
 #include "data/pictures.h"
 
+#include "base/limits.h"
 #include "base/lists.h"
 #include "base/option.h"
 #include "base/output.h"
@@ -67,6 +68,10 @@ Tensor fit_picture(const Tensor& picture, const Port& port) {
           "it takes an array, not a picture; convert the model with {}",
           Option{"image", port.name});
   const bool is_encoded = picture.rank() == 1;
+  const bool is_rgb = picture.rank() == 4 && picture.dim(0) == 1 && picture.dim(1) == 3;
+  require(picture.dtype() == DType::kUInt8 && picture.size() > 0 && (is_encoded || is_rgb),
+          "a picture is RGB bytes u8[1,3,H,W], not {}{}", picture.dtype(), picture.shape());
+  if (is_rgb) kPixelLimit.enforce(picture.size() / 3);
   const Ints size =
       nearest_size(is_encoded ? picture_size(picture.bytes()) : sublist(picture.shape(), 2), port);
   const Tensor pixels = is_encoded ? decode_for(picture.bytes(), size) : picture;

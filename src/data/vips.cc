@@ -69,6 +69,15 @@ Vips load() {
   bind(api.extract_band, "vips_extract_band");
   bind(api.thumbnail_buffer, "vips_thumbnail_buffer");
   bind(api.pngsave_buffer, "vips_pngsave_buffer");
+  bind(api.image_get_bands, "vips_image_get_bands");
+  bind(api.image_get_format, "vips_image_get_format");
+  bind(api.image_get_interpretation, "vips_image_get_interpretation");
+  bind(api.flatten, "vips_flatten");
+  bind(api.invert, "vips_invert");
+  bind(api.msb, "vips_msb");
+  bind(api.resize, "vips_resize");
+  bind(api.array_double_new, "vips_array_double_new");
+  bind(api.area_unref, "vips_area_unref");
   bind(api.error_buffer_copy, "vips_error_buffer_copy");
   bind(api.g_object_unref, "g_object_unref");
   bind(api.g_free, "g_free");
