@@ -15,6 +15,7 @@
 
 #include "base/error.h"
 #include "base/file_set.h"
+#include "base/git_lfs.h"
 #include "base/pages.h"
 
 namespace pippin {
@@ -75,6 +76,8 @@ FileRef MappedFile::open(const std::string& path) {
   auto file = std::make_shared<MappedFile>();
   file->path_ = path;
   file->bytes_ = {static_cast<const std::byte*>(data), size};
+  require(!is_lfs_pointer(as_text(file->bytes_)),
+          "{} is a Git LFS pointer, not the file itself; run `git lfs pull`", path);
   if (set != nullptr) set->add(path, file);
   const std::scoped_lock lock(open_files().mutex);
   open_files().files.insert(file.get());

@@ -10,7 +10,12 @@ namespace pippin::onnx {
 
 namespace model_proto {
 constexpr int kIrVersion = 1, kProducerName = 2, kProducerVersion = 3, kModelVersion = 5,
-              kDocString = 6, kGraph = 7, kOpsetImport = 8, kMetadataProps = 14, kFunctions = 25;
+              kDocString = 6, kGraph = 7, kOpsetImport = 8, kMetadataProps = 14, kTrainingInfo = 20,
+              kFunctions = 25;
+}
+
+namespace training_info_proto {
+constexpr int kInitialization = 1, kAlgorithm = 2;
 }
 
 namespace operator_set_id_proto {
@@ -34,7 +39,8 @@ constexpr int kInput = 1, kOutput = 2, kName = 3, kOpType = 4, kAttribute = 5, k
 
 namespace attribute_proto {
 constexpr int kName = 1, kF = 2, kI = 3, kS = 4, kT = 5, kG = 6, kFloats = 7, kInts = 8,
-              kStrings = 9, kTp = 14, kType = 20, kRefAttrName = 21, kSparseTensor = 22;
+              kStrings = 9, kTensors = 10, kGraphs = 11, kTp = 14, kType = 20, kRefAttrName = 21,
+              kSparseTensor = 22, kSparseTensors = 23;
 }
 
 namespace value_info_proto {

@@ -25,8 +25,7 @@ Obstacles legalise_new_nodes(Graph& graph, int64_t opset) {
 
 class OnnxBackend : public Backend {
  public:
-  explicit OnnxBackend(const TargetOptions& options)
-      : options_(options.onnx), folder_(folder_of(options.path)) {
+  explicit OnnxBackend(const TargetOptions& options) : options_(options.onnx) {
     require(is_written(options_.opset.value_or(onnx::kNewestWrittenOpset)),
             "{} is from {} to {}, not {}", Option{"opset"}, onnx::kOldestWrittenOpset,
             onnx::kNewestWrittenOpset, opset());
@@ -73,7 +72,7 @@ class OnnxBackend : public Backend {
   }
 
   void write(const Module& module, const std::string& path) const override {
-    if (splicer_) return splicer_->write(module.main(), path, folder_);
+    if (splicer_) return splicer_->write(module.main(), path);
     onnx::write(module.main(), opset(), path);
   }
 
@@ -84,7 +83,6 @@ class OnnxBackend : public Backend {
   int64_t opset() const { return options_.opset.value_or(0); }
 
   OnnxOptions options_;
-  std::string folder_;
   std::optional<onnx::Splicer> splicer_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "base/model_parts.h"
 #include "formats/caffe2/read/operator.h"
 #include "ops/control.h"
 #include "ops/opaque.h"
@@ -304,8 +305,9 @@ bool is_model(const std::string& folder) {
 
 Model read(const std::string& folder, const ReadOptions& options) {
   require(options.entry.empty(), "a Caffe2 model has no signatures to choose from");
-  const FileRef init_file = MappedFile::open(std::filesystem::path(folder) / kInitFile);
-  const FileRef predict_file = MappedFile::open(std::filesystem::path(folder) / kPredictFile);
+  const std::string predict_path = std::filesystem::path(folder) / kPredictFile;
+  const FileRef init_file = MappedFile::open(part_path(predict_path, std::string(kInitFile)));
+  const FileRef predict_file = MappedFile::open(predict_path);
   const Message predict = in_context(kPredictFile, [&] { return Message(predict_file->bytes()); });
   Net net{predict_file, predict.messages(net_def::kOp)};
   Description description(predict);

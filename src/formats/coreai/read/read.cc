@@ -2,6 +2,7 @@
 
 #include "base/file_set.h"
 #include "base/lists.h"
+#include "base/model_parts.h"
 #include "formats/coreai/digest.h"
 #include "formats/coreai/metadata.h"
 #include "formats/coreai/read/importer.h"
@@ -170,7 +171,7 @@ Model read(const std::string& folder, const ReadOptions& options) {
   const int64_t version = version_of(code);
   require(!options.strict || static_cast<uint64_t>(version) <= kNewestVersion,
           "its version is {}, and iOS 27 takes up to {}", version, kNewestVersion);
-  const FileRef metadata = MappedFile::open(folder + "/" + kMetadataFile);
+  const FileRef metadata = MappedFile::open(part_path(folder + "/" + kProgramFile, kMetadataFile));
   AssetMetadata asset = in_context(
       kMetadataFile, [&] { return parse_metadata(as_text(metadata->bytes()), options.strict); });
 

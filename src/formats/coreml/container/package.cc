@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/file_set.h"
+#include "base/model_parts.h"
 #include "base/output.h"
 
 namespace pippin::coreml {
@@ -67,13 +68,14 @@ std::string model_file(const std::string& path) {
     return path;
   }
   const FileRef manifest = MappedFile::open(path + "/Manifest.json");
-  return path_within(path + "/Data", root_model_path(as_text(manifest->bytes())));
+  const std::string root = path_within("Data", root_model_path(as_text(manifest->bytes())));
+  return part_path(path + "/Manifest.json", root);
 }
 
 std::string weight_file(const std::string& model_file, const std::string& name) {
   require(name.starts_with(kModelFolder), "the weight file '{}' is not under {}", name,
           kModelFolder);
-  return path_within(folder_of(model_file), name.substr(kModelFolder.size()));
+  return part_path(model_file, name.substr(kModelFolder.size()));
 }
 
 }  // namespace pippin::coreml

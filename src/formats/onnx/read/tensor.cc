@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "base/checked.h"
+#include "base/model_parts.h"
 #include "formats/onnx/schema.h"
 
 namespace pippin::onnx {
@@ -129,7 +130,7 @@ Constant TensorReader::external(const wire::Message& tensor, DType dtype, const 
           location);
   FileRef& file = data_files_[location];
   if (!file) {
-    const std::string path = path_within(folder_of(model_->path()), location);
+    const std::string path = part_path(model_->path(), location);
     file = in_context("its external data, which must lie beside the model",
                       [&] { return MappedFile::open(path); });
   }

@@ -1,18 +1,17 @@
 #include "formats/onnx/write/splice.h"
 
-#include <filesystem>
 #include <set>
 
 #include "base/lists.h"
 #include "base/option.h"
 #include "formats/onnx/schema.h"
+#include "formats/onnx/write/copier.h"
 #include "formats/onnx/write/graph.h"
 #include "wire/utf8.h"
 
 namespace pippin::onnx {
 namespace {
 
-namespace fs = std::filesystem;
 using wire::Message;
 using wire::Writer;
 
@@ -21,15 +20,6 @@ std::string name_in(const Message& info) { return info.string(value_info_proto::
 std::set<int> fields_of(const Message& message) {
   const std::vector<int> numbers = message.field_numbers();
   return {numbers.begin(), numbers.end()};
-}
-
-/// Appends one occurrence of a field, which stays in the file until it is saved.
-void copy_payload(const FileRef& file, int field, Bytes payload, Writer& out) {
-  out.elements(field, Constant::mapped(DType::kUInt8, {std::ssize(payload)}, file, payload));
-}
-
-void copy_field(const FileRef& file, const Message& message, int field, Writer& out) {
-  for (const Bytes payload : message.payloads(field)) copy_payload(file, field, payload, out);
 }
 
 const Node& source_node(const Graph& graph) {
@@ -67,11 +57,6 @@ bool is_narrower(const Type& type, const Message& info) {
   return false;
 }
 
-bool have_same_bytes(const std::string& a, const std::string& b) {
-  return fs::equivalent(a, b) ||
-         as_text(MappedFile::open(a)->bytes()) == as_text(MappedFile::open(b)->bytes());
-}
-
 }  // namespace
 
 Splicer::Splicer(FileRef source)
@@ -96,9 +81,6 @@ Splicer::Splicer(FileRef source)
 void Splicer::survey(const Message& graph) {
   const auto note_tensor = [&](const Message& tensor) {
     names_.take(tensor.string(tensor_proto::kName));
-    for (const auto& [key, value] : tensor.string_map(tensor_proto::kExternalData)) {
-      if (key == "location" && !contains(data_files_, value)) data_files_.push_back(value);
-    }
   };
   for (const Message& input : graph.messages(graph_proto::kInput)) names_.take(name_in(input));
   for (const Message& info : graph.messages(graph_proto::kValueInfo)) names_.take(name_in(info));
@@ -153,19 +135,19 @@ void Splicer::settle_ports(Model& model) const {
   settle(model.signature.outputs, model.graph.results, outputs_, source.outputs());
 }
 
-void Splicer::write(const Model& model, const std::string& path,
-                    const std::string& final_folder) const {
+void Splicer::write(const Model& model, const std::string& path) const {
   // The source's nodes are copied as they are, so the names that join them to new ones must be too.
   for (const std::string& name : chain(inputs_, outputs_)) wire::exact_utf8(name);
   GraphWriter::Spliced spliced{inputs_, outputs_, {}};
-  copy_field(source_, graph_, graph_proto::kNode, spliced.nodes);
+  Copier copier(source_, path + ".data");
+  copier.copy_field(Proto::kGraph, graph_, graph_proto::kNode, spliced.nodes);
   TensorWriter tensors("");
   const GraphWriter::Parts parts = GraphWriter(opset(), names_, tensors, &spliced).write(model);
 
   const auto declare = [&](int field, const Port& port, const Type& type, Writer& out) {
     const std::optional<Message> old = find_named(graph_.messages(field), port.name);
     if (old && !(field == graph_proto::kInput && is_narrower(type, *old))) {
-      copy_payload(source_, field, old->raw(), out);
+      copier.copy_payload(field, old->raw(), out);
     } else {
       refuse_unless(type.kind() != Type::Kind::kUnknown, "the type of '{}' is not known",
                     port.name);
@@ -182,7 +164,7 @@ void Splicer::write(const Model& model, const std::string& path,
       auto port = model.signature.inputs.begin();
       for (const Message& input : graph_.messages(field)) {
         if (!contains(inputs_, name_in(input))) {
-          copy_payload(source_, field, input.raw(), graph);
+          if (!copier.is_dropped(name_in(input))) copier.copy_payload(field, input.raw(), graph);
         } else if (port != model.signature.inputs.end()) {
           declare(field, *port, port->type, graph);
           ++port;
@@ -195,7 +177,7 @@ void Splicer::write(const Model& model, const std::string& path,
         declare(field, model.signature.outputs[i], model.graph.results[i].type(), graph);
       }
     } else {
-      copy_field(source_, graph_, field, graph);
+      copier.copy_field(Proto::kGraph, graph_, field, graph);
       if (field == graph_proto::kInitializer) graph.fields(parts.initializers);
     }
   }
@@ -209,7 +191,7 @@ void Splicer::write(const Model& model, const std::string& path,
     } else if (field == kIrVersion || field == kModelVersion) {
       out.integer(field, proto_.integer(field));
     } else if (field != kMetadataProps && !(field == kDocString && redescribed)) {
-      copy_field(source_, proto_, field, out);
+      copier.copy_field(Proto::kModel, proto_, field, out);
     }
   }
   if (redescribed) out.string(kDocString, model.metadata.description);
@@ -226,27 +208,7 @@ void Splicer::write(const Model& model, const std::string& path,
   refuse_unless(out.size() <= INT32_MAX, "with the new nodes the file exceeds 2 GB; add {}",
                 Option{"reexport"});
   out.save(path);
-  copy_external_data(folder_of(path), final_folder);
-}
-
-void Splicer::copy_external_data(const std::string& folder, const std::string& final_folder) const {
-  for (const std::string& location : data_files_) {
-    const std::string original = path_within(folder_of(source_->path()), location);
-    const std::string destination = path_within(final_folder, location);
-    if (fs::exists(destination)) {
-      require(have_same_bytes(original, destination), "the model's external data would replace {}",
-              destination);
-      const fs::path top = *fs::path(location).lexically_normal().begin();
-      if (!fs::is_symlink(folder / top))
-        fs::create_symlink(fs::absolute(final_folder / top), folder / top);
-      continue;
-    }
-    refuse_unless(
-        !fs::path(location).has_parent_path(),
-        "external data in a folder ('{}') is not copied; write beside the source, or add {}",
-        location, Option{"reexport"});
-    fs::copy_file(original, fs::path(folder) / location);
-  }
+  copier.finish();
 }
 
 }  // namespace pippin::onnx

@@ -29,13 +29,12 @@ class Splicer {
   /// nodes read an output that is not a tensor in the file.
   void settle_ports(Model& model) const;
 
-  /// `model` has one SourceGraph, and its other nodes are legal for the opset. The source's
-  /// external data is copied beside `path`, or linked to if it is in `final_folder` already.
-  void write(const Model& model, const std::string& path, const std::string& final_folder) const;
+  /// `model` has one SourceGraph, and its other nodes are legal for the opset. The external data
+  /// that the source uses goes to `path` with ".data" added.
+  void write(const Model& model, const std::string& path) const;
 
  private:
   void survey(const wire::Message& graph);
-  void copy_external_data(const std::string& folder, const std::string& final_folder) const;
 
   FileRef source_;
   wire::Message proto_;
@@ -43,7 +42,6 @@ class Splicer {
   std::vector<std::string> inputs_;  ///< Other than weights.
   std::vector<std::string> outputs_;
   Names names_;  ///< Of every value.
-  std::vector<std::string> data_files_;
 };
 
 }  // namespace pippin::onnx
