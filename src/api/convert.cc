@@ -10,6 +10,7 @@
 #include "base/output.h"
 #include "edits/functions.h"
 #include "report/report.h"
+#include "sources/old_output.h"
 #include "verification/inputs/samples.h"
 
 namespace pippin {
@@ -159,6 +160,7 @@ Conversion convert(const ModelFile& source, const Request& asked) {
   require(!fs::is_directory(output, absent) || fs::is_empty(output) ||
               job.backend().may_replace_folder(output),
           "{} is a folder that is not a model, so it is not replaced", output);
+  require_nothing_lost(output, report);
 
   const Obstacles obstacles = job.compile();
   refuse_unless(obstacles.empty(), "cannot convert for {}:\n{}", job.backend().facts().target,
@@ -170,6 +172,7 @@ Conversion convert(const ModelFile& source, const Request& asked) {
   job.check(staged.path(), done);
   source.files().require_unchanged();
   if (!report.empty()) write_report(report, done, weights);
+  require_nothing_lost(output, report);
   staged.commit(inputs());
   return done;
 }

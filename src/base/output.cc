@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <chrono>
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
@@ -36,14 +35,18 @@ int lock_folder(const fs::path& folder) {
   return -1;
 }
 
+/// The file by which a staging folder is known to be Pippin's. It repeats the folder's name, so a
+/// copy or a renamed folder lacks it, and it is made only once the folder is locked.
+fs::path marker_of(const fs::path& staging) {
+  return staging / (staging.filename().string() + ".staging");
+}
+
 void remove_abandoned_staging(const fs::path& folder) {
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
     const std::string name = entry.path().filename();
-    if (!name.starts_with(kStagingPrefix) || name.size() != kStagingPattern.size()) continue;
-    const auto age = fs::file_time_type::clock::now() - entry.last_write_time(ignored);
-    const bool may_await_its_lock = fs::is_empty(entry, ignored) && age < std::chrono::minutes(1);
-    const int lock = may_await_its_lock ? -1 : lock_folder(entry);
+    if (!name.starts_with(kStagingPrefix) || !fs::exists(marker_of(entry), ignored)) continue;
+    const int lock = lock_folder(entry);
     if (lock < 0) continue;
     fs::remove_all(entry, ignored);
     ::close(lock);
@@ -79,8 +82,8 @@ void move_into_place(const fs::path& built, const fs::path& destination) {
     fs::rename(aside, destination);
     fail("cannot write {}: {}", destination.string(), error.message());
   }
-  require(std::rename(built.c_str(), destination.c_str()) == 0, "cannot write {}: {}",
-          destination.string(), std::strerror(errno));
+  if (std::rename(built.c_str(), destination.c_str()) != 0)
+    fail("cannot write {}: {}", destination.string(), std::strerror(errno));
 }
 
 }  // namespace
@@ -132,8 +135,10 @@ void write_file(const std::string& path, std::string_view content) {
 void require_writable(const std::string& path, const std::vector<std::string>& inputs) {
   const fs::path place = without_last_slash(path);
   const std::string folder = folder_of(place);
-  require(access(folder.c_str(), W_OK) == 0, "cannot write in {}: {}", folder,
-          std::strerror(errno));
+  if (access(folder.c_str(), W_OK) != 0)
+    fail("cannot write in {}: {}", folder, std::strerror(errno));
+  std::error_code absent;
+  if (!fs::exists(place, absent)) return;
   for (const std::string& input : inputs)
     require(!is_or_holds(place, input), "the output would replace its own input {}", input);
 }
@@ -146,6 +151,9 @@ StagedOutput::StagedOutput(const std::string& destination)
   if (mkdtemp(folder_.data()) == nullptr)
     fail("cannot write in {}: {}", beside.string(), std::strerror(errno));
   lock_ = lock_folder(folder_);
+  // Without the marker, the folder would merely outlast a killed process.
+  const int marker = ::open(marker_of(folder_).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+  if (marker >= 0) ::close(marker);
   path_ = folder_ / fs::path(destination_).filename();
 }
 
@@ -159,8 +167,14 @@ void StagedOutput::commit(const std::vector<std::string>& inputs) {
   const fs::path beside = folder_of(destination_);
   std::vector<fs::path> built;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
-    if (entry.path() != path_ && !entry.is_symlink()) built.push_back(entry);
+    if (entry.path() == path_ || entry.path() == marker_of(folder_)) continue;
+    const fs::path old = beside / entry.path().filename();
+    require(!fs::exists(old) || fs::exists(destination_),
+            "the output needs the name {}, which belongs to no earlier output", old.string());
+    built.push_back(entry);
   }
+  require(!fs::is_directory(path_) || !fs::is_regular_file(destination_),
+          "{} is a file, so it is not replaced by a folder", destination_);
   built.emplace_back(path_);
   for (const fs::path& file : built) require_writable(beside / file.filename(), inputs);
   for (const fs::path& file : built) move_into_place(file, beside / file.filename());

@@ -45,9 +45,9 @@ class StagedOutput {
 
   /// Where to build. It has the destination's own name, in a folder of its own.
   const std::string& path() const { return path_; }
-  /// Moves the output into place, and with it any file written beside it. Links stay behind: they
-  /// are for reading the output where it was built. A file never replaces a folder; the caller must
-  /// have made sure that a folder may be replaced. Fails first if one of `inputs` would be lost.
+  /// Moves the output into place, and with it any file written beside it. A file and a folder never
+  /// replace each other; the caller must have made sure that a folder may be replaced. Fails first
+  /// if one of `inputs` would be lost, or a file beside a destination that does not exist.
   void commit(const std::vector<std::string>& inputs = {});
 
  private:

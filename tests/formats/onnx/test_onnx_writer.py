@@ -177,8 +177,8 @@ def test_external_data_goes_along(dense, tmp_path):
     for out in (tmp_path / "beside.onnx", tmp_path / "other/a.onnx", tmp_path / "other/a.onnx"):
         pippin("convert", dense, "-o", out, "--post=argmax")
         assert_close(checked_run(out, x)[0], want.argmax(-1))
-    (tmp_path / "other/weights").write_text("of another model")
-    with pytest.raises(Refused, match="would replace"):
+    (tmp_path / "other/b.onnx.data").write_text("of another model")
+    with pytest.raises(Refused, match="belongs to no earlier output"):
         pippin("convert", dense, "-o", tmp_path / "other/b.onnx")
 
 

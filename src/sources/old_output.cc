@@ -1,0 +1,65 @@
+#include "sources/old_output.h"
+
+#include <filesystem>
+#include <set>
+
+#include "data/file_names.h"
+#include "formats/caffe2/schema.h"
+#include "formats/coreai/schema.h"
+#include "sources/model_file.h"
+
+namespace pippin {
+namespace {
+
+/// Whether a writer makes a file at this path inside its folder, or Finder does.
+bool is_replaceable(const std::filesystem::path& file) {
+  static const std::set<std::filesystem::path> written{"Manifest.json",
+                                                       "Data/com.apple.CoreML/model.mlmodel",
+                                                       "Data/com.apple.CoreML/weights/weight.bin",
+                                                       coreai::kProgramFile,
+                                                       coreai::kHashFile,
+                                                       coreai::kMetadataFile,
+                                                       caffe2::kInitFile,
+                                                       caffe2::kPredictFile};
+  const std::string name = file.filename();
+  return written.contains(file) || name == ".DS_Store" || name.starts_with("._");
+}
+
+/// Those that a conversion has put into the folder to travel with the model.
+std::vector<std::string> files_in_manifest(const std::string& folder) {
+  try {
+    return ModelFile(folder).outline().manifest.files;
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+void require_no_other_files(const std::string& folder) {
+  std::set<std::string> others;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
+    const std::filesystem::path file = entry.path().lexically_relative(folder);
+    if (!std::filesystem::is_directory(entry.symlink_status()) && !is_replaceable(file))
+      others.insert(file);
+  }
+  if (others.empty()) return;
+  for (const std::string& file : files_in_manifest(folder)) others.erase(file);
+  require(others.empty(),
+          "{} is not replaced, since it holds files that Pippin did not write: {}; move them, or "
+          "choose another output",
+          folder, first_few({others.begin(), others.end()}));
+}
+
+}  // namespace
+
+void require_nothing_lost(const std::string& output, const std::string& report) {
+  namespace fs = std::filesystem;
+  std::error_code absent;
+  if (!report.empty()) {
+    const fs::path way = fs::relative(fs::absolute(report), fs::absolute(output), absent);
+    require(way.empty() || *way.begin() == "..", "the report {} would be lost inside the output {}",
+            report, output);
+  }
+  if (fs::is_directory(output, absent)) require_no_other_files(output);
+}
+
+}  // namespace pippin
