@@ -2,13 +2,18 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <set>
 
-#include "base/file_set.h"
+#include "base/lists.h"
+#include "base/option.h"
 #include "base/words.h"
+#include "data/file_names.h"
 #include "formats/onnx/read/read.h"
 #include "ir/inline.h"
 #include "ir/ports.h"
+#include "sources/export_listing.h"
+#include "sources/look_alikes.h"
 
 namespace pippin {
 namespace {
@@ -17,10 +22,13 @@ constexpr std::string_view kPastPrefix = "past_key_values";
 constexpr std::string_view kPresentPrefix = "present";
 constexpr std::string_view kEncoded = "encoder_hidden_states";
 
-/// The first of the files that is there. Empty if none is.
-std::string first_of(const std::string& folder, std::initializer_list<const char*> stems) {
-  for (const char* stem : stems) {
-    if (std::string path = fmt::format("{}/{}.onnx", folder, stem); is_file(path)) return path;
+/// The path of the first of these models that the folder has, in any variant. Empty if it has none.
+std::string first_of(const std::string& folder, std::initializer_list<const char*> bases) {
+  const std::vector<ListedModel> models = list_models(folder);
+  for (const char* base : bases) {
+    for (const ListedModel& model : models) {
+      if (model.objection.empty() && model.base == base) return folder + "/" + model.file;
+    }
   }
   return {};
 }
@@ -39,8 +47,12 @@ std::string only_model_in(const std::string& folder) {
 
 Model read_file(const std::string& path, ReadOptions options) {
   options.entry.clear();
-  return in_context(std::filesystem::path(path).filename().string(),
-                    [&] { return onnx::read(MappedFile::open(path), options); });
+  const FileRef file = MappedFile::open(path);
+  return in_context(std::filesystem::path(path).filename().string(), [&] {
+    const std::string_view look_alike = look_alike_of(as_text(file->bytes()));
+    require(look_alike.empty(), "{}", look_alike);
+    return onnx::read(file, options);
+  });
 }
 
 bool is_cross_cache(const Port& port, std::string_view prefix) {
@@ -137,14 +149,57 @@ bool holds_pair(const std::string& folder) {
          !later_step_in(folder).empty();
 }
 
+bool holds_one_model(const std::string& folder) {
+  return encoder_in(folder).empty() && !only_model_in(folder).empty();
+}
+
+/// The ONNX file with this stem, be it a variant that is left out. Empty if there is none.
+std::string file_called(const std::string& folder, const std::string& stem) {
+  std::string path;
+  for (const ListedModel& model : list_models(folder)) {
+    if (model.stem != stem || extension_of(model.file) != ".onnx") continue;
+    if (path.empty() || model.objection.empty()) path = folder + "/" + model.file;
+  }
+  return path;
+}
+
+/// Names each model of the folder that none of its functions is read from.
+void tell_of_models_left_out(const std::string& folder, Notices& notices) {
+  std::vector<std::string> used;
+  if (holds_pair(folder)) {
+    used = {encoder_in(folder), first_step_in(folder), later_step_in(folder)};
+  } else if (holds_one_model(folder)) {
+    used = {only_model_in(folder)};
+  }
+  std::vector<std::string> taken;
+  std::map<std::string, std::vector<std::string>> by_reason;
+  for (const ListedModel& model : list_models(folder)) {
+    if (!model.objection.empty()) {
+      by_reason[model.objection].push_back(model.file);
+    } else if (used.empty() || contains(used, folder + "/" + model.file)) {
+      taken.push_back(model.file);
+    } else {
+      by_reason["separate from that model"].push_back(model.file);
+    }
+  }
+  if (by_reason.empty()) return;
+  std::vector<std::string> groups;
+  for (const auto& [reason, files] : by_reason)
+    groups.push_back(fmt::format("{} ({})", join(files), reason));
+  notices.add("models_left_out",
+              "{} is read from {}, and these are left out: {}. To convert one, give it as the "
+              "source, or add it with {}",
+              folder, first_few(taken), join(groups, "; "), Option{"function", "FILE", "NAME"});
+}
+
 }  // namespace
 
 std::vector<std::string> functions_in_export(const std::string& folder) {
   if (holds_pair(folder)) return {"encoder", "decoder"};
-  if (encoder_in(folder).empty() && !only_model_in(folder).empty()) return {"main"};
+  if (holds_one_model(folder)) return {"main"};
   std::set<std::string> stems;
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    if (entry.path().extension() == ".onnx") stems.insert(entry.path().stem().string());
+  for (const ListedModel& model : list_models(folder)) {
+    if (model.objection.empty()) stems.insert(model.stem);
   }
   return {stems.begin(), stems.end()};
 }
@@ -152,12 +207,19 @@ std::vector<std::string> functions_in_export(const std::string& folder) {
 Model read_export(const std::string& folder, const std::vector<std::string>& functions,
                   const ReadOptions& options) {
   const std::string& name = options.entry.empty() ? functions.front() : options.entry;
-  require(contains(functions, name), "the folder has no function '{}'; it has {}", name,
-          join(functions));
-  const std::string own_file = first_of(folder, {name.c_str()});
-  Model model = holds_pair(folder)
-                    ? (name == "encoder" ? read_encoder : read_decoder)(folder, options)
-                    : read_file(own_file.empty() ? only_model_in(folder) : own_file, options);
+  if (!contains(functions, name)) {
+    const std::string file = file_called(folder, name);
+    require(!file.empty(), "the folder has no function '{}'; it has {}", name, join(functions));
+    return read_file(file, options);
+  }
+  Model model;
+  if (holds_pair(folder)) {
+    model = name == "encoder" ? read_encoder(folder, options) : read_decoder(folder, options);
+  } else {
+    model = read_file(holds_one_model(folder) ? only_model_in(folder) : file_called(folder, name),
+                      options);
+  }
+  tell_of_models_left_out(folder, model.notices);
   if (functions.size() == 1) return model;
   model.function = name;
   model.functions = functions;

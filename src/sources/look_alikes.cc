@@ -2,6 +2,10 @@
 
 #include <filesystem>
 
+#include "base/git_lfs.h"
+#include "data/file_names.h"
+#include "sources/export_listing.h"
+
 namespace pippin {
 
 std::string_view look_alike_of(std::string_view content) {
@@ -10,8 +14,9 @@ std::string_view look_alike_of(std::string_view content) {
     return "it is in onnxruntime's own .ort format; use the .onnx file from which it was made";
   if (content.starts_with("ML\xEFR"))
     return "it is MLIR bytecode; for Core AI, name the .aimodel folder";
-  if (content.starts_with("version https://git-lfs"))
-    return "it is a Git LFS pointer, not the model; run `git lfs pull`";
+  if (is_lfs_pointer(content)) return "it is a Git LFS pointer, not the model; run `git lfs pull`";
+  if (content.starts_with(std::string_view("\0\5\x16\7", 4)))
+    return "it holds the attributes that macOS keeps for the file of the same name without '._'";
   const size_t first = content.find_first_not_of(" \t\r\n\xEF\xBB\xBF");
   const std::string_view text = first == std::string_view::npos ? "" : content.substr(first);
   if (text.starts_with("<!") || text.starts_with("<html") || text.starts_with("<?xml"))
@@ -31,11 +36,16 @@ std::string_view look_alike_of(std::string_view content) {
   return {};
 }
 
-std::string_view look_alike_of_folder(const std::string& path) {
+std::string look_alike_of_folder(const std::string& path) {
   if (std::filesystem::exists(path + "/coremldata.bin"))
     return "it is a compiled Core ML model; use the .mlpackage or .mlmodel from which it was made";
   if (std::filesystem::exists(path + "/saved_model.pb"))
     return "it is a TensorFlow SavedModel; export it to TFLite or ONNX first";
+  std::vector<std::string> models;
+  for (const ListedModel& model : list_models(path)) models.push_back(model.file);
+  if (!models.empty())
+    return "it is a folder without ONNX files of its own; name one of its models: " +
+           first_few(models);
   return "it is a folder, but has no ONNX files, and neither a package's Manifest.json, Core AI's "
          "main.mlirb nor Caffe2's predict_net.pb";
 }

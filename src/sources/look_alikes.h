@@ -10,6 +10,6 @@ namespace pippin {
 std::string_view look_alike_of(std::string_view content);
 
 /// For a folder that is no model.
-std::string_view look_alike_of_folder(const std::string& path);
+std::string look_alike_of_folder(const std::string& path);
 
 }  // namespace pippin

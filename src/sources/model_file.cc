@@ -3,10 +3,30 @@
 #include <filesystem>
 
 #include "base/lists.h"
+#include "formats/coreml/container/package.h"
 #include "manifest/storage.h"
 #include "runtime/evaluate.h"
 
 namespace pippin {
+namespace {
+
+/// Opens the files of every function, which a set of copies then keeps as they are now.
+void open_all_parts(const ModelFile& model) {
+  if (coreml::is_package(model.path())) {
+    const std::string weights =
+        coreml::weight_file(coreml::model_file(model.path()), std::string(coreml::kWeightFileName));
+    if (is_file(weights)) MappedFile::open(weights);
+  }
+  for (const std::string& function : model.own_parts()) {
+    try {
+      model.read({.entry = function});
+    } catch (const Error&) {
+      continue;  // It is reported if this function is ever used.
+    }
+  }
+}
+
+}  // namespace
 
 ModelFile::ModelFile(const std::string& path, FileSet::Keep keep)
     : ModelFile(path, std::make_shared<FileSet>(keep)) {}
@@ -19,6 +39,8 @@ ModelFile::ModelFile(std::string path, std::shared_ptr<FileSet> files)
   if (!std::filesystem::is_directory(path_, reported_by_open)) file_ = MappedFile::open(path_);
   format_ = in_context(path_, [&] { return &format_of(*this); });
   if (format_->parts != nullptr) parts_ = own_parts_ = format_->parts(path_);
+  if (files_->keep() == FileSet::Keep::kCopied && !file_)
+    in_context(path_, [&] { open_all_parts(*this); });
 }
 
 std::vector<Function> Outline::variants_of(const std::string& name) const {
