@@ -23,8 +23,13 @@ from pippin._results import (
 
 __version__ = _core.version()
 
-# Apple's runtimes run in a child process, which finds its modules where this one does.
-_HOST = f"import sys; sys.path[:] = {[*map(str, sys.path)]!a}; import pippin._host as h; h.main()"
+# Apple's runtimes run in a child process. It finds its modules where this one does, but takes
+# nothing from the current folder unless Pippin itself lies there.
+_HOST = f"""import os, sys
+sys.path[:] = [p for p in {[*map(str, sys.path)]!a} if os.path.realpath(p) != os.getcwd()]
+sys.path.append({str(Path(__file__).absolute().parents[1])!a})
+import pippin._host
+pippin._host.main()"""
 _core.set_host_command([sys.executable, "-c", _HOST])
 
 __all__ = [

@@ -47,8 +47,13 @@ bool take_turn(int socket) {
 
 std::vector<std::string>& host_command() {
   static const char* const python = std::getenv("PIPPIN_PYTHON");
-  static std::vector<std::string> command{python != nullptr ? python : "python3", "-m",
-                                          "pippin._host"};
+  // Python would import from the current folder first, and has no flag against that before 3.11.
+  constexpr const char* kStart =
+      "import os, sys\n"
+      "sys.path[:] = [p for p in sys.path if os.path.realpath(p) != os.getcwd()]\n"
+      "import pippin._host\n"
+      "pippin._host.main()";
+  static std::vector<std::string> command{python != nullptr ? python : "python3", "-c", kStart};
   return command;
 }
 
@@ -61,8 +66,8 @@ std::string Host::file(const char* name) const { return fs::path(scratch_.path()
 
 void Host::start() {
   std::array<int, 2> ends{};
-  refuse_unless(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) == 0, "cannot make a socket: {}",
-                std::strerror(errno));
+  if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0)
+    refuse("cannot make a socket: {}", std::strerror(errno));
   for (const int end : ends) fcntl(end, F_SETFD, FD_CLOEXEC);
   std::vector<std::string> words = chain(host_command(), {engine_, model_, scratch_.path()});
   std::vector<char*> arguments(words.size() + 1);
