@@ -38,6 +38,8 @@ class BatchEngine : public Engine {
 
   bool splits_batches() const override { return true; }
 
+  bool keeps_own_state() const override { return engine_->keeps_own_state(); }
+
   Arrays predict(const Arrays& inputs) override {
     const int64_t count = example_count(inputs_, inputs);
     if (count <= 1) return engine_->predict(inputs);

@@ -29,6 +29,12 @@ class VariantEngine : public Engine {
 
   std::string description() const override { return description_; }
 
+  bool keeps_own_state() const override {
+    return std::ranges::any_of(engines_, [](const auto& entry) {
+      return entry.second && entry.second->keeps_own_state();
+    });
+  }
+
   Arrays predict(const Arrays& inputs) override {
     return chunking_ ? predict_text(*chunking_, inputs)
                      : engine_for(fitting(inputs)).predict(inputs);
