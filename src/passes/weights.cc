@@ -1,8 +1,10 @@
 #include "passes/weights.h"
 
+#include <cstring>
 #include <unordered_map>
 
 #include "base/hash_map.h"
+#include "base/pages.h"
 #include "ir/rewriter.h"
 #include "ops/index.h"
 #include "ops/linear.h"
@@ -14,6 +16,26 @@ namespace {
 
 /// Below this, the scales and the further op would eat the gain.
 constexpr int64_t kFewestElements = 2048;
+
+/// Reads each once, and no further than the first difference. `loaded` may be copied whole, and
+/// `streamed` is not, so that is the one to have a pending transpose.
+bool have_same_elements(const Constant& loaded, const Constant& streamed) {
+  if (loaded.dtype() != streamed.dtype() || loaded.shape() != streamed.shape()) return false;
+  if (loaded == streamed) return true;
+  struct Difference : std::exception {};
+  const Tensor whole = loaded.load();
+  Bytes rest = whole.bytes();
+  try {
+    streamed.stream([&](Bytes piece) {
+      if (std::memcmp(piece.data(), rest.data(), piece.size()) != 0) throw Difference();
+      release_if_mapped(rest.first(piece.size()));
+      rest = rest.subspan(piece.size());
+    });
+  } catch (const Difference&) {
+    return false;
+  }
+  return true;
+}
 
 /// Finds the first constant that holds given numbers.
 class Originals {
@@ -35,7 +57,7 @@ class Originals {
       return known->second;
     std::vector<Constant>& alike = by_hash_[constant.fingerprint()];
     const auto is_equal = [&](const Constant& other) {
-      return other.dtype() == constant.dtype() && other.shape() == constant.shape();
+      return have_same_elements(other, constant);
     };
     const auto equal = std::ranges::find_if(alike, is_equal);
     return originals_[constant] = equal != alike.end() ? *equal : alike.emplace_back(constant);
@@ -95,8 +117,7 @@ void tie_weights(Graph& graph) {
     const Constant* weights = node.as<Linear>() != nullptr ? large_weights(node) : nullptr;
     if (weights == nullptr) return {};
     for (const Constant& table : tables) {
-      if (table.shape() == weights->shape() && table.dtype() == weights->dtype() &&
-          table.fingerprint() == weights->fingerprint())
+      if (have_same_elements(table, *weights))
         return with_weights(node, node.builder().constant(table));
     }
     return {};
