@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 #include <map>
 #include <mutex>
 #include <new>
@@ -13,14 +14,19 @@ namespace {
 
 /// Below this, the system's allocator does as well.
 constexpr int64_t kSmallest = 4096;
-constexpr std::align_val_t kCacheLine{64};
+constexpr size_t kCacheLine = 64;
 
 thread_local const BufferPool* in_use = nullptr;
 
 struct Free {
-  void operator()(std::byte* data) const { ::operator delete(data, kCacheLine); }
+  void operator()(std::byte* data) const { std::free(data); }
 };
 using Block = std::unique_ptr<std::byte, Free>;
+
+/// Null if there is no memory. mimalloc's aligned `new` would abort.
+Block new_block(int64_t capacity) {
+  return Block(static_cast<std::byte*>(std::aligned_alloc(kCacheLine, capacity)));
+}
 
 /// Four sizes to each doubling. A tensor that keeps growing then seldom has to move.
 int64_t rounded_up(int64_t bytes) {
@@ -56,7 +62,13 @@ struct BufferPool::Stock : std::enable_shared_from_this<Stock> {
     if (fit != idle.end() && fit->first <= 2 * capacity) return withdraw(fit);
     const int64_t wanted = lent_bytes + capacity;
     while (idle_bytes + wanted > 2 * std::max(most_lent_bytes, wanted)) withdraw(idle.begin());
-    return {capacity, Block(static_cast<std::byte*>(::operator new(capacity, kCacheLine)))};
+    Block block = new_block(capacity);
+    while (!block && !idle.empty()) {
+      withdraw(std::prev(idle.end()));
+      block = new_block(capacity);
+    }
+    if (!block) throw std::bad_alloc();
+    return {capacity, std::move(block)};
   }
 
   std::pair<int64_t, Block> withdraw(std::multimap<int64_t, Block>::iterator index) {

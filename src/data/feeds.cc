@@ -1,5 +1,7 @@
 #include "data/feeds.h"
 
+#include <cmath>
+
 #include "base/lists.h"
 #include "base/option.h"
 #include "data/pictures.h"
@@ -40,6 +42,16 @@ std::string accepted_shapes(const Port& port) {
   return fmt::format("shape {}", sizes);
 }
 
+void require_no_overflow(const Tensor& given, const Tensor& narrowed) {
+  const std::vector<double> before = given.to_doubles();
+  const std::vector<double> after = narrowed.to_doubles();
+  for (size_t i = 0; i < before.size(); ++i) {
+    require(std::isfinite(after[i]) || !std::isfinite(before[i]),
+            "expects {}, and the given value {:g} is too large for it", narrowed.dtype(),
+            before[i]);
+  }
+}
+
 std::string item_name(const std::string& name, size_t index) {
   return fmt::format("{}.{}", name, index);
 }
@@ -70,6 +82,8 @@ Tensor fit_to_port(const Tensor& tensor, const Port& port, bool loose_rank) {
   if (dtype != tensor.dtype() && !(is_float(dtype) && is_float(tensor.dtype()))) {
     require(fitted.to_doubles() == tensor.to_doubles(),
             "expects {}, and some of the given {} values do not fit in it", dtype, tensor.dtype());
+  } else if (dtype != tensor.dtype() && !holds_all_of(dtype, tensor.dtype())) {
+    require_no_overflow(tensor, fitted);
   }
   if (!port.type.is_ranked() || fits(fitted.shape(), port)) return fitted;
   const Shape other = lined_up(fitted.shape(), port.type.shape());

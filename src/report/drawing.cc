@@ -10,17 +10,23 @@
 #include "base/output.h"
 #include "base/words.h"
 #include "ir/text.h"
+#include "wire/utf8.h"
 
 extern char** environ;  // NOLINT(readability-redundant-declaration): macOS does not declare it.
 
 namespace pippin {
 namespace {
 
+/// An SVG is XML, which has no control characters, and Graphviz would make them of "&#1;" too.
 std::string dot_string(std::string_view text) {
+  std::string legal = printable(wire::as_utf8(text));
+  for (const char* noncharacter : {"\xEF\xBF\xBE", "\xEF\xBF\xBF"})
+    legal = join(split_text(legal, noncharacter), "\xEF\xBF\xBD");
   std::string escaped = "\"";
-  for (const char letter : text) {
+  for (const char letter : legal) {
     if (letter == '"' || letter == '\\' || letter == '\n') escaped += '\\';
     escaped += letter == '\n' ? 'n' : letter;
+    if (letter == '&') escaped += "amp;";
   }
   return escaped + '"';
 }
