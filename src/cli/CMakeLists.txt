@@ -1,4 +1,4 @@
-pippin_folder(USES api LIBRARIES CLI11::CLI11)
+pippin_folder(USES api LIBRARIES CLI11::CLI11 nlohmann_json::nlohmann_json)
 add_executable(pippin main/main.cc)
 target_link_libraries(pippin PRIVATE pippin_cli)
 

@@ -12,6 +12,7 @@
 #include "cli/profile.h"
 #include "cli/request_flags.h"
 #include "cli/terminal.h"
+#include "data/sample_files.h"
 #include "engines/engine.h"
 #include "report/summary.h"
 #include "verification/inputs/samples.h"
@@ -79,8 +80,7 @@ class Convert : public Subcommand {
  private:
   int run_on(const ModelFile& source, ProgressBar& bar) override {
     std::string& output = request_.target.path;
-    if (output.empty())
-      output = std::filesystem::path(source.path()).stem().string() + ".mlpackage";
+    if (output.empty()) output = default_output(source.path());
     const Conversion done = convert(source, request_);
     Notices notices = done.notices;
     if (done.verification) notices.add(done.verification->notices);
@@ -92,8 +92,7 @@ class Convert : public Subcommand {
 class Run : public Subcommand {
  public:
   explicit Run(Flags flags)
-      : Subcommand(flags, "MODEL",
-                   "The model to run. Of several samples, the last one's outputs are given") {
+      : Subcommand(flags, "MODEL", "The model to run, on each sample in turn") {
     flags.text("-o", "Y.npz", output_, "Where to save the outputs, or a .png for an image");
     profile_.add_flags(flags);
     add_request_flags(flags, kRun, request_);
@@ -102,7 +101,7 @@ class Run : public Subcommand {
  private:
   int run_on(const ModelFile& model, ProgressBar& bar) override {
     const Request request = settled(request_, kRun);
-    require_output_format(output_);
+    require_output_format(output_, request.probes().samples.size());
     const auto require_safe_output = [&] {
       if (!output_.empty())
         require_writable(output_, chain(model.files().paths(), request.files_read));
@@ -114,17 +113,30 @@ class Run : public Subcommand {
     const std::unique_ptr<Engine> engine =
         open_engine(whole_source(model, {}, request.edits), options);
     const std::vector<Arrays> steps = named_samples(model, request);
-    Arrays outputs;
-    for (const Arrays& step : steps) outputs = engine->predict(step);
+    const std::string path = samples_path(request);
+    const bool is_folder = std::filesystem::is_directory(path);
+    const std::vector<std::string> files = sample_files(path);
+    require(files.size() == steps.size(), "{} changed while it was being read", path);
+    RunResults results(model, request.selection.entry, is_folder);
+    for (size_t i = 0; i < steps.size(); ++i) {
+      const auto predict = [&] { return engine->predict(steps[i]); };
+      results.add(files[i], in_context(is_folder ? files[i] : "", predict));
+    }
     const std::string timings = profile_.measure(*engine, steps.back());
     model.files().require_unchanged();
     require_safe_output();  // The files of the weights are known only now.
     bar.clear();
     tell(timings);
-    const std::string told = present_outputs(model, outputs, output_);
-    print(bar, outputs, request.notices);
-    if (!wants_json()) answer(printable(told));
+    Notices notices = request.notices;
+    results.save(output_, notices);
+    print(bar, results, notices);
     return kDone;
+  }
+
+  /// Empty if there is none.
+  static std::string samples_path(const Request& request) {
+    const auto given = request.given.find("inputs");
+    return given != request.given.end() ? given->second.at("") : "";
   }
 
   /// There is at least one.

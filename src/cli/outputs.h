@@ -1,16 +1,47 @@
-// Where the outputs of `run` go.
+// Where the outputs of the commands go.
 #pragma once
 
+#include "base/notice.h"
 #include "data/arrays.h"
 #include "sources/model_file.h"
 
 namespace pippin::cli {
 
-/// Fails if the path's extension names a format other than .npz and .png.
-void require_output_format(const std::string& path);
+/// NAME.mlpackage in the current folder, after the source's file or folder.
+std::string default_output(const std::string& source);
 
-/// Saves a run's outputs to `path`: an .npz file, or a .png for the one image. Without a path,
-/// images go to the current folder. Gives the lines that tell of the best labels and the pictures.
-std::string present_outputs(const ModelFile& model, const Arrays& outputs, const std::string& path);
+/// Fails if the path's extension names a format other than .npz and .png, or cannot hold the
+/// results of so many samples.
+void require_output_format(const std::string& path, size_t sample_count);
+
+/// What `run` gave for each sample.
+class RunResults {
+ public:
+  /// `function` is the one that runs. The results of a folder get an axis for its files.
+  RunResults(const ModelFile& model, const std::string& function, bool of_folder);
+
+  /// `file` is empty for a sample that has none.
+  void add(std::string file, Arrays outputs);
+  /// To an .npz file, or a .png for the one image. Without a path, images go to the current folder.
+  void save(const std::string& path, Notices& notices);
+
+  friend std::string to_text(const RunResults& results);
+  friend std::string to_json(const RunResults& results);
+
+ private:
+  struct Result {
+    std::string file;
+    Arrays outputs;
+    /// By output, the file that its image went to.
+    std::vector<std::pair<std::string, std::string>> pictures = {};
+  };
+
+  Arrays stacked(Notices& notices) const;
+  void save_pictures(Result& result, const std::string& path) const;
+
+  Signature signature_;  ///< Empty for a format that has no images or labels.
+  bool of_folder_;
+  std::vector<Result> results_;
+};
 
 }  // namespace pippin::cli

@@ -1,11 +1,28 @@
 #include "cli/request_flags.h"
 
+#include <filesystem>
+
+#include "base/words.h"
+
 namespace pippin::cli {
 namespace {
 
-/// A name may hold "=", and so may free text, which therefore starts at the first.
+/// Where a word's key ends. A name may hold "=", and so may free text and a path. Text starts at
+/// the first, and a path at the first after which the rest exists.
+size_t end_of_key(const OptionRow& row, const std::string& word) {
+  if (row.form.ends_with("=TEXT")) return word.find('=');
+  const bool takes_path = row.form.ends_with("=FILE");
+  if (!takes_path && !(row.form.ends_with("=VALUE") && extension_of(word) == ".npy"))
+    return word.rfind('=');
+  std::error_code absent;
+  for (size_t sign = word.find('='); sign != std::string::npos; sign = word.find('=', sign + 1)) {
+    if (std::filesystem::exists(word.substr(sign + 1), absent)) return sign;
+  }
+  return word.find('=');
+}
+
 Given parse_word(const OptionRow& row, const std::string& word) {
-  const size_t sign = row.form.ends_with("=TEXT") ? word.find('=') : word.rfind('=');
+  const size_t sign = end_of_key(row, word);
   const bool has_key = row.takes_key() && sign != std::string::npos && sign > 0;
   require(has_key || !row.needs_key(), "--{} takes {}, not '{}'", row.name, row.form, word);
   return has_key ? Given{word.substr(0, sign), word.substr(sign + 1)} : Given{"", word};

@@ -87,5 +87,5 @@ def test_a_folder_is_taken_in_natural_order_and_the_rest_is_named(tmp_path):
     for step in range(12):
         np.savez(folder / f"step_{step}.npz", x=np.float32([step]))
     done = pippin("run", source, "--inputs", f"{folder}/", "-o", tmp_path / "y.npz")
-    assert np.load(tmp_path / "y.npz")["y"] == 11
+    assert np.load(tmp_path / "y.npz")["y"].tolist() == [[step] for step in range(12)]
     assert "more, notes.txt" in done.stderr

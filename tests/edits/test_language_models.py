@@ -107,7 +107,7 @@ def test_run_steps_through_a_folder(decoder, tmp_path):
     command(
         "run", tmp_path / "m.mlpackage", "--inputs", tmp_path / "steps", "-o", tmp_path / "y.npz"
     )
-    assert np.load(tmp_path / "y.npz")["logits"].argmax() == second
+    assert np.load(tmp_path / "y.npz")["logits/1"].argmax() == second
 
 
 def test_state_needs_ios18(decoder, tmp_path):
