@@ -146,7 +146,13 @@ Vals write(Emitter& e, const Rotary& op, const Node& n) {
     const auto* squeeze = table.produced_by<Squeeze>();
     if (squeeze != nullptr && squeeze->axes == Ints{kHeads} && table.rank() == 3)
       return e[table.operand(0)];
-    return table.rank() == 3 ? with_new_axis(e, e[table], kHeads) : e[table];
+    if (table.rank() != 3) return e[table];
+    const Constant* fixed = table.constant();
+    if (fixed == nullptr) return with_new_axis(e, e[table], kHeads);
+    // Apple's tools would fold the new axis of a constant.
+    Shape shape = fixed->shape();
+    shape.insert(shape.begin() + kHeads, 1);
+    return e.constant(fixed->reshaped(shape));
   };
   return {invoke(e, composite, {e[n.input(0)], for_heads(n.input(1)), for_heads(n.input(2))})};
 }
