@@ -3,6 +3,7 @@
 #include "base/lists.h"
 #include "base/option.h"
 #include "compression/compress.h"
+#include "formats/coreml/network/write/compressed.h"
 #include "ops/classical.h"
 #include "ops/conv.h"
 #include "ops/linear.h"
@@ -74,12 +75,6 @@ void add_custom_layers(Model& model, const Version& version) {
   });
 }
 
-bool reads_compressed_weights(const Node& node) {
-  const bool is_plain =
-      node.as<Linear>() != nullptr || (node.as<Conv>() != nullptr && node.input(1).rank() <= 4);
-  return is_plain && (!node.input(2) || node.input(2).constant() != nullptr);
-}
-
 /// A network has one table a tensor, or one scale a channel.
 Compression for_network(Compression how) {
   const auto fit = [](WeightForm& form) {
@@ -128,7 +123,7 @@ class NetworkBackend : public Backend {
         {"compress",
          [this](Module& module) {
            if (!to_string(weights_).empty())
-             compress(module, weights_, {.takes = reads_compressed_weights});
+             compress(module, weights_, {.takes = coreml::nn::takes_compressed_weights});
            return Obstacles();
          }},
         each_function("lay-out", [this](Model& model) { return lay_out_network(model); }),

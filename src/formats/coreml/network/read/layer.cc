@@ -5,6 +5,8 @@
 #include "formats/coreml/container/versions.h"
 #include "ops/elementwise.h"
 #include "ops/index.h"
+#include "ops/palette.h"
+#include "ops/quantize.h"
 #include "ops/shape.h"
 
 namespace pippin::coreml::nn {
@@ -61,6 +63,42 @@ Value dequantised(Value levels, const Message& stored, int64_t channel_axis) {
   return add_if_given(cast(levels, kBlobType) * scale, per_channel(pb::linear_quantization::kBias));
 }
 
+/// Levels from 0 on, as signed ones around their middle.
+Constant centred(const Constant& levels, DType dtype) {
+  const auto make = [levels, dtype] {
+    const Tensor stored = levels.load();
+    Tensor signed_levels(dtype, levels.shape());
+    const int middle = 1 << (bit_width(dtype) - 1);
+    for (int64_t i = 0; i < stored.size(); ++i)
+      signed_levels.mutable_data<int8_t>()[i] =
+          static_cast<int8_t>(stored.data<uint8_t>()[i] - middle);
+    return signed_levels;
+  };
+  return Constant::deferred(dtype, levels.shape(), make, {levels});
+}
+
+/// The weights as an op that is never folded. Null if the IR has no such op for their form.
+Value kept_compressed(Builder& b, const Constant& levels, const Message& stored) {
+  const int64_t bits = bits_of(stored);
+  const Message how = stored.message(pb::weight::kQuantization);
+  if (how.has(pb::quantization::kLookupTableQuantization)) {
+    const std::vector<float> table = how.message(pb::quantization::kLookupTableQuantization)
+                                         .floats(pb::look_up_table_quantization::kFloatValue);
+    if (bits == 5 || bits == 7 || std::ssize(table) != 1 << bits) return {};
+    const Value indices = b.constant(levels);
+    return b.add(Palette{}, indices, b.constant(Tensor::vector(table)));
+  }
+  const Message linear = how.message(pb::quantization::kLinearQuantization);
+  const std::vector<float> scales = linear.floats(pb::linear_quantization::kScale);
+  const auto is_symmetric = [middle = static_cast<float>(1 << (bits - 1))](
+                                float scale, float bias) { return bias == -middle * scale; };
+  if ((bits != 4 && bits != 8) || std::ssize(scales) != levels.shape().front() ||
+      !std::ranges::equal(scales, linear.floats(pb::linear_quantization::kBias), is_symmetric))
+    return {};
+  const Value data = b.constant(centred(levels, bits == 4 ? DType::kInt4 : DType::kInt8));
+  return dequantize(data, b.constant(Tensor::vector(scales)), {});
+}
+
 }  // namespace
 
 void Context::need(int since, std::string_view feature) const {
@@ -108,6 +146,16 @@ Ints LayerView::list_or(int field, const Ints& fallback) const {
   require(given.empty() || given.size() == fallback.size(), "expects {} entries, got {}",
           fallback.size(), given);
   return given.empty() ? fallback : given;
+}
+
+Value LayerView::layer_weights(int field, const Shape& shape) const {
+  const Message stored = message(field);
+  const Bytes packed = stored.bytes(pb::weight::kRawValue);
+  if (packed.empty() || element_count(shape) == 0) return weights(stored, shape);
+  context.need(kIos12, "a quantised weight");
+  const Value kept =
+      kept_compressed(b, unpacked_levels(context.file, packed, bits_of(stored), shape), stored);
+  return kept ? kept : weights(stored, shape);
 }
 
 Value LayerView::weights(const Message& stored, const Shape& shape, int64_t channel_axis) const {

@@ -74,6 +74,8 @@ class LayerView : public wire::Message {
   Value weights(int field, const Shape& shape, int64_t channel_axis = 0) const {
     return weights(message(field), shape, channel_axis);
   }
+  /// Those of a convolution or a product, which stay a palette or symmetric levels if they are.
+  Value layer_weights(int field, const Shape& shape) const;
   /// Null unless the flag is set.
   Value weights_if(int flag, int field, const Shape& shape) const {
     return boolean(flag) ? weights(field, shape) : Value();

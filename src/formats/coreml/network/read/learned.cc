@@ -19,7 +19,7 @@ constexpr double kRecurrentBound = 50;
 Value read_inner_product(const LayerView& l) {
   namespace f = pb::inner_product;
   const int64_t outputs = l.integer(f::kOutputChannels);
-  const Value weight = l.weights(f::kWeights, {outputs, l.integer(f::kInputChannels)});
+  const Value weight = l.layer_weights(f::kWeights, {outputs, l.integer(f::kInputChannels)});
   const Value bias = l.weights_if(f::kHasBias, f::kBias, {outputs});
   const Value x = l.input();
   if (x.rank() < 4) return linear(x, weight, bias);

@@ -102,8 +102,9 @@ Value read_convolution(const LayerView& l) {
           l.weights(f::kWeights, chain({channels, outputs / how.groups}, kernel), 1);
       return deconvolve(how, padding, l.integers(f::kOutputShape), x, weight, bias);
     }
-    const Value weight =
-        l.has_input(1) ? l.input(1) : l.weights(f::kWeights, chain({outputs, channels}, kernel));
+    const Value weight = l.has_input(1)
+                             ? l.input(1)
+                             : l.layer_weights(f::kWeights, chain({outputs, channels}, kernel));
     return convolve(how, padding, x, weight, bias);
   });
 }

@@ -1,6 +1,8 @@
 #include "formats/coreml/network/write/compressed.h"
 
 #include "formats/coreml/network/schema.h"
+#include "ops/conv.h"
+#include "ops/linear.h"
 #include "ops/palette.h"
 #include "ops/quantize.h"
 
@@ -8,6 +10,9 @@ namespace pippin::coreml::nn {
 namespace {
 
 using wire::Writer;
+
+/// `compress` leaves smaller ones alone too.
+constexpr int64_t kFewestCompressed = 2048;
 
 /// Each level plus `shift`, filling each byte from its high bit.
 Constant packed(const Constant& levels, int bits, int shift) {
@@ -30,12 +35,32 @@ Constant packed(const Constant& levels, int bits, int shift) {
 }  // namespace
 
 bool is_compressed(Value weights) {
-  if (weights.constant() != nullptr || !is_weight(weights)) return false;
+  if (!weights) return false;
+  if (weights.produced_by<Palette>() == nullptr && weights.produced_by<Dequantize>() == nullptr)
+    return false;
+  const Constant* stored = weights.operand(0).constant();
+  if (stored == nullptr || stored->size() < kFewestCompressed) return false;
+  const auto is_fixed = [](Value part) { return !part || part.constant() != nullptr; };
+  if (!std::ranges::all_of(weights.producer()->inputs, is_fixed)) return false;
   if (weights.produced_by<Palette>() != nullptr) return weights.operand(1).rank() == 1;
   const DType levels = weights.operand(0).dtype();
   const Value scale = weights.operand(1);
   return (levels == DType::kInt8 || levels == DType::kInt4) && !weights.operand(2) &&
          scale.size() == scale.dim(0) && scale.dim(0) == weights.dim(0);
+}
+
+bool takes_compressed_weights(const Node& node) {
+  const bool is_plain =
+      node.as<Linear>() != nullptr || (node.as<Conv>() != nullptr && node.input(1).rank() <= 4);
+  return is_plain && (!node.input(2) || node.input(2).constant() != nullptr);
+}
+
+Values with_expanded_weights(const Node& node) {
+  Values inputs = node.inputs;
+  for (Value& input : inputs) {
+    if (is_compressed(input)) input = input.producer()->op.decompose(*input.producer()).front();
+  }
+  return node.builder().add_node(node.op, inputs);
 }
 
 Writer compressed_weights(Value weights) {

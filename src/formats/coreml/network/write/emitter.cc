@@ -5,6 +5,7 @@
 #include "base/lists.h"
 #include "formats/coreml/container/versions.h"
 #include "formats/coreml/network/layers.h"
+#include "formats/coreml/network/write/compressed.h"
 #include "ops/elementwise.h"
 #include "ops/formulas.h"
 #include "ops/remedies.h"
@@ -79,7 +80,14 @@ Dims Frame::embed(const Dims& shape) const {
 }
 
 Legality Emitter::write(const Node& node) {
-  if (node.as<Const>() != nullptr) return {};  // It is loaded where it is first needed.
+  if (node.as<Const>() != nullptr) return {};   // It is loaded where it is first needed.
+  if (is_compressed(node.output())) return {};  // The layer that reads it holds it.
+  if (std::ranges::none_of(node.inputs, is_compressed)) return write_layers(node);
+  if (takes_compressed_weights(node) && !write_layers(node)) return {};
+  return Objection{"its layer takes no compressed weights", with_expanded_weights};
+}
+
+Legality Emitter::write_layers(const Node& node) {
   if (Legality verdict = check_tensors(node)) return verdict;
   Objection best{fmt::format("{} has no layer like '{}'", version_of_spec(settings_.spec).ios,
                              node.op.name())};
@@ -143,6 +151,7 @@ const Blob* Emitter::find(Value x) const {
 Blob Emitter::any(Value x) {
   if (const Blob* blob = find(x)) return *blob;
   if (x.constant() != nullptr) return plain(x);
+  refuse_unless(!is_compressed(x), "compressed weights exist only inside a layer");
   refuse_unless(settings_.is_trial, "it needs sizes that are known only at run time");
   bind(x, layers_.new_blob(usual_frame(x).embed(x.shape()), ""));
   return *find(x);

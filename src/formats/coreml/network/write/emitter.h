@@ -104,6 +104,7 @@ class Emitter {
   bool is_trial() const { return settings_.is_trial; }
 
  private:
+  Legality write_layers(const Node& node);
   Legality attempt(const Lowering& way, const Node& node);
   void forget_since(size_t bindings);
 

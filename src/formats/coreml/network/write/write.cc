@@ -8,7 +8,6 @@
 #include "formats/coreml/container/schema.h"
 #include "formats/coreml/network/layers.h"
 #include "formats/coreml/network/write/classic.h"
-#include "formats/coreml/network/write/compressed.h"
 #include "ops/elementwise.h"
 #include "ops/norm.h"
 #include "ops/recurrent.h"
@@ -80,7 +79,7 @@ class NetworkWriter {
     const Values parameters = model_.graph.parameters();
     for (size_t i = 0; i < parameters.size(); ++i) add_input(signature_.inputs[i], parameters[i]);
     for (const auto& node : model_.graph.nodes) {
-      if (absorbed_.contains(node.get()) || nn::is_compressed(node->output())) continue;
+      if (absorbed_.contains(node.get())) continue;
       const Legality verdict = out_->write(*node);
       if (verdict) return {.obstacles = {{node->label(), verdict->reason}}};
     }
