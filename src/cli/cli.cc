@@ -15,6 +15,7 @@
 #include "data/sample_files.h"
 #include "engines/engine.h"
 #include "report/summary.h"
+#include "sources/export_folder.h"
 #include "verification/inputs/samples.h"
 
 namespace pippin::cli {
@@ -128,6 +129,8 @@ class Run : public Subcommand {
     bar.clear();
     tell(timings);
     Notices notices = request.notices;
+    if (!model.own_parts().empty() && request.selection.entry.empty())
+      tell_of_models_left_out(model.path(), notices);
     results.save(output_, notices);
     print(bar, results, notices);
     return kDone;

@@ -163,7 +163,8 @@ std::string file_called(const std::string& folder, const std::string& stem) {
   return path;
 }
 
-/// Names each model of the folder that none of its functions is read from.
+}  // namespace
+
 void tell_of_models_left_out(const std::string& folder, Notices& notices) {
   std::vector<std::string> used;
   if (holds_pair(folder)) {
@@ -179,7 +180,7 @@ void tell_of_models_left_out(const std::string& folder, Notices& notices) {
     } else if (used.empty() || contains(used, folder + "/" + model.file)) {
       taken.push_back(model.file);
     } else {
-      by_reason["separate from that model"].push_back(model.file);
+      by_reason["not part of that model"].push_back(model.file);
     }
   }
   if (by_reason.empty()) return;
@@ -191,8 +192,6 @@ void tell_of_models_left_out(const std::string& folder, Notices& notices) {
               "source, or add it with {}",
               folder, first_few(taken), join(groups, "; "), Option{"function", "FILE", "NAME"});
 }
-
-}  // namespace
 
 std::vector<std::string> functions_in_export(const std::string& folder) {
   if (holds_pair(folder)) return {"encoder", "decoder"};

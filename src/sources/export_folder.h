@@ -12,6 +12,9 @@ inline constexpr std::string_view kCacheSwitch = "use_cache_branch";
 /// own names. Empty if the folder holds no ONNX file.
 std::vector<std::string> functions_in_export(const std::string& folder);
 
+/// Names each model of the folder that none of its functions is read from, with the reason.
+void tell_of_models_left_out(const std::string& folder, Notices& notices);
+
 /// An encoder also fills the state from which its decoder's cross-attention reads.
 Model read_export(const std::string& folder, const std::vector<std::string>& functions,
                   const ReadOptions& options);

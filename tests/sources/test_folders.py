@@ -43,6 +43,9 @@ def test_the_most_exact_variant_is_taken(tmp_path):
     assert "read from onnx/model_fp16.onnx" in notices
     assert "onnx/model.onnx (Git LFS" in notices and "model_q4.onnx" in notices
     assert factor_of(pippin.load(tmp_path / "hub", signature="model_q4")) == 1
+    np.savez(tmp_path / "x.npz", x=np.ones((1, 32), np.float32))
+    ran = command("run", tmp_path / "hub", "--inputs", tmp_path / "x.npz")
+    assert "read from onnx/model_fp16.onnx" in ran.stderr
 
 
 def test_variants_of_an_encoder_and_a_decoder(tmp_path):
