@@ -17,6 +17,9 @@ namespace {
 /// Below this, the scales and the further op would eat the gain.
 constexpr int64_t kFewestElements = 2048;
 
+/// The pages of a mapped file are given back after so many bytes.
+constexpr size_t kComparedBytes = 1 << 20;
+
 /// Reads each once, and no further than the first difference. `loaded` may be copied whole, and
 /// `streamed` is not, so that is the one to have a pending transpose.
 bool have_same_elements(const Constant& loaded, const Constant& streamed) {
@@ -27,9 +30,13 @@ bool have_same_elements(const Constant& loaded, const Constant& streamed) {
   Bytes rest = whole.bytes();
   try {
     streamed.stream([&](Bytes piece) {
-      if (std::memcmp(piece.data(), rest.data(), piece.size()) != 0) throw Difference();
-      release_if_mapped(rest.first(piece.size()));
-      rest = rest.subspan(piece.size());
+      while (!piece.empty()) {
+        const size_t count = std::min(piece.size(), kComparedBytes);
+        if (std::memcmp(piece.data(), rest.data(), count) != 0) throw Difference();
+        release_if_mapped(rest.first(count));
+        rest = rest.subspan(count);
+        piece = piece.subspan(count);
+      }
     });
   } catch (const Difference&) {
     return false;
