@@ -4,91 +4,13 @@
 
 #include "base/lists.h"
 #include "ir/rewriter.h"
-#include "ops/index.h"
-#include "ops/quantize.h"
 #include "ops/shape.h"
 #include "ops/sizes.h"
 #include "runtime/evaluate.h"
+#include "runtime/reordering.h"
 
 namespace pippin {
 namespace {
-
-bool is_identity(const Ints& perm) { return std::is_sorted(perm.begin(), perm.end()); }
-
-/// Whether transposing x would leave its elements where they are, so that a reshape will do.
-bool moves_nothing(Value x, Ints perm) {
-  if (!x.type().is_static()) return is_identity(perm);
-  std::erase_if(perm, [&](int64_t axis) { return x.dim(axis) == 1; });
-  return is_identity(perm);
-}
-
-/// transpose(x, perm), merged with a transpose that x comes from.
-Value permuted(Value x, const Ints& perm) {
-  if (const auto* earlier = x.produced_by<Transpose>()) {
-    return permuted(x.operand(0), pick(earlier->perm, perm));
-  }
-  return transpose_weight(x, perm);
-}
-
-Values data_of(const Node& node) {
-  const size_t count = std::min(node.facts().axes.data_inputs, node.inputs.size());
-  return sublist(node.inputs, 0, static_cast<int64_t>(count));
-}
-
-/// The axes of its input that a node's result lacks.
-Ints dropped_axes(const Node& node) {
-  const AxisMap axes = node.facts().axes;
-  return axes.drops_worked ? axes.worked : Ints();
-}
-
-/// The old node again, for data that has been transposed by `perm`.
-Values add_again(const Node& old, Values inputs, const Ints& perm) {
-  const AxisMap axes = old.facts().axes;
-  if (axes.per_axis_input) {
-    Value& list = inputs[*axes.per_axis_input];
-    Ints order;
-    for (int64_t first = 0; first < list.dim(0).value(); first += std::ssize(perm)) {
-      for (const int64_t axis : perm) order.push_back(first + axis);
-    }
-    list = gather(list, order, 0);
-  }
-  const Op moved = old.op.along(pick(inverse_permutation(perm), axes.worked));
-  return inputs[0].builder().add_node(moved, inputs);
-}
-
-/// The transpose that gives a node's results as they were, once its data is transposed by `perm`.
-Ints restoring_permutation(const Node& node, const Ints& perm) {
-  const Ints positions =
-      pick(inverse_permutation(perm), other_axes(dropped_axes(node), std::ssize(perm)));
-  const Ints ascending = sorted(positions);
-  Ints restoring;
-  for (const int64_t position : positions) {
-    restoring.push_back(std::find(ascending.begin(), ascending.end(), position) -
-                        ascending.begin());
-  }
-  return restoring;
-}
-
-/// The data that a node shares an order of axes with. Empty if the node needs the order it has.
-/// Weights and vectors are no part of it, since they take any order for nothing.
-Values bound_inputs(const Node& node) {
-  const Values data = data_of(node);
-  if (data.empty() || !node.output().type().is_ranked()) return {};
-  const std::optional<size_t> list = node.facts().axes.per_axis_input;
-  if (list && !node.input(*list).type().is_static()) return {};
-  const int64_t rank = node.output().rank() + std::ssize(dropped_axes(node));
-  Values bound;
-  for (const Value input : data) {
-    if (!input || is_weight(input)) continue;
-    if (!input.type().is_ranked()) return {};
-    if (input.rank() == rank) {
-      bound.push_back(input);
-    } else if (input.rank() > 1 || !input.type().is_static()) {
-      return {};
-    }
-  }
-  return rank > 1 ? bound : Values();
-}
 
 /// Finds the islands, and the order of axes for each.
 class LayoutPlan {
@@ -224,7 +146,7 @@ class LayoutPlan {
     };
     const auto cheaper = [&](const Ints& a, const Ints& b) { return cost(a) < cost(b); };
     const Ints best = *std::min_element(candidates.begin(), candidates.end(), cheaper);
-    if (!is_identity(best)) island.perm = best;
+    if (!std::ranges::is_sorted(best)) island.perm = best;
   }
 
   /// Whether two orders differ only in where they put axes of size 1.
@@ -250,31 +172,9 @@ class LayoutRewriter : public Rewriter {
  private:
   Values visit(const Node& old, const Values& inputs) override {
     if (const auto* op = old.as<Transpose>()) return {permuted(inputs[0], op->perm)};
-    if (const auto* op = old.as<ShapeOf>()) {
-      if (const auto* earlier = inputs[0].produced_by<Transpose>()) {
-        return {gather(builder().add(*op, inputs[0].operand(0)), earlier->perm, 0)};
-      }
-    }
+    if (const auto* op = old.as<ShapeOf>()) return {shape_before_transpose(*op, inputs[0])};
     const Ints perm = plan_.permutation_for(old);
     return perm.empty() ? copy(old, inputs) : add_permuted(old, inputs, perm);
-  }
-
-  static Values add_permuted(const Node& old, Values inputs, const Ints& perm) {
-    const size_t data_count = data_of(old).size();
-    for (Value& input : std::span(inputs).first(data_count)) {
-      if (input && input.rank() > 0) input = permuted(raised(input, std::ssize(perm)), perm);
-    }
-    Values results = add_again(old, inputs, perm);
-    for (Value& result : results) result = transpose(result, restoring_permutation(old, perm));
-    return results;
-  }
-
-  /// `with_rank` that keeps quantised weights so.
-  static Value raised(Value x, int64_t rank) {
-    if (x.rank() == rank || x.constant() != nullptr || !is_weight(x)) return with_rank(x, rank);
-    Values parts = x.producer()->inputs;
-    for (Value& part : parts) part = with_rank(part, rank);
-    return x.builder().add_node(Dequantize{}, parts).front();
   }
 
   LayoutPlan plan_;
