@@ -244,6 +244,25 @@ Tensor run_binary(const Binary& op, const Call& call) {
   });
 }
 
+Tensor run_prelu(const PRelu& /*op*/, const Call& call) {
+  return with_compute_type(call.dtype(), [&]<class T>(T zero) {
+    return zip<T>(as<T>(call[0]), as<T>(call[1]), call.shape(), [zero](T x, T slope) {
+      return scalar::kAdd(x < zero ? zero : x, scalar::kMul(scalar::kMin(x, zero), slope));
+    });
+  });
+}
+
+/// With steps that are constants, and both sides read before the choice, so that it vectorises.
+template <class Word, int64_t kXStep, int64_t kYStep>
+void choose(const uint8_t* condition, const Word* x, const Word* y, Word* __restrict out,
+            int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    const Word if_true = x[i * kXStep];
+    const Word if_false = y[i * kYStep];
+    out[i] = condition[i] != 0 ? if_true : if_false;
+  }
+}
+
 Tensor run_select(const Select& /*op*/, const Call& call) {
   Tensor result(call.dtype(), call.shape());
   std::vector<Ints> strides;
@@ -256,6 +275,12 @@ Tensor run_select(const Select& /*op*/, const Call& call) {
       const Word* x = call[1].data<Word>() + run.start[1];
       const Word* y = call[2].data<Word>() + run.start[2];
       Word* out = result.mutable_data<Word>() + run.out;
+      if (run.step == std::array<int64_t, 3>{1, 1, 1})
+        return choose<Word, 1, 1>(condition, x, y, out, run.count);
+      if (run.step == std::array<int64_t, 3>{1, 1, 0})
+        return choose<Word, 1, 0>(condition, x, y, out, run.count);
+      if (run.step == std::array<int64_t, 3>{1, 0, 1})
+        return choose<Word, 0, 1>(condition, x, y, out, run.count);
       for (int64_t i = 0; i < run.count; ++i) {
         out[i] = condition[i * run.step[0]] != 0 ? x[i * run.step[1]] : y[i * run.step[2]];
       }
@@ -307,6 +332,7 @@ void add_elementwise_kernels(KernelTable& table) {
   table.add(run_unary);
   table.add(run_activation);
   table.add(run_binary);
+  table.add(run_prelu);
   table.add(run_select);
   table.add(run_cast);
 }

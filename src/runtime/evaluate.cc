@@ -18,9 +18,11 @@ const KernelTable& kernels() {
     add_linear_kernels(all);
     add_norm_kernels(all);
     add_random_kernels(all);
+    add_recurrent_kernels(all);
     add_reduce_kernels(all);
     add_shape_kernels(all);
     add_text_kernels(all);
+    add_tree_kernels(all);
     return all;
   }();
   return table;

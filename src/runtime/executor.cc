@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "ops/opaque.h"
+#include "runtime/arranging.h"
 #include "runtime/session.h"
 
 namespace pippin {
@@ -23,62 +24,83 @@ size_t slot_count(const Graph& graph) {
 
 /// Each constant in the form in which the plan reads it.
 void load_constants(const Plan& plan, const CompressedWeights& weights, std::vector<Slot>& slots) {
-  const auto load = [&](Value value, bool may_stay_compressed) {
+  const auto load = [&](Value value, bool as_floats) {
     if (!value || value.constant() == nullptr) return;
     Slot& slot = slots[value.data().number];
-    if (!may_stay_compressed || !weights.has(value)) {
-      if (!slot.datum.tensor) slot.datum = value.constant()->load();
-    } else if (!slot.compressed) {
-      slot.compressed = std::make_shared<simd::Floats>(weights.load(value).compacted());
+    if (as_floats && slot.floats) return;
+    if (as_floats && weights.has(value)) {
+      slot.floats = std::make_shared<simd::Floats>(weights.load(value).compacted());
+      return;
     }
+    if (!slot.datum.tensor) slot.datum = value.constant()->load();
+    if (as_floats) slot.floats = std::make_shared<simd::Floats>(slot.datum.tensor);
   };
   for (const Step& step : plan.steps) {
     const bool is_fast = step.fast != nullptr;
     for (const Value input : is_fast ? step.inputs : step.first().inputs) load(input, is_fast);
-    for (const Link& link : step.tail) load(link.operand, false);
+    for (const Link& link : step.tail) load(link.operand, true);
     for (const Plan& region : step.regions) load_constants(region, weights, slots);
   }
   for (const Value result : plan.graph->results) load(result, false);
 }
 
+/// One form of the graph, ready to run.
+struct Program {
+  Plan plan;
+  Store store;
+};
+
 }  // namespace
 
 struct Executor::Parts {
-  /// Made when it is first needed, since a run that is observed needs one that does not fuse.
-  const Plan& plan(bool fuses) {
-    const std::scoped_lock lock(planning);
-    std::optional<Plan>& plan = fuses ? fused : unfused;
-    if (!plan) plan = plan_for(graph, store.weights, fuses);
-    return *plan;
+  /// Each is made when it is first needed. A run that is observed needs every value of the graph.
+  std::pair<const Plan&, Store> prepare(bool is_observed) {
+    const std::scoped_lock lock(mutex);
+    std::optional<Program>& program = is_observed ? literal : fastest;
+    const bool has_run = program.has_value();
+    if (!has_run) {
+      if (!is_observed) arranged = arranged_for_speed(graph);
+      const Graph& own = is_observed ? graph : arranged;
+      program.emplace(Program{plan_for(own, weights, /*fuses=*/!is_observed),
+                              {weights, pool, slot_count(own), nullptr}});
+    }
+    Store& store = program->store;
+    if (!store.kept && (keeps_weights || (has_run && is_small))) {
+      auto kept = std::make_shared<std::vector<Slot>>(store.slot_count);
+      load_constants(program->plan, weights, *kept);
+      store.kept = std::move(kept);
+    }
+    return {program->plan, store};
   }
 
-  Store store;
+  CompressedWeights weights;
+  BufferPool pool;
   Graph graph;
-  std::mutex planning;
-  std::optional<Plan> fused;
-  std::optional<Plan> unfused;
+  Graph arranged;
+  bool is_small = false;
+  bool keeps_weights = false;
+  std::mutex mutex;
+  std::optional<Program> literal;
+  std::optional<Program> fastest;
 };
 
 Executor::Executor(const Graph& graph) : parts_(std::make_shared<Parts>()) {
   const std::vector<Obstacle> obstacles = opaque_nodes(graph);
   refuse_unless(obstacles.empty(), "cannot run these nodes:\n{}", describe(obstacles));
-  parts_->graph = lowered(graph, parts_->store.weights);
-  parts_->store.slot_count = slot_count(parts_->graph);
+  parts_->graph = lowered(graph, parts_->weights);
+  parts_->is_small = has_small_weights(parts_->graph);
 }
 
 void Executor::keep_weights() {
-  Store& store = parts_->store;
-  if (!store.kept.empty()) return;
-  std::vector<Slot> kept(store.slot_count);
-  load_constants(parts_->plan(/*fuses=*/true), store.weights, kept);
-  store.kept = std::move(kept);
+  const std::scoped_lock lock(parts_->mutex);
+  parts_->keeps_weights = true;
 }
 
 Data Executor::run(Data inputs, const RunHooks& hooks) const {
-  const Plan& plan = parts_->plan(/*fuses=*/!hooks.observe);
+  const auto [plan, store] = parts_->prepare(static_cast<bool>(hooks.observe));
   require(inputs.size() == plan.parameters.size(), "expects {} inputs, got {}",
           plan.parameters.size(), inputs.size());
-  return Session(parts_->store, hooks).run(plan, std::move(inputs));
+  return Session(store, hooks).run(plan, std::move(inputs));
 }
 
 }  // namespace pippin

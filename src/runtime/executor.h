@@ -10,6 +10,7 @@ namespace pippin {
 struct RunHooks {
   Progress progress = {};
   /// Sees each computed tensor, with the value that holds it. Values keep their source's names.
+  /// Such a run keeps the graph's layout, so it is slower, and its last digits may differ.
   std::function<void(Value, const Tensor&)> observe = {};
   /// Hears how long each node without regions took, with any elementwise nodes that it took in.
   std::function<void(const Node&, double seconds)> timed = {};
@@ -18,13 +19,14 @@ struct RunHooks {
 };
 
 /// Runs a graph. Each op computes in at least fp32 and rounds its result to the type that the graph
-/// declares. Weights are loaded as they are needed, and dropped after.
+/// declares. Weights are loaded as they are needed, and dropped after, unless they are few and the
+/// graph runs again.
 class Executor {
  public:
   /// Refuses a graph with nodes that cannot run, naming them all. `graph` is tidy.
   explicit Executor(const Graph& graph);
 
-  /// Loads the weights for good, which makes runs faster and takes their memory.
+  /// Has the next run load the weights for good, which makes runs faster and takes their memory.
   void keep_weights();
 
   /// Threads may call it at once. An input that came from an earlier run and that nothing else

@@ -6,12 +6,13 @@
 #include "ops/linear.h"
 #include "ops/norm.h"
 #include "ops/transformer.h"
+#include "runtime/own_ops.h"
 #include "runtime/simd/lines.h"
 
 namespace pippin {
 namespace {
 
-constexpr int64_t kPiece = 1024;
+using simd::kPiece;
 
 void copy_run(const simd::Floats& x, int64_t from, int64_t count, const simd::Outlet& outlet,
               int64_t to) {
@@ -26,12 +27,14 @@ void copy_run(const simd::Floats& x, int64_t from, int64_t count, const simd::Ou
 template <class Work>
 bool for_each_line(const FastCall& call, int64_t axis, const simd::Outlet& outlet, Work work) {
   const int64_t length = element_count({call.shape().begin() + axis, call.shape().end()});
-  parallel_for(call.result.size() / length, 4 * length, [&](int64_t first, int64_t last) {
-    Tensor scratch(DType::kFloat32, {length + simd::kSlack});
-    auto* line = scratch.mutable_data<float>();
-    for (int64_t start = first * length; start < last * length; start += length) {
-      work(call[0].read(start, length, line), line, length);
-      outlet.put(start, length, line);
+  const int64_t step = std::max<int64_t>(kPiece / length, 1) * length;
+  parallel_for(call.result.size() / length, 4 * length + 64, [&](int64_t first, int64_t last) {
+    float* lines = simd::thread_scratch(2 * (step + simd::kSlack));
+    for (int64_t start = first * length; start < last * length; start += step) {
+      const int64_t count = std::min(step, last * length - start);
+      const float* in = call[0].read(start, count, lines + step + simd::kSlack);
+      for (int64_t i = 0; i < count; i += length) work(in + i, lines + i, length);
+      outlet.put(start, count, lines);
     }
   });
   return true;
@@ -50,23 +53,37 @@ bool normalise(const FastCall& call, int64_t axis, double epsilon, bool centres)
 
 const simd::Floats& FastCall::operator[](size_t index) const {
   static const simd::Floats absent;
-  return index < inputs.size() ? inputs[index] : absent;
+  return index < inputs.size() && inputs[index] != nullptr ? *inputs[index] : absent;
 }
 
 simd::Stage FastCall::with_input(simd::Function function, size_t index, int64_t inner) const {
   const simd::Floats& input = (*this)[index];
   if (!input) return {};
-  return {.function = function, .operand = &input, .spread = {element_count(input.shape()), inner}};
+  return {.function = function, .operand = &input, .spread = {input.size(), inner}};
 }
 
 simd::Outlet FastCall::outlet(std::initializer_list<simd::Stage> own) const {
   return {result, own, tail};
 }
 
+// Clipping before rounding gives the same, if the clipped numbers are rounded too.
+simd::BoundedOutlet FastCall::bounded_outlet() const {
+  using enum simd::Function;
+  const bool clips = tail.size() > 1 && tail[1].rounds == tail[0].rounds &&
+                     (tail[1].function == kRelu || tail[1].function == kClip);
+  if (!clips) return {{}, {result, {}, tail}};
+  const simd::Bounds bounds = tail[1].function == kRelu ? simd::Bounds{.lowest = 0}
+                                                        : simd::Bounds{tail[1].alpha, tail[1].beta};
+  return {bounds, {result, tail.first(1), tail.subspan(2)}};
+}
+
 FastKernel fast_kernel_for(const Node& node) {
   if (!is_fp32_or_fp16(node.output()) || !node.output().type().is_ranked()) return nullptr;
   if (node.as<Linear>() != nullptr) return fast_linear;
   if (node.as<Conv>() != nullptr) return fast_conv;
+  if (node.as<PackedLayer>() != nullptr) return fast_packed_layer;
+  if (node.as<ChannelsLastPool>() != nullptr) return fast_channels_last_pool;
+  if (node.as<Interpolate>() != nullptr) return fast_interpolate;
   if (node.as<LayerNorm>() != nullptr) return fast_layer_norm;
   if (node.as<RmsNorm>() != nullptr) return fast_rms_norm;
   if (const auto* op = node.as<MatMul>()) return op->transpose_a ? nullptr : fast_matmul;

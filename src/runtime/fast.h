@@ -3,14 +3,15 @@
 #pragma once
 
 #include "ir/graph.h"
-#include "runtime/simd/outlet.h"
+#include "runtime/simd/packed.h"
 
 namespace pippin {
 
 struct FastCall {
-  const std::vector<simd::Floats>& inputs;
-  Tensor& result;  ///< It is not empty.
-  const std::vector<simd::Stage>& tail;
+  std::span<const simd::Floats* const> inputs;  ///< Null where one is left out.
+  Tensor& result;                               ///< It is not empty.
+  /// Its first stage only rounds, as the kernel's own node does, unless that is elementwise.
+  std::span<const simd::Stage> tail;
 
   /// Absent if the input is left out.
   const simd::Floats& operator[](size_t index) const;
@@ -19,6 +20,7 @@ struct FastCall {
   simd::Stage with_input(simd::Function function, size_t index, int64_t inner = 1) const;
   /// It takes the results through the kernel's `own` stages first.
   simd::Outlet outlet(std::initializer_list<simd::Stage> own = {}) const;
+  simd::BoundedOutlet bounded_outlet() const;
 };
 
 /// Returns false, before it writes anything, if it leaves these inputs to the op's plain kernel.
@@ -41,6 +43,9 @@ bool fast_matmul(const Op& op, const FastCall& call);
 bool fast_attention(const Op& op, const FastCall& call);
 bool fast_conv(const Op& op, const FastCall& call);
 bool fast_max_pool(const Op& op, const FastCall& call);
+bool fast_packed_layer(const Op& op, const FastCall& call);
+bool fast_channels_last_pool(const Op& op, const FastCall& call);
+bool fast_interpolate(const Op& op, const FastCall& call);
 bool fast_softmax(const Op& op, const FastCall& call);
 bool fast_layer_norm(const Op& op, const FastCall& call);
 bool fast_rms_norm(const Op& op, const FastCall& call);

@@ -1,3 +1,4 @@
+// Convolutions and pools on channels-first data, with weights that are read as they are stored.
 #include <cmath>
 #include <utility>
 
@@ -8,7 +9,6 @@
 #include "runtime/phases.h"
 #include "runtime/simd/lines.h"
 #include "runtime/simd/product.h"
-#include "runtime/winograd.h"
 
 namespace pippin {
 namespace {
@@ -114,8 +114,6 @@ bool fast_conv(const Op& op, const FastCall& call) {
       all_equal(window.kernel, 1) && all_equal(conv.strides, 1) && all_equal(conv.pads, 0);
   if (call[1].dim(1) == 1 && call[1].dim(0) <= 4 * conv.groups) {
     convolve_depthwise(Phases(window), call, outlet);
-  } else if (conv.groups == 1 && suits_winograd(window, call[1].shape())) {
-    convolve_by_winograd(window, x, call[1], outlet);
   } else if (is_pointwise && size == 1 && conv.groups == 1) {
     return fast_linear(op, call);
   } else if (is_pointwise) {

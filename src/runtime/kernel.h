@@ -63,9 +63,11 @@ void add_index_kernels(KernelTable& table);
 void add_linear_kernels(KernelTable& table);
 void add_norm_kernels(KernelTable& table);
 void add_random_kernels(KernelTable& table);
+void add_recurrent_kernels(KernelTable& table);
 void add_reduce_kernels(KernelTable& table);
 void add_shape_kernels(KernelTable& table);
 void add_text_kernels(KernelTable& table);
+void add_tree_kernels(KernelTable& table);
 
 /// The op's kernel, on inputs that are known to give results of the call's types.
 Tensors run_kernel(const Op& op, const Call& call);
@@ -110,19 +112,21 @@ Tensor bias_or_zeros(const Tensor& bias, int64_t length) {
 
 /// A shape as [outer, length, inner] around a run of axes.
 struct Around {
-  Around(const Shape& shape, int64_t first, int64_t last)
-      : outer(element_count(sublist(shape, 0, first))),
-        length(element_count(sublist(shape, first, last))),
-        inner(element_count(sublist(shape, last))) {}
+  Around(const Shape& shape, int64_t first, int64_t last) {
+    for (int64_t axis = 0; axis < std::ssize(shape); ++axis)
+      (axis < first ? outer : axis < last ? length : inner) *= shape[axis];
+  }
   Around(const Shape& shape, int64_t axis) : Around(shape, axis, axis + 1) {}
 
   /// The lines along the axis, and where each starts. Its elements are `inner` apart.
   int64_t lines() const { return outer * inner; }
-  int64_t start(int64_t line) const { return line / inner * length * inner + line % inner; }
+  int64_t start(int64_t line) const {
+    return inner == 1 ? line * length : line / inner * length * inner + line % inner;
+  }
 
-  int64_t outer;
-  int64_t length;
-  int64_t inner;
+  int64_t outer = 1;
+  int64_t length = 1;
+  int64_t inner = 1;
 };
 
 }  // namespace pippin

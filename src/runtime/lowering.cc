@@ -1,14 +1,17 @@
 #include "runtime/lowering.h"
 
 #include "ir/rewriter.h"
+#include "ops/classical.h"
 #include "ops/control.h"
 #include "ops/elementwise.h"
+#include "ops/image.h"
 #include "ops/palette.h"
 #include "ops/quantize.h"
 #include "ops/transformer.h"
 #include "runtime/datum.h"
 #include "runtime/evaluate.h"
 #include "runtime/fast.h"
+#include "runtime/own_ops.h"
 #include "runtime/plan.h"
 
 namespace pippin {
@@ -20,7 +23,14 @@ using Loader = std::function<simd::Floats()>;
 
 bool runs_directly(const Node& node) {
   return node.as<Const>() != nullptr || node.as<Assume>() != nullptr || !node.regions.empty() ||
-         is_container_op(node.op) || has_kernel(node.op) || fast_kernel_for(node) != nullptr;
+         is_container_op(node.op) || has_kernel(node.op) || fast_kernel_for(node) != nullptr ||
+         quantisation_stage(node).has_value();
+}
+
+Values in_own_ops(const Node& node) {
+  if (node.as<Resize>() != nullptr) return as_interpolations(node);
+  if (node.as<Recurrent>() != nullptr) return as_recurrence(node);
+  return node.as<TreeEnsemble>() != nullptr ? as_forest(node) : Values();
 }
 
 bool is_narrow_float(Value value) {
@@ -82,9 +92,9 @@ Value CompressedWeights::constant_for(const Node& node) {
   const Loader load = is_palette ? palette_loader(node) : levels_loader(node);
   if (!load) return {};
   const auto expand = [load, op = node.op, dtype = y.dtype()] {
-    const std::vector<simd::Floats> stored{load()};
-    Tensor result(dtype, stored[0].shape());
-    fast_copy(op, {stored, result, {}});
+    const simd::Floats stored = load();
+    Tensor result(dtype, stored.shape());
+    fast_copy(op, {std::array{&stored}, result, {}});
     return result;
   };
   const Constant expanded = Constant::deferred(y.dtype(), to_ints(y.shape()), expand);
@@ -118,6 +128,7 @@ Graph lowered(const Graph& graph, CompressedWeights& weights) {
   const auto lower = [&](const Node& node) -> Values {
     if (runs_directly(node)) return {};
     if (const Value constant = weights.constant_for(node)) return {constant};
+    if (Values results = in_own_ops(node); !results.empty()) return results;
     const auto* attention = node.as<Attention>();
     if (attention != nullptr && (attention->causal || attention->has_window()))
       return with_reach_in_mask(node);

@@ -6,6 +6,9 @@
 #include "base/lists.h"
 #include "ops/elementwise.h"
 #include "ops/index.h"
+#include "ops/quantize.h"
+#include "ops/shape.h"
+#include "runtime/reordering.h"
 
 namespace pippin {
 namespace {
@@ -66,6 +69,7 @@ simd::Stage rounding_of(const Node& node) {
 std::optional<Link> link_of(const Node& node, size_t index) {
   const Value x = node.input(index);
   const Value y = node.output();
+  if (const auto stage = index == 0 ? quantisation_stage(node) : std::nullopt) return Link{*stage};
   if (!node.op.has(kElementwise) || !is_fp32_or_fp16(x) || !is_fp32_or_fp16(y)) return {};
   if (!x.type().is_ranked() || !y.type().is_ranked() || x.shape() != y.shape()) return {};
   Link link{rounding_of(node)};
@@ -78,6 +82,9 @@ std::optional<Link> link_of(const Node& node, size_t index) {
     function = function_of(activation->kind);
     link.stage.alpha = static_cast<float>(activation->alpha);
     link.stage.beta = static_cast<float>(activation->beta);
+  } else if (node.as<PRelu>() != nullptr && index == 0) {
+    function = Function::kPRelu;
+    link.operand = node.input(1);
   } else if (const auto* binary = node.as<Binary>()) {
     function = function_of(binary->kind, index == 0, node.input(1 - index));
     if (binary->kind != Binary::Kind::kPow) link.operand = node.input(1 - index);
@@ -101,6 +108,12 @@ Types fixed_types(const Node& node) {
   return types;
 }
 
+/// Of a node whose sizes are fixed.
+bool only_reshapes(const Node& node) {
+  if (const auto* op = node.as<Transpose>()) return moves_nothing(node.input(0), op->perm);
+  return node.op.has(kKeepsOrder) && node.op.has(kMovesFirstInput);
+}
+
 class Planner {
  public:
   Planner(const CompressedWeights& weights, bool fuses) : weights_(weights), fuses_(fuses) {}
@@ -122,6 +135,10 @@ class Planner {
 
   Step step_for(const Node& node) const {
     Step step{.nodes = {&node}, .types = fixed_types(node)};
+    if (!step.types.empty()) {
+      step.shape = to_ints(step.types[0].shape());
+      step.is_view = only_reshapes(node);
+    }
     for (const Graph& region : node.regions) step.regions.push_back(plan(region, true));
     const auto* gather = node.as<Gather>();
     const bool takes_compressed_rows = gather != nullptr && gather->axis == 0 &&
@@ -193,6 +210,22 @@ Values Step::reads() const {
   Values all;
   for (const Node* node : nodes) all = chain(std::move(all), dependencies(*node));
   return all;
+}
+
+std::optional<simd::Stage> quantisation_stage(const Node& node) {
+  const bool quantises = node.as<Quantize>() != nullptr;
+  if (!quantises && node.as<Dequantize>() == nullptr) return std::nullopt;
+  const DType levels = quantises ? node.output().dtype() : node.input(0).dtype();
+  const std::optional<double> scale = node.input(1).scalar();
+  const std::optional<double> zero = node.input(2) ? node.input(2).scalar() : 0.0;
+  if (!scale || !zero || node.input(1).dtype() != DType::kFloat32 ||
+      node.input(0).constant() != nullptr || (levels != DType::kInt8 && levels != DType::kUInt8))
+    return std::nullopt;
+  return simd::Stage{.function = quantises ? Function::kQuantize : Function::kDequantize,
+                     .alpha = static_cast<float>(*scale),
+                     .beta = static_cast<float>(*zero),
+                     .levels = {static_cast<float>(lowest_value(levels)),
+                                static_cast<float>(highest_value(levels))}};
 }
 
 Step step_alone(const Node& node, const CompressedWeights& weights) {

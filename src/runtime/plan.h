@@ -23,6 +23,9 @@ struct Step {
   std::vector<Link> tail = {};
   /// Of the first node's results. Empty unless every size that it meets is fixed.
   Types types = {};
+  Shape shape = {};  ///< Of the first of those results.
+  /// Whether the result is the first input's elements as they lie, in that shape.
+  bool is_view = false;
   std::vector<Plan> regions;
   Values spent = {};  ///< The values that no later step needs.
 
@@ -43,6 +46,9 @@ struct Plan {
 
 /// `graph` is lowered. Unless the plan `fuses`, each node is a step, and the results are the same.
 Plan plan_for(const Graph& graph, const CompressedWeights& weights, bool fuses);
+
+/// For a Quantize or a Dequantize between fp32 and bytes, with one scale, that is not of weights.
+std::optional<simd::Stage> quantisation_stage(const Node& node);
 
 /// The step for one node, which spends nothing.
 Step step_alone(const Node& node, const CompressedWeights& weights);

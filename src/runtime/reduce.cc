@@ -10,6 +10,8 @@
 namespace pippin {
 namespace {
 
+constexpr int64_t kWidestColumns = 256;
+
 /// Floats are summed as doubles, so that long sums lose nothing.
 template <class T>
 using Total = std::conditional_t<std::is_integral_v<T>, T, double>;
@@ -17,8 +19,8 @@ using Total = std::conditional_t<std::is_integral_v<T>, T, double>;
 template <class T>
 T extreme(DType dtype, bool highest) {
   const double bound = highest ? highest_value(dtype) : lowest_value(dtype);
-  const double value = is_float(dtype) ? bound * INFINITY : bound;
-  return Tensor::scalar(value, dtype_of<T>()).template to_vector<T>().front();
+  if (is_float(dtype)) return static_cast<T>(bound * INFINITY);
+  return Tensor::scalar(bound, dtype_of<T>()).template to_vector<T>().front();
 }
 
 template <class T, class Step>
@@ -72,6 +74,41 @@ Total<T> reduce_line(Reduce::Kind kind, const T* x, const Around& shape, T lowes
   }
 }
 
+/// `width` neighbouring lines at once, a row at a time. Their sums have the bits of `sum_line`'s.
+template <class T>
+void reduce_columns(Reduce::Kind kind, const T* x, const Around& shape, int64_t width, T lowest,
+                    T* out) {
+  if (kind == Reduce::Kind::kMax) {
+    std::fill_n(out, width, lowest);
+    for (int64_t i = 0; i < shape.length; ++i)
+      std::transform(out, out + width, x + i * shape.inner, out, scalar::kMax);
+    return;
+  }
+  std::array<std::array<Total<T>, kWidestColumns>, 4> sums;
+  for (auto& row : sums) std::fill_n(row.begin(), width, 0);
+  for (int64_t i = 0; i < shape.length; ++i) {
+    Total<T>* row = sums[i < shape.length / 4 * 4 ? i % 4 : 0].data();
+    for (int64_t j = 0; j < width; ++j) row[j] += x[i * shape.inner + j];
+  }
+  const auto divisor = static_cast<Total<T>>(kind == Reduce::Kind::kMean ? shape.length : 1);
+  for (int64_t j = 0; j < width; ++j)
+    out[j] = static_cast<T>(((sums[0][j] + sums[1][j]) + (sums[2][j] + sums[3][j])) / divisor);
+}
+
+template <class T>
+void reduce_by_rows(Reduce::Kind kind, const T* x, const Around& shape, T lowest, T* out) {
+  const int64_t width = std::min(shape.inner, kWidestColumns);
+  const int64_t strips = (shape.inner + width - 1) / width;
+  parallel_for(shape.outer * strips, shape.length * width, [&](int64_t first, int64_t last) {
+    for (int64_t item = first; item < last; ++item) {
+      const int64_t left = item % strips * width;
+      const int64_t line = item / strips * shape.inner + left;
+      reduce_columns(kind, x + shape.start(line), shape, std::min(width, shape.inner - left),
+                     lowest, out + line);
+    }
+  });
+}
+
 Tensor run_reduce(const Reduce& op, const Call& call) {
   Tensor input = call[0];
   const int64_t count = std::ssize(op.axes);
@@ -88,6 +125,13 @@ Tensor run_reduce(const Reduce& op, const Call& call) {
     const T lowest = extreme<T>(dtype, false);
     const T highest = extreme<T>(dtype, true);
     Tensor result(dtype_of<T>(), call.shape());
+    if constexpr (std::is_same_v<T, float>) {
+      using enum Reduce::Kind;
+      if (shape.inner >= 4 && (op.kind == kSum || op.kind == kMean || op.kind == kMax)) {
+        reduce_by_rows(op.kind, x.data<T>(), shape, lowest, result.mutable_data<T>());
+        return result;
+      }
+    }
     parallel_for(shape.lines(), 2 * shape.length, [&](int64_t begin, int64_t end) {
       for (int64_t line = begin; line < end; ++line) {
         const T* values = x.data<T>() + shape.start(line);
@@ -99,21 +143,31 @@ Tensor run_reduce(const Reduce& op, const Call& call) {
   });
 }
 
+template <class T, class Beats>
+int64_t best_of_line(const T* values, const Around& shape, Beats beats) {
+  int64_t best = 0;
+  T leader = values[0];
+  for (int64_t i = 1; i < shape.length; ++i) {
+    const T candidate = values[i * shape.inner];
+    best += (i - best) * static_cast<int64_t>(beats(candidate, leader));  // Without a branch.
+    leader = beats(candidate, leader) ? candidate : leader;
+  }
+  return best;
+}
+
 Tensor run_arg_reduce(const ArgReduce& op, const Call& call) {
   const Around shape(call[0].shape(), op.axis);
   Tensor result(DType::kInt64, call.shape());
   with_compute_type(call[0].dtype(), [&]<class T>(T) {
     const Tensor x = as<T>(call[0]);
-    for (int64_t line = 0; line < shape.lines(); ++line) {
-      const T* values = x.data<T>() + shape.start(line);
-      int64_t best = 0;
-      for (int64_t i = 1; i < shape.length; ++i) {
-        const T candidate = values[i * shape.inner];
-        const T leader = values[best * shape.inner];
-        if (op.kind == ArgReduce::Kind::kMax ? candidate > leader : candidate < leader) best = i;
+    parallel_for(shape.lines(), 2 * shape.length, [&](int64_t first, int64_t last) {
+      for (int64_t line = first; line < last; ++line) {
+        const T* values = x.data<T>() + shape.start(line);
+        result.mutable_data<int64_t>()[line] = op.kind == ArgReduce::Kind::kMax
+                                                   ? best_of_line(values, shape, std::greater<T>())
+                                                   : best_of_line(values, shape, std::less<T>());
       }
-      result.mutable_data<int64_t>()[line] = best;
-    }
+    });
   });
   return result;
 }

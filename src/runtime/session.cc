@@ -38,25 +38,26 @@ Data Session::run(const Plan& plan, Data arguments) {
   return follow(plan, /*is_outermost=*/true);
 }
 
+const Slot* Session::kept(Value value) const {
+  return store_.kept ? &(*store_.kept)[value.data().number] : nullptr;
+}
+
 Datum& Session::datum(Value value) {
   Datum& held = slot(value).datum;
   if (held.tensor || value.constant() == nullptr) return held;
-  if (!store_.kept.empty()) held = store_.kept[value.data().number].datum;
+  if (const Slot* constant = kept(value)) held = constant->datum;
   if (!held.tensor) held = value.constant()->load();
   return held;
 }
 
-simd::Floats Session::floats(Value value) {
-  if (!value) return {};
-  auto& held = slot(value).compressed;
-  if (!held && !store_.kept.empty()) held = store_.kept[value.data().number].compressed;
-  if (!held && !is_kept(value) && store_.weights.has(value))
-    held = std::make_shared<simd::Floats>(store_.weights.load(value));
-  return held ? *held : simd::Floats(datum(value).tensor);
-}
-
-bool Session::is_kept(Value value) const {
-  return !store_.kept.empty() && store_.kept[value.data().number].datum.tensor;
+const simd::Floats* Session::floats(Value value) {
+  if (!value) return nullptr;
+  const Slot* constant = kept(value);
+  if (constant != nullptr && constant->floats) return constant->floats.get();
+  Slot& own = slot(value);
+  if (!own.floats && !own.datum.tensor && store_.weights.has(value))
+    own.floats = std::make_shared<simd::Floats>(store_.weights.load(value));
+  return own.floats ? own.floats.get() : &views_.emplace_back(datum(value).tensor);
 }
 
 Datum Session::take(const Values& values, size_t index, const Values& spent) {
@@ -71,6 +72,10 @@ Datum Session::take(const Values& values, size_t index, const Values& spent) {
 void Session::set(Value value, Datum datum) {
   if (!suits(datum.tensor, value.type()))
     fail("expects {}, got {}{}", value.type(), datum.tensor.dtype(), datum.tensor.shape());
+  set_unchecked(value, std::move(datum));
+}
+
+void Session::set_unchecked(Value value, Datum datum) {
   if (hooks_.observe && datum.tensor && value.producer() != nullptr)
     hooks_.observe(value, datum.tensor);
   slot(value).datum = std::move(datum);
@@ -106,6 +111,9 @@ void Session::take_step(const Step& step) {
   at_node(node, [&] {
     if (step.fast != nullptr) {
       is_done = run_fast(step);
+      views_.clear();
+    } else if (step.is_view) {
+      set_unchecked(node.output(), datum(node.input(0)).tensor.reshaped(step.shape));
     } else if (step.regions.empty()) {
       run_plain(node, step.types, step.spent);
     } else {
@@ -119,14 +127,14 @@ void Session::take_step(const Step& step) {
     hooks_.timed(node, std::chrono::duration<double>(Clock::now() - start).count());
 }
 
-Shape Session::result_shape(const Step& step, const std::vector<simd::Floats>& inputs) {
-  if (step.fast == fast_copy) return inputs[0].shape();
-  if (!step.types.empty()) return to_ints(step.types[0].shape());
-  std::vector<ValueData> known(inputs.size());
+Shape Session::result_shape(const Step& step) const {
+  if (step.fast == fast_copy) return inputs_[0]->shape();
+  if (!step.types.empty()) return step.shape;
+  std::vector<ValueData> known(inputs_.size());
   Node node{step.first().op, step.inputs};
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!inputs[i]) continue;
-    known[i].type = Type(step.inputs[i].dtype(), to_dims(inputs[i].shape()));
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (inputs_[i] == nullptr) continue;
+    known[i].type = Type(step.inputs[i].dtype(), to_dims(inputs_[i]->shape()));
     node.inputs[i] = Value(&known[i]);
   }
   return to_ints(node.op.infer(node).front().shape());
@@ -140,25 +148,25 @@ bool Session::run_fast(const Step& step) {
       keeps_shape(step.fast) && held.dtype() == dtype && contains(step.spent, source);
   Tensor result = may_overwrite ? store_.pool.reuse(held, held.shape()) : Tensor();
 
-  std::vector<simd::Floats> inputs;
-  inputs.reserve(step.inputs.size());
-  for (const Value input : step.inputs) inputs.push_back(floats(input));
-  Shape shape = result_shape(step, inputs);
-  if (!result) result = Tensor(dtype, std::move(shape));
-  std::vector<simd::Floats> operands;
-  std::vector<simd::Stage> tail;
-  operands.reserve(step.tail.size());  // The stages point into it.
-  tail.reserve(step.tail.size());
+  views_.reserve(step.inputs.size() + step.tail.size());  // Inputs and stages point into it.
+  inputs_.clear();
+  for (const Value input : step.inputs) inputs_.push_back(floats(input));
+  if (!result) result = Tensor(dtype, result_shape(step));
+  tail_.clear();
   for (const Link& link : step.tail) {
-    simd::Stage& stage = tail.emplace_back(link.stage);
+    simd::Stage& stage = tail_.emplace_back(link.stage);
     if (!link.operand) continue;
-    stage.operand = &operands.emplace_back(datum(link.operand).tensor);
+    stage.operand = floats(link.operand);
     const auto spread = simd::Spread::of(stage.operand->shape(), result.shape());
     if (!spread) return false;
     stage.spread = *spread;
   }
-  if (result.size() > 0 && !step.fast(step.first().op, {inputs, result, tail})) return false;
-  set(step.result(), std::move(result));
+  if (result.size() > 0 && !step.fast(step.first().op, {inputs_, result, tail_})) return false;
+  if (step.types.empty()) {
+    set(step.result(), std::move(result));
+  } else {
+    set_unchecked(step.result(), std::move(result));
+  }
   return true;
 }
 
@@ -186,12 +194,13 @@ void Session::run_plain(const Node& node, const Types& fixed, const Values& spen
   inputs.reserve(node.inputs.size());
   for (size_t i = 0; i < node.inputs.size(); ++i)
     inputs.push_back(take(node.inputs, i, spent).tensor);
-  Op op = node.op;
+  std::optional<Op> seeded;
   if (hooks_.fixes_draws && node.as<Random>() != nullptr) {
-    Random seeded = *node.as<Random>();
-    seeded.seed = 0;
-    op = seeded;
+    Random random = *node.as<Random>();
+    random.seed = 0;
+    seeded = random;
   }
+  const Op& op = seeded ? *seeded : node.op;
   const Types found = fixed.empty() ? result_types(op, inputs) : Types();
   Tensors results = run_kernel(op, {inputs, fixed.empty() ? found : fixed, false, &store_.pool});
   for (size_t i = 0; i < results.size(); ++i) set(node.output(i), std::move(results[i]));

@@ -42,12 +42,15 @@ Tensor run_concat(const Concat& op, const Call& call) {
   }
   Tensor result(call.dtype(), call.shape());
   const int64_t row_bytes = std::ssize(result.bytes()) / rows;
-  parallel_for(rows, row_bytes / 8, [&](int64_t first, int64_t last) {
-    std::byte* out = result.mutable_bytes().data() + first * row_bytes;
-    for (int64_t row = first; row < last; ++row) {
+  const int64_t band = std::max<int64_t>(16384 / row_bytes, 1);  // So many rows stay in cache.
+  parallel_for(rows, row_bytes / 4, [&](int64_t first, int64_t last) {
+    for (int64_t top = first; top < last; top += band) {
+      std::byte* out = result.mutable_data<std::byte>();
       for (const Tensor& part : call.inputs) {
         const int64_t length = std::ssize(part.bytes()) / rows;
-        out = std::copy_n(part.bytes().data() + row * length, length, out);
+        for (int64_t row = top; row < std::min(top + band, last); ++row)
+          std::copy_n(part.data<std::byte>() + row * length, length, out + row * row_bytes);
+        out += length;
       }
     }
   });
@@ -126,31 +129,61 @@ Ints pad_sources(Pad::Mode mode, int64_t size, int64_t before, int64_t after) {
   return sources;
 }
 
+/// A piece of a padded line: `count` elements from `source` on, or of the fill value if that is -1.
+struct PadPiece {
+  int64_t source;
+  int64_t count;
+};
+
+/// For an axis whose every position has `inner` elements.
+std::vector<PadPiece> pad_pieces(const Ints& sources, int64_t inner) {
+  std::vector<PadPiece> pieces;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    const bool fills = sources[i] < 0;
+    const bool continues =
+        i > 0 && (fills ? sources[i - 1] < 0 : sources[i] > 0 && sources[i - 1] == sources[i] - 1);
+    if (!continues) pieces.push_back({fills ? -1 : sources[i] * inner, 0});
+    pieces.back().count += inner;
+  }
+  return pieces;
+}
+
+// A line runs from the last axis that is padded to the end.
 Tensor run_pad(const Pad& op, const Call& call) {
   const Tensor& x = call[0];
-  if (x.rank() == 0) return x;
   const Ints pads = call[1].to_ints();
+  Ints padded = iota(0, x.rank());
+  std::erase_if(padded,
+                [&](int64_t axis) { return pads[axis] == 0 && pads[x.rank() + axis] == 0; });
+  if (padded.empty()) return x;
   const Tensor fill = call[2] ? call[2] : Tensor::zeros(x.dtype(), {});
   Tensor result(x.dtype(), call.shape());
   std::vector<Ints> sources;
-  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+  for (int64_t axis = padded.front(); axis <= padded.back(); ++axis)
     sources.push_back(pad_sources(op.mode, x.dim(axis), pads[axis], pads[x.rank() + axis]));
-  }
   const Ints strides = strides_of(x.shape());
-  const int64_t width = result.shape().back();
+  const std::vector<PadPiece> pieces = pad_pieces(sources.back(), strides[padded.back()]);
+  const int64_t width = std::ssize(sources.back()) * strides[padded.back()];
+  const int64_t block = strides[padded.front()] * x.dim(padded.front());
+  const auto source_of = [&](int64_t line) -> int64_t {
+    int64_t offset = 0;
+    for (int64_t axis = padded.back() - 1; axis >= padded.front(); line /= result.dim(axis--)) {
+      const int64_t source = sources[axis - padded.front()][line % result.dim(axis)];
+      if (source < 0) return -1;
+      offset += source * strides[axis];
+    }
+    return offset + line * block;
+  };
   with_word_type(x.dtype(), [&]<class Word>(Word) {
-    parallel_for(result.size() / width, width, [&](int64_t first, int64_t last) {
-      for (int64_t row = first; row < last; ++row) {
-        int64_t offset = 0;
-        bool inside = true;
-        for (int64_t axis = x.rank() - 2, rest = row; axis >= 0; rest /= result.dim(axis--)) {
-          const int64_t source = sources[axis][rest % result.dim(axis)];
-          inside = inside && source >= 0;
-          offset += source * strides[axis];
-        }
-        Word* out = result.mutable_data<Word>() + row * width;
-        for (const int64_t source : sources.back()) {
-          *out++ = inside && source >= 0 ? x.data<Word>()[offset + source] : *fill.data<Word>();
+    const Word filler = *fill.data<Word>();
+    parallel_for(result.size() / width, width + 16, [&](int64_t first, int64_t last) {
+      Word* out = result.mutable_data<Word>() + first * width;
+      std::fill_n(out, op.mode == Pad::Mode::kConstant ? (last - first) * width : 0, filler);
+      for (int64_t line = first; line < last; ++line) {
+        const int64_t start = source_of(line);
+        for (const auto [source, count] : pieces) {
+          if (start >= 0 && source >= 0) std::copy_n(x.data<Word>() + start + source, count, out);
+          out += count;
         }
       }
     });

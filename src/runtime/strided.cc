@@ -1,17 +1,21 @@
 #include "runtime/strided.h"
 
 #include "runtime/kernel.h"
+#include "runtime/simd/tiles.h"
 
 namespace pippin {
 namespace {
 
 constexpr int64_t kLongestRun = 1 << 14;
+constexpr int64_t kShortestRun = 8;
 constexpr int64_t kTile = 32;
 
 /// Drops axes of size 1, and merges neighbours that every operand walks as one. One axis remains.
 void coalesce(Shape& shape, std::vector<Ints>& strides) {
   Shape merged;
   std::vector<Ints> steps(strides.size());
+  merged.reserve(shape.size() + 1);
+  for (Ints& own : steps) own.reserve(shape.size() + 1);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 1) continue;
     bool continues = !merged.empty();
@@ -25,34 +29,94 @@ void coalesce(Shape& shape, std::vector<Ints>& strides) {
       steps[i].back() = strides[i][axis];
     }
   }
-  shape = merged.empty() ? Shape{1} : merged;
-  strides = merged.empty() ? std::vector<Ints>(strides.size(), Ints{0}) : steps;
+  if (merged.empty()) {
+    merged.push_back(1);
+    for (Ints& own : steps) own.push_back(0);
+  }
+  shape = std::move(merged);
+  strides = std::move(steps);
 }
 
-/// For a source that is dense along `axis` and not along the last: square tiles keep both the reads
-/// and the writes in cache.
+/// A matrix of a source, and the dense rows that it is copied to.
 template <class Word>
-void copy_tiled(const Word* in, Word* out, const Shape& shape, const Ints& strides, int64_t axis) {
+struct Block {
+  const Word* in;
+  Word* out;
+  int64_t rows;
+  int64_t columns;
+  int64_t down;    ///< In the source.
+  int64_t across;  ///< In the source.
+  int64_t pitch;   ///< Of the target's rows.
+};
+
+/// Takes four columns at a time, and leaves the rest.
+void transpose_in_vectors(Block<uint32_t>& block) {
+  const auto* in = reinterpret_cast<const float*>(block.in);
+  auto* out = reinterpret_cast<float*>(block.out);
+  const int64_t across = block.across;
+  const int64_t done = block.columns / 4 * 4;
+  for (int64_t column = 0; column < done; column += 4, in += 4 * across) {
+    simd::interleave({in, in + across, in + 2 * across, in + 3 * across}, block.rows, out + column,
+                     block.pitch);
+  }
+  block.columns -= done;
+  if (block.columns == 0) return;
+  block.in += done * across;
+  block.out += done;
+}
+
+template <class Word>
+void copy_block(Block<Word> block) {
+  if constexpr (sizeof(Word) == sizeof(float)) {
+    if (block.down == 1 && block.across > 1 && block.rows >= 4) transpose_in_vectors(block);
+  }
+  const auto [in, out, rows, columns, down, across, pitch] = block;
+  if (columns < kShortestRun && columns < rows) {
+    for (int64_t column = 0; column < columns; ++column) {
+      for (int64_t row = 0; row < rows; ++row)
+        out[row * pitch + column] = in[row * down + column * across];
+    }
+    return;
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    const Word* source = in + row * down;
+    Word* target = out + row * pitch;
+    if (across == 1) {
+      std::copy_n(source, columns, target);
+    } else if (across == 0) {
+      std::fill_n(target, columns, *source);
+    } else {
+      for (int64_t column = 0; column < columns; ++column) target[column] = source[column * across];
+    }
+  }
+}
+
+/// Copies a block of two axes at a time: the last, and the one along which the source is dense or
+/// else the one before. A transpose goes in tiles, which keep its reads and writes in cache.
+template <class Word>
+void copy_blocks(const Word* in, Word* out, const Shape& shape, const Ints& strides) {
+  const int64_t last = std::ssize(shape) - 1;
+  const int64_t unit = std::find(strides.begin(), strides.end(), 1) - strides.begin();
+  const bool transposes = unit < last && strides[last] != 0 && strides[last] != 1;
+  const int64_t axis = transposes ? unit : last - 1;
   const Ints dense = strides_of(shape);
   const int64_t rows = shape[axis];
-  const int64_t columns = shape.back();
-  const int64_t row_step = dense[axis];
-  const int64_t column_step = strides.back();
-  const int64_t bands = (rows + kTile - 1) / kTile;
+  const int64_t columns = shape[last];
+  const int64_t width = std::min(columns, transposes ? 8 * kTile : kLongestRun);
+  const int64_t height =
+      std::min(rows, std::max<int64_t>(kTile * kTile / width, transposes ? 8 : 1));
+  const int64_t bands = (rows + height - 1) / height;
   Shape planes = shape;
-  planes[axis] = planes.back() = 1;
-  parallel_for(element_count(planes) * bands, kTile * columns, [&](int64_t first, int64_t last) {
-    for (int64_t item = first; item < last; ++item) {
-      const Word* source = in + offset_of(item / bands, planes, strides);
-      Word* target = out + offset_of(item / bands, planes, dense);
-      const int64_t top = item % bands * kTile;
-      for (int64_t left = 0; left < columns; left += kTile) {
-        const int64_t right = std::min(left + kTile, columns);
-        for (int64_t row = top; row < std::min(top + kTile, rows); ++row) {
-          for (int64_t column = left; column < right; ++column) {
-            target[row * row_step + column] = source[column * column_step + row];
-          }
-        }
+  planes[axis] = planes[last] = 1;
+  parallel_for(element_count(planes) * bands, height * columns, [&](int64_t first, int64_t end) {
+    for (int64_t item = first; item < end; ++item) {
+      const int64_t top = item % bands * height;
+      const Word* source = in + offset_of(item / bands, planes, strides) + top * strides[axis];
+      Word* target = out + offset_of(item / bands, planes, dense) + top * dense[axis];
+      for (int64_t left = 0; left < columns; left += width) {
+        copy_block<Word>({source + left * strides[last], target + left,
+                          std::min(height, rows - top), std::min(width, columns - left),
+                          strides[axis], strides[last], dense[axis]});
       }
     }
   });
@@ -62,7 +126,8 @@ void copy_tiled(const Word* in, Word* out, const Shape& shape, const Ints& strid
 
 int64_t offset_of(int64_t index, const Shape& shape, const Ints& strides) {
   int64_t offset = 0;
-  for (int64_t axis = std::ssize(shape) - 1; axis >= 0; --axis) {
+  for (int64_t axis = std::ssize(shape) - 1; axis >= 0 && index > 0; --axis) {
+    if (shape[axis] == 1) continue;
     offset += index % shape[axis] * strides[axis];
     index /= shape[axis];
   }
@@ -70,11 +135,14 @@ int64_t offset_of(int64_t index, const Shape& shape, const Ints& strides) {
 }
 
 Ints broadcast_strides(const Shape& shape, const Shape& target) {
-  Ints strides = strides_of(shape);
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == 1) strides[axis] = 0;
+  Ints strides(target.size());
+  int64_t stride = 1;
+  for (size_t i = 1; i <= shape.size(); ++i) {
+    const int64_t size = shape[shape.size() - i];
+    if (size != 1) strides.at(target.size() - i) = stride;
+    stride *= size;
   }
-  return chain(Ints(target.size() - shape.size()), strides);
+  return strides;
 }
 
 void for_each_run(Shape shape, std::vector<Ints> strides,
@@ -104,22 +172,12 @@ Tensor strided_copy(const Tensor& x, const Shape& shape, const Ints& strides, in
   Shape sizes = shape;
   std::vector<Ints> steps{strides};
   coalesce(sizes, steps);
-  const int64_t dense = std::find(steps[0].begin(), steps[0].end(), 1) - steps[0].begin();
+  if (sizes.size() == 1) {
+    sizes.insert(sizes.begin(), 1);
+    steps[0].insert(steps[0].begin(), 0);
+  }
   with_word_type(x.dtype(), [&]<class Word>(Word) {
-    const Word* in = x.data<Word>() + offset;
-    Word* out = result.mutable_data<Word>();
-    if (dense + 1 < std::ssize(sizes) && steps[0].back() != 0)
-      return copy_tiled(in, out, sizes, steps[0], dense);
-    for_each_run(sizes, steps, [&](const Run& run) {
-      const Word* source = in + run.start[0];
-      if (run.step[0] == 1) {
-        std::copy_n(source, run.count, out + run.out);
-      } else if (run.step[0] == 0) {
-        std::fill_n(out + run.out, run.count, *source);
-      } else {
-        for (int64_t i = 0; i < run.count; ++i) out[run.out + i] = source[i * run.step[0]];
-      }
-    });
+    copy_blocks(x.data<Word>() + offset, result.mutable_data<Word>(), sizes, steps[0]);
   });
   return result;
 }

@@ -9,173 +9,182 @@
 
 #include "base/lists.h"
 #include "base/parallel.h"
-#include "runtime/simd/lines.h"
-#include "runtime/simd/product.h"
+#include "runtime/simd/windows.h"
 
 namespace pippin {
 namespace {
 
-using simd::Floats;
+using simd::kPanelWidth;
+using PanelRow = std::array<float, kPanelWidth>;
 
-constexpr int64_t kTerms = 16;
+/// m1 of both axes, which each of the four outputs has once.
+constexpr int64_t kTermWithBias = 5;
 
-struct Tap {
-  int64_t index;
-  float sign;
-};
-
-constexpr Tap kInputs[4][2] = {
-    {{0, 1}, {2, -1}}, {{1, 1}, {2, 1}}, {{2, 1}, {1, -1}}, {{1, 1}, {3, -1}}};
-constexpr float kOutputs[2][4] = {{1, 1, 1, 0}, {0, 1, -1, -1}};
-
-std::array<float, 4> weight_terms(float g0, float g1, float g2) {
-  return {g0, (g0 + g1 + g2) / 2, (g0 - g1 + g2) / 2, g2};
+std::array<PanelRow, 4> weight_terms(const float* g0, const float* g1, const float* g2) {
+  std::array<PanelRow, 4> terms;
+  for (int64_t i = 0; i < kPanelWidth; ++i) {
+    terms[0][i] = g0[i];
+    terms[1][i] = (g0[i] + g1[i] + g2[i]) / 2;
+    terms[2][i] = (g0[i] - g1[i] + g2[i]) / 2;
+    terms[3][i] = g2[i];
+  }
+  return terms;
 }
 
-/// [filters, terms, channels]
-Tensor transformed(const Floats& weight) {
-  const int64_t channels = weight.dim(1);
-  Tensor all(DType::kFloat32, {weight.dim(0), kTerms, channels});
-  parallel_for(weight.dim(0), 40 * channels, [&](int64_t first, int64_t last) {
-    std::vector<float> scratch(9 * channels + simd::kSlack);
-    for (int64_t filter = first; filter < last; ++filter) {
-      const float* g = weight.read(filter * 9 * channels, 9 * channels, scratch.data());
-      float* out = all.mutable_data<float>() + filter * kTerms * channels;
-      for (int64_t channel = 0; channel < channels; ++channel, g += 9) {
-        const std::array rows{weight_terms(g[0], g[1], g[2]), weight_terms(g[3], g[4], g[5]),
-                              weight_terms(g[6], g[7], g[8])};
-        for (int64_t j = 0; j < 4; ++j) {
-          const std::array<float, 4> column = weight_terms(rows[0][j], rows[1][j], rows[2][j]);
-          for (int64_t i = 0; i < 4; ++i) out[(4 * i + j) * channels + channel] = column[i];
-        }
-      }
-    }
-  });
-  return all;
+/// From one row of each of the nine taps, which are `step` apart, to terms that are `pitch` apart.
+void transform_weights(const float* taps, int64_t step, float* terms, int64_t pitch) {
+  const auto terms_of_row = [&](int64_t row) {
+    const float* first = taps + 3 * row * step;
+    return weight_terms(first, first + step, first + 2 * step);
+  };
+  const std::array rows{terms_of_row(0), terms_of_row(1), terms_of_row(2)};
+  for (int64_t j = 0; j < 4; ++j) {
+    const auto column = weight_terms(rows[0][j].data(), rows[1][j].data(), rows[2][j].data());
+    for (int64_t i = 0; i < 4; ++i) std::ranges::copy(column[i], terms + (4 * i + j) * pitch);
+  }
 }
 
 /// The window of 4 by 4 that each tile reads.
-SlidingWindow of_tiles(const SlidingWindow& window) {
-  SlidingWindow tiles{window.input, {}, {4, 4}, {2, 2}, {1, 1}, window.pads};
-  for (size_t axis = 0; axis < 2; ++axis) {
-    tiles.output.push_back((window.output[axis] + 1) / 2);
-    tiles.pads[2 + axis] += window.output[axis] % 2;
-  }
-  return tiles;
+PixelWindow of_tiles(PixelWindow window) {
+  for (WindowAxis* axis : {&window.down, &window.across})
+    *axis = {axis->input, (axis->output + 1) / 2, 4, 2, 1, axis->pad};
+  return window;
 }
 
+/// Takes a band of tiles at a time, in the order of their rows.
 class Winograd {
  public:
-  Winograd(const SlidingWindow& window, const Floats& x, const Floats& weight)
-      : height_(window.output[0]),
-        width_(window.output[1]),
-        filters_(weight.dim(0)),
-        channels_(weight.dim(1)),
+  Winograd(const PixelWindow& window, const simd::Floats& x, const Tensor& weights, int64_t filters,
+           const simd::BoundedOutlet& result)
+      : window_(window),
         tiles_(of_tiles(window)),
-        phases_(tiles_),
-        planes_(phases_.dealt(x)),
-        weights_(transformed(weight)) {}
+        pixels_(padded_pixels(x, tiles_)),
+        weights_(weights),
+        filters_(filters),
+        result_(result) {}
 
-  void run(int64_t batch, const simd::Outlet& outlet) const {
-    constexpr int64_t kUsualTiles = 128;
-    const int64_t rows = tiles_.output[0];
-    const int64_t step = std::max<int64_t>(kUsualTiles / (tiles_.output[1] + 1), 1);
-    const int64_t bands = (rows + step - 1) / step;
-    parallel_for(batch * bands, kUsualTiles * filters_ * channels_,
+  void run() const {
+    constexpr int64_t kBandElements = 3072;  // Of each term, so that all of them stay in cache.
+    constexpr int64_t kLowestBand = 30;
+    const int64_t count = window_.batch * tiles_.down.output * tiles_.across.output;
+    const int64_t usual =
+        std::clamp(kBandElements / (window_.channels + filters_), kLowestBand, kTallestBand);
+    const int64_t height =
+        simd::share_of(count, simd::ceil_div(count, usual), simd::kTileHeight / 2);
+    parallel_for(simd::ceil_div(count, height), height * window_.channels * filters_,
                  [&](int64_t first, int64_t last) {
-                   for (int64_t task = first; task < last; ++task) {
-                     const int64_t band = task % bands;
-                     run_band(task / bands, rows * band / bands, rows * (band + 1) / bands, outlet);
-                   }
+                   for (int64_t top = first * height; top < last * height; top += height)
+                     run_band(top, std::min(height, count - top));
                  });
   }
 
  private:
-  /// The rows of tiles from `top` up to `bottom`, as one line with some spare positions between
-  /// them.
-  void run_band(int64_t image, int64_t top, int64_t bottom, const simd::Outlet& outlet) const {
-    const int64_t start = phases_.output_rows[top];
-    const int64_t count = phases_.output_rows[bottom - 1] + tiles_.output[1] - start;
-    Tensor inputs(DType::kFloat32, {channels_ * count + simd::kOverrun});
-    const Floats input_rows(inputs);
-    Tensor sums = Tensor::zeros(DType::kFloat32, {filters_, 4, count});
-    for (int64_t term = 0; term < kTerms; ++term) {
-      mix_inputs(term, planes_.data<float>() + image * channels_ * phases_.size + start, count,
-                 inputs.mutable_data<float>());
-      const auto add = [&](int64_t filter, int64_t first, int64_t length, const float* values) {
-        for (int64_t corner = 0; corner < 4; ++corner) {
-          const float sign = kOutputs[corner / 2][term / 4] * kOutputs[corner % 2][term % 4];
-          float* sum = sums.mutable_data<float>() + (filter * 4 + corner) * count + first;
-          if (sign != 0) simd::add_scaled(values, sign, sum, length);
-        }
-      };
-      simd::multiply({filters_, count, channels_,
-                      simd::StoredRows(weights_, term * channels_, kTerms * channels_),
-                      simd::StoredRows(input_rows, 0, count), false, add});
-    }
-    put(sums, image, top, bottom, outlet);
+  static constexpr int64_t kTallestBand = 96;
+
+  struct Corner {
+    int64_t image;
+    int64_t row;
+    int64_t column;
+  };
+
+  Corner corner_of(int64_t tile) const {
+    const int64_t row = tile / tiles_.across.output;
+    return {row / tiles_.down.output, row % tiles_.down.output * 2,
+            tile % tiles_.across.output * 2};
   }
 
-  void mix_inputs(int64_t term, const float* planes, int64_t count, float* out) const {
-    std::array<int64_t, 4> offsets{};
-    std::array<float, 4> signs{};
-    for (size_t i = 0; i < 4; ++i) {
-      const Tap& down = kInputs[term / 4][i / 2];
-      const Tap& across = kInputs[term % 4][i % 2];
-      offsets[i] = phases_.taps[4 * down.index + across.index];
-      signs[i] = down.sign * across.sign;
-    }
-    for (int64_t channel = 0; channel < channels_; ++channel) {
-      simd::weighted_sum(planes + channel * phases_.size, offsets, signs.data(),
-                         out + channel * count, count);
-    }
-  }
+  /// An odd number of cache lines, so that the terms fall into different sets.
+  static int64_t pitch_for(int64_t size) { return (simd::ceil_div(size, 16) | 1) * 16; }
 
-  /// `sums` is [filters, corners of a tile, positions].
-  void put(const Tensor& sums, int64_t image, int64_t top, int64_t bottom,
-           const simd::Outlet& outlet) const {
-    const int64_t count = sums.dim(2);
-    const int64_t rows = std::min(2 * bottom, height_) - 2 * top;
-    const int64_t pairs = tiles_.output[1];
-    std::vector<float> dense(rows * width_ + 1);
-    for (int64_t filter = 0; filter < filters_; ++filter) {
-      for (int64_t row = 0; row < rows; ++row) {
-        const int64_t index = phases_.output_rows[top + row / 2] - phases_.output_rows[top];
-        const float* even = sums.data<float>() + (filter * 4 + row % 2 * 2) * count + index;
-        float* out = &dense[row * width_];
-        for (int64_t i = 0; i < pairs; ++i) {
-          out[2 * i] = even[i];
-          out[2 * i + 1] = even[count + i];
-        }
-      }
-      const int64_t plane = image * filters_ + filter;
-      outlet.put((plane * height_ + 2 * top) * width_, rows * width_, dense.data());
+  void run_band(int64_t top, int64_t height) const {
+    const int64_t channels = window_.channels;
+    const int64_t input_pitch = pitch_for(height * channels);
+    const int64_t sum_pitch = pitch_for(height * filters_);
+    float* inputs =
+        simd::thread_scratch(kWinogradTerms * (input_pitch + sum_pitch) + 4 * height * filters_);
+    float* sums = inputs + kWinogradTerms * input_pitch;
+    std::array<int64_t, kTallestBand> starts;
+    const int64_t down = pixels_.dim(2) * channels;
+    for (int64_t i = 0; i < height; ++i) {
+      const auto [image, row, column] = corner_of(top + i);
+      const float* in = pixels_.data<float>() + (image * pixels_.dim(1) + row) * down;
+      starts[i] = i * channels;
+      simd::terms_of_inputs(in + column * channels, down, channels, inputs + starts[i],
+                            input_pitch);
+    }
+    for (int64_t term = 0; term < kWinogradTerms; ++term) {
+      const simd::Patches rows{inputs + term * input_pitch, std::span(starts.data(), height),
+                               simd::kOneRun, channels};
+      const float* panels = weights_.data<float>() + term * (weights_.size() / kWinogradTerms);
+      simd::multiply(
+          simd::PackedTiles{rows, panels, filters_, {}, sums + term * sum_pitch, filters_});
+    }
+    for (int64_t done = 0; done < height;) {
+      const Corner corner = corner_of(top + done);
+      const int64_t count = std::min(height - done, tiles_.across.output - corner.column / 2);
+      put_tiles(corner, count, sums + done * filters_, sum_pitch,
+                sums + kWinogradTerms * sum_pitch);
+      done += count;
     }
   }
 
-  int64_t height_;
-  int64_t width_;
+  /// `count` tiles of one row.
+  void put_tiles(Corner corner, int64_t count, const float* sums, int64_t pitch,
+                 float* scratch) const {
+    const int64_t down = 2 * count * filters_;
+    for (int64_t i = 0; i < count; ++i) {
+      simd::outputs_of_terms(sums + i * filters_, pitch, filters_, result_.bounds,
+                             scratch + 2 * i * filters_, down);
+    }
+    const int64_t width = std::min(2 * count, window_.across.output - corner.column);
+    for (int64_t i = 0; i < 2 && corner.row + i < window_.down.output; ++i) {
+      const int64_t row = corner.image * window_.down.output + corner.row + i;
+      result_.outlet.put((row * window_.across.output + corner.column) * filters_, width * filters_,
+                         scratch + i * down);
+    }
+  }
+
+  const PixelWindow& window_;
+  PixelWindow tiles_;
+  Tensor pixels_;
+  const Tensor& weights_;
   int64_t filters_;
-  int64_t channels_;
-  SlidingWindow tiles_;
-  Phases phases_;
-  Tensor planes_;
-  Floats weights_;
+  const simd::BoundedOutlet& result_;
 };
 
 }  // namespace
 
-bool suits_winograd(const SlidingWindow& window, const Shape& weight) {
-  constexpr int64_t kFewestChannels = 32;
-  constexpr int64_t kShortestSide = 20;
-  return window.kernel == Ints{3, 3} && all_equal(window.strides, 1) &&
-         all_equal(window.dilations, 1) && std::min(weight[0], weight[1]) >= kFewestChannels &&
-         sorted(window.output).front() >= kShortestSide;
+bool suits_winograd(const PackedLayer& layer, const Dim& pixels) {
+  constexpr int64_t kFewestPixels = 128;
+  return layer.kernel == Ints{3, 3} && layer.conv.groups == 1 && all_equal(layer.conv.strides, 1) &&
+         all_equal(layer.conv.dilations, 1) && pixels.highest() >= kFewestPixels &&
+         std::min(layer.filters, layer.channels) >= simd::kFewestTermChannels;
 }
 
-void convolve_by_winograd(const SlidingWindow& window, const Floats& x, const Floats& weight,
-                          const simd::Outlet& outlet) {
-  Winograd(window, x, weight).run(x.dim(0), outlet);
+Tensor terms_of_weights(const Tensor& packed) {
+  const int64_t panels = packed.dim(1);
+  const int64_t channels = (packed.dim(2) - 1) / 9;
+  Tensor terms(DType::kFloat32, {kWinogradTerms, panels, 1 + channels, kPanelWidth});
+  const int64_t pitch = terms.size() / kWinogradTerms;
+  parallel_for(panels, 256 * channels, [&](int64_t first, int64_t last) {
+    for (int64_t panel = first; panel < last; ++panel) {
+      const float* in = packed.data<float>() + panel * packed.dim(2) * kPanelWidth;
+      float* out = terms.mutable_data<float>() + panel * (1 + channels) * kPanelWidth;
+      for (int64_t term = 0; term < kWinogradTerms; ++term)
+        std::fill_n(out + term * pitch, kPanelWidth, 0);
+      std::copy_n(in, kPanelWidth, out + kTermWithBias * pitch);
+      for (int64_t row = 1; row <= channels; ++row) {
+        transform_weights(in + row * kPanelWidth, channels * kPanelWidth, out + row * kPanelWidth,
+                          pitch);
+      }
+    }
+  });
+  return terms;
+}
+
+void convolve_by_winograd(const PixelWindow& window, const simd::Floats& x, const Tensor& terms,
+                          int64_t filters, const simd::BoundedOutlet& result) {
+  Winograd(window, x, terms, filters, result).run();
 }
 
 }  // namespace pippin

@@ -6,7 +6,9 @@
 
 #include "base/buffer_pool.h"
 #include "ops/control.h"
+#include "ops/conv.h"
 #include "ops/elementwise.h"
+#include "ops/image.h"
 #include "ops/index.h"
 #include "ops/linear.h"
 #include "ops/palette.h"
@@ -48,6 +50,52 @@ TEST(Executor, FusedStepsRoundAsTheirNodesDo) {
   EXPECT_TRUE(apart[0].tensor == fused[0].tensor);
 }
 
+/// A run that is observed has other kernels, since it keeps the graph's layout.
+TEST(Executor, ChannelsLastLayersAgreeWithThoseThatAreObserved) {
+  for (const DType real : {DType::kFloat32, DType::kFloat16}) {
+    for (const int64_t channels : {3, 5, 19, 40}) {
+      const Tensor x = drawn(real, {2, channels, 13, 18}, -1, 1);
+      const Executor executor(graph_of(x, [&](Value in) {
+        Builder& b = in.builder();
+        const auto layer = [&](Value data, int64_t size, int64_t stride, int64_t groups) {
+          const Tensor weights = drawn(real, {channels, channels / groups, size, size}, -0.2, 0.2);
+          const Conv op{{stride, stride}, {1, 1}, Ints(4, size / 2), groups};
+          return b.add(op, data, b.constant(weights), b.constant(drawn(real, {channels}, -1, 1)));
+        };
+        const Value wide = clip(layer(relu(layer(in, 3, 1, 1)), 5, 1, channels), -0.3, 0.7) + in;
+        const Pool pool{Pool::Kind::kAverage, {2, 3}, {1, 1}, {1, 1}, {1, 1, 0, 1}};
+        const Value small = b.add(pool, layer(layer(wide, 3, 2, 1), 1, 1, 1));
+        return b.add(Resize{{2, 3}, Resize::Mode::kLinear}, small, b.ints({15, 11}));
+      }));
+      const Tensor fastest = executor.run({x})[0].tensor;
+      const Tensor observed = executor.run({x}, {.observe = [](Value, const Tensor&) {}})[0].tensor;
+      ASSERT_EQ(fastest.shape(), observed.shape());
+      const std::vector<double> found = fastest.to_doubles();
+      const std::vector<double> expected = observed.to_doubles();
+      for (size_t i = 0; i < found.size(); ++i)
+        ASSERT_NEAR(found[i], expected[i], real == DType::kFloat16 ? 1e-2 : 2e-5);
+    }
+  }
+}
+
+TEST(Executor, APictureStaysChannelsLastBetweenLayers) {
+  const Tensor x = drawn(DType::kFloat32, {1, 8, 6, 6}, -1, 1);
+  const Executor executor(graph_of(x, [](Value in) {
+    Builder& b = in.builder();
+    const auto layer = [&](Value data) {
+      const Tensor weights = drawn(DType::kFloat32, {8, data.dim(1).value(), 1, 1}, -1, 1);
+      return b.add(Conv{{1, 1}, {1, 1}, Ints(4)}, data, b.constant(weights));
+    };
+    const Value first = layer(in);
+    const Value joined = concat({pad_axis(first, 1, 0, 4), tanh(first)}, 1);
+    return layer(b.add(DepthToSpace{2}, joined));
+  }));
+  int transposes = 0;
+  const auto count = [&](const Node& node, double) { transposes += node.as<Transpose>() ? 1 : 0; };
+  executor.run({x}, {.timed = count});
+  EXPECT_EQ(transposes, 3);  // Of the input, of the blocks, and of the result.
+}
+
 /// `weights(b, expands)` are [33, 70]: compressed, or expanded by the plain kernels.
 void expect_same_as_expanded(DType real, const std::function<Value(Builder&, bool)>& weights) {
   for (const int64_t rows : {1, 20}) {
@@ -62,9 +110,13 @@ void expect_same_as_expanded(DType real, const std::function<Value(Builder&, boo
     };
     const Tensor expected = model(true).run({x})[0].tensor;
     Executor compressed = model(false);
-    EXPECT_TRUE(compressed.run({x})[0].tensor == expected);
-    compressed.keep_weights();
-    EXPECT_TRUE(compressed.run({x})[0].tensor == expected);
+    const RunHooks unpacked{.observe = [](Value, const Tensor&) {}};
+    const Tensor streamed = model(true).run({x}, unpacked)[0].tensor;
+    for (int run = 0; run < 2; ++run) {
+      EXPECT_TRUE(compressed.run({x})[0].tensor == expected);
+      EXPECT_TRUE(compressed.run({x}, unpacked)[0].tensor == streamed);
+      compressed.keep_weights();
+    }
   }
 }
 

@@ -2,34 +2,15 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import pippin
 from cli import assert_close
+from kernel_checks import RNG, assert_like_onnxruntime, integers, model_of, reals, seeded
 from small_onnx import ort_run, save_model
 
-RNG = np.random.default_rng(0)
-seeded = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 SIZES = st.sampled_from([1, 2, 3, 4, 5, 7, 16, 17, 49, 100, 257, 400, 1100])
-
-
-def reals(*shape):
-    return RNG.normal(size=shape).astype(np.float32)
-
-
-def model_of(folder, body, x, opset=18, **weights):
-    sizes = ",".join(map(str, x.shape))
-    graph = f"(float[{sizes}] x) => (float[] y) {{ {body} }}"
-    return save_model(folder / "m.onnx", graph, opset, **weights)
-
-
-def assert_like_onnxruntime(path, x):
-    """The second run keeps the weights, and must not differ from the first."""
-    model = pippin.load(path)
-    first, second = (model.predict({"x": x})["y"] for _ in range(2))
-    np.testing.assert_array_equal(first, second)
-    assert_close(first, ort_run(path, x)[0])
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +33,7 @@ def test_windows(folder, data):
     rank = data.draw(st.integers(1, 3))
 
     def each(low, high, count=rank):
-        return data.draw(st.lists(st.integers(low, high), min_size=count, max_size=count))
+        return integers(data, low, high, count)
 
     groups, channels, filters = each(1, 3, 1)[0], *each(1, 9, 2)
     kernel = each(1, 3)

@@ -177,11 +177,10 @@ std::optional<Blocks> Blocks::of(const Shape& data, const Shape& scales) {
   return found;
 }
 
-Floats::Floats(const Tensor& numbers)
-    : shape_(numbers.shape()),
-      codes_(numbers),
-      width_(byte_size(numbers.dtype())),
-      are_halves_(numbers.dtype() == DType::kFloat16) {}
+Floats::Floats(Tensor numbers)
+    : codes_(std::move(numbers)),
+      width_(byte_size(codes_.dtype())),
+      are_halves_(codes_.dtype() == DType::kFloat16) {}
 
 Floats Floats::of_levels(const Tensor& levels, const Tensor& scales, const Tensor& zeros) {
   Floats result(levels);
@@ -217,6 +216,7 @@ Floats Floats::compacted() const {
   const uint8_t added = are_signed_ ? kNibbleValues / 2 : 0;
   Floats result = *this;
   result.codes_ = in_nibbles(codes_, added);
+  result.shape_ = shape();
   result.code_of_zero_ = added;
   result.are_nibbles_ = true;
   result.are_signed_ = false;
@@ -225,7 +225,11 @@ Floats Floats::compacted() const {
 
 Floats Floats::reshaped(Shape shape) const {
   Floats result = *this;
-  result.shape_ = std::move(shape);
+  if (are_nibbles_) {
+    result.shape_ = std::move(shape);
+  } else {
+    result.codes_ = codes_.reshaped(std::move(shape));
+  }
   return result;
 }
 
@@ -240,7 +244,8 @@ const float* Floats::read(int64_t first, int64_t count, float* scratch) const {
 }
 
 void Floats::copy(int64_t first, int64_t count, float* out) const {
-  if (form_ == Form::kPlain && !are_halves_) {
+  const bool are_bytes = codes_.dtype() == DType::kInt8 || codes_.dtype() == DType::kUInt8;
+  if (form_ == Form::kPlain && !are_halves_ && !are_bytes) {
     return convert_elements(address(first), codes_.dtype(), reinterpret_cast<std::byte*>(out),
                             DType::kFloat32, count);
   }
@@ -276,7 +281,7 @@ const uint16_t* Floats::halves(int64_t first, int64_t count, uint16_t* scratch) 
 void Floats::decode(int64_t first, int64_t count, float* out) const {
   std::array<uint8_t, kLongestHalves + 2 * kSlackBytes> spread;
   const uint8_t* codes = bytes(first, count, spread.data());
-  if (form_ == Form::kLevels)
+  if (form_ != Form::kPalette)
     return HWY_DYNAMIC_DISPATCH(scale_to_floats)(codes, first, count, scaling(), out);
   for (int64_t done = 0, group = first / blocks_.block; done < count; ++group) {
     const int64_t end = std::min(count, (group + 1) * blocks_.block - first);
@@ -297,6 +302,9 @@ const uint8_t* Floats::bytes(int64_t first, int64_t count, uint8_t* scratch) con
 }
 
 Scaling Floats::scaling() const {
+  static constexpr float kOne = 1;
+  if (form_ == Form::kPlain)
+    return {{.block = codes_.size()}, &kOne, nullptr, 0, codes_.dtype() == DType::kInt8};
   return {blocks_, factors_.data<float>(), zeros_.data<float>(), code_of_zero_, are_signed_};
 }
 

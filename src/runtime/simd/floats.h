@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <optional>
 
 #include "base/tensor.h"
@@ -10,6 +11,12 @@ namespace pippin::simd {
 inline constexpr int64_t kSlack = 16;
 /// The same for a loop that reads bytes.
 inline constexpr int64_t kSlackBytes = 32;
+
+/// What numbers are clipped to. NaN stays NaN.
+struct Bounds {
+  float lowest = -std::numeric_limits<float>::infinity();
+  float highest = std::numeric_limits<float>::infinity();
+};
 
 /// Which scale each element of quantised weights has. In order, they are [any, block, inner], and
 /// the scales [any, 1, inner].
@@ -34,7 +41,7 @@ struct Scaling {
 class Floats {
  public:
   Floats() = default;
-  explicit Floats(const Tensor& numbers);
+  explicit Floats(Tensor numbers);
   /// (levels - zeros) * scales, rounded to the scales' type, which is fp32 or fp16. The levels have
   /// at most 8 bits, and `Blocks::of` knows their pattern. The zeros are integers, or absent.
   static Floats of_levels(const Tensor& levels, const Tensor& scales, const Tensor& zeros);
@@ -46,10 +53,11 @@ class Floats {
   Floats reshaped(Shape shape) const;
 
   explicit operator bool() const { return static_cast<bool>(codes_); }
-  const Shape& shape() const { return shape_; }
-  int64_t rank() const { return std::ssize(shape_); }
+  const Shape& shape() const { return are_nibbles_ ? shape_ : codes_.shape(); }
+  int64_t rank() const { return std::ssize(shape()); }
+  int64_t size() const { return are_nibbles_ ? element_count(shape_) : codes_.size(); }
   /// A negative axis counts from the end.
-  int64_t dim(int64_t axis) const { return shape_.at(axis < 0 ? axis + rank() : axis); }
+  int64_t dim(int64_t axis) const { return shape().at(axis < 0 ? axis + rank() : axis); }
   /// What is stored.
   const Tensor& codes() const { return codes_; }
   /// Where an element is stored, so that it can be fetched ahead of time.
@@ -72,11 +80,11 @@ class Floats {
   /// The codes, one to a byte and with slack: where they lie, or else in `scratch`.
   const uint8_t* bytes(int64_t first, int64_t count, uint8_t* scratch) const;
   Scaling scaling() const;
-  /// A piece of levels or indices that do not stand for halves.
+  /// A piece of bytes, levels or indices that do not stand for halves.
   void decode(int64_t first, int64_t count, float* out) const;
 
   Form form_ = Form::kPlain;
-  Shape shape_;
+  Shape shape_;  ///< Only of nibbles. Other codes have the shape of the numbers.
   Tensor codes_;
   int64_t width_ = 0;  ///< Of a code, in bytes, unless they are nibbles.
   bool are_halves_ = false;

@@ -21,6 +21,7 @@ using Tag = hn::CappedTag<float, 16>;
 using Vector = hn::Vec<Tag>;
 
 constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(Tag()));
+constexpr bool kIsX86 = HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128;
 
 HWY_INLINE Vector all(float value) { return hn::Set(Tag(), value); }
 HWY_INLINE Vector load(const float* in) { return hn::LoadU(Tag(), in); }
@@ -77,9 +78,24 @@ HWY_INLINE Vector rounded_to_half(Vector value) {
 
 #endif
 
+/// In these two, an x that is NaN stays so. That is just how x86's own instructions choose.
+template <class V>
+HWY_INLINE V at_least(V x, V lowest) {
+  if constexpr (kIsX86) return hn::Max(lowest, x);
+  return hn::IfThenElse(hn::Lt(x, lowest), lowest, x);
+}
+
+template <class V>
+HWY_INLINE V clipped(V x, V lowest, V highest) {
+  const V raised = at_least(x, lowest);
+  if constexpr (kIsX86) return hn::Min(highest, raised);
+  return hn::IfThenElse(hn::Gt(raised, highest), highest, raised);
+}
+
 /// NaN wins.
-HWY_INLINE Vector larger(Vector x, Vector y) {
-  return hn::IfThenElse(hn::Eq(x, x), hn::IfThenElse(hn::Gt(x, y), x, y), x);
+template <class V>
+HWY_INLINE V larger(V x, V y) {
+  return hn::IfThenElse(hn::Eq(x, x), at_least(y, x), x);
 }
 
 /// The coefficients start with the highest power's.

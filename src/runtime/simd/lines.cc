@@ -148,13 +148,6 @@ void accumulate(std::span<const float* const, 4> lines, std::span<const float, 4
   store(sum, sums + i);
 }
 
-void add_scaled(const float* line, float factor, float* sums, int64_t count) {
-  int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes)
-    store(hn::MulAdd(all(factor), load(line + i), load(sums + i)), sums + i);
-  for (; i < count; ++i) sums[i] += factor * line[i];
-}
-
 }  // namespace pippin::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -168,11 +161,6 @@ HWY_EXPORT(add_half_dots);
 HWY_EXPORT(accumulate);
 HWY_EXPORT(weighted_sum);
 HWY_EXPORT(largest);
-HWY_EXPORT(add_scaled);
-
-void add_scaled(const float* line, float factor, float* sums, int64_t count) {
-  HWY_DYNAMIC_DISPATCH(add_scaled)(line, factor, sums, count);
-}
 
 void softmax(const float* in, float* out, int64_t count) {
   HWY_DYNAMIC_DISPATCH(softmax)(in, out, count);

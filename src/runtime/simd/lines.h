@@ -22,9 +22,6 @@ void add_dots(const float* x, const std::array<const uint16_t*, 4>& lines, int64
 void accumulate(std::span<const float* const, 4> lines, std::span<const float, 4> factors,
                 float* sums, int64_t count);
 
-/// sums += factor * line
-void add_scaled(const float* line, float factor, float* sums, int64_t count);
-
 /// The next two read and write up to this many elements past `count`.
 inline constexpr int64_t kOverrun = 64;
 

@@ -13,23 +13,22 @@
 HWY_BEFORE_NAMESPACE();
 namespace pippin::simd::HWY_NAMESPACE {
 
-constexpr int64_t kPiece = 1024;
 using Piece = std::array<float, kPiece + 2 * kSlack>;
 
-/// NaN stays NaN.
-HWY_INLINE Vector clipped(Vector x, Vector lowest, Vector highest) {
-  const Vector raised = hn::IfThenElse(hn::Lt(x, lowest), lowest, x);
-  return hn::IfThenElse(hn::Gt(raised, highest), highest, raised);
+HWY_INLINE Vector quantized(Vector x, Vector scale, Vector zero, Bounds levels) {
+  const Vector level = hn::Add(hn::Round(hn::Div(x, scale)), zero);
+  return hn::IfThenElseZero(hn::Eq(level, level),
+                            clipped(level, all(levels.lowest), all(levels.highest)));
 }
 
 /// `y` is the operand, or alpha.
-HWY_INLINE Vector apply(Function function, Vector x, Vector y, Vector beta) {
+HWY_INLINE Vector apply(Function function, Vector x, Vector y, Vector beta, Bounds levels) {
   using enum Function;
   switch (function) {
     case kIdentity: return x;
     case kAbs: return hn::Abs(x);
     case kNeg: return hn::Neg(x);
-    case kRelu: return hn::IfThenZeroElse(hn::Lt(x, all(0)), x);
+    case kRelu: return at_least(x, all(0));
     case kRound: return hn::Round(x);
     case kSqrt: return hn::Sqrt(x);
     case kRsqrt: return hn::Div(all(1), hn::Sqrt(x));
@@ -48,8 +47,11 @@ HWY_INLINE Vector apply(Function function, Vector x, Vector y, Vector beta) {
     case kHardSwish:
       return hn::Mul(x, clipped(hn::Add(hn::Mul(x, all(1.F / 6)), all(0.5F)), all(0), all(1)));
     case kClip: return clipped(x, y, beta);
+    case kPRelu:
     case kLeakyRelu: return hn::IfThenElse(hn::Lt(x, all(0)), hn::Mul(x, y), x);
     case kHardSigmoid: return clipped(hn::Add(hn::Mul(x, y), beta), all(0), all(1));
+    case kQuantize: return quantized(x, y, beta, levels);
+    case kDequantize: return hn::Mul(hn::Sub(x, beta), y);
     case kAdd: return hn::Add(x, y);
     case kSub: return hn::Sub(x, y);
     case kMul: return hn::Mul(x, y);
@@ -71,17 +73,18 @@ struct Met {
 template <Function kFunction>
 void sweep(const Stage& stage, Met met, const float* in, float* out, int64_t count) {
   const Vector beta = all(stage.beta);
+  const Bounds levels = stage.levels;
   const bool rounds = stage.rounds;
   if (kFunction >= Function::kAdd && met.each != nullptr) {
     for (int64_t i = 0; i < count; i += kLanes) {
-      const Vector y = apply(kFunction, load(in + i), load(met.each + i), beta);
+      const Vector y = apply(kFunction, load(in + i), load(met.each + i), beta, levels);
       store(rounds ? rounded_to_half(y) : y, out + i);
     }
     return;
   }
   const Vector same = all(met.same);
   for (int64_t i = 0; i < count; i += kLanes) {
-    const Vector y = apply(kFunction, load(in + i), same, beta);
+    const Vector y = apply(kFunction, load(in + i), same, beta, levels);
     store(rounds ? rounded_to_half(y) : y, out + i);
   }
 }
@@ -102,7 +105,8 @@ Met met_by(const Stage& stage, int64_t first, int64_t count, float* scratch) {
   if (inner == 1) {
     int64_t index = first < length ? first : first % length;
     const int64_t in_vectors = (count + kLanes - 1) / kLanes * kLanes;
-    if (index + in_vectors <= length) return {.each = operand.read(index, in_vectors, scratch)};
+    if (index + in_vectors <= operand.size())
+      return {.each = operand.read(index, in_vectors, scratch)};
     const int64_t period = std::min(length, count);
     for (int64_t done = 0; done < period; done += length - std::exchange(index, 0))
       operand.copy(index, std::min(length - index, period - done), scratch + done);
@@ -122,17 +126,33 @@ Met met_by(const Stage& stage, int64_t first, int64_t count, float* scratch) {
   return {.each = scratch};
 }
 
-void narrow(const float* in, int64_t count, uint16_t* out) {
+HWY_INLINE void store_narrow(Vector value, uint16_t* out) { store_halves(value, out); }
+
+/// The last byte of a level is the same whether it is signed or not.
+HWY_INLINE void store_narrow(Vector levels, uint8_t* out) {
+  const hn::RebindToSigned<Tag> integers;
+  const hn::Rebind<uint8_t, Tag> bytes;
+  const auto last_bytes = hn::And(hn::ConvertTo(integers, levels), hn::Set(integers, 0xFF));
+  hn::StoreU(hn::DemoteTo(bytes, last_bytes), bytes, out);
+}
+
+template <class T>
+void narrow(const float* in, int64_t count, T* out) {
   int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) store_halves(load(in + i), out + i);
+  for (; i + kLanes <= count; i += kLanes) store_narrow(load(in + i), out + i);
   if (i == count) return;
-  std::array<uint16_t, kLanes> rest{};
-  store_halves(load(in + i), rest.data());
+  std::array<T, kLanes> rest{};
+  store_narrow(load(in + i), rest.data());
   std::copy_n(rest.begin(), count - i, out + i);
 }
 
+void apply_to_line(const Stage& stage, const float* x, const float* operand, float* out,
+                   int64_t count) {
+  kSweeps[static_cast<size_t>(stage.function)](stage, {operand, stage.alpha}, x, out, count);
+}
+
 void put_piece(std::span<const Stage> stages, const float* in, int64_t first, int64_t count,
-               std::byte* result, bool is_half) {
+               std::byte* result, DType dtype) {
   HWY_ALIGN Piece work;
   HWY_ALIGN Piece scratch;
   const bool is_whole = count % kLanes == 0;
@@ -141,21 +161,23 @@ void put_piece(std::span<const Stage> stages, const float* in, int64_t first, in
     std::copy_n(in, count, work.data());
     in = work.data();
   }
-  float* floats = is_half ? nullptr : reinterpret_cast<float*>(result) + first;
+  float* floats = dtype == DType::kFloat32 ? reinterpret_cast<float*>(result) + first : nullptr;
   for (const Stage& stage : stages) {
-    float* out = &stage == &stages.back() && is_whole && !is_half ? floats : work.data();
+    float* out = &stage == &stages.back() && is_whole && floats != nullptr ? floats : work.data();
     const Met met = met_by(stage, first, count, scratch.data());
     kSweeps[static_cast<size_t>(stage.function)](stage, met, in, out, count);
     in = out;
   }
-  if (is_half) return narrow(in, count, reinterpret_cast<uint16_t*>(result) + first);
+  if (dtype == DType::kFloat16)
+    return narrow(in, count, reinterpret_cast<uint16_t*>(result) + first);
+  if (floats == nullptr) return narrow(in, count, reinterpret_cast<uint8_t*>(result) + first);
   if (in != floats) std::copy_n(in, count, floats);
 }
 
 void put_all(std::span<const Stage> stages, const float* in, int64_t first, int64_t count,
-             std::byte* result, bool is_half) {
+             std::byte* result, DType dtype) {
   for (int64_t done = 0; done < count; done += kPiece)
-    put_piece(stages, in + done, first + done, std::min(kPiece, count - done), result, is_half);
+    put_piece(stages, in + done, first + done, std::min(kPiece, count - done), result, dtype);
 }
 
 }  // namespace pippin::simd::HWY_NAMESPACE
@@ -165,6 +187,11 @@ HWY_AFTER_NAMESPACE();
 namespace pippin::simd {
 
 HWY_EXPORT(put_all);
+HWY_EXPORT(apply_to_line);
+
+void apply(const Stage& stage, const float* x, const float* operand, float* out, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(apply_to_line)(stage, x, operand, out, count);
+}
 
 std::optional<Spread> Spread::of(const Shape& operand, const Shape& result) {
   const int64_t missing = std::ssize(result) - std::ssize(operand);
@@ -180,24 +207,45 @@ std::optional<Spread> Spread::of(const Shape& operand, const Shape& result) {
 
 void Outlet::add(const Stage& stage) {
   if (stage.function != Function::kIdentity || (stage.rounds && stages_.empty())) {
+    constexpr size_t kUsualStages = 4;
+    stages_.reserve(kUsualStages);
     stages_.push_back(stage);
   } else if (stage.rounds) {
     stages_.back().rounds = true;
   }
 }
 
+// A piece then finds all that it meets in one run, wherever it starts.
+void Outlet::repeat_short_operands(int64_t size) {
+  for (Stage& stage : stages_) {
+    const auto [length, inner] = stage.spread;
+    if (stage.operand == nullptr || inner != 1 || length == 1 || length > kPiece) continue;
+    if (size < 2 * (kPiece + length)) continue;
+    Tensor copies(DType::kFloat32, {kPiece + length + kSlack});
+    auto* out = copies.mutable_data<float>();
+    stage.operand->copy(0, length, out);
+    for (int64_t done = length; done < copies.size(); done *= 2)
+      std::copy_n(out, std::min(done, copies.size() - done), out + done);
+    repeated_.reserve(stages_.size());
+    stage.operand = &repeated_.emplace_back(std::move(copies));
+  }
+}
+
 Outlet::Outlet(Tensor& result, std::span<const Stage> first, std::span<const Stage> then)
-    : result_(result.mutable_bytes().data()), is_half_(result.dtype() == DType::kFloat16) {
-  stages_.reserve(first.size() + then.size());
+    : result_(result.mutable_data<std::byte>()), dtype_(result.dtype()) {
+  const auto works = [](const Stage& stage) { return stage.function != Function::kIdentity; };
+  if (dtype_ == DType::kFloat16 && std::ranges::none_of(first, works) &&
+      std::ranges::none_of(then, works))
+    return;
   for (const Stage& stage : first) add(stage);
   for (const Stage& stage : then) add(stage);
-  if (!is_half_ || stages_.empty()) return;
-  stages_.back().rounds = false;  // Storing does.
-  if (stages_.back().function == Function::kIdentity) stages_.pop_back();
+  repeat_short_operands(result.size());
+  if (dtype_ == DType::kFloat16) stages_.back().rounds = false;  // Storing does.
 }
 
 void Outlet::put(int64_t first, int64_t count, const float* values) const {
-  HWY_DYNAMIC_DISPATCH(put_all)(stages_, values, first, count, result_, is_half_);
+  if (stages_.empty() && values == buffer(first, nullptr)) return;
+  HWY_DYNAMIC_DISPATCH(put_all)(stages_, values, first, count, result_, dtype_);
 }
 
 }  // namespace pippin::simd

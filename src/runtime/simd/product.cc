@@ -21,13 +21,6 @@ constexpr int64_t kBlockElements = 1 << 16;
 /// Up to so many rows, packing does not pay.
 constexpr int64_t kFewRows = 4;
 
-int64_t ceil_div(int64_t x, int64_t y) { return (x + y - 1) / y; }
-
-/// The length, a multiple of `unit`, of the pieces that cut `size` into about `count`.
-int64_t share_of(int64_t size, int64_t count, int64_t unit) {
-  return ceil_div(size, count * unit) * unit;
-}
-
 int64_t enough_tasks() { return free_threads() == 1 ? 1 : 2 * free_threads(); }
 
 /// A thread's own.

@@ -5,12 +5,22 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
+
+#include "runtime/simd/floats.h"
 
 namespace pippin::simd {
 
 inline constexpr int64_t kPanelWidth = 16;
 inline constexpr int64_t kMostPanels = 16;
 inline constexpr int64_t kTileHeight = 6;
+
+inline int64_t ceil_div(int64_t x, int64_t y) { return (x + y - 1) / y; }
+
+/// The length, a multiple of `unit`, of the pieces that cut `size` into about `count`.
+inline int64_t share_of(int64_t size, int64_t count, int64_t unit) {
+  return ceil_div(size, count * unit) * unit;
+}
 
 /// A block of b: panel after panel, each row after row.
 struct Panels {
@@ -40,6 +50,26 @@ struct TileRow {
 };
 
 void multiply(const TileRow& row);
+
+/// Rows that lie in runs of equal length: run r of row i is at data + starts[i] + runs[r].
+struct Patches {
+  const float* data;
+  std::span<const int64_t> starts;
+  std::span<const int64_t> runs;
+  int64_t run_length;
+};
+
+/// All the rows of a, times `width` columns of packed weights, within bounds.
+struct PackedTiles {
+  Patches a;
+  const float* panels;  ///< Each begins with a row of biases.
+  int64_t width;
+  Bounds bounds;
+  float* out;
+  int64_t pitch;  ///< Of the rows of `out`. Nothing is written beyond `width`.
+};
+
+void multiply(const PackedTiles& tiles);
 
 /// out[k * pitch + i] = lines[i][k], for each k below `count`.
 void interleave(const std::array<const float*, 4>& lines, int64_t count, float* out, int64_t pitch);
