@@ -1,11 +1,9 @@
 // Non-maximum suppression. Results have fixed sizes, with zeros after the last detection.
 #include "ops/detection.h"
 
-#include <flatbuffers/flexbuffers.h>
-
 #include <cmath>
 
-#include "formats/tflite/read/operation.h"
+#include "formats/tflite/read/custom_options.h"
 #include "ops/checks.h"
 #include "ops/index.h"
 #include "ops/reduce.h"
@@ -61,23 +59,17 @@ Values read_suppression_v5(const Operation& op) {
 /// TFLite_Detection_PostProcess: decodes an SSD's boxes against their anchors and picks the best.
 class PostProcess {
  public:
-  explicit PostProcess(const Operation& op) : op_(op) {
-    const auto* first = reinterpret_cast<const uint8_t*>(op.custom_options().data());
-    bytes_.assign(first, first + op.custom_options().size());
-    require(flexbuffers::VerifyBuffer(bytes_.data(), bytes_.size()) &&
-                flexbuffers::GetRoot(bytes_).IsMap(),
-            "its options are damaged");
-  }
+  explicit PostProcess(const Operation& op) : op_(op), options_(op) {}
 
   Values run() const {
     const Value all_scores = only_batch(op_.input(1));
-    const int64_t background = all_scores.dim(1).value() - count("num_classes");
+    const int64_t background = all_scores.dim(1).value() - options_.count("num_classes");
     require(background == 0 || background == 1, "scores {} do not suit {} classes",
-            all_scores.type(), count("num_classes"));
+            all_scores.type(), options_.count("num_classes"));
     const Value scores = slice(all_scores, 1, background, all_scores.dim(1));
     const Value boxes = decoded_boxes();
     const Choice choice =
-        option("use_regular_nms").AsBool() ? by_class(boxes, scores) : by_best_class(boxes, scores);
+        options_.flag("use_regular_nms") ? by_class(boxes, scores) : by_best_class(boxes, scores);
     const Value found = greater_equal(choice.boxes, 0);
     return {unsqueeze(rows_at(boxes, choice.boxes), {0}),
             unsqueeze(select(found, cast(choice.classes, DType::kFloat32), 0), {0}),
@@ -92,20 +84,6 @@ class PostProcess {
     Value scores;
   };
 
-  flexbuffers::Reference option(const char* name) const {
-    return flexbuffers::GetRoot(bytes_).AsMap()[name];
-  }
-
-  double real(const char* name) const {
-    require(option(name).IsNumeric(), "the option {} is missing", name);
-    return option(name).AsFloat();
-  }
-
-  int64_t count(const char* name) const {
-    require(real(name) >= 1 && real(name) < INT32_MAX, "the option {} is out of range", name);
-    return option(name).AsInt32();
-  }
-
   static Value only_batch(Value x) {
     require_rank(x, 3, "boxes and scores");
     return squeeze(x, {0});
@@ -115,7 +93,7 @@ class PostProcess {
   Value decoded_boxes() const {
     std::vector<float> scales;
     for (const char* name : {"y_scale", "x_scale", "h_scale", "w_scale"}) {
-      scales.push_back(static_cast<float>(real(name)));
+      scales.push_back(static_cast<float>(options_.real(name)));
     }
     const Value encodings = slice(only_batch(op_.input(0)), 1, 0, 4);
     const Values offsets =
@@ -130,8 +108,8 @@ class PostProcess {
   Value survivors(Value boxes, Value scores, int64_t limit) const {
     Builder& b = op_.builder();
     const Value eligible =
-        select(greater_equal(scores, real("nms_score_threshold")), scores, -INFINITY);
-    const Value overlap = b.scalar(real("nms_iou_threshold"), DType::kFloat32);
+        select(greater_equal(scores, options_.real("nms_score_threshold")), scores, -INFINITY);
+    const Value overlap = b.scalar(options_.real("nms_iou_threshold"), DType::kFloat32);
     return squeeze(
         best_boxes(with_rank(boxes, 3), with_rank(eligible, 3), size_value(b, limit), overlap, {}),
         {0});
@@ -139,21 +117,22 @@ class PostProcess {
 
   /// Each box competes once, with its best class.
   Choice by_best_class(Value boxes, Value scores) const {
-    refuse_unless(count("max_classes_per_detection") == 1,
+    refuse_unless(options_.count("max_classes_per_detection") == 1,
                   "several classes a detection are not supported");
     const Value best = reduce_max(scores, {1});
-    const Value positions = flatten(survivors(boxes, best, count("max_detections")));
+    const Value positions = flatten(survivors(boxes, best, options_.count("max_detections")));
     return {positions, rows_at(arg_max(scores, 1), positions), rows_at(best, positions)};
   }
 
   /// Each class is suppressed alone, and the best of all remain.
   Choice by_class(Value boxes, Value scores) const {
     constexpr int64_t kDefaultPerClass = 100;
-    refuse_unless(count("max_classes_per_detection") == 1,
+    refuse_unless(options_.count("max_classes_per_detection") == 1,
                   "several classes a detection are not supported");
-    const int64_t most = count("max_detections");
+    const int64_t most = options_.count("max_detections");
     const char* const limit = "detections_per_class";
-    const int64_t each = std::min(most, option(limit).IsNull() ? kDefaultPerClass : count(limit));
+    const int64_t each =
+        std::min(most, options_.has(limit) ? options_.count(limit) : kDefaultPerClass);
     const Value class_scores = transpose(scores, {1, 0});
     const Value kept = survivors(boxes, class_scores, each);
     const Dim shortfall = max(0, most - kept.size());
@@ -167,7 +146,7 @@ class PostProcess {
   }
 
   const Operation& op_;
-  std::vector<uint8_t> bytes_;  ///< An aligned copy of the options.
+  CustomOptions options_;
 };
 
 Values read_post_process(const Operation& op) { return PostProcess(op).run(); }

@@ -28,7 +28,8 @@ const Importers& importers(bool custom) {
               index_importers(), linear_importers(), recurrent_importers(), shape_importers(),
               stablehlo_importers()});
   static const Importers customs =
-      merged({mediapipe_importers(), custom_detection_importers(), flex_importers()});
+      merged({mediapipe_importers(), custom_detection_importers(), flex_importers(),
+              landmark_importers(), signal_importers()});
   return custom ? customs : builtins;
 }
 

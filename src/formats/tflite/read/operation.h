@@ -141,5 +141,7 @@ Importers stablehlo_importers();
 Importers mediapipe_importers();
 Importers custom_detection_importers();
 Importers flex_importers();
+Importers landmark_importers();
+Importers signal_importers();
 
 }  // namespace pippin::tflite
