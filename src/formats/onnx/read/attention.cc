@@ -163,13 +163,18 @@ Value visible_keys(Value mask, Value keys) {
   return within_lengths(keys, bounds[0]) & ~within_lengths(keys, bounds[1]);
 }
 
+/// `bias`, which may be null, with a penalty on the keys that one of onnxruntime's masks hides.
+Value with_mask(OnnxNode& n, Value bias, Value mask, Value keys) {
+  const double hidden = n.real("mask_filter_value", -10000);
+  if (!mask) return bias;
+  const Value zero = n.builder().scalar(0, keys.dtype());
+  return add_if_given(select(visible_keys(mask, keys), zero, hidden), bias);
+}
+
 /// `past` is the keys that came before, or null.
 Value masked_attention(OnnxNode& n, Value queries, Value keys, Value values, Value past, Value mask,
                        Value bias) {
   Builder& b = n.builder();
-  const double hidden = n.real("mask_filter_value", -10000);
-  if (mask)
-    bias = add_if_given(select(visible_keys(mask, keys), b.scalar(0, keys.dtype()), hidden), bias);
   const Attention op{.scale = scale_of(n, queries), .causal = n.flag("unidirectional")};
   Value offset = op.causal ? length_of(past) : Value();
   const bool attends_to_itself = keys.dim(2) == queries.dim(2) + (past ? past.dim(2) : 0);
@@ -178,27 +183,117 @@ Value masked_attention(OnnxNode& n, Value queries, Value keys, Value values, Val
     const Value is_last = equal(arange(b, queries.dim(2)), size_value(b, queries.dim(2) - 1));
     offset = add_if_given(unsqueeze(select(is_last, size_value(b, keys.dim(2)), 0), {1}), offset);
   }
-  return merge_heads(b.add(op, queries, keys, values, bias, offset));
+  return merge_heads(b.add(op, queries, keys, values, with_mask(n, bias, mask, keys), offset));
 }
 
 Results fused_attention(OnnxNode& n) {
   return packed_attention(n, add_if_given(matmul(n[0], n[1]), n[2]), n[3], n[4], n[5]);
 }
 
-Results multi_head_attention(OnnxNode& n) {
+/// The queries, keys and values in the first three inputs, however they are packed.
+Values unpacked_heads(OnnxNode& n, Value bias) {
   const int64_t heads = n.integer("num_heads");
-  refuse_unless(n[0].rank() == 3 && n[1] && n[2],
-                "packed queries, keys and values are not supported");
   Values parts{n[0], n[1], n[2]};
-  const Dim hidden = n[0].dim(2);
+  // [batch, positions, heads, parts, size]
+  const auto part_of = [](Value packed, int64_t i) { return merge_axes(take(packed, 3, i), 2, 4); };
+  if (n[0].rank() == 5) {
+    parts = {part_of(n[0], 0), part_of(n[0], 1), part_of(n[0], 2)};
+  } else if (!n[1]) {
+    parts = split_evenly(n[0], 2, 3);
+  } else if (n[1].rank() == 5) {
+    parts = {n[0], part_of(n[1], 0), part_of(n[1], 1)};
+  }
+  require(static_cast<bool>(parts[2]), "the values are missing");
+  const Dim hidden = parts[0].dim(2);
   const Values biases =
-      n[3] ? split(n[3], 0, {hidden, hidden, n[3].dim(0) - hidden * 2}) : Values(3);
+      bias ? split(bias, 0, {hidden, hidden, bias.dim(0) - hidden * 2}) : Values(3);
   for (size_t i = 0; i < 3; ++i) {
     if (parts[i].rank() == 3) parts[i] = split_heads(add_if_given(parts[i], biases[i]), heads);
   }
-  const Value keys = after_past(n[6], parts[1]);
-  const Value values = after_past(n[7], parts[2]);
-  return {masked_attention(n, parts[0], keys, values, n[6], n[4], n[5]), keys, values};
+  return parts;
+}
+
+/// The cache, with `now` in place of its entries from position `first` on.
+Value written_at(Value cache, Value now, Value first) {
+  Builder& b = cache.builder();
+  require_rank(cache, 4, "a cache");
+  const Value starts = first * b.ints({0, 0, 1, 0});
+  return b.add(SliceUpdate{}, cache, now, starts, starts + sizes(b, now.shape()));
+}
+
+/// In a beam search, `beams` [batch, beams, positions] tells which beam's row of the cache holds
+/// each position before `first`.
+Value along_beams(Value cache, Value beams, Value first) {
+  if (!beams || beams.dim(1) == 1) return cache;
+  Builder& b = cache.builder();
+  require_shape(beams, {beams.dim(0), beams.dim(1), cache.dim(2)}, "cache_indirection");
+  const Value own = along(arange(b, beams.dim(1)), 1, 3);
+  const Value beam = select(less(arange(b, cache.dim(2)), first), cast(beams, DType::kInt64), own);
+  const Value rows = beam + along(arange(b, beams.dim(0)), 0, 3) * size_value(b, beams.dim(1));
+  return gather_elements(cache, expand(unsqueeze(merge_axes(rows, 0, 2), {1, 3}), cache.shape()),
+                         0);
+}
+
+/// The optional inputs that onnxruntime's attentions have at different positions.
+struct AttentionInputs {
+  Value projection_bias;
+  Value mask;
+  Value score_bias;
+  Value past_keys;
+  Value past_values;
+  Value filled;  ///< If set, the past is a buffer of fixed size with so many entries.
+  Value beams;
+};
+
+Results attention_over_buffer(OnnxNode& n, const Values& parts, const AttentionInputs& in) {
+  Builder& b = n.builder();
+  require(static_cast<bool>(in.past_values), "past_value is missing");
+  const Value first = cast(in.filled, DType::kInt64);
+  const Value keys = written_at(in.past_keys, parts[1], first);
+  const Value values = written_at(in.past_values, parts[2], first);
+  const auto to_capacity = [&](Value x) {
+    return x && x.rank() > 1 ? pad_axis(x, -1, 0, keys.dim(2) - x.dim(-1)) : x;
+  };
+  const Value is_filled = less(arange(b, keys.dim(2)), first + size_value(b, parts[1].dim(2)));
+  const Value bias = with_mask(n, to_capacity(in.score_bias), to_capacity(in.mask), keys);
+  const Attention op{.scale = scale_of(n, parts[0]), .causal = n.flag("unidirectional")};
+  const Value y =
+      b.add(op, parts[0], along_beams(keys, in.beams, first), along_beams(values, in.beams, first),
+            hide_keys(bias, with_rank(is_filled, 4)), op.causal ? first : Value());
+  return {merge_heads(y), keys, values};
+}
+
+Results attention_by_heads(OnnxNode& n, const AttentionInputs& in) {
+  const bool has_buffer = in.past_keys && in.filled;
+  refuse_unless(!n.wants(3) || (!has_buffer && !n.flag("unidirectional")),
+                "qk is not supported with unidirectional or past_sequence_length");
+  const Values parts = unpacked_heads(n, in.projection_bias);
+  if (has_buffer) return attention_over_buffer(n, parts, in);
+  refuse_unless(!in.beams || !in.past_keys, "cache_indirection needs past_sequence_length");
+  const Value keys = after_past(in.past_keys, parts[1]);
+  const Value values = after_past(in.past_values, parts[2]);
+  if (!n.wants(3)) {
+    const Value y =
+        masked_attention(n, parts[0], keys, values, in.past_keys, in.mask, in.score_bias);
+    return {y, keys, values};
+  }
+  const Attention op{.scale = scale_of(n, parts[0])};
+  const Attention::Stages at =
+      op.stages(parts[0], keys, values, with_mask(n, in.score_bias, in.mask, keys), {});
+  return {merge_heads(at.result), keys, values, at.masked};
+}
+
+Results multi_head_attention(OnnxNode& n) {
+  return attention_by_heads(n, {n[3], n[4], n[5], n[6], n[7], n.scalar(8), n[9]});
+}
+
+Results decoder_masked_attention(OnnxNode& n) {
+  n.ignore({"output_qk"});  // The outputs tell.
+  require(n.flag("past_present_share_buffer") || !n[5], "a past needs past_present_share_buffer");
+  const Value beams = n[9];
+  const bool has_beams = static_cast<bool>(n[8]);  // Their number is a size of `beams`.
+  return attention_by_heads(
+      n, {n[10], n[3], n[4], n[5], n[6], n.scalar(7), has_beams ? beams : Value()});
 }
 
 Value updated_cache(Value past, Value now, Value positions, Value total) {
@@ -273,6 +368,7 @@ Importers attention_importers() {
       {"RotaryEmbedding", 23, rotary_embedding},
       {"ai.onnx.preview.FlexAttention", 1, flex_attention},
       {"com.microsoft.Attention", 1, fused_attention},
+      {"com.microsoft.DecoderMaskedMultiHeadAttention", 1, decoder_masked_attention},
       {"com.microsoft.GroupQueryAttention", 1, group_query_attention},
       {"com.microsoft.MRotaryEmbedding", 1, multimodal_rotary_embedding},
       {"com.microsoft.MultiHeadAttention", 1, multi_head_attention},

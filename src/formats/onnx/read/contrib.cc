@@ -99,6 +99,28 @@ Results unique_unsorted(OnnxNode& n) {
   return {gather_in_range(n[0], found[0], 0), found[1], found[2]};
 }
 
+Results gemm_fast_gelu(OnnxNode& n) {
+  return unary(Unary::Kind::kGeluTanh, add_if_given(matmul(n[0], n[1]), n[2]));
+}
+
+/// Its inputs are the angles, then the queries and the keys, each beside its half-turned twin.
+Results gemma_rotary_embedding(OnnxNode& n) {
+  const Value angles = unsqueeze(n[0], {1});
+  const Value cosines = cast(cos(angles), n[1].dtype());
+  const Value sines = cast(sin(angles), n[1].dtype());
+  return {n[1] * cosines + n[2] * sines, n[3] * cosines + n[4] * sines};
+}
+
+Results gated_relative_position_bias(OnnxNode& n) {
+  n.decline(6, "token_offset");
+  require_rank(n[0], 3, "queries");
+  const Value queries = split_axis(n[0] + n[1], 2, {n.integer("num_heads"), n[3].dim(0)});
+  const Value projected = matmul(swap_axes(queries, 1, 2), n[3]) + n[4];
+  const Value halves = split_axis(projected, 3, {2, floor_div(n[3].dim(1), 2)});
+  const Values gates = split_evenly(sigmoid(reduce_sum(halves, {4})), 3, 2);
+  return (gates[0] * (gates[1] * n[5] - 1) + 2) * n[2];
+}
+
 }  // namespace
 
 Importers contrib_importers() {
@@ -108,6 +130,9 @@ Importers contrib_importers() {
       {"com.microsoft.EngramGate", 1, engram_gate},
       {"com.microsoft.ExpandDims", 1, expand_dims},
       {"com.microsoft.GatedAdd", 1, gated_add},
+      {"com.microsoft.GatedRelativePositionBias", 1, gated_relative_position_bias},
+      {"com.microsoft.GemmFastGelu", 1, gemm_fast_gelu},
+      {"com.microsoft.GemmaRotaryEmbedding", 1, gemma_rotary_embedding},
       {"com.microsoft.HyperConnectionPostMix", 1, post_mix},
       {"com.microsoft.HyperConnectionPreMix", 1, pre_mix},
       {"com.microsoft.ScaledSiLU", 1, scaled_silu},

@@ -73,6 +73,11 @@ Results fused_conv(OnnxNode& n) {
                           n.reals("activation_params"));
 }
 
+Results channels_last_conv(OnnxNode& n) {
+  const Value x = move_axis(n[0], -1, 1);
+  return move_axis(convolve(n, x, move_axis(n[1], -1, 1), n[2]), 1, -1);
+}
+
 Results conv_transpose(OnnxNode& n) {
   const Value x = n[0];
   const Window window = filter_window(n, n[1]);
@@ -287,6 +292,7 @@ Importers conv_importers() {
       {"LpPool", 1, lp_pool},
       {"MaxPool", 1, max_pool},
       {"MaxUnpool", 9, max_unpool},
+      {"com.microsoft.NhwcConv", 1, channels_last_conv},
       {"com.microsoft.NhwcMaxPool", 1, channels_last_max_pool},
       {"com.microsoft.FusedConv", 1, fused_conv},
   };

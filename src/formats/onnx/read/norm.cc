@@ -76,11 +76,22 @@ Results group_norm(OnnxNode& n) {
                        repeat_each(n[2], 0, spread));
 }
 
-Results fused_group_norm(OnnxNode& n) {
-  const int64_t channels = n.flag("channels_last", true) ? -1 : 1;
-  const Value y = group_norm_of(move_axis(n[0], channels, 1), n.integer("groups"),
+int64_t channel_axis(OnnxNode& n) { return n.flag("channels_last", true) ? -1 : 1; }
+
+Value activated_group_norm(OnnxNode& n, Value x) {
+  const Value y = group_norm_of(move_axis(x, channel_axis(n), 1), n.integer("groups"),
                                 n.real("epsilon", 1e-5), n[1], n[2]);
-  return move_axis(n.flag("activation") ? unary(Unary::Kind::kSilu, y) : y, 1, channels);
+  return move_axis(n.flag("activation") ? unary(Unary::Kind::kSilu, y) : y, 1, channel_axis(n));
+}
+
+Results fused_group_norm(OnnxNode& n) { return activated_group_norm(n, n[0]); }
+
+Results skip_group_norm(OnnxNode& n) {
+  require_rank(n[0], 4, "its input");
+  const bool is_last = channel_axis(n) == -1;
+  const Value skip = n[3].rank() == 2 ? unsqueeze(n[3], is_last ? Ints{1, 2} : Ints{2, 3}) : n[3];
+  const Value sum = add_if_given(n[0] + skip, along(n[4], is_last ? 3 : 1, 4));
+  return {activated_group_norm(n, sum), sum};
 }
 
 Results layer_norm_op(OnnxNode& n) {
@@ -182,6 +193,7 @@ Importers norm_importers() {
       {"Softmax", 13, softmax_13<softmax>},
       {"com.microsoft.EmbedLayerNormalization", 1, embed_layer_norm},
       {"com.microsoft.GroupNorm", 1, fused_group_norm},
+      {"com.microsoft.SkipGroupNorm", 1, skip_group_norm},
       {"com.microsoft.SkipLayerNormalization", 1, skip_layer_norm},
       {"com.microsoft.SkipSimplifiedLayerNormalization", 1, skip_rms_norm},
   };
