@@ -34,10 +34,29 @@ Ints finer_order(const Shape& coarse, const Shape& fine, const Ints& order) {
 /// work in any order goes before that transpose, until it meets the next layer's and both vanish.
 class Arranger : public Rewriter {
  public:
-  explicit Arranger(const Graph& graph) : Rewriter(folder()), packer_(has_small_weights(graph)) {}
+  Arranger(const Graph& graph, bool is_observed)
+      : Rewriter(folder()),
+        packer_(graph, /*takes_in_pads=*/!is_observed),
+        is_observed_(is_observed) {}
+
+  Arrangement arrange(const Graph& graph) && {
+    Graph arranged = run(graph);
+    return {std::move(arranged), std::move(originals_)};
+  }
 
  private:
   Values visit(const Node& old, const Values& inputs) override {
+    Values results = replacement(old, inputs);
+    for (size_t i = 0; is_observed_ && i < results.size(); ++i) {
+      const auto* op = results[i].produced_by<Transpose>();
+      const Value source = op != nullptr ? results[i].operand(0) : results[i];
+      originals_.emplace(source.data().number,
+                         Original{old.output(i), op != nullptr ? op->perm : Ints()});
+    }
+    return results;
+  }
+
+  Values replacement(const Node& old, const Values& inputs) {
     if (inputs.empty() || !inputs[0]) return copy(old, inputs);
     const Value x = inputs[0];
     if (const auto* op = old.as<Transpose>()) return {permuted(x, op->perm)};
@@ -78,7 +97,7 @@ class Arranger : public Rewriter {
   /// Gives its result with the channels last, or null for any other node.
   Value shuffled_channels_last(const Node& old, Value moved) const {
     const auto* turn = moved.produced_by<Transpose>();
-    if (old.as<Reshape>() == nullptr || turn == nullptr) return {};
+    if (old.as<Reshape>() == nullptr || turn == nullptr || is_observed_) return {};
     const Value split = moved.operand(0);
     if (split.produced_by<Reshape>() == nullptr || !is_restored(split.operand(0))) return {};
     const Value x = split.operand(0);
@@ -96,21 +115,15 @@ class Arranger : public Rewriter {
   }
 
   LayerPacker packer_;
+  bool is_observed_;
+  std::multimap<size_t, Original> originals_;
   bool has_sequences_ = false;  ///< Whether there has been a layer with one spatial axis.
 };
 
 }  // namespace
 
-bool has_small_weights(const Graph& graph) {
-  constexpr int64_t kMostElements = 1 << 23;
-  int64_t elements = 0;
-  for_each_node(graph, [&](const Node& node) {
-    if (const auto* op = node.as<Const>())
-      elements += std::min(op->value.size(), kMostElements + 1);
-  });
-  return elements <= kMostElements;
+Arrangement arranged_for_speed(const Graph& graph, bool is_observed) {
+  return Arranger(graph, is_observed).arrange(graph);
 }
-
-Graph arranged_for_speed(const Graph& graph) { return Arranger(graph).run(graph); }
 
 }  // namespace pippin

@@ -1,15 +1,26 @@
 #pragma once
 
+#include <map>
+
 #include "ir/graph.h"
 
 namespace pippin {
 
-/// Whether the graph's weights are few enough to be held as fp32 without a thought for memory.
-bool has_small_weights(const Graph& graph);
+/// A value of the original graph, as the transpose of one in the arranged graph.
+struct Original {
+  Value value;
+  Ints perm;  ///< Empty if it is that value itself.
+};
+
+struct Arrangement {
+  Graph graph;
+  /// By the numbers of the graph's values. Empty unless it is to be observed.
+  std::multimap<size_t, Original> originals;
+};
 
 /// The lowered `graph` in the form that runs fastest: its pictures are channels-last from their
-/// first convolution to their last, and its weights are packed. Only the results keep their
-/// meaning.
-Graph arranged_for_speed(const Graph& graph);
+/// first convolution to their last, and its weights are packed. If it is to be observed, each of
+/// its values can still be had, and has the same bits.
+Arrangement arranged_for_speed(const Graph& graph, bool is_observed);
 
 }  // namespace pippin

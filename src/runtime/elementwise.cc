@@ -43,8 +43,7 @@ Tensor zip(const Tensor& x, const Tensor& y, const Shape& shape, Function functi
       std::transform(a, a + count, b, out, function);
     }
   };
-  for_each_run(shape, {broadcast_strides(x.shape(), shape), broadcast_strides(y.shape(), shape)},
-               work);
+  for_each_broadcast_run(shape, {&x, &y}, std::cref(work));
   return z;
 }
 
@@ -265,12 +264,8 @@ void choose(const uint8_t* condition, const Word* x, const Word* y, Word* __rest
 
 Tensor run_select(const Select& /*op*/, const Call& call) {
   Tensor result(call.dtype(), call.shape());
-  std::vector<Ints> strides;
-  for (const Tensor& input : call.inputs) {
-    strides.push_back(broadcast_strides(input.shape(), result.shape()));
-  }
   with_word_type(result.dtype(), [&]<class Word>(Word) {
-    for_each_run(result.shape(), strides, [&](const Run& run) {
+    for_each_broadcast_run(result.shape(), {&call[0], &call[1], &call[2]}, [&](const Run& run) {
       const uint8_t* condition = call[0].data<uint8_t>() + run.start[0];
       const Word* x = call[1].data<Word>() + run.start[1];
       const Word* y = call[2].data<Word>() + run.start[2];
@@ -319,9 +314,24 @@ Tensor text_to_numbers(const Tensor& x, DType to) {
   return is_integer(to) ? Tensor::of(x.shape(), integers) : Tensor::of(x.shape(), reals);
 }
 
+/// The commonest casts, without the detour through doubles. Absent for the others.
+Tensor cast_directly(const Tensor& x, DType to) {
+  constexpr auto kToFloat = [](auto number) { return static_cast<float>(number); };
+  if (to == DType::kFloat32 && x.dtype() == DType::kInt32) return map<int32_t>(x, kToFloat);
+  if (to == DType::kFloat32 && x.dtype() == DType::kUInt8) return map<uint8_t>(x, kToFloat);
+  if (to == DType::kFloat32 && x.dtype() == DType::kInt8) return map<int8_t>(x, kToFloat);
+  if (to != DType::kInt32 || x.dtype() != DType::kFloat32) return {};
+  int32_t is_outside = 0;
+  for (const float number : std::span(x.data<float>(), x.size()))
+    is_outside |= std::abs(number) < 0x1p31F ? 0 : 1;
+  if (is_outside != 0) return {};
+  return map<float>(x, [](float number) { return static_cast<int32_t>(number); });
+}
+
 Tensor run_cast(const Cast& op, const Call& call) {
   const Tensor& x = call[0];
   if (x.dtype() == op.to) return x;
+  if (Tensor result = cast_directly(x, op.to)) return result;
   if (op.to == DType::kString) return numbers_to_text(x);
   return x.dtype() == DType::kString ? text_to_numbers(x, op.to) : x;
 }

@@ -1,10 +1,13 @@
 #include "runtime/executor.h"
 
 #include <mutex>
+#include <ranges>
 
 #include "ops/opaque.h"
 #include "runtime/arranging.h"
+#include "runtime/layers.h"
 #include "runtime/session.h"
+#include "runtime/strided.h"
 
 namespace pippin {
 namespace {
@@ -46,41 +49,52 @@ void load_constants(const Plan& plan, const CompressedWeights& weights, std::vec
 
 /// One form of the graph, ready to run.
 struct Program {
+  Program(const Graph& graph, const CompressedWeights& weights, bool is_observed)
+      : arrangement(arranged_for_speed(graph, is_observed)),
+        plan(plan_for(arrangement.graph, weights, /*fuses=*/!is_observed)),
+        slots(slot_count(arrangement.graph)) {}
+
+  Arrangement arrangement;
   Plan plan;
-  Store store;
+  size_t slots;
+  std::shared_ptr<const std::vector<Slot>> kept;
 };
+
+/// Hooks whose observer is shown the values of the graph as it was before it was arranged.
+RunHooks showing_originals(const RunHooks& hooks, const Arrangement& arrangement) {
+  RunHooks own = hooks;
+  own.observe = [&](Value value, const Tensor& tensor) {
+    const auto [first, last] = arrangement.originals.equal_range(value.data().number);
+    for (const auto& [number, original] : std::ranges::subrange(first, last))
+      hooks.observe(original.value, permuted(tensor, original.perm));
+  };
+  return own;
+}
 
 }  // namespace
 
 struct Executor::Parts {
-  /// Each is made when it is first needed. A run that is observed needs every value of the graph.
-  std::pair<const Plan&, Store> prepare(bool is_observed) {
+  /// Each is made when it is first needed.
+  std::pair<const Program&, Store> prepare(bool is_observed) {
     const std::scoped_lock lock(mutex);
-    std::optional<Program>& program = is_observed ? literal : fastest;
+    std::optional<Program>& program = is_observed ? observed : fastest;
     const bool has_run = program.has_value();
-    if (!has_run) {
-      if (!is_observed) arranged = arranged_for_speed(graph);
-      const Graph& own = is_observed ? graph : arranged;
-      program.emplace(Program{plan_for(own, weights, /*fuses=*/!is_observed),
-                              {weights, pool, slot_count(own), nullptr}});
-    }
-    Store& store = program->store;
-    if (!store.kept && (keeps_weights || (has_run && is_small))) {
-      auto kept = std::make_shared<std::vector<Slot>>(store.slot_count);
+    if (!has_run) program.emplace(graph, weights, is_observed);
+    if (!program->kept && (keeps_weights || (has_run && is_small))) {
+      auto kept = std::make_shared<std::vector<Slot>>(program->slots);
       load_constants(program->plan, weights, *kept);
-      store.kept = std::move(kept);
+      program->kept = std::move(kept);
     }
-    return {program->plan, store};
+    return {*program, {weights, pool, program->slots, program->kept}};
   }
 
   CompressedWeights weights;
   BufferPool pool;
   Graph graph;
-  Graph arranged;
   bool is_small = false;
   bool keeps_weights = false;
   std::mutex mutex;
-  std::optional<Program> literal;
+  std::optional<Program> observed;
   std::optional<Program> fastest;
 };
 
@@ -97,10 +111,12 @@ void Executor::keep_weights() {
 }
 
 Data Executor::run(Data inputs, const RunHooks& hooks) const {
-  const auto [plan, store] = parts_->prepare(static_cast<bool>(hooks.observe));
+  const auto [program, store] = parts_->prepare(static_cast<bool>(hooks.observe));
+  const Plan& plan = program.plan;
   require(inputs.size() == plan.parameters.size(), "expects {} inputs, got {}",
           plan.parameters.size(), inputs.size());
-  return Session(store, hooks).run(plan, std::move(inputs));
+  if (!hooks.observe) return Session(store, hooks).run(plan, std::move(inputs));
+  return Session(store, showing_originals(hooks, program.arrangement)).run(plan, std::move(inputs));
 }
 
 }  // namespace pippin

@@ -10,7 +10,6 @@ namespace pippin {
 struct RunHooks {
   Progress progress = {};
   /// Sees each computed tensor, with the value that holds it. Values keep their source's names.
-  /// Such a run keeps the graph's layout, so it is slower, and its last digits may differ.
   std::function<void(Value, const Tensor&)> observe = {};
   /// Hears how long each node without regions took, with any elementwise nodes that it took in.
   std::function<void(const Node&, double seconds)> timed = {};

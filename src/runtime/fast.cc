@@ -32,7 +32,12 @@ bool for_each_line(const FastCall& call, int64_t axis, const simd::Outlet& outle
     float* lines = simd::thread_scratch(2 * (step + simd::kSlack));
     for (int64_t start = first * length; start < last * length; start += step) {
       const int64_t count = std::min(step, last * length - start);
-      const float* in = call[0].read(start, count, lines + step + simd::kSlack);
+      const int64_t with_slack = count + simd::kSlack;
+      float* copy = lines + step + simd::kSlack;
+      // Only this task's own lines may be read, since the others may be written in place.
+      const bool has_slack = length % simd::kSlack == 0 || start + with_slack <= last * length;
+      if (!has_slack) call[0].copy(start, count, copy);
+      const float* in = has_slack ? call[0].read(start, count, copy) : copy;
       for (int64_t i = 0; i < count; i += length) work(in + i, lines + i, length);
       outlet.put(start, count, lines);
     }
@@ -69,20 +74,24 @@ simd::Outlet FastCall::outlet(std::initializer_list<simd::Stage> own) const {
 // Clipping before rounding gives the same, if the clipped numbers are rounded too.
 simd::BoundedOutlet FastCall::bounded_outlet() const {
   using enum simd::Function;
-  const bool clips = tail.size() > 1 && tail[1].rounds == tail[0].rounds &&
-                     (tail[1].function == kRelu || tail[1].function == kClip);
-  if (!clips) return {{}, {result, {}, tail}};
-  const simd::Bounds bounds = tail[1].function == kRelu ? simd::Bounds{.lowest = 0}
-                                                        : simd::Bounds{tail[1].alpha, tail[1].beta};
-  return {bounds, {result, tail.first(1), tail.subspan(2)}};
+  const auto clip = std::ranges::find_if(
+      tail, [](const simd::Stage& stage) { return stage.function != kIdentity; });
+  const bool clips = clip != tail.end() && (clip->function == kRelu || clip->function == kClip);
+  if (!clips ||
+      (!clip->rounds && std::any_of(tail.begin(), clip, std::mem_fn(&simd::Stage::rounds))))
+    return {{}, {result, {}, tail}};
+  const simd::Bounds bounds =
+      clip->function == kRelu ? simd::Bounds{.lowest = 0} : simd::Bounds{clip->alpha, clip->beta};
+  return {bounds,
+          {result, std::array{simd::Stage{.rounds = clip->rounds}}, {clip + 1, tail.end()}}};
 }
 
 FastKernel fast_kernel_for(const Node& node) {
+  if (node.as<ChannelsLastPool>() != nullptr) return fast_channels_last_pool;
   if (!is_fp32_or_fp16(node.output()) || !node.output().type().is_ranked()) return nullptr;
   if (node.as<Linear>() != nullptr) return fast_linear;
   if (node.as<Conv>() != nullptr) return fast_conv;
   if (node.as<PackedLayer>() != nullptr) return fast_packed_layer;
-  if (node.as<ChannelsLastPool>() != nullptr) return fast_channels_last_pool;
   if (node.as<Interpolate>() != nullptr) return fast_interpolate;
   if (node.as<LayerNorm>() != nullptr) return fast_layer_norm;
   if (node.as<RmsNorm>() != nullptr) return fast_rms_norm;

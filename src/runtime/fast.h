@@ -31,6 +31,11 @@ inline bool is_fp32_or_fp16(Value value) {
          (value.dtype() == DType::kFloat32 || value.dtype() == DType::kFloat16);
 }
 
+inline bool is_byte(Value value) {
+  return value.type().is_tensor() &&
+         (value.dtype() == DType::kInt8 || value.dtype() == DType::kUInt8);
+}
+
 /// Null if the node has none.
 FastKernel fast_kernel_for(const Node& node);
 

@@ -28,7 +28,7 @@ class ChannelwiseWindows {
     constexpr int64_t kBandElements = 1 << 14;
     const int64_t rows = window_.down.output;
     const int64_t length = window_.across.output * window_.channels;
-    const int64_t lowest = x_.are_halves() ? 4 : 1;  // Each band widens all the rows that it reads.
+    const int64_t lowest = is_wide() ? 1 : 4;  // Each band widens all the rows that it reads.
     const int64_t usual = std::max(kBandElements / length, lowest);
     const int64_t height = simd::share_of(rows, simd::ceil_div(rows, usual), 1);
     const int64_t bands = simd::ceil_div(rows, height);
@@ -48,6 +48,8 @@ class ChannelwiseWindows {
     int64_t count;
     WindowAxis::Taps taps;
   };
+
+  bool is_wide() const { return x_.codes().dtype() == DType::kFloat32; }
 
   /// Those of each segment in turn.
   void list_taps(WindowAxis::Taps rows, std::vector<simd::Tap>& taps) const {
@@ -75,8 +77,7 @@ class ChannelwiseWindows {
     const int64_t last_row =
         std::clamp(down.start(bottom - 1) + down.extent(), first_row, down.input);
     const int64_t count = (last_row - first_row) * pitch;
-    const bool is_wide = x_.codes().dtype() == DType::kFloat32;
-    float* scratch = simd::thread_scratch(length + (is_wide ? 0 : count));
+    float* scratch = simd::thread_scratch(length + (is_wide() ? 0 : count));
     const float* in = x_.read((image * down.input + first_row) * pitch, count, scratch + length);
     thread_local std::vector<simd::Tap> taps;
     std::optional<WindowAxis::Taps> listed;

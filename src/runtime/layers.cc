@@ -13,6 +13,21 @@
 namespace pippin {
 namespace {
 
+constexpr int64_t kSmallModel = 1 << 23;
+constexpr int64_t kMediumModel = 1 << 25;
+
+/// Of its constants. It may stop counting beyond a medium model's.
+int64_t weight_count(const Graph& graph) {
+  int64_t count = 0;
+  for_each_node(graph, [&](const Node& node) {
+    if (const auto* op = node.as<Const>()) count += std::min(op->value.size(), kMediumModel + 1);
+  });
+  return count;
+}
+
+/// How many positions a channels-first value has.
+Dim pixels_of(Value x) { return x.dim(0) * product(sublist(x.shape(), 2)); }
+
 bool has_constant_weights(const Node& node) {
   const Constant* weights = node.input(1).constant();
   return weights != nullptr && weights->size() > 0 &&
@@ -25,7 +40,7 @@ const Constant* bias_of(const Node& node) {
 
 /// Wider ones would make a padded copy of the input that is mostly zeros.
 bool are_modest(const Ints& pads) {
-  constexpr int64_t kWidest = 1024;
+  constexpr int64_t kWidest = 256;
   return std::ranges::all_of(pads, [](int64_t pad) { return 0 <= pad && pad <= kWidest; });
 }
 
@@ -103,36 +118,52 @@ Value without_zero_padding(Value x, Ints& pads) {
 
 }  // namespace
 
+bool has_small_weights(const Graph& graph) { return weight_count(graph) <= kSmallModel; }
+
+LayerPacker::LayerPacker(const Graph& graph, bool takes_in_pads)
+    : weight_count_(weight_count(graph)), takes_in_pads_(takes_in_pads) {}
+
+bool LayerPacker::packs_matrix_for(const Dim& rows) const {
+  constexpr int64_t kManyRows = 64;  // Their product takes far longer than the packing.
+  return weight_count_ <= (rows.lowest() >= kManyRows ? kMediumModel : kSmallModel);
+}
+
 bool LayerPacker::suits_channels_last(const Node& node) const {
   const auto* pool = node.as<Pool>();
   const auto* conv = node.as<Conv>();
   const auto* transposed = node.as<ConvTranspose>();
   if (pool == nullptr && conv == nullptr && transposed == nullptr) return false;
-  if (!is_fp32_or_fp16(node.output()) || node.output().rank() > 4 || node.output().rank() < 3)
+  const bool pools_levels =
+      pool != nullptr && pool->kind == Pool::Kind::kMax && is_byte(node.output());
+  if (!(is_fp32_or_fp16(node.output()) || pools_levels) || node.output().rank() > 4 ||
+      node.output().rank() < 3)
     return false;
   if (pool != nullptr) return are_modest(pool->pads);
   if (!has_constant_weights(node)) return false;
   if (conv != nullptr)
-    return are_modest(conv->pads) && (packs_matrices_ || !is_matrix_in_disguise(node));
+    return are_modest(conv->pads) &&
+           (!is_matrix_in_disguise(node) || packs_matrix_for(pixels_of(node.output())));
   return suits_offsets(*transposed, sublist(node.input(1).constant()->shape(), 2));
 }
 
 Value LayerPacker::channels_last_layer(const Node& node, Value x) {
   if (const auto* pool = node.as<Pool>()) return x.builder().add(ChannelsLastPool{*pool}, x);
   if (const auto* conv = node.as<Conv>())
-    return add_conv(*conv, x, *node.input(1).constant(), bias_of(node));
+    return add_conv(*conv, x, pixels_of(node.output()), *node.input(1).constant(), bias_of(node));
   return add_conv_transpose(node, x);
 }
 
 Value LayerPacker::packed_product(const Node& node, Value x) {
   const auto* matmul = node.as<MatMul>();
   if (node.as<Linear>() == nullptr && (matmul == nullptr || matmul->transpose_a)) return {};
-  if (!packs_matrices_ || !is_fp32_or_fp16(node.output()) || !has_constant_weights(node) ||
-      node.input(1).rank() != 2 || !x.type().is_ranked())
+  if (!is_fp32_or_fp16(node.output()) || !has_constant_weights(node) || node.input(1).rank() != 2 ||
+      !x.type().is_ranked() || !packs_matrix_for(product(sublist(x.shape(), 0, x.rank() - 1))))
     return {};
-  Constant weights = *node.input(1).constant();
-  if (matmul != nullptr && !matmul->transpose_b) weights = weights.transposed();
-  return add_layer({weights.shape()[0], weights.shape()[1]}, x, weights, bias_of(node));
+  const Constant& weights = *node.input(1).constant();
+  PackedLayer layer{weights.shape()[0], weights.shape()[1]};
+  layer.is_transposed = matmul != nullptr && !matmul->transpose_b;
+  if (layer.is_transposed) std::swap(layer.filters, layer.channels);
+  return add_layer(layer, x, weights, bias_of(node));
 }
 
 Value LayerPacker::add_layer(const PackedLayer& layer, Value x, const Constant& weights,
@@ -142,15 +173,16 @@ Value LayerPacker::add_layer(const PackedLayer& layer, Value x, const Constant& 
   auto found = std::find_if(first, last, [&](const auto& entry) {
     const PackedLayer& other = entry.second.layer;
     return other.method == layer.method && other.conv.groups == layer.conv.groups &&
-           entry.second.bias == shift;
+           other.is_transposed == layer.is_transposed && entry.second.bias == shift;
   });
   if (found == last)
     found = packed_.emplace(weights, Packed{layer, shift, packed_weights(layer, weights, bias)});
   return x.builder().add(layer, x, x.builder().constant(found->second.weights));
 }
 
-Value LayerPacker::add_conv(Conv conv, Value x, const Constant& weights, const Constant* bias) {
-  x = without_zero_padding(x, conv.pads);
+Value LayerPacker::add_conv(Conv conv, Value x, const Dim& pixels, const Constant& weights,
+                            const Constant* bias) {
+  if (takes_in_pads_) x = without_zero_padding(x, conv.pads);
   PackedLayer layer{weights.shape()[0], weights.shape()[1], sublist(weights.shape(), 2), conv};
   if (conv.groups > 1 && layer.channels == 1 && x.dim(-1) == conv.groups) {
     const int64_t copies = layer.filters / conv.groups;
@@ -162,7 +194,7 @@ Value LayerPacker::add_conv(Conv conv, Value x, const Constant& weights, const C
   } else if (conv.groups == 1 && all_equal(layer.kernel, 1) && all_equal(conv.strides, 1) &&
              all_equal(conv.pads, 0)) {
     layer.kernel.clear();
-  } else if (suits_winograd(layer, product(sublist(x.shape(), 0, x.rank() - 1)))) {
+  } else if (suits_winograd(layer, pixels)) {
     layer.method = PackedLayer::Method::kWinograd;
   }
   return add_layer(layer, x, weights, bias);
@@ -181,7 +213,8 @@ Value LayerPacker::add_conv_transpose(const Node& node, Value x) {
     bias = strided_copy(bias_of(node)->load(), {offsets, filters}, {0, 1})
                .reshaped({offsets * filters});
   Value y = add_conv({Ints(kernel.size(), 1), op.dilations, chain(pads, pads)}, x,
-                     weights_by_offset(weights, op.strides), bias ? &*bias : nullptr);
+                     pixels_of(node.input(0)), weights_by_offset(weights, op.strides),
+                     bias ? &*bias : nullptr);
   Dims shape = y.shape();
   for (size_t i = 0; i < kernel.size(); ++i) shape[i + 1] = shape[i + 1] * op.strides[i];
   shape.back() = filters;

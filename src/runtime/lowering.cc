@@ -24,7 +24,7 @@ using Loader = std::function<simd::Floats()>;
 bool runs_directly(const Node& node) {
   return node.as<Const>() != nullptr || node.as<Assume>() != nullptr || !node.regions.empty() ||
          is_container_op(node.op) || has_kernel(node.op) || fast_kernel_for(node) != nullptr ||
-         quantisation_stage(node).has_value();
+         quantisation_link(node).has_value();
 }
 
 Values in_own_ops(const Node& node) {

@@ -19,6 +19,7 @@ struct PackedLayer {
   Ints kernel = {};
   Conv conv = {};
   Method method = Method::kProduct;
+  bool is_transposed = false;  ///< The weights were [channels, filters] before they were packed.
   static Facts facts() { return {AxisMap::fixed()}; }
   Type infer(Value x, Value packed) const;
 };

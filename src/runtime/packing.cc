@@ -20,17 +20,50 @@ Shape shape_of_packed(const PackedLayer& layer) {
   }
 }
 
-Tensor packed_for_product(PackedLayer layer, const Tensor& weights, const Tensor& bias) {
+/// Calls `take(band, first)` on the weights of some filters at a time, from filter `first` on, so
+/// that they are never in memory whole. Each band but the last has `count` filters.
+template <class Take>
+void for_each_band(const Constant& weights, int64_t count, const Take& take) {
+  const int64_t filters = weights.shape()[0];
+  Shape shape = weights.shape();
+  Tensor band;
+  int64_t first = 0;
+  size_t filled = 0;
+  weights.stream([&](Bytes piece) {
+    while (!piece.empty()) {
+      if (filled == 0) {
+        shape[0] = std::min(count, filters - first);
+        band = Tensor(weights.dtype(), shape);
+      }
+      const size_t length = std::min(piece.size(), band.bytes().size() - filled);
+      std::memcpy(band.mutable_bytes().data() + filled, piece.data(), length);
+      piece = piece.subspan(length);
+      filled += length;
+      if (filled < band.bytes().size()) continue;
+      take(simd::Floats(std::move(band)), first);
+      first += count;
+      filled = 0;
+    }
+  });
+}
+
+Tensor packed_for_product(PackedLayer layer, const Constant& weights, const Tensor& bias) {
   layer.method = PackedLayer::Method::kProduct;
   Tensor packed(DType::kFloat32, shape_of_packed(layer));
-  const int64_t groups = layer.conv.groups;
-  const int64_t filters = layer.filters / groups;
-  for (int64_t group = 0; group < groups; ++group) {
-    simd::pack_filters(weights.data<float>() + group * (weights.size() / groups),
-                       bias ? bias.data<float>() + group * filters : nullptr, filters,
-                       layer.channels, element_count(layer.kernel),
-                       packed.mutable_data<float>() + group * (packed.size() / groups));
+  auto* out = packed.mutable_data<float>();
+  if (layer.is_transposed) {
+    simd::pack_columns(simd::Floats(weights.load()), out);
+    return packed;
   }
+  constexpr int64_t kBandElements = 1 << 17;
+  const int64_t panel = packed.dim(2) * simd::kPanelWidth;
+  const int64_t count = layer.conv.groups > 1
+                            ? layer.filters / layer.conv.groups
+                            : simd::ceil_div(kBandElements, panel) * simd::kPanelWidth;
+  for_each_band(weights, count, [&](const simd::Floats& band, int64_t first) {
+    simd::pack_filters(band, bias ? bias.data<float>() + first : nullptr, out);
+    out += simd::ceil_div(band.dim(0), simd::kPanelWidth) * panel;
+  });
   return packed;
 }
 
@@ -48,11 +81,10 @@ Tensor packed_for_depthwise(const PackedLayer& layer, const Tensor& weights, con
 Constant packed_weights(const PackedLayer& layer, const Constant& weights, const Constant* bias) {
   const auto pack = [layer, weights,
                      shift = bias != nullptr ? std::optional(*bias) : std::nullopt] {
-    const Tensor factors = weights.load().cast(DType::kFloat32);
     const Tensor added = shift ? shift->load().cast(DType::kFloat32) : Tensor();
     if (layer.method == PackedLayer::Method::kDepthwise)
-      return packed_for_depthwise(layer, factors, added);
-    const Tensor packed = packed_for_product(layer, factors, added);
+      return packed_for_depthwise(layer, weights.load().cast(DType::kFloat32), added);
+    const Tensor packed = packed_for_product(layer, weights, added);
     return layer.method == PackedLayer::Method::kWinograd ? terms_of_weights(packed) : packed;
   };
   return Constant::deferred(DType::kFloat32, shape_of_packed(layer), pack);

@@ -4,8 +4,8 @@
 
 namespace pippin {
 
-/// A recipe for the second input of `layer`, from weights [filters, channels, kernel...]. `bias`
-/// may be null.
+/// A recipe for the second input of `layer`, from weights [filters, channels, kernel...] or their
+/// transpose. `bias` may be null.
 Constant packed_weights(const PackedLayer& layer, const Constant& weights, const Constant* bias);
 
 }  // namespace pippin

@@ -69,7 +69,7 @@ simd::Stage rounding_of(const Node& node) {
 std::optional<Link> link_of(const Node& node, size_t index) {
   const Value x = node.input(index);
   const Value y = node.output();
-  if (const auto stage = index == 0 ? quantisation_stage(node) : std::nullopt) return Link{*stage};
+  if (auto link = index == 0 ? quantisation_link(node) : std::nullopt) return link;
   if (!node.op.has(kElementwise) || !is_fp32_or_fp16(x) || !is_fp32_or_fp16(y)) return {};
   if (!x.type().is_ranked() || !y.type().is_ranked() || x.shape() != y.shape()) return {};
   Link link{rounding_of(node)};
@@ -114,6 +114,15 @@ bool only_reshapes(const Node& node) {
   return node.op.has(kKeepsOrder) && node.op.has(kMovesFirstInput);
 }
 
+/// Of a node whose sizes are fixed.
+bool has_small_tensors(const Node& node) {
+  constexpr int64_t kMostElements = 1 << 12;
+  const auto is_small = [](Value value) {
+    return !value || value.size().highest() <= kMostElements;
+  };
+  return is_small(node.output()) && std::ranges::all_of(node.inputs, is_small);
+}
+
 class Planner {
  public:
   Planner(const CompressedWeights& weights, bool fuses) : weights_(weights), fuses_(fuses) {}
@@ -138,6 +147,7 @@ class Planner {
     if (!step.types.empty()) {
       step.shape = to_ints(step.types[0].shape());
       step.is_view = only_reshapes(node);
+      step.is_slight = node.regions.empty() && has_small_tensors(node);
     }
     for (const Graph& region : node.regions) step.regions.push_back(plan(region, true));
     const auto* gather = node.as<Gather>();
@@ -212,20 +222,23 @@ Values Step::reads() const {
   return all;
 }
 
-std::optional<simd::Stage> quantisation_stage(const Node& node) {
+std::optional<Link> quantisation_link(const Node& node) {
   const bool quantises = node.as<Quantize>() != nullptr;
   if (!quantises && node.as<Dequantize>() == nullptr) return std::nullopt;
-  const DType levels = quantises ? node.output().dtype() : node.input(0).dtype();
-  const std::optional<double> scale = node.input(1).scalar();
-  const std::optional<double> zero = node.input(2) ? node.input(2).scalar() : 0.0;
-  if (!scale || !zero || node.input(1).dtype() != DType::kFloat32 ||
-      node.input(0).constant() != nullptr || (levels != DType::kInt8 && levels != DType::kUInt8))
+  const Value levels = quantises ? node.output() : node.input(0);
+  const Value scale = node.input(1);
+  const Value zero = node.input(2);
+  if (!is_byte(levels) || scale.dtype() != DType::kFloat32 || scale.size() != 1 ||
+      (zero && zero.size() != 1) || node.input(0).constant() != nullptr)
     return std::nullopt;
-  return simd::Stage{.function = quantises ? Function::kQuantize : Function::kDequantize,
-                     .alpha = static_cast<float>(*scale),
-                     .beta = static_cast<float>(*zero),
-                     .levels = {static_cast<float>(lowest_value(levels)),
-                                static_cast<float>(highest_value(levels))}};
+  Link link{{.function = quantises ? Function::kQuantize : Function::kDequantize,
+             .alpha = static_cast<float>(scale.scalar().value_or(1)),
+             .beta = static_cast<float>(zero ? zero.scalar().value_or(0) : 0),
+             .levels = {static_cast<float>(lowest_value(levels.dtype())),
+                        static_cast<float>(highest_value(levels.dtype()))}}};
+  if (!scale.scalar()) link.scale = scale;
+  if (zero && !zero.scalar()) link.zero = zero;
+  return link;
 }
 
 Step step_alone(const Node& node, const CompressedWeights& weights) {

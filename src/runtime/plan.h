@@ -12,6 +12,9 @@ struct Plan;
 struct Link {
   simd::Stage stage;
   Value operand = {};
+  /// The stage's alpha and beta, where they are computed.
+  Value scale = {};
+  Value zero = {};
 };
 
 /// One node, or a fast kernel with the elementwise nodes that alone read its result, in a chain.
@@ -26,6 +29,8 @@ struct Step {
   Shape shape = {};  ///< Of the first of those results.
   /// Whether the result is the first input's elements as they lie, in that shape.
   bool is_view = false;
+  /// Whether its tensors are so small that it takes little longer than a report of progress.
+  bool is_slight = false;
   std::vector<Plan> regions;
   Values spent = {};  ///< The values that no later step needs.
 
@@ -48,7 +53,7 @@ struct Plan {
 Plan plan_for(const Graph& graph, const CompressedWeights& weights, bool fuses);
 
 /// For a Quantize or a Dequantize between fp32 and bytes, with one scale, that is not of weights.
-std::optional<simd::Stage> quantisation_stage(const Node& node);
+std::optional<Link> quantisation_link(const Node& node);
 
 /// The step for one node, which spends nothing.
 Step step_alone(const Node& node, const CompressedWeights& weights);

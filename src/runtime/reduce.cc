@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "runtime/arithmetic.h"
 #include "runtime/kernel.h"
@@ -11,6 +12,7 @@ namespace pippin {
 namespace {
 
 constexpr int64_t kWidestColumns = 256;
+constexpr int64_t kExtremeLanes = 16;
 
 /// Floats are summed as doubles, so that long sums lose nothing.
 template <class T>
@@ -28,6 +30,19 @@ Total<T> fold_line(const T* x, const Around& shape, Total<T> total, Step step) {
   for (int64_t i = 0; i < shape.length; ++i)
     total = step(total, static_cast<Total<T>>(x[i * shape.inner]));
   return total;
+}
+
+/// A minimum or a maximum of neighbours, in lanes that vectorise. Which zero or NaN wins may differ
+/// from `fold_line`'s.
+template <class Step>
+float extreme_of_line(const float* x, int64_t count, Step step) {
+  std::array<float, kExtremeLanes> lanes;
+  std::copy_n(x + count - kExtremeLanes, kExtremeLanes, lanes.begin());
+  for (int64_t i = 0; i + kExtremeLanes <= count; i += kExtremeLanes) {
+#pragma GCC unroll 1
+    for (int64_t j = 0; j < kExtremeLanes; ++j) lanes[j] = step(lanes[j], x[i + j]);
+  }
+  return std::accumulate(lanes.begin() + 1, lanes.end(), lanes[0], step);
 }
 
 /// Four sums side by side, since one alone would wait for each addition in turn.
@@ -120,6 +135,8 @@ Tensor run_reduce(const Reduce& op, const Call& call) {
   const Around shape(input.shape(), first, first + count);
   const bool needs_reals = op.kind == Reduce::Kind::kL2 || op.kind == Reduce::Kind::kLogSumExp;
   const DType dtype = needs_reals && !is_float(call.dtype()) ? DType::kFloat64 : call.dtype();
+  const bool takes_lanes = (op.kind == Reduce::Kind::kMax || op.kind == Reduce::Kind::kMin) &&
+                           !call.portable && shape.inner == 1 && shape.length >= 2 * kExtremeLanes;
   return with_compute_type(dtype, [&]<class T>(T) {
     const Tensor x = as<T>(input);
     const T lowest = extreme<T>(dtype, false);
@@ -135,8 +152,16 @@ Tensor run_reduce(const Reduce& op, const Call& call) {
     parallel_for(shape.lines(), 2 * shape.length, [&](int64_t begin, int64_t end) {
       for (int64_t line = begin; line < end; ++line) {
         const T* values = x.data<T>() + shape.start(line);
-        result.mutable_data<T>()[line] =
-            static_cast<T>(reduce_line(op.kind, values, shape, lowest, highest));
+        T& out = result.mutable_data<T>()[line];
+        if constexpr (std::is_same_v<T, float>) {
+          if (takes_lanes) {
+            out = op.kind == Reduce::Kind::kMax
+                      ? extreme_of_line(values, shape.length, scalar::kMax)
+                      : extreme_of_line(values, shape.length, scalar::kMin);
+            continue;
+          }
+        }
+        out = static_cast<T>(reduce_line(op.kind, values, shape, lowest, highest));
       }
     });
     return result;

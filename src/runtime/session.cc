@@ -60,6 +60,8 @@ const simd::Floats* Session::floats(Value value) {
   return own.floats ? own.floats.get() : &views_.emplace_back(datum(value).tensor);
 }
 
+float Session::number_in(Value value) { return static_cast<float>(datum(value).tensor.item()); }
+
 Datum Session::take(const Values& values, size_t index, const Values& spent) {
   constexpr size_t kLongestSearched = 1024;
   const Value value = values[index];
@@ -76,8 +78,7 @@ void Session::set(Value value, Datum datum) {
 }
 
 void Session::set_unchecked(Value value, Datum datum) {
-  if (hooks_.observe && datum.tensor && value.producer() != nullptr)
-    hooks_.observe(value, datum.tensor);
+  if (hooks_.observe && datum.tensor) hooks_.observe(value, datum.tensor);
   slot(value).datum = std::move(datum);
 }
 
@@ -90,8 +91,11 @@ void Session::bind(const Plan& plan, Data& arguments) {
 
 Data Session::follow(const Plan& plan, bool is_outermost) {
   for (size_t i = 0; i < plan.steps.size(); ++i) {
-    if (is_outermost) done_ = static_cast<double>(i) / static_cast<double>(plan.steps.size());
-    if (hooks_.progress) hooks_.progress("running", done_);
+    constexpr size_t kMostSlightSteps = 16;  // Between two reports.
+    if (hooks_.progress && (!plan.steps[i].is_slight || i % kMostSlightSteps == 0)) {
+      if (is_outermost) done_ = static_cast<double>(i) / static_cast<double>(plan.steps.size());
+      hooks_.progress("running", done_);
+    }
     take_step(plan.steps[i]);
   }
   if (hooks_.progress && plan.steps.empty()) hooks_.progress("running", done_);
@@ -144,8 +148,9 @@ bool Session::run_fast(const Step& step) {
   const DType dtype = step.result().dtype();
   const Value source = step.inputs[0];
   const Tensor& held = slot(source).datum.tensor;
-  const bool may_overwrite =
-      keeps_shape(step.fast) && held.dtype() == dtype && contains(step.spent, source);
+  // Bytes are read in vectors that reach beyond a thread's own piece.
+  const bool may_overwrite = keeps_shape(step.fast) && is_float(dtype) && held.dtype() == dtype &&
+                             contains(step.spent, source);
   Tensor result = may_overwrite ? store_.pool.reuse(held, held.shape()) : Tensor();
 
   views_.reserve(step.inputs.size() + step.tail.size());  // Inputs and stages point into it.
@@ -155,6 +160,8 @@ bool Session::run_fast(const Step& step) {
   tail_.clear();
   for (const Link& link : step.tail) {
     simd::Stage& stage = tail_.emplace_back(link.stage);
+    if (link.scale) stage.alpha = number_in(link.scale);
+    if (link.zero) stage.beta = number_in(link.zero);
     if (!link.operand) continue;
     stage.operand = floats(link.operand);
     const auto spread = simd::Spread::of(stage.operand->shape(), result.shape());

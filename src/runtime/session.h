@@ -36,6 +36,7 @@ class Session {
   Datum& datum(Value value);
   /// It lasts until the end of the step. Null for an input that is left out.
   const simd::Floats* floats(Value value);
+  float number_in(Value value);
   /// Moves it out of its slot, if that is its last use.
   Datum take(const Values& values, size_t index, const Values& spent);
   /// Fails if the datum does not suit the value's type.

@@ -153,17 +153,41 @@ void for_each_run(Shape shape, std::vector<Ints> strides,
   shape.pop_back();
   const int64_t cost = 2 * std::min(length, kLongestRun) + 16;
   parallel_for(element_count(shape) * pieces, cost, [&](int64_t first, int64_t last) {
-    for (int64_t item = first; item < last; ++item) {
-      const int64_t row = item / pieces;
-      const int64_t skipped = item % pieces * kLongestRun;
-      Run run{row * length + skipped, std::min(kLongestRun, length - skipped)};
-      for (size_t i = 0; i < strides.size(); ++i) {
-        run.step[i] = strides[i].back();
-        run.start[i] = offset_of(row, shape, strides[i]) + skipped * run.step[i];
+    const int64_t rows = shape.empty() ? 1 : shape.back();
+    Run run;
+    for (size_t i = 0; i < strides.size(); ++i) run.step[i] = strides[i].back();
+    for (int64_t item = first, left = 0; item < last; ++item, --left) {
+      if (left > 0) {  // The next row along the same axis, which takes no division.
+        run.out += length;
+        for (size_t i = 0; i < strides.size(); ++i) run.start[i] += strides[i][shape.size() - 1];
+      } else {
+        const int64_t row = item / pieces;
+        const int64_t skipped = item % pieces * kLongestRun;
+        left = pieces == 1 ? rows - row % rows : 1;
+        run.out = row * length + skipped;
+        run.count = std::min(kLongestRun, length - skipped);
+        for (size_t i = 0; i < strides.size(); ++i)
+          run.start[i] = offset_of(row, shape, strides[i]) + skipped * run.step[i];
       }
       work(run);
     }
   });
+}
+
+void for_each_broadcast_run(const Shape& shape, std::initializer_list<const Tensor*> operands,
+                            const std::function<void(const Run&)>& work) {
+  Run whole{.count = element_count(shape)};
+  const auto is_whole = [&](const Tensor* x) { return x->size() == whole.count || x->size() == 1; };
+  if (whole.count <= kLongestRun && std::ranges::all_of(operands, is_whole)) {
+    std::ranges::transform(operands, whole.step.begin(),
+                           [](const Tensor* x) { return x->size() > 1; });
+    return work(whole);
+  }
+  std::vector<Ints> strides;
+  strides.reserve(operands.size());
+  for (const Tensor* operand : operands)
+    strides.push_back(broadcast_strides(operand->shape(), shape));
+  for_each_run(shape, std::move(strides), work);
 }
 
 Tensor strided_copy(const Tensor& x, const Shape& shape, const Ints& strides, int64_t offset) {
@@ -183,7 +207,7 @@ Tensor strided_copy(const Tensor& x, const Shape& shape, const Ints& strides, in
 }
 
 Tensor permuted(const Tensor& x, const Ints& perm) {
-  if (perm == sorted(perm)) return x;
+  if (std::ranges::is_sorted(perm)) return x;
   return strided_copy(x, pick(x.shape(), perm), pick(strides_of(x.shape()), perm));
 }
 

@@ -27,6 +27,10 @@ struct Run {
 void for_each_run(Shape shape, std::vector<Ints> strides,
                   const std::function<void(const Run&)>& work);
 
+/// The same for operands that broadcast to `shape`.
+void for_each_broadcast_run(const Shape& shape, std::initializer_list<const Tensor*> operands,
+                            const std::function<void(const Run&)>& work);
+
 /// result[i, j, ...] = elements of x at offset + i * strides[0] + j * strides[1] + ...
 Tensor strided_copy(const Tensor& x, const Shape& shape, const Ints& strides, int64_t offset = 0);
 

@@ -10,10 +10,10 @@ namespace pippin {
 struct Forest::Tables {
   struct Branch {
     double threshold;
-    int64_t feature;
-    std::array<int64_t, 2> next;  ///< If false, and if true.
-    TreeEnsemble::Test test;
-    bool missing_is_true;
+    int32_t feature;
+    /// By whether the feature is at least the threshold (1), and at most (2). NaN is neither. A
+    /// leaf leads to itself.
+    std::array<int32_t, 4> next;
   };
   struct Weight {
     int64_t target;
@@ -31,40 +31,66 @@ struct Forest::Tables {
 
 namespace {
 
-bool passes(const Forest::Tables::Branch& node, double x) {
-  if (std::isunordered(x, node.threshold)) return node.missing_is_true;
-  if (node.test == TreeEnsemble::kLessEqual) return x <= node.threshold;
-  if (node.test == TreeEnsemble::kLess) return x < node.threshold;
-  if (node.test == TreeEnsemble::kGreaterEqual) return x >= node.threshold;
-  if (node.test == TreeEnsemble::kGreater) return x > node.threshold;
-  return (x == node.threshold) == (node.test == TreeEnsemble::kEqual);
+/// So many trees are walked side by side, since each step of one waits for the step before.
+constexpr int64_t kTreesAtOnce = 8;
+using Cursors = std::array<int32_t, kTreesAtOnce>;
+
+std::array<int32_t, 4> successors(const TreeEnsemble& op, int32_t node) {
+  if (op.tests[node] == TreeEnsemble::kLeaf) return {node, node, node, node};
+  const auto next = [&](bool answer) {
+    return static_cast<int32_t>(answer ? op.if_true[node] : op.if_false[node]);
+  };
+  const auto is_one_of = [&](std::array<int64_t, 3> tests) {
+    return contains(tests, op.tests[node]);
+  };
+  using enum TreeEnsemble::Test;
+  return {next(op.missing_is_true[node] != 0),
+          next(is_one_of({kGreater, kGreaterEqual, kNotEqual})),
+          next(is_one_of({kLess, kLessEqual, kNotEqual})),
+          next(is_one_of({kLessEqual, kGreaterEqual, kEqual}))};
 }
 
-int64_t leaf_of(const Forest::Tables& forest, int64_t index, const double* features) {
-  while (forest.nodes[index].test != TreeEnsemble::kLeaf) {
-    const Forest::Tables::Branch& node = forest.nodes[index];
-    index = node.next[passes(node, features[node.feature]) ? 1 : 0];
+Cursors leaves_from(const Forest::Tables& forest, Cursors cursors, const double* features) {
+  for (int32_t moved = 1; moved != 0;) {
+    moved = 0;
+#pragma GCC unroll 8
+    for (int32_t& cursor : cursors) {
+      const Forest::Tables::Branch& node = forest.nodes[cursor];
+      const double x = features[node.feature];
+      const int32_t next = node.next[int{x >= node.threshold} + 2 * int{x <= node.threshold}];
+      moved |= next ^ cursor;
+      cursor = next;
+    }
   }
-  return index;
+  return cursors;
 }
 
-/// The rows go through one tree after another, which then stays in cache.
+void add_leaf(const Forest::Tables& forest, int32_t leaf, double* scores) {
+  using enum TreeEnsemble::Combine;
+  for (int64_t i = forest.first_weights[leaf]; i < forest.first_weights[leaf + 1]; ++i) {
+    const auto [target, value] = forest.weights[i];
+    double& score = scores[target];
+    score = forest.combine == kSum   ? score + value
+            : forest.combine == kMin ? std::min(score, value)
+                                     : std::max(score, value);
+  }
+}
+
+/// All the rows go through a few trees at a time, which then stay in cache.
 void score_rows(const Forest::Tables& forest, const double* x, int64_t width, int64_t rows,
                 double* scores) {
   using enum TreeEnsemble::Combine;
   const int64_t targets = std::ssize(forest.base);
   const double neutral = forest.combine == kSum ? 0 : forest.combine == kMin ? INFINITY : -INFINITY;
   std::fill_n(scores, rows * targets, neutral);
-  for (const int64_t root : forest.roots) {
+  for (int64_t first = 0; first < std::ssize(forest.roots); first += kTreesAtOnce) {
+    const int64_t count = std::min(kTreesAtOnce, std::ssize(forest.roots) - first);
+    Cursors roots;
+    for (int64_t i = 0; i < kTreesAtOnce; ++i)
+      roots[i] = static_cast<int32_t>(forest.roots[first + std::min(i, count - 1)]);
     for (int64_t row = 0; row < rows; ++row) {
-      const int64_t leaf = leaf_of(forest, root, x + row * width);
-      for (int64_t i = forest.first_weights[leaf]; i < forest.first_weights[leaf + 1]; ++i) {
-        const auto [target, value] = forest.weights[i];
-        double& score = scores[row * targets + target];
-        score = forest.combine == kSum   ? score + value
-                : forest.combine == kMin ? std::min(score, value)
-                                         : std::max(score, value);
-      }
+      const Cursors leaves = leaves_from(forest, roots, x + row * width);
+      for (int64_t i = 0; i < count; ++i) add_leaf(forest, leaves[i], scores + row * targets);
     }
   }
   for (int64_t i = 0; i < rows * targets; ++i)
@@ -98,7 +124,8 @@ Type Forest::infer(Value x) const {
 Values as_forest(const Node& ensemble) {
   const TreeEnsemble& op = *ensemble.as<TreeEnsemble>();
   const DType dtype = ensemble.input(0).dtype();
-  if (bit_width(dtype) < 32) return {};
+  const int64_t last_feature = std::ranges::max(op.features);
+  if (bit_width(dtype) < 32 || std::max(last_feature, std::ssize(op.tests)) >= INT32_MAX) return {};
   const auto rounded = [dtype](const std::vector<double>& numbers) {
     return Tensor::vector(numbers).cast(dtype).to_doubles();
   };
@@ -106,15 +133,11 @@ Values as_forest(const Node& ensemble) {
   forest->roots = op.roots;
   forest->base = rounded(op.base);
   forest->combine = op.combine;
-  forest->last_feature = std::ranges::max(op.features);
+  forest->last_feature = last_feature;
   const std::vector<double> thresholds = rounded(op.thresholds);
-  for (size_t i = 0; i < thresholds.size(); ++i) {
-    forest->nodes.push_back({thresholds[i],
-                             op.features[i],
-                             {op.if_false[i], op.if_true[i]},
-                             static_cast<TreeEnsemble::Test>(op.tests[i]),
-                             op.missing_is_true[i] != 0});
-  }
+  for (int32_t i = 0; i < std::ssize(thresholds); ++i)
+    forest->nodes.push_back(
+        {thresholds[i], static_cast<int32_t>(op.features[i]), successors(op, i)});
   Ints ends(thresholds.size() + 1);
   for (const int64_t leaf : op.leaves) ++ends[leaf + 1];
   std::partial_sum(ends.begin(), ends.end(), ends.begin());

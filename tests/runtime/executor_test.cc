@@ -1,10 +1,13 @@
 #include "runtime/executor.h"
 
 #include <gtest/gtest.h>
+#include <hwy/targets.h>
 
+#include <map>
 #include <random>
 
 #include "base/buffer_pool.h"
+#include "ir/rewriter.h"
 #include "ops/control.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
@@ -50,31 +53,72 @@ TEST(Executor, FusedStepsRoundAsTheirNodesDo) {
   EXPECT_TRUE(apart[0].tensor == fused[0].tensor);
 }
 
-/// A run that is observed has other kernels, since it keeps the graph's layout.
-TEST(Executor, ChannelsLastLayersAgreeWithThoseThatAreObserved) {
+/// Layers of each kind. On a constant they fold, by the plain kernels.
+Value small_network(Value in, const Tensors& weights) {
+  Builder& b = in.builder();
+  const auto layer = [&](Value data, size_t index, int64_t stride) {
+    const Tensor& own = weights[index];
+    const Conv op{{stride, stride}, {1, 1}, Ints(4, own.dim(2) / 2), own.dim(0) / own.dim(1)};
+    return b.add(op, data, b.constant(own), b.constant(weights.back()));
+  };
+  const Value wide = clip(layer(relu(layer(in, 0, 1)), 1, 1), -0.3, 0.7) + in;
+  const Pool pool{Pool::Kind::kAverage, {2, 3}, {1, 1}, {1, 1}, {1, 1, 0, 1}};
+  const Value small = b.add(pool, layer(layer(pad_axis(wide, 3, 1, 0), 0, 2), 2, 1));
+  return b.add(Resize{{2, 3}, Resize::Mode::kLinear}, small, b.ints({15, 11}));
+}
+
+Tensors small_weights(DType real, int64_t channels) {
+  return {drawn(real, {channels, channels, 3, 3}, -0.2, 0.2),
+          drawn(real, {channels, 1, 5, 5}, -0.2, 0.2),
+          drawn(real, {channels, channels, 1, 1}, -0.2, 0.2), drawn(real, {channels}, -1, 1)};
+}
+
+void expect_layers_like_the_plain_kernels() {
   for (const DType real : {DType::kFloat32, DType::kFloat16}) {
     for (const int64_t channels : {3, 5, 19, 40}) {
       const Tensor x = drawn(real, {2, channels, 13, 18}, -1, 1);
-      const Executor executor(graph_of(x, [&](Value in) {
-        Builder& b = in.builder();
-        const auto layer = [&](Value data, int64_t size, int64_t stride, int64_t groups) {
-          const Tensor weights = drawn(real, {channels, channels / groups, size, size}, -0.2, 0.2);
-          const Conv op{{stride, stride}, {1, 1}, Ints(4, size / 2), groups};
-          return b.add(op, data, b.constant(weights), b.constant(drawn(real, {channels}, -1, 1)));
-        };
-        const Value wide = clip(layer(relu(layer(in, 3, 1, 1)), 5, 1, channels), -0.3, 0.7) + in;
-        const Pool pool{Pool::Kind::kAverage, {2, 3}, {1, 1}, {1, 1}, {1, 1, 0, 1}};
-        const Value small = b.add(pool, layer(layer(wide, 3, 2, 1), 1, 1, 1));
-        return b.add(Resize{{2, 3}, Resize::Mode::kLinear}, small, b.ints({15, 11}));
-      }));
-      const Tensor fastest = executor.run({x})[0].tensor;
-      const Tensor observed = executor.run({x}, {.observe = [](Value, const Tensor&) {}})[0].tensor;
-      ASSERT_EQ(fastest.shape(), observed.shape());
-      const std::vector<double> found = fastest.to_doubles();
-      const std::vector<double> expected = observed.to_doubles();
+      const Tensors weights = small_weights(real, channels);
+      const Executor executor(graph_of(x, [&](Value in) { return small_network(in, weights); }));
+      Builder b(folder());
+      const std::vector<double> expected =
+          small_network(b.constant(x), weights).tensor("the result").to_doubles();
+      const std::vector<double> found = executor.run({x})[0].tensor.to_doubles();
+      ASSERT_EQ(found.size(), expected.size());
       for (size_t i = 0; i < found.size(); ++i)
-        ASSERT_NEAR(found[i], expected[i], real == DType::kFloat16 ? 1e-2 : 2e-5);
+        ASSERT_NEAR(found[i], expected[i], real == DType::kFloat16 ? 2e-2 : 2e-5);
     }
+  }
+}
+
+TEST(Executor, LayersAgreeWithThePlainKernelsOnEachInstructionSet) {
+  for (const auto target : hwy::SupportedAndGeneratedTargets()) {
+    SCOPED_TRACE(hwy::TargetName(target));
+    hwy::SetSupportedTargetsForTest(target);
+    expect_layers_like_the_plain_kernels();
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
+
+TEST(Executor, AnObserverSeesEachValueInTheGraphsOwnLayout) {
+  const Tensor x = drawn(DType::kFloat16, {1, 19, 13, 18}, -1, 1);
+  const Tensors weights = small_weights(DType::kFloat16, 19);
+  const Graph graph = graph_of(x, [&](Value in) { return small_network(in, weights); });
+  std::vector<Value> values;
+  for (const auto& node : graph.nodes) {
+    if (node->as<Const>() != nullptr) continue;
+    node->output().data().name = std::to_string(values.size());
+    values.push_back(node->output());
+  }
+  std::map<std::string, Tensor> seen;
+  const auto note = [&](Value value, const Tensor& tensor) { seen[value.data().name] = tensor; };
+  Executor(graph).run({x}, {.observe = note});
+  for (const Value value : values) {
+    Graph part = Rewriter(folder()).run(graph);
+    for (const auto& node : part.nodes) {
+      if (node->output().data().name == value.data().name) part.results = {node->output()};
+    }
+    tidy(part);
+    EXPECT_TRUE(seen[value.data().name] == Executor(part).run({x})[0].tensor) << value.data().name;
   }
 }
 
@@ -96,27 +140,30 @@ TEST(Executor, APictureStaysChannelsLastBetweenLayers) {
   EXPECT_EQ(transposes, 3);  // Of the input, of the blocks, and of the result.
 }
 
+/// A zero, from a table that makes the model too large for its matrices to be packed.
+Value zero_from_large_table(Value index) {
+  static const Tensor table = Tensor::zeros(DType::kInt8, {int64_t{1} << 26});
+  return gather(index.builder().constant(table), index, 0);
+}
+
 /// `weights(b, expands)` are [33, 70]: compressed, or expanded by the plain kernels.
 void expect_same_as_expanded(DType real, const std::function<Value(Builder&, bool)>& weights) {
-  for (const int64_t rows : {1, 20}) {
+  for (const auto& [rows, is_large] : {std::pair{1, true}, {20, true}, {20, false}}) {
     const Tensor x = drawn(real, {rows, 70}, -1, 1);
-    const auto model = [&](bool expands) {
+    const auto model = [&, adds_table = is_large](bool expands) {
       return Executor(graph_of(x, [&](Value in) {
         const Value w = weights(in.builder(), expands);
         const Value y = linear(in, w);
-        const Value row = cast(greater(take(y, 1, 0), 0), DType::kInt64) * 31 + 1;
+        Value row = cast(greater(take(y, 1, 0), 0), DType::kInt64) * 31 + 1;
+        if (adds_table) row = row + cast(zero_from_large_table(row), DType::kInt64);
         return concat({y, matmul(y, w), gather(w, row, 0)}, 1);
       }));
     };
     const Tensor expected = model(true).run({x})[0].tensor;
     Executor compressed = model(false);
-    const RunHooks unpacked{.observe = [](Value, const Tensor&) {}};
-    const Tensor streamed = model(true).run({x}, unpacked)[0].tensor;
-    for (int run = 0; run < 2; ++run) {
-      EXPECT_TRUE(compressed.run({x})[0].tensor == expected);
-      EXPECT_TRUE(compressed.run({x}, unpacked)[0].tensor == streamed);
-      compressed.keep_weights();
-    }
+    EXPECT_TRUE(compressed.run({x})[0].tensor == expected);
+    compressed.keep_weights();
+    EXPECT_TRUE(compressed.run({x})[0].tensor == expected);
   }
 }
 

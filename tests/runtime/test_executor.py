@@ -11,6 +11,10 @@ from kernel_checks import RNG, assert_like_onnxruntime, integers, model_of, real
 from small_onnx import ort_run, save_model
 
 SIZES = st.sampled_from([1, 2, 3, 4, 5, 7, 16, 17, 49, 100, 257, 400, 1100])
+# Constant weights are packed, and those that are computed are read as they are.
+WEIGHTS = st.sampled_from(
+    ["v = Identity(w)", "m = ReduceMax(x) z = Sub(m, m) o = Squeeze(z) v = Add(w, o)"]
+)
 
 
 @pytest.fixture(scope="module")
@@ -19,10 +23,10 @@ def folder(tmp_path_factory):
 
 
 @seeded
-@given(SIZES, SIZES, SIZES, st.booleans())
-def test_products(folder, rows, columns, depth, transposed):
+@given(SIZES, SIZES, SIZES, st.booleans(), WEIGHTS)
+def test_products(folder, rows, columns, depth, transposed, weights):
     x, w = reals(rows, depth), reals(columns, depth) if transposed else reals(depth, columns)
-    body = f"p = Gemm<transB={int(transposed)}>(x, w, b) r = Relu(p) y = Sub(scale, r)"
+    body = f"{weights} p = Gemm<transB={int(transposed)}>(x, v, b) r = Relu(p) y = Sub(scale, r)"
     path = model_of(folder, body, x, w=w, b=reals(columns), scale=reals(rows, 1))
     assert_like_onnxruntime(path, x)
 
@@ -41,8 +45,9 @@ def test_windows(folder, data):
     window = f"kernel_shape={kernel}, strides={each(1, 3)}, dilations={each(1, 2)}, pads={pads}"
     x = reals(2, groups * channels, *each(5, 60 // rank))
     weights = {"w": reals(groups * filters, channels, *kernel), "b": reals(groups * filters)}
-    for op in (f"Conv<group={groups}, {window}>(x, w, b)", f"MaxPool<{window}>(x)"):
-        assert_like_onnxruntime(model_of(folder, f"c = {op} y = HardSwish(c)", x, **weights), x)
+    for op in (f"Conv<group={groups}, {window}>(x, v, b)", f"MaxPool<{window}>(x)"):
+        body = f"{data.draw(WEIGHTS)} c = {op} y = HardSwish(c)"
+        assert_like_onnxruntime(model_of(folder, body, x, **weights), x)
 
 
 @seeded

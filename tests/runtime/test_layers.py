@@ -13,6 +13,7 @@ from kernel_checks import RNG, assert_like_onnxruntime, integers, model_of, real
 from small_onnx import ort_run, save_model
 
 CHANNELS = st.sampled_from([1, 2, 3, 4, 7, 8, 13, 16, 24, 33, 70])
+SHORT_AND_LONG = st.sampled_from([1, 5, 16, 31, 32, 47, 300, 1030])
 TAILS = st.sampled_from(
     ["y = Identity(c)", "y = Relu(c)", "y = Clip(c, low, high)", "y = PRelu(c, slope)"]
 )
@@ -172,6 +173,34 @@ def test_levels_are_exact(folder, size, dtype, zero):
         body = f"{quantise} {between} y = DequantizeLinear({'p' if between else 'q'}, scale, zero)"
         y = pippin.load(model_of(folder, body, x, **weights)).predict({"x": x})["y"]
         np.testing.assert_array_equal(y[:size], expected)
+
+
+@seeded
+@given(st.integers(1, 70), st.integers(1, 300))
+def test_levels_with_a_computed_scale(folder, rows, depth):
+    x, w = reals(rows, depth), RNG.integers(-60, 60, (depth, 20), np.int8)
+    body = """q, scale, zero = DynamicQuantizeLinear(x) p = MatMulInteger(q, w, zero)
+        r = Cast<to=1>(p) y = Mul(r, scale)"""
+    assert_like_onnxruntime(model_of(folder, body, x, w=w), x)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_the_largest_of_levels(folder, dtype):
+    x = reals(2, 21, 9, 11)
+    body = """q = QuantizeLinear(c, scale, zero) p = MaxPool<kernel_shape=[3,2], pads=[1,1,1,0]>(q)
+        y = Cast<to=1>(p)"""
+    weights = {"scale": np.array(1 / 64, np.float32), "zero": np.array(9, dtype)}
+    assert_like_onnxruntime(after_a_layer(folder, body, x, **weights), x)
+
+
+@seeded
+@given(SHORT_AND_LONG, SHORT_AND_LONG, st.integers(0, 1))
+def test_lines_and_columns(folder, rows, columns, axis):
+    x = reals(rows, columns)
+    for op in ("ReduceMax", "ReduceMin", "ReduceSum", "ReduceMean"):
+        assert_like_onnxruntime(model_of(folder, f"y = {op}(x, axes)", x, axes=np.array([axis])), x)
+    for body in ("y = Softmax(x)", "y = LayerNormalization(x, gamma)"):
+        assert_like_onnxruntime(model_of(folder, body, x, gamma=reals(columns)), x)
 
 
 @seeded

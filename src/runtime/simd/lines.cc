@@ -16,13 +16,20 @@ namespace pippin::simd::HWY_NAMESPACE {
 /// Longer sums go on in doubles, so that they lose nothing.
 constexpr int64_t kLongestFloatSum = 2048;
 
+/// A whole vector must be there to read. The lanes from `count` on become `filler`.
+HWY_INLINE Vector load_first(const float* in, int64_t count, float filler) {
+  if (count >= kLanes) return load(in);
+  return hn::IfThenElse(hn::FirstN(Tag(), count), load(in), all(filler));
+}
+
 void softmax(const float* in, float* out, int64_t count) {
   Vector most = all(-INFINITY);
-  for (int64_t i = 0; i < count; i += kLanes) most = hn::Max(most, load(in, i, count, -INFINITY));
+  for (int64_t i = 0; i < count; i += kLanes)
+    most = hn::Max(most, load_first(in + i, count - i, -INFINITY));
   most = hn::MaxOfLanes(Tag(), most);
   Vector sum = all(0);
   for (int64_t i = 0; i < count; i += kLanes) {
-    const Vector share = exp_of_negative(hn::Sub(load(in, i, count, -INFINITY), most));
+    const Vector share = exp_of_negative(hn::Sub(load_first(in + i, count - i, -INFINITY), most));
     sum = hn::Add(sum, share);
     store(share, out + i);
   }
@@ -37,7 +44,7 @@ double moment(const float* in, int64_t count, float centre) {
   for (int64_t first = 0; first < count; first += kLongestFloatSum) {
     Vector part = all(0);
     for (int64_t i = first; i < std::min(first + kLongestFloatSum, count); i += kLanes) {
-      const Vector x = hn::Sub(load(in, i, count, centre), all(centre));
+      const Vector x = hn::Sub(load_first(in + i, count - i, centre), all(centre));
       part = kSquares ? hn::MulAdd(x, x, part) : hn::Add(x, part);
     }
     sum += total(part);
@@ -49,7 +56,7 @@ void standardise(const float* in, float* out, int64_t count, double epsilon, boo
   const auto mean = static_cast<float>(centres ? moment<false>(in, count, 0) : 0);
   const auto scale = static_cast<float>(1 / std::sqrt(moment<true>(in, count, mean) + epsilon));
   for (int64_t i = 0; i < count; i += kLanes)
-    store(hn::Mul(hn::Sub(load(in, i, count, 0), all(mean)), all(scale)), out + i);
+    store(hn::Mul(hn::Sub(load(in + i), all(mean)), all(scale)), out + i);
 }
 
 // These keep four sums at a time, since each must wait for its own last step.

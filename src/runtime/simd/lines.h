@@ -8,7 +8,7 @@
 
 namespace pippin::simd {
 
-/// In these two, `out` has slack, and may be `in`.
+/// In these two, `in` and `out` have slack.
 void softmax(const float* in, float* out, int64_t count);
 /// (in - mean) / sqrt(variance + epsilon). Unless it `centres`, the mean is taken for zero.
 void standardise(const float* in, float* out, int64_t count, double epsilon, bool centres);

@@ -85,45 +85,73 @@ class BandedProduct {
   int64_t bands_ = 0;
 };
 
+/// The rows of `width` filters from `left` on. The lanes beyond those repeat the last.
+void pack_panel(const Floats& weights, int64_t left, int64_t width, float* rows) {
+  const int64_t depth = weights.size() / weights.dim(0);
+  const int64_t channels = weights.dim(1);
+  const int64_t taps = depth / channels;
+  const int64_t step = std::max<int64_t>(256 / taps, 1);  // So many channels stay in cache.
+  const int64_t pitch = step * taps + kSlack;
+  float* widened = thread_scratch((4 + kPanelWidth) * pitch);
+  for (int64_t first = 0; first < channels; first += step) {
+    const int64_t count = std::min(step, channels - first);
+    float* turned = taps == 1 ? rows + first * kPanelWidth : widened + 4 * pitch;
+    for (int64_t lane = 0; lane < kPanelWidth; lane += 4) {
+      std::array<const float*, 4> lines{};
+      for (int64_t i = 0; i < 4; ++i) {
+        const int64_t filter = left + std::min(lane + i, width - 1);
+        lines[i] = weights.read(filter * depth + first * taps, count * taps, widened + i * pitch);
+      }
+      interleave(lines, count * taps, turned + lane, kPanelWidth);
+    }
+    for (int64_t tap = 0; tap < taps && taps > 1; ++tap) {
+      for (int64_t i = 0; i < count; ++i) {
+        std::memcpy(rows + (tap * channels + first + i) * kPanelWidth,
+                    turned + (i * taps + tap) * kPanelWidth, kPanelWidth * sizeof(float));
+      }
+    }
+  }
+}
+
 }  // namespace
 
 Shape packed_shape(int64_t filters, int64_t depth) {
   return {ceil_div(filters, kPanelWidth), 1 + depth, kPanelWidth};
 }
 
-void pack_filters(const float* weights, const float* bias, int64_t filters, int64_t channels,
-                  int64_t taps, float* out) {
-  const int64_t depth = channels * taps;
-  const auto pack_panel = [&](int64_t left, float* panel) {
-    // The lanes beyond the last filter repeat it.
-    const auto filter = [&](int64_t lane) { return std::min(left + lane, filters - 1); };
-    for (int64_t lane = 0; lane < kPanelWidth; ++lane)
-      panel[lane] = bias != nullptr ? bias[filter(lane)] : 0;
-    float* rows = panel + kPanelWidth;
-    const int64_t step = std::max<int64_t>(256 / taps, 1);  // So many channels stay in cache.
-    for (int64_t first = 0; first < channels; first += step) {
-      const int64_t count = std::min(step, channels - first);
-      float* turned =
-          taps == 1 ? rows + first * kPanelWidth : thread_scratch(count * taps * kPanelWidth);
-      for (int64_t lane = 0; lane < kPanelWidth; lane += 4) {
-        std::array<const float*, 4> lines{};
-        for (int64_t i = 0; i < 4; ++i)
-          lines[i] = weights + filter(lane + i) * depth + first * taps;
-        interleave(lines, count * taps, turned + lane, kPanelWidth);
-      }
-      for (int64_t tap = 0; tap < taps && taps > 1; ++tap) {
-        for (int64_t i = 0; i < count; ++i) {
-          std::memcpy(rows + (tap * channels + first + i) * kPanelWidth,
-                      turned + (i * taps + tap) * kPanelWidth, kPanelWidth * sizeof(float));
+void pack_filters(const Floats& weights, const float* bias, float* out) {
+  const int64_t filters = weights.dim(0);
+  const int64_t depth = weights.size() / filters;
+  parallel_for(
+      ceil_div(filters, kPanelWidth), depth * kPanelWidth, [&](int64_t begin, int64_t end) {
+        for (int64_t left = begin * kPanelWidth; left < end * kPanelWidth; left += kPanelWidth) {
+          const int64_t width = std::min(kPanelWidth, filters - left);
+          float* panel = out + left * (1 + depth);
+          std::fill_n(panel, kPanelWidth, 0);
+          if (bias != nullptr) std::copy_n(bias + left, width, panel);
+          pack_panel(weights, left, width, panel + kPanelWidth);
         }
+      });
+}
+
+void pack_columns(const Floats& weights, float* out) {
+  constexpr int64_t kStrip = 16 * kPanelWidth;
+  const int64_t depth = weights.dim(0);
+  const int64_t filters = weights.dim(1);
+  const int64_t pitch = (1 + depth) * kPanelWidth;
+  parallel_for(ceil_div(filters, kStrip), depth * kStrip, [&](int64_t first, int64_t last) {
+    std::array<float, kStrip + kSlack> line;
+    for (int64_t left = first * kStrip; left < last * kStrip; left += kStrip) {
+      const int64_t width = std::min(kStrip, filters - left);
+      float* panels = out + left * (1 + depth);
+      line.fill(0);
+      deal_row(line.data(), width, panels, pitch);
+      for (int64_t k = 0; k < depth; ++k) {
+        deal_row(weights.read(k * filters + left, width, line.data()), width,
+                 panels + (1 + k) * kPanelWidth, pitch);
       }
     }
-  };
-  parallel_for(ceil_div(filters, kPanelWidth), depth * kPanelWidth,
-               [&](int64_t first, int64_t last) {
-                 for (int64_t i = first; i < last; ++i)
-                   pack_panel(i * kPanelWidth, out + i * (1 + depth) * kPanelWidth);
-               });
+  });
 }
 
 void multiply(const PackedProduct& product, const BoundedOutlet& result) {

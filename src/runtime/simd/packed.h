@@ -12,10 +12,11 @@ namespace pippin::simd {
 /// weights.
 Shape packed_shape(int64_t filters, int64_t depth);
 
-/// Packs fp32 weights [filters, channels, taps], so that the depth runs over the taps and within
-/// each over the channels. `bias` may be null.
-void pack_filters(const float* weights, const float* bias, int64_t filters, int64_t channels,
-                  int64_t taps, float* out);
+/// Packs weights [filters, channels, taps...], so that the depth runs over the taps and within each
+/// over the channels. `bias` may be null.
+void pack_filters(const Floats& weights, const float* bias, float* out);
+/// The same for a matrix [channels, filters], without a bias.
+void pack_columns(const Floats& weights, float* out);
 
 /// An outlet whose first stage, a pair of bounds, the kernel applies in its registers.
 struct BoundedOutlet {

@@ -171,8 +171,8 @@ HWY_EXPORT(multiply_tiles);
 HWY_EXPORT(multiply_packed);
 HWY_EXPORT(deal_row);
 
-void Panels::set_row(int64_t k, const float* row) const {
-  HWY_DYNAMIC_DISPATCH(deal_row)(row, width, data + k * kPanelWidth, pitch());
+void deal_row(const float* row, int64_t width, float* out, int64_t pitch) {
+  HWY_DYNAMIC_DISPATCH(deal_row)(row, width, out, pitch);
 }
 
 void multiply(const TileRow& row) { HWY_DYNAMIC_DISPATCH(multiply_tiles)(row); }

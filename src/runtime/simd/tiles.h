@@ -22,6 +22,10 @@ inline int64_t share_of(int64_t size, int64_t count, int64_t unit) {
   return ceil_div(size, count * unit) * unit;
 }
 
+/// Copies `width` floats to one row of panels that are `pitch` apart, and fills the last with
+/// zeros.
+void deal_row(const float* row, int64_t width, float* out, int64_t pitch);
+
 /// A block of b: panel after panel, each row after row.
 struct Panels {
   float* data;
@@ -34,7 +38,9 @@ struct Panels {
   int64_t size() const { return count() * pitch(); }
 
   /// Sets row `k` from `width` floats.
-  void set_row(int64_t k, const float* row) const;
+  void set_row(int64_t k, const float* row) const {
+    deal_row(row, width, data + k * kPanelWidth, pitch());
+  }
 };
 
 struct TileRow {
