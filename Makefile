@@ -63,6 +63,7 @@ fuzz: .venv/installed build build-sanitize/fuzzer
 	PYTHONPATH=build/python:tests/support .venv/bin/python tests/fuzz/run.py $(FUZZ_SECONDS)
 
 bench: build $(if $(BENCH_PYTHON),,.venv-bench/installed)
+	$(or $(BENCH_PYTHON),.venv-bench/bin/python) bench/phone.py
 	$(or $(BENCH_PYTHON),.venv-bench/bin/python) bench/trained.py
 	$(or $(BENCH_PYTHON),.venv-bench/bin/python) bench/run.py
 

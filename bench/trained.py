@@ -36,12 +36,12 @@ def session_for(path: Path) -> Any:
     return onnxruntime.InferenceSession(path, options)
 
 
-def fastest(*runs: Callable[[], object]) -> list[float]:
+def fastest(*runs: Callable[[], object], seconds: float = SECONDS_A_ROUND) -> list[float]:
     """In seconds. They take turns, so that a busy spell of the machine does not fall on one."""
     times: list[list[float]] = [[] for _ in runs]
     for _ in range(ROUNDS):
         for run, own in zip(runs, times, strict=True):
-            end = time.perf_counter() + SECONDS_A_ROUND
+            end = time.perf_counter() + seconds
             while time.perf_counter() < end:
                 start = CLOCK()
                 run()
