@@ -1,7 +1,6 @@
 #include "runtime/executor.h"
 
 #include <mutex>
-#include <ranges>
 
 #include "ops/opaque.h"
 #include "runtime/arranging.h"
@@ -65,8 +64,8 @@ RunHooks showing_originals(const RunHooks& hooks, const Arrangement& arrangement
   RunHooks own = hooks;
   own.observe = [&](Value value, const Tensor& tensor) {
     const auto [first, last] = arrangement.originals.equal_range(value.data().number);
-    for (const auto& [number, original] : std::ranges::subrange(first, last))
-      hooks.observe(original.value, permuted(tensor, original.perm));
+    for (auto entry = first; entry != last; ++entry)
+      hooks.observe(entry->second.value, permuted(tensor, entry->second.perm));
   };
   return own;
 }

@@ -1,5 +1,7 @@
 #include "runtime/packing.h"
 
+#include <utility>
+
 #include "base/lists.h"
 #include "runtime/simd/packed.h"
 #include "runtime/strided.h"
@@ -40,7 +42,7 @@ void for_each_band(const Constant& weights, int64_t count, const Take& take) {
       piece = piece.subspan(length);
       filled += length;
       if (filled < band.bytes().size()) continue;
-      take(simd::Floats(std::move(band)), first);
+      take(simd::Floats(std::exchange(band, {})), first);
       first += count;
       filled = 0;
     }

@@ -196,7 +196,7 @@ Values as_recurrence(const Node& recurrent) {
   Value gates = weights;
   Value new_state;
   if (op.kind == Recurrent::Kind::kGru) {
-    const Dim hidden = weights.dim(1);
+    const Dim& hidden = weights.dim(1);
     gates = slice(weights, 0, 0, hidden * 2);
     new_state = packed_matrix(slice(weights, 0, hidden * 2, hidden * 3),
                               op.reset_after ? recurrent.input(Recurrent::kResetBias) : Value());
