@@ -38,7 +38,9 @@ class KernelTable {
   template <class T>
   void add(Tensor (*kernel)(const T&, const Call&)) {
     kernels_[&kOpInfo<T>] = [kernel](const Op& op, const Call& call) {
-      return Tensors{kernel(*op.as<T>(), call)};
+      Tensors results;
+      results.push_back(kernel(*op.as<T>(), call));  // A list in braces would copy it.
+      return results;
     };
   }
   template <class T>

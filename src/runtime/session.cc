@@ -197,8 +197,7 @@ void Session::run_plain(const Node& node, const Types& fixed, const Values& spen
       arguments.push_back({input ? datum(input) : absent, contains(spent, input)});
     return set(node.output(), run_container_op(node.op, arguments));
   }
-  Tensors inputs;
-  inputs.reserve(node.inputs.size());
+  Tensors& inputs = tensors_;
   for (size_t i = 0; i < node.inputs.size(); ++i)
     inputs.push_back(take(node.inputs, i, spent).tensor);
   std::optional<Op> seeded;
@@ -210,6 +209,7 @@ void Session::run_plain(const Node& node, const Types& fixed, const Values& spen
   const Op& op = seeded ? *seeded : node.op;
   const Types found = fixed.empty() ? result_types(op, inputs) : Types();
   Tensors results = run_kernel(op, {inputs, fixed.empty() ? found : fixed, false, &store_.pool});
+  inputs.clear();
   for (size_t i = 0; i < results.size(); ++i) set(node.output(i), std::move(results[i]));
 }
 

@@ -57,7 +57,8 @@ class Session {
   const RunHooks& hooks_;
   std::vector<Slot> slots_;
   double done_ = 0;
-  // These are for one fast step at a time, and only members so that they keep their memory.
+  // These are for one step at a time, and only members so that they keep their memory.
+  Tensors tensors_;
   std::vector<simd::Floats> views_;
   std::vector<const simd::Floats*> inputs_;
   std::vector<simd::Stage> tail_;

@@ -31,6 +31,18 @@ Tensor run_range(const Range& /*op*/, const Call& call) {
 
 Tensor run_transpose(const Transpose& op, const Call& call) { return permuted(call[0], op.perm); }
 
+/// From dense rows of `length` bytes to rows that are `pitch` apart.
+void copy_rows(const std::byte* in, int64_t rows, int64_t length, std::byte* out, int64_t pitch) {
+  const auto copy_as = [&](auto size) {
+    for (int64_t row = 0; row < rows; ++row)
+      std::copy_n(in + row * size, int64_t{size}, out + row * pitch);
+  };
+  // With a length that is a constant, each copy is one move and no call.
+  if (length == 4) return copy_as(std::integral_constant<int64_t, 4>());
+  if (length == 8) return copy_as(std::integral_constant<int64_t, 8>());
+  copy_as(length);
+}
+
 Tensor run_concat(const Concat& op, const Call& call) {
   const int64_t rows = Around(call.shape(), op.axis).outer;
   if (rows == 1) {  // A loop that keeps appending does so in place.
@@ -48,8 +60,8 @@ Tensor run_concat(const Concat& op, const Call& call) {
       std::byte* out = result.mutable_data<std::byte>();
       for (const Tensor& part : call.inputs) {
         const int64_t length = std::ssize(part.bytes()) / rows;
-        for (int64_t row = top; row < std::min(top + band, last); ++row)
-          std::copy_n(part.data<std::byte>() + row * length, length, out + row * row_bytes);
+        copy_rows(part.data<std::byte>() + top * length, std::min(band, last - top), length,
+                  out + top * row_bytes, row_bytes);
         out += length;
       }
     }

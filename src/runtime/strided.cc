@@ -7,6 +7,7 @@ namespace pippin {
 namespace {
 
 constexpr int64_t kLongestRun = 1 << 14;
+constexpr int64_t kFewElements = 256;
 constexpr int64_t kShortestRun = 8;
 constexpr int64_t kTile = 32;
 
@@ -35,6 +36,21 @@ void coalesce(Shape& shape, std::vector<Ints>& strides) {
   }
   shape = std::move(merged);
   strides = std::move(steps);
+}
+
+/// For so few elements that working out a better order would take longer. Gives the end of `out`.
+template <class Word>
+Word* copy_in_order(const Word* in, Word* out, std::span<const int64_t> shape,
+                    std::span<const int64_t> strides) {
+  const int64_t count = shape[0];
+  const int64_t stride = strides[0];
+  if (all_equal(shape.subspan(1), 1)) {
+    for (int64_t i = 0; i < count; ++i) out[i] = in[i * stride];
+    return out + count;
+  }
+  for (int64_t i = 0; i < count; ++i)
+    out = copy_in_order(in + i * stride, out, shape.subspan(1), strides.subspan(1));
+  return out;
 }
 
 /// A matrix of a source, and the dense rows that it is copied to.
@@ -193,6 +209,12 @@ void for_each_broadcast_run(const Shape& shape, std::initializer_list<const Tens
 Tensor strided_copy(const Tensor& x, const Shape& shape, const Ints& strides, int64_t offset) {
   Tensor result(x.dtype(), shape);
   if (result.size() == 0) return result;
+  if (result.size() <= kFewElements && result.rank() > 0) {
+    with_word_type(x.dtype(), [&]<class Word>(Word) {
+      copy_in_order<Word>(x.data<Word>() + offset, result.mutable_data<Word>(), shape, strides);
+    });
+    return result;
+  }
   Shape sizes = shape;
   std::vector<Ints> steps{strides};
   coalesce(sizes, steps);
