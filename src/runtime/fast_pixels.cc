@@ -30,7 +30,7 @@ class ChannelwiseWindows {
     const int64_t length = window_.across.output * window_.channels;
     const int64_t lowest = is_wide() ? 1 : 4;  // Each band widens all the rows that it reads.
     const int64_t usual = std::max(kBandElements / length, lowest);
-    const int64_t height = simd::share_of(rows, simd::ceil_div(rows, usual), 1);
+    const int64_t height = simd::band_height(rows, usual, lowest, 1);
     const int64_t bands = simd::ceil_div(rows, height);
     const int64_t cost = height * length * (window_.down.kernel * window_.across.kernel + 8) / 4;
     parallel_for(window_.batch * bands, cost, [&](int64_t first, int64_t last) {

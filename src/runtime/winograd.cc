@@ -70,8 +70,8 @@ class Winograd {
     const int64_t usual =
         std::clamp(kBandElements / (window_.channels + filters_), kLowestBand, kTallestBand);
     const int64_t height =
-        simd::share_of(count, simd::ceil_div(count, usual), simd::kTileHeight / 2);
-    parallel_for(simd::ceil_div(count, height), height * window_.channels * filters_,
+        simd::band_height(count, usual, 2 * simd::kTileHeight, simd::kTileHeight / 2);
+    parallel_for(simd::ceil_div(count, height), 4 * height * window_.channels * filters_,
                  [&](int64_t first, int64_t last) {
                    for (int64_t top = first * height; top < last * height; top += height)
                      run_band(top, std::min(height, count - top));

@@ -20,14 +20,18 @@ class BandedProduct {
         width_(columns_) {
     constexpr int64_t kBandElements = 4096;
     constexpr int64_t kNarrowestStrip = 4 * kPanelWidth;
-    const int64_t lowest = depth_ * columns_ <= 2 * kBandElements ? 2 * kTileHeight : 64;
+    constexpr int64_t kCachedWeights = 1 << 16;
+    const int64_t weights = depth_ * columns_;
+    const int64_t lowest = weights <= 2 * kBandElements ? 2 * kTileHeight : 64;
     const int64_t usual =
         std::clamp(kBandElements / std::max(columns_, depth_), lowest, kTallestBand);
-    height_ = share_of(p.rows, ceil_div(p.rows, usual), kTileHeight);
+    // Threads share out larger weights rather than each read them all.
+    height_ = band_height(p.rows, usual, weights <= kCachedWeights ? 2 * kTileHeight : usual,
+                          kTileHeight);
     bands_ = ceil_div(p.rows, height_);
     if (p.groups == 1 && columns_ > kNarrowestStrip && cost() * bands_ > kCostOfSharing) {
       const int64_t threads = free_threads();
-      if (threads > 1) width_ = share_of(columns_, ceil_div(4 * threads, bands_), kNarrowestStrip);
+      if (threads > 1) width_ = share_of(columns_, ceil_div(2 * threads, bands_), kNarrowestStrip);
     }
   }
 
@@ -44,7 +48,7 @@ class BandedProduct {
   static constexpr int64_t kCostOfSharing = 1 << 16;
 
   /// Of a task. Reading the weights costs as much as a few rows do.
-  int64_t cost() const { return (std::min(height_, p_.rows) + 4) * width_ * (depth_ + 8) / 16; }
+  int64_t cost() const { return (std::min(height_, p_.rows) + 4) * width_ * (depth_ + 8) / 4; }
 
   void multiply_band(int64_t top, int64_t left) const {
     const int64_t height = std::min(height_, p_.rows - top);
@@ -156,6 +160,12 @@ void pack_columns(const Floats& weights, float* out) {
 
 void multiply(const PackedProduct& product, const BoundedOutlet& result) {
   BandedProduct(product, result).run();
+}
+
+int64_t band_height(int64_t rows, int64_t usual, int64_t lowest, int64_t unit) {
+  const int64_t threads = free_threads();
+  const int64_t even = ceil_div(ceil_div(rows, usual), threads) * threads;
+  return share_of(rows, std::max(ceil_div(rows, usual), std::min(even, rows / lowest)), unit);
 }
 
 float* thread_scratch(int64_t count) {

@@ -41,6 +41,10 @@ struct PackedProduct {
 /// On all cores. The result does not depend on their number.
 void multiply(const PackedProduct& product, const BoundedOutlet& result);
 
+/// A multiple of `unit` that cuts `rows` into bands no taller than about `usual`. Each thread gets
+/// as many of them, unless they would then be below `lowest`.
+int64_t band_height(int64_t rows, int64_t usual, int64_t lowest, int64_t unit);
+
 /// At least `count` floats and slack, which the thread may use until it asks again.
 float* thread_scratch(int64_t count);
 
