@@ -1,10 +1,13 @@
 #include "data/feeds.h"
 
 #include <cmath>
+#include <cstring>
+#include <utility>
 
 #include "base/lists.h"
 #include "base/option.h"
 #include "data/pictures.h"
+#include "ir/state_padding.h"
 
 namespace pippin {
 namespace {
@@ -50,6 +53,27 @@ void require_no_overflow(const Tensor& given, const Tensor& narrowed) {
             "expects {}, and the given value {:g} is too large for it", narrowed.dtype(),
             before[i]);
   }
+}
+
+/// Whether the port is a state that holds the tensor, with its last axis padded.
+bool pads(const Port& port, const Tensor& tensor) {
+  if (!port.is_state() || !port.type.is_static() || tensor.rank() == 0) return false;
+  Shape padded = tensor.shape();
+  padded.back() += state_padding(padded.back());
+  return padded != tensor.shape() && to_dims(padded) == port.type.shape();
+}
+
+/// With its last axis cut, or padded with zeros.
+Tensor with_width(const Tensor& tensor, int64_t width) {
+  Shape shape = tensor.shape();
+  const int64_t from = std::exchange(shape.back(), width) * byte_size(tensor.dtype());
+  const int64_t to = width * byte_size(tensor.dtype());
+  Tensor result = Tensor::zeros(tensor.dtype(), shape);
+  for (int64_t row = 0; row < result.size() / width; ++row) {
+    std::memcpy(result.mutable_bytes().data() + row * to, tensor.bytes().data() + row * from,
+                std::min(from, to));
+  }
+  return result;
 }
 
 std::string item_name(const std::string& name, size_t index) {
@@ -113,10 +137,19 @@ Datum Feeds::of(const Port& port) const {
        names_of(arrays_));
 }
 
+Tensor Feeds::as_given(const Port& state, const Tensor& next) const {
+  const Array* given =
+      by_name_.find(by_name_.contains(state.name) ? state.name : state.name_in_source());
+  const bool was_padded = given != nullptr && pads(state, given->tensor);
+  return was_padded ? with_width(next, given->tensor.shape().back()) : next;
+}
+
 std::optional<Datum> Feeds::find(const Port& port) const {
   if (port.type.is_tensor() || port.type.kind() == Type::Kind::kUnknown) {
     const Array* given = by_name_.find(port.name);
     if (given == nullptr) return std::nullopt;
+    if (pads(port, given->tensor))
+      return fit_to_port(with_width(given->tensor, port.type.shape().back().value()), port, false);
     return fit_to_port(given->is_picture ? fit_picture(given->tensor, port) : given->tensor, port,
                        loose_rank_);
   }

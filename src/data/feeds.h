@@ -20,8 +20,11 @@ class Feeds {
 
   /// Whether an array has the port's own name or its source's.
   bool has(const Port& port) const;
-  /// What the arrays hold for an input, under either name.
+  /// What the arrays hold for an input, under either name. A state that its package has padded
+  /// may be given at its width in the source.
   Datum of(const Port& port) const;
+  /// The next value of a state that was given, without the padding that `of` may have added.
+  Tensor as_given(const Port& state, const Tensor& next) const;
 
  private:
   /// Nothing if no array belongs to it.

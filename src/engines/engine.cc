@@ -75,7 +75,9 @@ class OwnEngine : public Engine {
         options_.state->tensors[inputs[state - 1].name_in_source()] = results[i].tensor;
         continue;
       }
-      for (Array& array : to_arrays({port}, {results[i]})) outputs.push_back(std::move(array));
+      const Datum result =
+          port.is_state() ? given.as_given(inputs[state - 1], results[i].tensor) : results[i];
+      for (Array& array : to_arrays({port}, {result})) outputs.push_back(std::move(array));
     }
     return outputs;
   }

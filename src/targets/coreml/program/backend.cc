@@ -4,6 +4,7 @@
 #include "base/option.h"
 #include "decoders/caches.h"
 #include "formats/coreml/container/package.h"
+#include "formats/coreml/program/read/faults.h"
 #include "formats/coreml/program/write/write.h"
 #include "passes/attention.h"
 #include "passes/legalise.h"
@@ -11,7 +12,9 @@
 #include "passes/weights.h"
 #include "targets/coreml/interface.h"
 #include "targets/coreml/narrow.h"
+#include "targets/coreml/program/attention_forms.h"
 #include "targets/coreml/program/placement.h"
+#include "targets/coreml/program/states.h"
 #include "targets/coreml/roles.h"
 #include "targets/neural_engine/detours.h"
 #include "targets/neural_engine/long_axes.h"
@@ -72,6 +75,7 @@ class ProgramBackend : public Backend {
 
   void write(const Module& module, const std::string& path) const override {
     coreml::write_program(module, *version_, path, options_.progress);
+    coreml::check_new_package(path);
   }
 
   OutputFacts facts() const override {
@@ -97,11 +101,17 @@ class ProgramBackend : public Backend {
     };
     return {
         {"split-layers", split_layers},
+        each_function("pad-states",
+                      [this](Model& model) {
+                        if (tuner_.uses_halves()) pad_states(model);
+                      }),
+        each_function("untranspose-attention", untranspose_attention),
         each_function("fuse-attention",
                       [this](Graph& graph) {
                         if (version_->spec >= coreml::kIos18) fuse_attention(graph);
                       }),
         each_function("legalise-again", [this](Graph& graph) { return legalise(graph, target()); }),
+        each_function("interrupt-attention", interrupt_batched_attention),
         each_function("name-ports",
                       [](Model& model) {
                         coreml::make_names_legal(model.signature);
@@ -135,8 +145,11 @@ class ProgramBackend : public Backend {
 
   Obstacles choose_version(const Module& module) {
     int spec = oldest_spec_for(options_.numerics.weights);
-    for (const Model& model : module.functions)
+    for (const Model& model : module.functions) {
       spec = std::max(spec, coreml::oldest_good_version(model).spec);
+      // Fusing it is the one cure that has been seen to work on the GPU.
+      if (has_transposed_attention(model.graph)) spec = std::max(spec, coreml::kIos18);
+    }
     if (module.functions.size() > 1) spec = std::max(spec, coreml::kIos18);
     if (version_ == nullptr) version_ = &coreml::version_of_spec(spec);
 

@@ -23,6 +23,25 @@ Writer& add_binding(Writer& argument, const std::string& name) {
   return argument.message(mil::argument::kArguments, Writer().string(mil::binding::kName, name));
 }
 
+/// The nodes that the last `count` results are computed from.
+std::unordered_set<const Node*> nodes_behind(const Graph& graph, size_t count) {
+  std::unordered_set<const Node*> behind;
+  if (count == 0) return behind;
+  for (const Value result : std::span(graph.results).last(count)) behind.insert(result.producer());
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (!behind.contains(node->get())) continue;
+    for (const Value input : dependencies(**node)) behind.insert(input.producer());
+  }
+  return behind;
+}
+
+/// Whether the file has the value as a constant, plain or compressed.
+bool is_stored(Value x) {
+  return x.constant() != nullptr ||
+         (x.producer() != nullptr && x.producer()->op.has(kNeverFolded) &&
+          x.operand(0).constant() != nullptr);
+}
+
 }  // namespace
 
 Argument::Argument(std::string_view name, Value value)
@@ -68,15 +87,18 @@ Writer Emitter::block(const Graph& graph, const Signature& signature) {
     block.message(mil::block::kInputs,
                   encode_named_type(define(parameter, "loop_var"), parameter.type()));
   }
-  // Each output comes from an op of its own in this block, or else from a copy.
+  // Each output comes from an op of its own in this block, or else from a copy. Core ML is
+  // reported to crash while loading a model in which that op also feeds a state.
   std::vector<std::pair<Value, std::string>> copies;
   const size_t state_count = is_region ? 0 : states_.size();
+  const std::unordered_set<const Node*> feeding_state = nodes_behind(graph, state_count);
   for (size_t i = 0; i + state_count < graph.results.size(); ++i) {
     const Value result = graph.results[i];
     const std::string name = is_region ? names_.fresh("result") : signature.outputs[i].name;
     block.string(mil::block::kOutputs, name);
     if (!is_region && signature.outputs[i].role >= Port::Role::kLabel) continue;
-    if (result.constant() != nullptr || value_names_.contains(result)) {
+    if (result.constant() != nullptr || value_names_.contains(result) ||
+        feeding_state.contains(result.producer())) {
       copies.emplace_back(result, name);
     } else {
       value_names_[result] = name;
@@ -191,13 +213,30 @@ void Emitter::update_states(Value value) {
   for (const State& state : states_) {
     if (state.next != value || state.next == state.current) continue;
     Writer input;
-    Writer operation = start_operation("write_state", {{"data", value}});
+    Writer data;
+    add_binding(data, is_stored(value) ? computed_copy(value, state.current) : name_of(value));
+    Writer operation = start_operation("write_state", {});
+    operation.entry(mil::operation::kInputs, "data", data);
     operation.entry(mil::operation::kInputs, "input", add_binding(input, state.name));
     finish_operation(operation, names_.fresh("write_state"));
     if (value.producer() == nullptr || value.constant() != nullptr || value.has_one_use()) continue;
     value_names_[value].clear();
     read_state(value, state.name);
   }
+}
+
+std::string Emitter::computed_copy(Value constant, Value like) {
+  const auto finish = [&](Writer& operation, std::string_view hint) {
+    std::string name = names_.fresh(std::string(hint));
+    operation.message(mil::operation::kOutputs, encode_named_type(name, like.type()));
+    finish_operation(operation, name);
+    return name;
+  };
+  Writer fill = start_operation("fill_like", {{"ref_tensor", like}, {"value", real(0, like)}});
+  Writer zeros;
+  add_binding(zeros, finish(fill, "zeros"));
+  Writer sum = start_operation("add", {{"y", constant}});
+  return finish(sum.entry(mil::operation::kInputs, "x", zeros), "next_state");
 }
 
 void Emitter::copy(Value value, const std::string& name) {

@@ -71,6 +71,9 @@ class Emitter {
   void read_state(Value value, const std::string& state);
   /// If `value` is the next value of a state, writes it there. Later ops read it back from that.
   void update_states(Value value);
+  /// The name of the constant's sum with zeros in the shape of `like`. Core ML is reported to crash
+  /// while loading a model that writes a constant itself to a state.
+  std::string computed_copy(Value constant, Value like);
   void copy(Value value, const std::string& name);
   std::string name_of(Value value);
   std::string name_of(const Constant& value, std::string_view hint);

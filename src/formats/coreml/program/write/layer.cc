@@ -4,6 +4,7 @@
 
 #include "base/lists.h"
 #include "formats/coreml/program/write/table.h"
+#include "formats/coreml/program/write/write.h"
 #include "ops/conv.h"
 #include "ops/linear.h"
 #include "ops/norm.h"
@@ -191,6 +192,11 @@ Legality check(const Attention& op, const Node& node, int spec) {
   if (spec < kIos18) return Objection{"the op needs ios18"};
   if (op != Attention{} || node.input(0).dim(-3) != node.input(1).dim(-3))
     return Objection{"Core ML has only plain attention"};
+  constexpr int64_t kDeepestHead = 256;
+  if (std::max(node.input(0).dim(-1).highest(), node.input(2).dim(-1).highest()) > kDeepestHead)
+    return Objection{"Core ML's attention is reported to crash with deep heads"};
+  if (mask && has_large_attention_batch(node.output().type()))
+    return Objection{"the GPU is reported to get masked attention wrong in a large batch"};
   return needs(!mask || (is_float(mask.dtype()) && mask.type().is_static()),
                "Core ML's attention is dependable only with a mask of numbers in a fixed shape");
 }

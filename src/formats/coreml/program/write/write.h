@@ -37,4 +37,9 @@ void write_program(const Module& module, const Version& version, const std::stri
 /// How many bytes that would write. It reads no large weights.
 int64_t program_size(const Module& module, const Version& version);
 
+/// Whether an attention whose scores or results have this type may get a batch of 10 or more.
+inline bool has_large_attention_batch(const Type& type) {
+  return type.is_ranked() && type.rank() > 2 && type.shape().front().highest() >= 10;
+}
+
 }  // namespace pippin::coreml
