@@ -23,7 +23,7 @@ constexpr unsigned kApple = kEdits | kSystems | kPrecision | kWeights | kImages 
 constexpr auto kFormats = std::to_array<OutputFormat>({
     {".mlpackage", kApple | kCalibration | kState | kFunctions, core_ml<program_backend>},
     {".mlmodel", kApple | kNetworkLayers, core_ml<network_backend>},
-    {".aimodel", kApple | kCalibration | kState | kFunctions, core_ai_backend},
+    {".aimodel", kApple | kCalibration | kState | kFunctions | kCpuOnly, core_ai_backend},
     {".onnx", kEdits | kOnnxNodes, onnx_backend},
     {".caffe2", kEdits, caffe2_backend},
 });

@@ -21,6 +21,7 @@ enum Feature : unsigned {
   kFunctions = 1U << 8,
   kNetworkLayers = 1U << 9,
   kOnnxNodes = 1U << 10,
+  kCpuOnly = 1U << 11,
 };
 
 struct OutputFormat {

@@ -26,6 +26,11 @@ struct CoreMlOptions {
   std::map<std::string, Ints> axes = {};
 };
 
+struct CoreAiOptions {
+  /// Keeps numbers of 64 bits and empty outputs, which only the CPU is known to take.
+  bool cpu_only = false;
+};
+
 struct OnnxOptions {
   /// By default the source's own where its nodes are kept, or else 18 or what it takes.
   std::optional<int64_t> opset = {};
@@ -39,6 +44,7 @@ struct TargetOptions {
   std::string system = {};
   Numerics numerics = {};
   CoreMlOptions core_ml = {};
+  CoreAiOptions core_ai = {};
   OnnxOptions onnx = {};
   Progress progress = {};
 };

@@ -1,1 +1,1 @@
-pippin_folder(USES formats/coreai/read formats/coreai/write targets)
+pippin_folder(USES formats/coreai/read formats/coreai/write targets targets/coreml)

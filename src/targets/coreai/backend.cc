@@ -9,6 +9,7 @@
 #include "passes/optimise.h"
 #include "passes/weights.h"
 #include "targets/coreai/interface.h"
+#include "targets/coreai/narrow.h"
 #include "tuning/tuner.h"
 
 namespace pippin {
@@ -16,13 +17,14 @@ namespace {
 
 Obstacles legalise_for_core_ai(Graph& graph) { return legalise(graph, coreai::CoreAiTarget()); }
 
-Passes passes_after_compression() {
-  return {each_function("legalise-again", legalise_for_core_ai),
+Passes passes_after_compression(const CoreAiOptions& options) {
+  return {options.cpu_only ? each_function("legalise-again", legalise_for_core_ai)
+                           : each_function("narrow-again", narrow_for_core_ai),
           each_function("name-ports", make_port_names_distinct), manifest_pass()};
 }
 
-int64_t weigh(Module module) {
-  const Obstacles obstacles = run_passes(module, passes_after_compression());
+int64_t weigh(Module module, const CoreAiOptions& options) {
+  const Obstacles obstacles = run_passes(module, passes_after_compression(options));
   refuse_unless(obstacles.empty(), "cannot convert for Core AI:\n{}", describe(obstacles));
   return coreai::size_at_most(module);
 }
@@ -41,7 +43,14 @@ class CoreAiBackend : public Backend {
 
   Passes passes() override {
     const auto fit_ports = [this](Model& model) {
-      return fit_core_ai_interface(model, options_.core_ml.predicted_name);
+      return fit_core_ai_interface(model, options_.core_ml.predicted_name, options_.core_ai);
+    };
+    const bool keeps_64_bits = options_.core_ai.cpu_only;
+    const auto narrow = [keeps_64_bits](Model& model) {
+      return keeps_64_bits ? Obstacles() : narrow_for_core_ai(model);
+    };
+    const auto weigh_file = [this](Module module) {
+      return weigh(std::move(module), options_.core_ai);
     };
     const Passes before{
         tuner_.survey(),
@@ -49,12 +58,14 @@ class CoreAiBackend : public Backend {
         optimise_pass(),
         each_function("fit-ports", fit_ports),
         tolerant(tuner_.widen()),
-        tolerant(each_function("legalise", legalise_for_core_ai)),
+        tolerant(each_function("legalise",
+                               keeps_64_bits ? legalise_for_core_ai : legalise_before_narrowing)),
+        each_function("narrow", narrow),
         tuner_.lower_precision(),
         share_weights_pass(),
-        tuner_.compress([] { return WeightStorage{.has_3_bits = true, .weigh = weigh}; }),
+        tuner_.compress([=] { return WeightStorage{.has_3_bits = true, .weigh = weigh_file}; }),
     };
-    return chain(before, passes_after_compression());
+    return chain(before, passes_after_compression(options_.core_ai));
   }
 
   void write(const Module& module, const std::string& path) const override {

@@ -1,6 +1,7 @@
 #include "targets/coreai/interface.h"
 
 #include "base/lists.h"
+#include "base/option.h"
 #include "edits/app.h"
 #include "formats/coreai/write/write.h"
 #include "ir/rewriter.h"
@@ -8,6 +9,7 @@
 #include "ops/reduce.h"
 #include "runtime/evaluate.h"
 #include "targets/classifiers.h"
+#include "targets/coreai/narrow.h"
 #include "targets/sequences.h"
 
 namespace pippin {
@@ -88,9 +90,22 @@ Obstacles unpassable(const std::vector<Port>& ports, std::string_view side) {
   return obstacles;
 }
 
+Obstacles empty_outputs(const Signature& signature) {
+  Obstacles obstacles;
+  for (const Port& port : signature.outputs) {
+    if (!port.type.is_ranked() || !contains(port.type.shape(), 0)) continue;
+    obstacles.push_back({fmt::format("output '{}'", port.name),
+                         fmt::format("an empty output is reported to abort off the CPU; {} keeps "
+                                     "it, for the CPU alone",
+                                     Option{"cpu-only"})});
+  }
+  return obstacles;
+}
+
 }  // namespace
 
-Obstacles fit_core_ai_interface(Model& model, const std::string& predicted_name) {
+Obstacles fit_core_ai_interface(Model& model, const std::string& predicted_name,
+                                const CoreAiOptions& options) {
   const bool is_declared_classifier = static_cast<bool>(model.signature.labels);
   recognise_classifier(model, /*has_classical_forms=*/false);
   if (Obstacles text = text_outputs(model); !text.empty() && !is_declared_classifier) return text;
@@ -98,8 +113,11 @@ Obstacles fit_core_ai_interface(Model& model, const std::string& predicted_name)
   name_prediction(model.signature, predicted_name);
   spell_out_sequences(model);
   tell_of_plain_ports(model);
-  return chain(unpassable(model.signature.inputs, "input"),
-               unpassable(model.signature.outputs, "output"));
+  Obstacles obstacles = chain(unpassable(model.signature.inputs, "input"),
+                              unpassable(model.signature.outputs, "output"));
+  if (!obstacles.empty() || options.cpu_only) return obstacles;
+  narrow_core_ai_ports(model);
+  return empty_outputs(model.signature);
 }
 
 }  // namespace pippin

@@ -15,7 +15,7 @@
 namespace pippin {
 namespace {
 
-DType narrowed(DType dtype) {
+DType in_core_ml(DType dtype) {
   if (is_integer(dtype)) return DType::kInt32;
   return is_float(dtype) && dtype != DType::kFloat16 ? DType::kFloat32 : dtype;
 }
@@ -61,24 +61,28 @@ Value wrapped(Value x, DType dtype) {
 
 class Narrower : public Rewriter {
  public:
-  explicit Narrower(const Graph& graph) : Rewriter(folder()), needed_(exactly_needed(graph)) {}
+  Narrower(const Graph& graph, const Narrowing& types)
+      : Rewriter(folder()), types_(types), needed_(exactly_needed(graph)) {}
 
   std::vector<Obstacle> obstacles;
   /// The types in which the source computes on data, and that are now narrower.
   std::set<DType> lost;
 
  private:
+  DType narrowed(DType dtype) const { return types_.narrowed(dtype); }
+
   Values visit(const Node& old, const Values& inputs) override {
     if (const auto* op = old.as<Const>()) return {narrow_constant(op->value, old)};
     if (!old.regions.empty()) return copy(old, inputs);
     if (old.as<Quantize>() != nullptr || old.op.has(kNeverFolded))
       return {keep_quantised(old, inputs)};
-    const Op op = old.op.edited([](const FieldRef& field) {
+    const Op op = old.op.edited([this](const FieldRef& field) {
       if (DType* const* dtype = std::get_if<DType*>(&field.target)) **dtype = narrowed(**dtype);
     });
     Values results = builder().add_node(op, inputs);
     const DType dtype = old.output().dtype();
-    if (is_integer(dtype) && bit_width(dtype) < 32 && may_overflow(old, dtype))
+    if (is_integer(dtype) && bit_width(dtype) < bit_width(narrowed(dtype)) &&
+        may_overflow(old, dtype))
       results[0] = wrapped(results[0], dtype);
     const bool computes =
         !old.facts().picks && old.as<Cast>() == nullptr && old.output().data().contents.empty();
@@ -105,37 +109,42 @@ class Narrower : public Rewriter {
     std::vector<double> elements = value.load().to_doubles();
     bool reported = !needed_.contains(node.output());
     for (double& element : elements) {
-      const double saturated = std::clamp(element, -highest_value(dtype) - 1, highest_value(dtype));
+      const double saturated = std::clamp(element, lowest_value(dtype), highest_value(dtype));
       if (saturated != element && !std::exchange(reported, true)) {
         const std::string& name = node.output().data().name;
-        obstacles.push_back(
-            {name.empty() ? node.label() : fmt::format("constant '{}'", name),
-             fmt::format("it needs the integer {:.0f}, and Core ML's have 32 bits", element)});
+        obstacles.push_back({name.empty() ? node.label() : fmt::format("constant '{}'", name),
+                             fmt::format("it needs the integer {:.0f}, and {}'s have 32 bits",
+                                         element, types_.runtime)});
       }
       element = saturated;
     }
     return builder().constant(Tensor::of(value.shape(), elements).cast(dtype));
   }
 
+  Narrowing types_;
   std::unordered_set<Value> needed_;
 };
 
 }  // namespace
 
 std::vector<Obstacle> narrow_to_32_bits(Model& model) {
+  return narrow_types(model, {"Core ML", in_core_ml});
+}
+
+std::vector<Obstacle> narrow_types(Model& model, const Narrowing& types) {
   bool needed = false;
   for_each_node(model.graph, [&](const Node& node) {
     for (const Value output : node.outputs())
-      needed = needed || narrowed(output.dtype()) != output.dtype();
+      needed = needed || types.narrowed(output.dtype()) != output.dtype();
   });
   if (!needed) return {};
   const std::vector<Obstacle> overflow = find_overflow(model.graph);
-  Narrower narrower(model.graph);
+  Narrower narrower(model.graph, types);
   model.graph = narrower.run(model.graph);
   apply_rule(model.graph, folder(), simplify);
   for (const DType dtype : narrower.lost) {
-    model.notices.add("type_narrowed", "Core ML has no {}, so that arithmetic is done in {}{}",
-                      dtype, narrowed(dtype),
+    model.notices.add("type_narrowed", "{} has no {}, so that arithmetic is done in {}{}",
+                      types.runtime, dtype, types.narrowed(dtype),
                       is_integer(dtype) ? "; results must stay within its range" : "");
   }
   return narrower.obstacles.empty() ? overflow : narrower.obstacles;

@@ -10,4 +10,13 @@ namespace pippin {
 /// where it only bounds something, and is an obstacle elsewhere.
 std::vector<Obstacle> narrow_to_32_bits(Model& model);
 
+/// The element types that a runtime computes in.
+struct Narrowing {
+  std::string_view runtime;
+  DType (*narrowed)(DType dtype);
+};
+
+/// The same, for a runtime with other types. The parameters have theirs already.
+std::vector<Obstacle> narrow_types(Model& model, const Narrowing& types);
+
 }  // namespace pippin

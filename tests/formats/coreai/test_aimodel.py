@@ -39,7 +39,7 @@ def test_names_and_metadata(written, tmp_path):
     graph = """(int64 "in/1:0", bool[2] b) => (int64[2] "out 2") {
         c = Cast<to=7>(b) "out 2" = Add("in/1:0", c) }"""
     source = save_model(tmp_path / "m.onnx", graph)
-    pippin.convert(source, written, author="Zoë", model_version="3")
+    pippin.convert(source, written, author="Zoë", model_version="3", cpu_only=True)
     (y,) = run_by_apple(written, {"in/1:0": np.int64(1 << 40), "b": np.array([True, False])})
     assert y.tolist() == [(1 << 40) + 1, 1 << 40]
     stored = json.loads((written / "metadata.json").read_text())

@@ -90,7 +90,7 @@ Value padded(const OpView& op) {
 }
 
 Value gather_nd(const OpView& op) {
-  const Value indices = op.whole(1);
+  const Value indices = op.input(1).dtype() == DType::kInt32 ? op.input(1) : op.whole(1);
   if (indices.dim(-1) == 1) return gather(op.input(0), squeeze(indices, {-1}), 0);
   return op.builder().add(GatherNd{}, op.input(0), indices);
 }

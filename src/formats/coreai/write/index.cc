@@ -15,7 +15,7 @@ namespace {
 
 using enum DType;
 
-/// On iOS 27.0, an argmax and a top-k in fp16 are reported to give wrong numbers.
+/// On iOS 27.0, a maximum, an argmax and a top-k in fp16 are reported to give wrong numbers.
 constexpr DTypeSet kSortable = kSigned | kUnsigned | DTypeSet{kFloat32, kFloat64};
 
 Legality check(const Gather& op, const Node& /*n*/) {
@@ -99,7 +99,24 @@ Vals write(Emitter& e, const ScatterElements& op, const Node& n) {
   return {e.primitive("scatter_along_axis", operands, operands[0]->tensor, mode)};
 }
 
-Legality check(const ScatterNd& op, const Node& /*n*/) {
+/// With one more update, which goes to a spare row that is then cut off.
+Values with_spare_row(const Node& n) {
+  Builder& b = n.builder();
+  const Value x = n.input(0);
+  const Value rows = n.input(1);
+  if (may_wrap(n) || x.rank() != 2 || rows.rank() != 2 || rows.dim(1) != 1)
+    return scatter_of_rows(n);
+  const Value spare = reshape(size_value(b, x.dim(0), rows.dtype()), {1, 1});
+  const Value zeros = full(b, {1, x.dim(1)}, 0, x.dtype());
+  const Value longer =
+      b.add(n.op, concat({x, zeros}, 0), concat({rows, spare}, 0), concat({n.input(2), zeros}, 0));
+  return {slice(longer, 0, 0, x.dim(0))};
+}
+
+Legality check(const ScatterNd& op, const Node& n) {
+  if (n.input(1).size() == 0) return Objection{"there is nothing to scatter", without_empty_inputs};
+  if (n.input(1).size().lowest() == 0)
+    return Objection{"Apple's runtime crashes on a scatter of nothing", with_spare_row};
   if (op.mode == ScatterMode::kReplace) return {};
   return Objection{"Core AI's scatter_nd only replaces", scatter_along_rows};
 }
@@ -150,6 +167,8 @@ Legality check(const Reduce& op, const Node& n) {
     if (Legality verdict = check_dtype("a sum or a product", n.input(0).dtype(), kAccumulated))
       return verdict;
   }
+  if (op.kind == Reduce::Kind::kMax && n.input(0).dtype() == kFloat16)
+    return check_dtype("a maximum", kFloat16, kSortable);
   const bool is_real_mean = op.kind == Reduce::Kind::kMean && is_float(n.input(0).dtype());
   if (op.kind <= Reduce::Kind::kMax || is_real_mean) return check_kept_axes(op);
   return Objection{"Core AI lacks this reduction"};

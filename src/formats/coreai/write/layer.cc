@@ -42,7 +42,13 @@ Legality check(const Linear& /*op*/, const Node& n) {
 Vals write(Emitter& e, const Linear& /*op*/, const Node& n) {
   const Val x = e[n.input(0)];
   const Val product = batch_matmul(e, x, with_last_axes_swapped(e, n.input(1)));
-  return {n.input(2) ? arithmetic(e, "add", product, e[n.input(2)]) : product};
+  if (!n.input(2)) return {product};
+  if (n.output().size().lowest() > 0 || n.output().type().is_static())
+    return {arithmetic(e, "add", product, e[n.input(2)])};
+  // Apple's runtime aborts on finding what a size of 0 and one of 1 broadcast to.
+  const Val bias =
+      e.primitive("broadcast_to", {e[n.input(2)], e.shape_of(product)}, product->tensor);
+  return {e.primitive("add", {product, bias}, product->tensor)};
 }
 
 Legality check_window(const Node& n) {

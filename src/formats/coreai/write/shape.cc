@@ -75,6 +75,11 @@ Vals write(Emitter& e, const Concat& op, const Node& n) {
   return {e.primitive("concat", operands, type_of(n.output()))};
 }
 
+Legality check(const Split& op, const Node& /*n*/) {
+  if (!contains(op.sizes, 0)) return {};
+  return Objection{"a split with an empty part is reported to abort off the CPU"};
+}
+
 Vals write(Emitter& e, const Split& op, const Node& n) {
   Operation split{"primitive.split_v1", {e[n.input(0)], e.u32(op.sizes), e.axis(op.axis)}};
   for (const Value part : n.outputs()) split.results.push_back(e.value(type_of(part)));
@@ -197,14 +202,37 @@ Vals write(Emitter& e, const ShapeOf& op, const Node& n) {
   return {e.cast(e.shape_of(e[n.input(0)]), op.dtype)};
 }
 
+/// Counts with a running sum: Apple's runtime loses other values around a range of free length. The
+/// sum has one term more, since that runtime cannot broadcast to an empty tensor.
+Val counted_range(Emitter& e, const Node& n) {
+  const TensorType result = type_of(n.output());
+  const DType dtype = result.dtype();
+  const Val start = e[n.input(0)];
+  const Val step = e[n.input(2)];
+  const Val span = arithmetic(e, "sub", start, e[n.input(1)]);
+  const Val negated = e.cast(arithmetic(e, "floor_divide", span, step), kInt32);
+  const Val steps = arithmetic(e, "sub", e.scalar(0, kInt32), negated);
+  const Val count = e.reshape(arithmetic(e, "maximum", steps, e.scalar(0, kInt32)), {1});
+  const Val longer = e.cast(arithmetic(e, "add", count, e.i32({1})), kUInt32);
+  const TensorType ints = result.with_dtype(kInt32);
+  const Val ones = e.primitive("broadcast_to", {e.i32({1}), longer}, ints);
+  const Val sums = e.primitive("scan", {ones, e.scalar(0, kUInt32), e.flag(false)}, ints,
+                               e.program().mode(AttributeCode::kScanMode, ScanMode::kSum));
+  const Val index = e.cast(arithmetic(e, "sub", sums, e.scalar(1, kInt32)), dtype);
+  const Val all = arithmetic(e, "add", arithmetic(e, "mul", index, step), start);
+  return e.primitive("slice", {all, e.i32({0}), count, e.i32({1})}, result);
+}
+
 Vals write(Emitter& e, const Range& /*op*/, const Node& n) {
+  if (!n.output().type().is_static() && kSigned.has(n.output().dtype()))
+    return {counted_range(e, n)};
   return {e.primitive("range", {e[n.input(0)], e[n.input(1)], e[n.input(2)]}, type_of(n.output()))};
 }
 
 constexpr std::array kShapeTable{
     lowering<Reshape, write>(kPlain),       lowering<Squeeze, write, check>(kPlain),
     lowering<Unsqueeze, write>(kPlain),     lowering<Transpose, write>(kPlain),
-    lowering<Concat, write>(kPlain),        lowering<Split, write>(kPlain),
+    lowering<Concat, write>(kPlain),        lowering<Split, write, check>(kPlain),
     lowering<Slice, write, check>(kPlain),  lowering<SliceUpdate, write, check>(kPlain),
     lowering<Expand, write, check>(kPlain), lowering<Tile, write>(kPlain),
     lowering<Pad, write, check>(kPlain),    lowering<ShapeOf, write>(kStored),
