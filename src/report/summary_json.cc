@@ -104,6 +104,9 @@ Json placement_json(const std::optional<Placement>& placement) {
   return {{"function", placement->function},
           {"able_share", number(placement->able_share)},
           {"changes_of_unit", placement->changes_of_unit},
+          {"too_large", placement->is_too_large()},
+          {"fragmented", placement->is_fragmented()},
+          {"risks", placement->risks},
           {"causes", causes}};
 }
 

@@ -103,6 +103,7 @@ std::string compression_text(const CompressionReport& report) {
 
 std::string placement_text(const Placement& placement) {
   std::string text = headline(placement) + "\n";
+  for (const std::string& risk : placement.risks) text += fmt::format("  {}\n", risk);
   for (size_t i = 0; i < std::min(placement.causes.size(), kShownCauses); ++i) {
     const Placement::Cause& cause = placement.causes[i];
     text +=
@@ -199,17 +200,22 @@ std::string to_text(const TaskLoss& loss) {
 }
 
 std::string headline(const Placement& placement) {
+  constexpr std::string_view kLead = "Neural Engine, by an estimate from public sources";
+  const std::string where =
+      placement.function.empty() ? "" : fmt::format(", at worst (in {})", placement.function);
+  if (placement.is_too_large())
+    return fmt::format("{}: at {} the model is too large for that of an iPhone, which takes 1 GB",
+                       kLead, format_bytes(placement.bytes));
+  if (placement.is_fragmented())
+    return fmt::format("{}: a poor fit, with {} changes of unit that each copy the data{}", kLead,
+                       placement.changes_of_unit, where);
   const std::string able =
       placement.able_share    ? fmt::format("{:.1f}% of the multiply-adds",
                                             std::floor(1000 * *placement.able_share) / 10)
       : placement.off.empty() ? "every op"
                               : fmt::format("all but {} of the ops", placement.off.size());
-  const std::string where =
-      placement.function.empty() ? "" : fmt::format(", at worst (in {})", placement.function);
-  return fmt::format(
-      "Neural Engine, by an estimate from public sources: {} can run there, with {} change{} of "
-      "unit{}",
-      able, placement.changes_of_unit, placement.changes_of_unit == 1 ? "" : "s", where);
+  return fmt::format("{}: {} can run there, with {} change{} of unit{}", kLead, able,
+                     placement.changes_of_unit, placement.changes_of_unit == 1 ? "" : "s", where);
 }
 
 std::string to_text(const Conversion& conversion) {

@@ -20,10 +20,18 @@ struct Placement {
   std::optional<double> able_share = {};
   /// The most on any path from an input to an output.
   int64_t changes_of_unit = 0;
+  int64_t bytes = 0;  ///< Of the whole file.
+  /// What may keep the whole model off, though no single op is to blame.
+  std::vector<std::string> risks = {};
   /// The weightiest first.
   std::vector<Cause> causes = {};
   /// Each op that a rule keeps off.
   Obstacles off = {};
+
+  /// Apple advises splitting a larger model for the Neural Engine of an iPhone.
+  bool is_too_large() const { return bytes > 1'000'000'000; }
+  /// A stretch on the CPU at each end, and a few between, take no more.
+  bool is_fragmented() const { return changes_of_unit > 8; }
 };
 
 }  // namespace pippin

@@ -1,11 +1,13 @@
 #include "targets/coreml/program/placement.h"
 
 #include <cmath>
+#include <filesystem>
 #include <unordered_map>
 
 #include "base/lists.h"
 #include "base/option.h"
 #include "formats/coreml/program/read/listing.h"
+#include "ir/state_padding.h"
 #include "targets/neural_engine/long_axes.h"
 
 namespace pippin {
@@ -186,16 +188,57 @@ Placement placement_of(const coreml::Listing& listing) {
   return placement;
 }
 
+int64_t bytes_in(const std::string& package) {
+  int64_t bytes = 0;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(package))
+    bytes += entry.is_regular_file() ? static_cast<int64_t>(entry.file_size()) : 0;
+  return bytes;
+}
+
+struct StateUse {
+  int64_t written = 0;  ///< The most in any function.
+  bool is_misaligned = false;
+
+  void add(const coreml::Listing& listing) {
+    written =
+        std::max<int64_t>(written, std::ranges::count(listing.ops, "write_state", &ListedOp::type));
+    for (const ListedOp& op : listing.ops) {
+      if (op.type == "read_state" &&
+          state_padding(chain({1}, sizes_of(op.results.at(0))).back()) > 0)
+        is_misaligned = true;
+    }
+  }
+};
+
+std::vector<std::string> risks_of(const StateUse& states, size_t functions) {
+  constexpr int64_t kMostStatesSeenToWork = 2;
+  std::vector<std::string> risks;
+  if (states.is_misaligned)
+    risks.push_back(fmt::format("the last size of a state is no multiple of {}", kStateAlignment));
+  if (functions > 1 && states.written > kMostStatesSeenToWork)
+    risks.push_back(fmt::format("several functions share {} states", states.written));
+  for (std::string& risk : risks)
+    risk += ", which is reported to fail there; if it does, load the model with .cpuAndGPU";
+  return risks;
+}
+
 }  // namespace
 
-Placement estimate_placement(const std::string& path) {
+Placement estimate_placement(const std::string& path, const std::string& function) {
   std::vector<Placement> placements;
-  coreml::list_functions(
-      path, [&](const coreml::Listing& listing) { placements.push_back(placement_of(listing)); });
-  const auto fitness = [](const Placement& placement) {
-    return std::pair(placement.able_share.value_or(1), -placement.changes_of_unit);
+  StateUse states;
+  coreml::list_functions(path, [&](const coreml::Listing& listing) {
+    placements.push_back(placement_of(listing));
+    states.add(listing);
+  });
+  const auto fitness = [&](const Placement& placement) {
+    return std::tuple(placement.function != function, placement.able_share.value_or(1),
+                      -placement.changes_of_unit);
   };
-  return std::move(*std::ranges::min_element(placements, {}, fitness));
+  Placement worst = std::move(*std::ranges::min_element(placements, {}, fitness));
+  worst.bytes = bytes_in(path);
+  if (worst.able_share != 0.0) worst.risks = risks_of(states, placements.size());
+  return worst;
 }
 
 }  // namespace pippin
