@@ -49,7 +49,7 @@ build-arm64/fetched: tools/setup.sh
 
 # Converted models on each compute unit of this Mac.
 test-device: .venv/installed build
-	.venv/bin/pytest -q -rs -n $(JOBS) tests/device
+	.venv/bin/pytest -q -ra -n $(JOBS) tests/device
 
 build-sanitize/fuzzer: setup
 	tools/setup.sh sanitize

@@ -200,9 +200,9 @@ void bind_runner(nb::module_& m) {
 void bind_devices(nb::module_& m) {
   m.def("set_host_command",
         [](const std::vector<std::string>& words) { return std::exchange(host_command(), words); });
-  m.def("likely_off_neural_engine", [](const std::string& package) {
+  m.def("likely_off_neural_engine", [](const std::string& package, const std::string& function) {
     nb::dict reasons;
-    for (const Obstacle& op : estimate_placement(package).off)
+    for (const Obstacle& op : estimate_placement(package, function).off)
       reasons[lenient(op.node)] = lenient(op.reason);
     return reasons;
   });

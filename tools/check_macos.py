@@ -24,6 +24,8 @@ NEWEST_HEADERS = (
 SYSTEM_HEADERS = "protozero tsl"
 # What the CMake files define. Only the syntax is checked, so any text will do.
 TEXTS = ("PIPPIN_VERSION", "PIPPIN_DEMO_MODEL", "PIPPIN_FUZZ_FINDINGS")
+# Apple's frameworks cannot be had here, so Pippin's own declarations stand in for them.
+OBJECTIVE_C = f"-x objective-c++ -fobjc-arc -fobjc-arc-exceptions -isystem{ROOT}/tools/stand_ins"
 
 
 def link_headers(folder: Path, origin: Path, names: str) -> None:
@@ -109,6 +111,9 @@ def build_file(prefix: Path, folder: Path, commands: Path) -> str:
         flags = ["-include-pch common.pch"] * ("cmake_pch" in command)
         flags += ["-DPIPPIN_INTERNAL"] * ("PIPPIN_INTERNAL" in command)
         lines.append(f"  flags = {' '.join(flags)}")
+    for source in ROOT.glob("src/**/*.mm"):
+        lines.append(f"build {source.relative_to(ROOT).with_suffix('.checked')}: check {source}")
+        lines.append(f"  flags = {OBJECTIVE_C}")
     return "\n".join(lines) + "\n"
 
 

@@ -33,6 +33,7 @@ jobs:
           - {engine: coreml, coreml: "ON"}
     env:
       PIPPIN_ENGINE: ${{ matrix.engine }}
+      PYTEST_ADDOPTS: -ra # Names each test that is skipped, with the reason.
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

@@ -4,14 +4,18 @@ Its arguments are the engine, the model and a folder. A byte on standard input, 
 says that the folder's arrays.npz holds a call. A byte in return says that it holds the results.
 """
 
+import json
 import os
 import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
 import numpy as np
 
-from pippin._runtimes import Call, Runtime, Unavailable, open_runtime
+from pippin._runtimes import TIMES_VARIABLE, Call, Runtime, Unavailable, open_runtime
 
 _BAD_INPUT, _UNSUPPORTED = 2, 3
 
@@ -28,9 +32,23 @@ def _read_call(path: Path) -> Call:
         )
 
 
+@contextmanager
+def _timed(stage: str, function: str = "") -> Iterator[None]:
+    start = time.perf_counter()
+    yield
+    entry = {"stage": stage, "function": function, "seconds": time.perf_counter() - start}
+    if log := os.environ.get(TIMES_VARIABLE):
+        with open(log, "a") as file:
+            print(json.dumps(entry), file=file)
+
+
 def _serve(runtime: Runtime, path: Path) -> None:
     while os.read(0, 1):
-        results = runtime.predict(_read_call(path))
+        call = _read_call(path)
+        with _timed("load", call.function):
+            runtime.function(call.function)
+        with _timed("run", call.function):
+            results = runtime.predict(call)
         np.savez(path, *results)
         os.write(0, b"\n")
 
@@ -44,7 +62,9 @@ def _end(error: Exception, status: int) -> NoReturn:
 def main() -> None:
     engine, model, folder = sys.argv[1:]
     try:
-        _serve(open_runtime(engine, model, folder), Path(folder, "arrays.npz"))
+        with _timed("open"):
+            runtime = open_runtime(engine, model, folder)
+        _serve(runtime, Path(folder, "arrays.npz"))
     except Unavailable as error:
         _end(error, _UNSUPPORTED)
     except Exception as error:

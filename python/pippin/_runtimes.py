@@ -2,8 +2,11 @@
 
 import asyncio
 import importlib
+import os
 import shutil
 import sys
+import time
+from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
@@ -16,6 +19,12 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 COMPUTE_UNITS = {"coreml-cpu": "CPU_ONLY", "coreml-gpu": "CPU_AND_GPU", "coreml-ane": "CPU_AND_NE"}
+CORE_AI_UNITS = {"coreai-cpu": "cpu", "coreai-gpu": "gpu", "coreai-ane": "neural_engine"}
+# Names a file to which the host adds a line of JSON for each load and each run.
+TIMES_VARIABLE = "PIPPIN_HOST_TIMES"
+# Core ML lets go of a prediction's inputs about a second later, on a thread that lacks the GIL.
+# Python can crash if that was their last owner.
+_SECONDS_TO_KEEP_INPUTS = 10
 
 
 class Unavailable(Exception):
@@ -48,21 +57,24 @@ class Call:
 
 
 class Runtime(Protocol):
+    def function(self, name: str) -> Any:
+        """Loads it, unless that has been done. An empty name stands for the default."""
+
     def predict(self, call: Call) -> list[Array]:
         """State starts as zeros, and lasts from one call to the next."""
 
 
-def _imported(module: str, extra: str) -> Any:
+def _imported(module: str, packages: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise Unavailable(f"{error}; install it with: pip install 'pippin[{extra}]'") from None
+        raise Unavailable(f"{error}; install it with: pip install {packages}") from None
 
 
 def coremltools_on_mac() -> Any:
     if sys.platform != "darwin":
         raise Unavailable("Core ML needs a Mac")
-    return _imported("coremltools", "device")
+    return _imported("coremltools", "coremltools pillow")
 
 
 def private_copy(model: str | Path, folder: str | Path) -> str:
@@ -77,14 +89,26 @@ def _dtype(descriptor: Any) -> str:
     return str(descriptor.dtype).replace("float8e", "float8_e")
 
 
+def _specialization(runtime: Any, unit: str) -> Any:
+    options = runtime.SpecializationOptions
+    if not options.is_supported():
+        raise Unavailable("choosing Core AI's compute unit needs macOS 27")
+    if unit == "cpu":
+        return options.cpu_only()
+    return options.from_preferred_compute_unit_kind(getattr(runtime.ComputeUnitKind, unit)())
+
+
 class CoreAi:
-    def __init__(self, path: str | Path) -> None:
-        self._runtime = _imported("coreai.runtime", "coreai")
-        asset = _imported("coreai.authoring", "coreai").AIModelAsset.load(Path(path))
+    def __init__(self, path: str | Path, unit: str | None = None) -> None:
+        if unit and sys.platform == "darwin":
+            os.environ["USE_OS_COREAI"] = "1"  # The package's own runtime has only the CPU.
+        self._runtime = _imported("coreai.runtime", "coreai-core")
+        options = _specialization(self._runtime, unit) if unit else None
+        asset = _imported("coreai.authoring", "coreai-core").AIModelAsset.load(Path(path))
         self._loop = asyncio.new_event_loop()
         self._opened = AsyncExitStack()
         self._model = self._loop.run_until_complete(
-            self._opened.enter_async_context(asset.executable())
+            self._opened.enter_async_context(asset.executable(options))
         )
         self._functions: dict[str, Any] = {}
         self._state: dict[str, Any] = {}
@@ -102,11 +126,11 @@ class CoreAi:
 
     def function(self, name: str) -> Any:
         if name not in self._functions:
-            self._functions[name] = self._model.load_function(name)
+            self._functions[name] = self._model.load_function(name or "main")
         return self._functions[name]
 
     def predict(self, call: Call) -> list[Array]:
-        function = self.function(call.function or "main")
+        function = self.function(call.function)
         ports = function.desc
         for key in ports.state_names:
             if key not in self._state:
@@ -127,6 +151,7 @@ class CoreMl:
         self._units = self._tools.ComputeUnit[units]
         self._functions: dict[str, Any] = {}
         self._state: Any = None
+        self._recent_feeds: deque[tuple[float, dict[str, Any]]] = deque()
 
     @staticmethod
     def _feed(call: Call, name: str, kind: str) -> Any:
@@ -143,12 +168,21 @@ class CoreMl:
             return call.planes(name, value)
         return np.atleast_1d(value)
 
-    def predict(self, call: Call) -> list[Array]:
-        if call.function not in self._functions:
-            self._functions[call.function] = self._tools.models.MLModel(
-                self._path, compute_units=self._units, function_name=call.function or None
+    def function(self, name: str) -> Any:
+        if name not in self._functions:
+            self._functions[name] = self._tools.models.MLModel(
+                self._path, compute_units=self._units, function_name=name or None
             )
-        model = self._functions[call.function]
+        return self._functions[name]
+
+    def _keep_alive(self, feeds: dict[str, Any]) -> None:
+        now = time.monotonic()
+        self._recent_feeds.append((now, feeds))
+        while now - self._recent_feeds[0][0] > _SECONDS_TO_KEEP_INPUTS:
+            self._recent_feeds.popleft()
+
+    def predict(self, call: Call) -> list[Array]:
+        model = self.function(call.function)
         ports = model.get_spec().description
         ports = next((own for own in ports.functions if own.name == call.function), ports)
         kinds = {port.name: port.type.WhichOneof("Type") for port in ports.input}
@@ -156,10 +190,11 @@ class CoreMl:
         if ports.state and self._state is None:
             self._state = model.make_state()
         results = model.predict(feeds, state=self._state if ports.state else None)
+        self._keep_alive(feeds)
         return [self._result(call, name, results[name]) for name in call.outputs]
 
 
 def open_runtime(engine: str, path: str, scratch: str) -> Runtime:
-    if engine == "coreai":
-        return CoreAi(path)
+    if engine.startswith("coreai"):
+        return CoreAi(path, CORE_AI_UNITS.get(engine))
     return CoreMl(private_copy(path, scratch), COMPUTE_UNITS[engine])

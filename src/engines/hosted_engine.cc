@@ -10,6 +10,9 @@ namespace {
 
 constexpr auto kRuntimes = std::to_array<HostedRuntime>({
     {"coreai", "Core AI", "Apple's Core AI runtime"},
+    {"coreai-cpu", "Core AI", "Core AI on the CPU"},
+    {"coreai-gpu", "Core AI", "Core AI with the GPU preferred"},
+    {"coreai-ane", "Core AI", "Core AI with the Neural Engine preferred"},
     {"coreml-cpu", "Core ML", "Core ML on the CPU"},
     {"coreml-gpu", "Core ML", "Core ML on the GPU and the CPU"},
     {"coreml-ane", "Core ML", "Core ML on the Neural Engine and the CPU"},

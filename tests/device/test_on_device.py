@@ -12,6 +12,10 @@ from pippin import device
 
 pytestmark = pytest.mark.skipif(sys.platform != "darwin", reason="Core ML needs a Mac")
 
+OUTCOMES = (ROOT / "tests/formats/onnx/outcomes/mlpackage.txt").read_text().splitlines()
+# Any other refusal fails, so that no model drops out of the check unseen.
+REFUSED = {line.split()[0] for line in OUTCOMES if line.endswith(" refused")}
+
 
 def one_test_an_op():
     """Each check starts three processes, so the whole corpus would take hours."""
@@ -41,6 +45,7 @@ def test_node(name, tmp_path):
     shapes = {key: x.shape for key, x in feeds.items() if x.ndim}
     try:
         pippin.convert(source, tmp_path / "m.mlpackage", shapes=shapes, bind=bind, inputs=feeds)
-    except pippin.Error as refusal:
-        pytest.skip(str(refusal))
+    except pippin.UnsupportedError as refusal:
+        assert name.removeprefix("test_") in REFUSED, refusal
+        pytest.xfail(str(refusal))
     assert_passes(source, tmp_path / "m.mlpackage", inputs=feeds, bind=bind)

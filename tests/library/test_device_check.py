@@ -2,6 +2,7 @@
 
 import json
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -9,7 +10,8 @@ import pytest
 import mac_stand_in
 import pippin
 from cli import BUILD, ROOT
-from pippin import _core, device
+from core_ai import needs_core_ai
+from pippin import _core, _runtimes, device
 from small_onnx import save_model
 
 SHAPES = ROOT / "examples/shapes.onnx"
@@ -67,3 +69,33 @@ def test_images_and_dictionaries(mac, tmp_path):
     images = {"x": pippin.Image("bgr"), "y": pippin.Image("bgr")}
     pippin.convert(source, tmp_path / "m.mlpackage", images=images)
     assert pippin.verify(source, tmp_path / "m.mlpackage", engine="coreml-cpu").passed
+
+
+def test_every_function_is_placed_and_timed(mac, tmp_path):
+    graph = """(float[1,2,n,8] x) => (y) {
+        c = Conv(x, w) s = Shape(x) f = Cast<to=1>(s) t = ReduceSum(f) y = Add(c, t) }"""
+    source = save_model(tmp_path / "m.onnx", graph, w=np.full((2, 2, 1, 1), 0.1, np.float32))
+    package = pippin.convert(source, tmp_path / "m.mlpackage", dims={"n": [2, 4]}, target="ios18")
+    done = device.check(source, package.path)
+    functions = {op.function for op in done.ops}
+    assert done.passed and len(functions) == 2
+    assert len(done.times) == 3 * len(functions)
+    assert all(timing.load_seconds > 0 and timing.run_seconds > 0 for timing in done.times)
+
+
+def test_inputs_outlive_a_prediction(package, monkeypatch):
+    mac_stand_in.install(monkeypatch.setattr, _runtimes)
+    runtime = _runtimes.CoreMl(package, "CPU_ONLY")
+    image = np.zeros((1, 1, 16, 16), np.float32)
+    runtime.predict(_runtimes.Call({"image": image}, []))
+    watched = weakref.ref(image)
+    del image
+    assert watched() is not None
+
+
+@needs_core_ai
+@pytest.mark.skipif(sys.platform == "darwin", reason="this is a Mac")
+def test_the_units_of_core_ai_need_a_mac(tmp_path, capsys):
+    written = pippin.convert(SHAPES, tmp_path / "m.aimodel").path
+    assert device.main([str(SHAPES), written]) == 3
+    assert "needs macOS 27" in capsys.readouterr().err

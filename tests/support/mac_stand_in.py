@@ -18,15 +18,18 @@ plans, devices = coremltools.models.compute_plan, coremltools.models.compute_dev
 
 
 class Proxy:
-    def __init__(self, path, spec, units):
-        self.model = pippin.load(path, engine="pippin")
+    def __init__(self, path, spec, units, function):
+        self.model = pippin.load(path, engine="pippin", signature=function)
         self.spec = spec
+        self.ports = next(
+            (f for f in spec.description.functions if f.name == function), spec.description
+        )
         self.is_faulty = units.name == os.environ.get("FAULTY_UNITS")
 
     def predict(self, feeds, state):
-        assert (state is not None) == bool(self.spec.description.state)
+        assert (state is not None) == bool(self.ports.state)
         results = self.model.predict(feeds)
-        return {p.name: self.feature(p.type, results[p.name]) for p in self.spec.description.output}
+        return {p.name: self.feature(p.type, results[p.name]) for p in self.ports.output}
 
     def feature(self, kind, array):
         match kind.WhichOneof("Type"):
@@ -46,7 +49,7 @@ class Model(RealModel):
     def __init__(self, path, compute_units, function_name=None):
         super().__init__(path, skip_model_load=True, function_name=function_name)
         self.path = path
-        self.__proxy__ = Proxy(path, self.get_spec(), compute_units)
+        self.__proxy__ = Proxy(path, self.get_spec(), compute_units, function_name)
 
     def make_state(self):
         return SimpleNamespace(__proxy__=object())
@@ -59,7 +62,9 @@ class Plan:
     """Puts convolutions on the Neural Engine, and all else on the CPU."""
 
     def __init__(self, path, compute_units):
-        function = coremltools.utils.load_spec(path).mlProgram.functions["main"]
+        spec = coremltools.utils.load_spec(path)
+        name = spec.description.defaultFunctionName or "main"
+        function = spec.mlProgram.functions[name]
         operations = [
             plans.MLModelStructureProgramOperation(
                 inputs={},
@@ -72,7 +77,7 @@ class Plan:
         ]
         block = plans.MLModelStructureProgramBlock([], operations, [])
         main = plans.MLModelStructureProgramFunction([], block)
-        program = plans.MLModelStructureProgram({"main": main})
+        program = plans.MLModelStructureProgram({name: main})
         self.model_structure = plans.MLModelStructure(None, program, None)
 
     def get_compute_device_usage_for_mlprogram_operation(self, operation):
