@@ -10,6 +10,7 @@
 #include "passes/weights.h"
 #include "targets/coreai/interface.h"
 #include "targets/coreai/narrow.h"
+#include "targets/coreai/sizes.h"
 #include "tuning/tuner.h"
 
 namespace pippin {
@@ -60,6 +61,7 @@ class CoreAiBackend : public Backend {
         tolerant(tuner_.widen()),
         tolerant(each_function("legalise",
                                keeps_64_bits ? legalise_for_core_ai : legalise_before_narrowing)),
+        each_function("shapes-from-inputs", compute_shapes_from_inputs),
         each_function("narrow", narrow),
         tuner_.lower_precision(),
         share_weights_pass(),

@@ -202,30 +202,7 @@ Vals write(Emitter& e, const ShapeOf& op, const Node& n) {
   return {e.cast(e.shape_of(e[n.input(0)]), op.dtype)};
 }
 
-/// Counts with a running sum: Apple's runtime loses other values around a range of free length. The
-/// sum has one term more, since that runtime cannot broadcast to an empty tensor.
-Val counted_range(Emitter& e, const Node& n) {
-  const TensorType result = type_of(n.output());
-  const DType dtype = result.dtype();
-  const Val start = e[n.input(0)];
-  const Val step = e[n.input(2)];
-  const Val span = arithmetic(e, "sub", start, e[n.input(1)]);
-  const Val negated = e.cast(arithmetic(e, "floor_divide", span, step), kInt32);
-  const Val steps = arithmetic(e, "sub", e.scalar(0, kInt32), negated);
-  const Val count = e.reshape(arithmetic(e, "maximum", steps, e.scalar(0, kInt32)), {1});
-  const Val longer = e.cast(arithmetic(e, "add", count, e.i32({1})), kUInt32);
-  const TensorType ints = result.with_dtype(kInt32);
-  const Val ones = e.primitive("broadcast_to", {e.i32({1}), longer}, ints);
-  const Val sums = e.primitive("scan", {ones, e.scalar(0, kUInt32), e.flag(false)}, ints,
-                               e.program().mode(AttributeCode::kScanMode, ScanMode::kSum));
-  const Val index = e.cast(arithmetic(e, "sub", sums, e.scalar(1, kInt32)), dtype);
-  const Val all = arithmetic(e, "add", arithmetic(e, "mul", index, step), start);
-  return e.primitive("slice", {all, e.i32({0}), count, e.i32({1})}, result);
-}
-
 Vals write(Emitter& e, const Range& /*op*/, const Node& n) {
-  if (!n.output().type().is_static() && kSigned.has(n.output().dtype()))
-    return {counted_range(e, n)};
   return {e.primitive("range", {e[n.input(0)], e[n.input(1)], e[n.input(2)]}, type_of(n.output()))};
 }
 
