@@ -82,7 +82,7 @@ def test_state_gives_onnxruntimes_tokens(decoder, tmp_path):
     description = coremltools.utils.load_spec(done.path).description
     assert [feature.name for feature in description.input] == ["ids", "past_length"]
     assert [list(s.type.stateType.arrayType.shape) for s in description.state] == [
-        [1, 2, 32, 16]
+        [1, 2, 32, 32]  # Heads of depth 16, padded.
     ] * 2
     assert {"read_state", "slice_update"} <= set(op_types(tmp_path / "m.mlpackage"))
 

@@ -111,3 +111,15 @@ def test_an_older_target_takes_the_softmax_first(convert):
     _, package = convert(TRANSPOSED, "--target=ios16", "--precision=fp32", half=np.float32(0.5))
     product = load_program(package).find_ops(op_type="matmul")[-1]
     assert product.x.op.op_type == "softmax" and not product.transpose_x.val
+
+
+def test_the_estimate_names_many_shared_states(tmp_path):
+    ports = [", ".join(f"float[1,32] {kind}{i}" for i in range(3)) for kind in ("h", "next")]
+    steps = " ".join(f"next{i} = Add(h{i}, x)" for i in range(3))
+    graph = f"""(float[1,32] x, {ports[0]}) => (float[1,32] y, {ports[1]}) {{
+        {steps} y = Sum(next0, next1, next2) }}"""
+    source = save_model(tmp_path / "m.onnx", graph)
+    flags = [f"--carry=h{i}=next{i}" for i in range(3)]
+    flags += [source, f"--function=other={source}"]
+    done = pippin("convert", *flags, "--precision=fp16", "-o", tmp_path / "m.mlpackage")
+    assert "several functions share 3 states" in done.stdout

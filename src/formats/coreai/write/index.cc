@@ -30,6 +30,10 @@ Val as_coordinates(Emitter& e, Value indices) {
   const TensorType result(kInt32, chain(type_of(indices).shape, {1}));
   if (indices.constant() != nullptr)
     return e.constant(Code::saturated(indices.constant()->load(), kInt32).reshaped(result.shape));
+  // Apple's tools cancel a squeeze against the expansion that undoes it.
+  const auto* squeezed = indices.produced_by<Squeeze>();
+  if (squeezed != nullptr && squeezed->axes == Ints{indices.rank()})
+    return e.whole(indices.operand(0), kInt32);
   return e.primitive("expand_dims", {e.whole(indices, kInt32), e.i32({indices.rank()})}, result);
 }
 
