@@ -36,7 +36,7 @@ __attribute__((objc_root_class))
                                     count:(NSUInteger)length;
 @end
 
-@interface NSMutableArray<Item> : NSArray<Item>
+@interface NSMutableArray<Item> : NSArray <Item>
 - (void)addObject:(Item)item;
 @end
 
@@ -45,7 +45,7 @@ __attribute__((objc_root_class))
 - (Item)objectForKeyedSubscript:(Key)key;
 @end
 
-@interface NSMutableDictionary<Key, Item> : NSDictionary<Key, Item>
+@interface NSMutableDictionary<Key, Item> : NSDictionary <Key, Item>
 - (void)setObject:(Item)item forKeyedSubscript:(Key)key;
 @end
 
