@@ -204,7 +204,7 @@ Tensor run_conv(const Conv& op, const Call& call) {
 Tensor run_conv_transpose(const ConvTranspose& op, const Call& call) {
   const Windows windows(call.shape(), call[0].shape(), sublist(call[1].shape(), 2), op.strides,
                         op.dilations, op.pads);
-  const int64_t indices = windows.output_size();
+  const int64_t in_size = windows.output_size();
   const int64_t plane = windows.input_size();
   const int64_t taps = windows.taps();
   const int64_t channels = call[1].dim(0) / op.groups;
@@ -215,8 +215,8 @@ Tensor run_conv_transpose(const ConvTranspose& op, const Call& call) {
     const Tensor weight = as<T>(call[1]);
     Tensor y = filled_with_bias<T>(call[2], call.shape());
     std::vector<T> spread;
-    for (int64_t start = 0; start < indices; start += tile) {
-      const int64_t width = std::min(tile, indices - start);
+    for (int64_t start = 0; start < in_size; start += tile) {
+      const int64_t width = std::min(tile, in_size - start);
       const Segments segments = windows.segments(start, start + width);
       for (int64_t group = 0; group < x.dim(0) * op.groups; ++group) {
         spread.resize(filters * taps * width);
@@ -226,7 +226,7 @@ Tensor run_conv_transpose(const ConvTranspose& op, const Call& call) {
                  .columns = width,
                  .depth = channels,
                  .a = filter_rows.transposed(),
-                 .b = {x.data<T>() + group * channels * indices + start, indices},
+                 .b = {x.data<T>() + group * channels * in_size + start, in_size},
                  .c = {spread.data(), width}},
                 call.portable);
         parallel_for(filters, taps * width, [&](int64_t first, int64_t last) {

@@ -30,11 +30,11 @@ class UnfoldedRows : public simd::Rows {
     const int64_t taps = std::ssize(phases_.taps);
     const int64_t width = phases_.output_width();
     const float* in = planes_ + row / taps * phases_.size + phases_.taps[row % taps];
-    const int64_t* index = &phases_.output_rows[first / width];
+    const int64_t* row_start = &phases_.output_rows[first / width];
     int64_t skipped = first % width;
-    if (skipped + count <= width) return in + *index + skipped;
+    if (skipped + count <= width) return in + *row_start + skipped;
     for (int64_t done = 0; done < count; done += width - std::exchange(skipped, 0))
-      copy_roughly(in + *index++ + skipped, std::min(width - skipped, count - done),
+      copy_roughly(in + *row_start++ + skipped, std::min(width - skipped, count - done),
                    scratch + done);
     return scratch;
   }

@@ -54,37 +54,37 @@ Positions coordinate_positions(const Tensor& x, const Tensor& indices, int64_t b
   return {starts, data.inner};
 }
 
-Tensor collect(const Tensor& x, const Positions& slots, const Shape& shape) {
+Tensor collect(const Tensor& x, const Positions& positions, const Shape& shape) {
   Tensor result(x.dtype(), shape);
   with_word_type(x.dtype(), [&]<class Word>(Word) {
     Word* out = result.mutable_data<Word>();
-    for (const int64_t start : slots.starts) {
-      out = std::copy_n(x.data<Word>() + start, slots.length, out);
+    for (const int64_t start : positions.starts) {
+      out = std::copy_n(x.data<Word>() + start, positions.length, out);
     }
   });
   return result;
 }
 
 template <class T, class Combine>
-Tensor deposit(Tensor result, const Positions& slots, const Tensor& updates, Combine combine) {
+Tensor deposit(Tensor result, const Positions& positions, const Tensor& updates, Combine combine) {
   T* out = result.mutable_data<T>();
   const T* next = updates.data<T>();
-  for (const int64_t start : slots.starts) {
-    for (int64_t i = start; i < start + slots.length; ++i) out[i] = combine(out[i], *next++);
+  for (const int64_t start : positions.starts) {
+    for (int64_t i = start; i < start + positions.length; ++i) out[i] = combine(out[i], *next++);
   }
   return result;
 }
 
-Tensor scatter(const Call& call, const Positions& slots, ScatterMode mode) {
+Tensor scatter(const Call& call, const Positions& positions, ScatterMode mode) {
   const Tensor x = call.first_input_as(call[0].shape());
   const Tensor& updates = call[2];
   if (mode == ScatterMode::kReplace) {
     return with_word_type(x.dtype(), [&]<class Word>(Word) {
-      return deposit<Word>(x, slots, updates, [](Word, Word update) { return update; });
+      return deposit<Word>(x, positions, updates, [](Word, Word update) { return update; });
     });
   }
   return with_compute_type(x.dtype(), [&]<class T>(T) {
-    return deposit<T>(as<T>(x), slots, as<T>(updates), [mode](T old, T update) {
+    return deposit<T>(as<T>(x), positions, as<T>(updates), [mode](T old, T update) {
       if (mode == ScatterMode::kAdd) return scalar::kAdd(old, update);
       if (mode == ScatterMode::kMul) return scalar::kMul(old, update);
       return mode == ScatterMode::kMin ? scalar::kMin(old, update) : scalar::kMax(old, update);
@@ -181,8 +181,8 @@ Tensors run_top_k(const TopK& op, const Call& call) {
       }
     });
   });
-  const Positions slots = element_positions(call[0], positions, op.axis, /*wraps=*/false);
-  return {collect(call[0], slots, call.shape()), positions};
+  const Positions sources = element_positions(call[0], positions, op.axis, /*wraps=*/false);
+  return {collect(call[0], sources, call.shape()), positions};
 }
 
 Tensor run_non_zero(const NonZero& /*op*/, const Call& call) {

@@ -16,7 +16,8 @@ namespace {
 constexpr int64_t kSmallModel = 1 << 23;
 constexpr int64_t kMediumModel = 1 << 25;
 
-/// Of its constants. It may stop counting beyond a medium model's.
+/// The elements of its constants. None counts for much more than a medium model, lest the sum
+/// overflow.
 int64_t weight_count(const Graph& graph) {
   int64_t count = 0;
   for_each_node(graph, [&](const Node& node) {

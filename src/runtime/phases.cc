@@ -38,14 +38,14 @@ Phases::Phases(const SlidingWindow& window)
   first_columns_ = extended({0}, last, phases, window.pads[last], 1);
 }
 
-Ints Phases::extended(const Ints& indices, int64_t axis, int64_t count, int64_t first,
+Ints Phases::extended(const Ints& offsets, int64_t axis, int64_t count, int64_t first,
                       int64_t step) const {
   const int64_t stride = window_.strides[axis];
   Ints more;
-  more.reserve(indices.size() * count);
-  for (const int64_t index : indices) {
+  more.reserve(offsets.size() * count);
+  for (const int64_t offset : offsets) {
     for (int64_t at = first; at < first + count * step; at += step)
-      more.push_back(index + at % stride * phase_pitches_[axis] + at / stride * pitches_[axis]);
+      more.push_back(offset + at % stride * phase_pitches_[axis] + at / stride * pitches_[axis]);
   }
   return more;
 }

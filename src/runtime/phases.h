@@ -26,7 +26,7 @@ class Phases {
   /// `window` must outlive it.
   explicit Phases(const SlidingWindow& window);
 
-  /// Leaves the padding as it is. `scratch` has room for the plane, and slack.
+  /// Leaves the padding as it is. `scratch` holds the plane, and has slack.
   void deal(const simd::Floats& x, int64_t plane, float* scratch, float* phases) const;
   /// Every plane of x, padded with zeros. A loop may read `kOverrun` floats past the last.
   Tensor dealt(const simd::Floats& x) const;
@@ -37,11 +37,11 @@ class Phases {
 
   int64_t size = 1;     ///< Of all the phases of a plane.
   Ints taps{0};         ///< How far each lies from an output's position.
-  Ints output_rows{0};  ///< The place of each row's first output.
+  Ints output_rows{0};  ///< Where each row's first output lies.
 
  private:
-  /// Each of `indices`, at `count` positions along one more axis of the padded plane.
-  Ints extended(const Ints& indices, int64_t axis, int64_t count, int64_t first,
+  /// Each of `offsets`, at `count` positions along one more axis of the padded plane.
+  Ints extended(const Ints& offsets, int64_t axis, int64_t count, int64_t first,
                 int64_t step) const;
 
   const SlidingWindow& window_;
