@@ -129,7 +129,7 @@ MICROSOFT = [
     *(
         (
             "MatMulNBits",
-            [reals(2, 32), levels(3, 2, 8), reals(6), reals(6), ints(groups)],
+            [reals(2, 32), levels(3, 2, 8), reals(6), levels(3), ints(groups)],
             {"K": 32, "N": 3, "block_size": 16, "bits": 4},
         )
         for groups in (RNG.permutation(32) // 16, RNG.permutation(32) // 20)

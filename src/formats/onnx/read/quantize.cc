@@ -182,14 +182,16 @@ Ints columns_by_group(const Ints& groups, int64_t block) {
   return std::ssize(order) % block == 0 ? order : Ints();
 }
 
-/// onnxruntime's CPU kernel takes the middle level for every packed zero point beside g_idx.
-void tell_of_zero_points(OnnxNode& n, Value zeros) {
+/// The middle level, which onnxruntime's CPU kernel takes for every packed zero point beside g_idx.
+Value without_zero_points(OnnxNode& n, Value zeros) {
   const int64_t middle = int64_t{1} << (bit_width(zeros.dtype()) - 1);
-  if (all_equal(zeros.ints("zero points"), middle)) return;
-  n.surroundings().notices().add(
-      "zero_points_applied",
-      "MatMulNBits' packed zero points are applied beside g_idx, as the op's description has it; "
-      "onnxruntime ignores them on a CPU, and so gives other results");
+  if (!all_equal(zeros.ints("zero points"), middle)) {
+    n.surroundings().notices().add(
+        "zero_points_ignored",
+        "MatMulNBits' packed zero points are ignored beside g_idx, as onnxruntime does on a CPU, "
+        "which spoils asymmetric weights; store the zero points as floats to have them applied");
+  }
+  return n.builder().scalar(static_cast<double>(middle), zeros.dtype());
 }
 
 Results matmul_nbits(OnnxNode& n) {
@@ -202,7 +204,7 @@ Results matmul_nbits(OnnxNode& n) {
   Value x = n[0];
   if (n[4]) {
     const Ints groups = sublist(n[4].ints("g_idx"), 0, depth);
-    if (n[3] && !is_float(n[3].dtype())) tell_of_zero_points(n, parts[2]);
+    if (n[3] && !is_float(n[3].dtype())) parts[2] = without_zero_points(n, parts[2]);
     if (const Ints order = columns_by_group(groups, block); !order.empty()) {
       x = gather(x, order, -1);
       parts[0] = gather(parts[0], order, 1);
