@@ -1,6 +1,7 @@
 """NumPy arrays, pictures and lists of arrays, to and from the library's."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,14 @@ from pippin import _core
 from pippin._pictures import is_picture, rgb_pixels
 
 
+@cache
 def dtype_name(dtype: np.dtype[Any]) -> str:
     if dtype.kind in "fiu":
         return f"{dtype.kind}{8 * dtype.itemsize}"
     return "bool" if dtype.kind == "b" else "string"
 
 
+@cache
 def numpy_dtype(name: str) -> np.dtype[Any]:
     return np.dtype(bool if name == "bool" else f"{name[0]}{int(name[1:]) // 8}")
 
