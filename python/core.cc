@@ -15,6 +15,8 @@
 #include "base/option.h"
 #include "base/strings.h"
 #include "base/words.h"
+#include "data/labels.h"
+#include "decoders/generation/generate.h"
 #include "engines/host.h"
 #include "engines/loaded_model.h"
 #include "library/bridge.h"
@@ -45,10 +47,10 @@ nb::str lenient(const std::string& text) {
 /// As in shapes={"x": "1x3"}.
 std::string as_keyword(const Option& option) {
   static const std::map<std::string_view, std::string> special{
-      {"shape", "shapes"},        {"dim", "dims"},          {"output", "outputs"},
-      {"image", "images"},        {"input", "inputs"},      {"color", "Image.color"},
-      {"layout", "Image.layout"}, {"scale", "Image.scale"}, {"bias", "Image.bias"},
-      {"mean", "Image.mean"},     {"std", "Image.std"}};
+      {"shape", "shapes"},      {"role", "roles"},          {"dim", "dims"},
+      {"output", "outputs"},    {"image", "images"},        {"input", "inputs"},
+      {"color", "Image.color"}, {"layout", "Image.layout"}, {"scale", "Image.scale"},
+      {"bias", "Image.bias"},   {"mean", "Image.mean"},     {"std", "Image.std"}};
   const std::string keyword = special.contains(option.name)
                                   ? special.at(option.name)
                                   : join(split_text(option.name, "-"), "_");
@@ -104,6 +106,10 @@ void bind_data(nb::module_& m) {
       .def_prop_rw("data", get_bytes, set_bytes)
       .def_rw("strings", &v1::Array::strings)
       .def_rw("is_picture", &v1::Array::is_picture);
+  m.def("load_labels", [](const std::string& path) {
+    Notices unread;
+    return load_labels(path, unread);
+  });
 }
 
 void bind_request(nb::module_& m) {
@@ -191,9 +197,14 @@ void bind_runner(nb::module_& m) {
     const StringScope strings;
     return to_public(model.predict(from_public(inputs), function));
   };
+  const auto decode = [](LoadedModel& model, const Ints& prompt, int64_t max_tokens,
+                         const Ints& stop, const v1::Arrays& encoder_inputs) {
+    return generate(model, {prompt, max_tokens, stop, from_public(encoder_inputs)});
+  };
   nb::class_<LoadedModel>(m, "Runner")
       .def("__init__", open)
       .def("predict", predict, Unlocked())
+      .def("generate", decode, Unlocked())
       .def("reset", &LoadedModel::reset, Unlocked());
 }
 

@@ -21,7 +21,9 @@ pippin::Array square_picture() {
 
 int main(int argc, char** argv) try {
   if (argc != 3) throw pippin::BadInput("usage: classify shapes.onnx Shapes.mlpackage");
-  const pippin::Result done = pippin::convert(argv[1], argv[2], {.post = "argmax", .verify = true});
+  pippin::Request request;
+  request.set("post", "argmax").set("verify");
+  const pippin::Outcome done = request.convert(argv[1], argv[2]);
   std::cout << done.text;
 
   const pippin::Arrays outputs = pippin::Model(argv[2]).predict({square_picture()});

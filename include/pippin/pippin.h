@@ -1,11 +1,9 @@
-// Pippin's C++ library. An option's text is that of the command line's flag of the same name.
-// pippin/request.h has every option, and typed forms.
+// Pippin's C++ library.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -53,106 +51,86 @@ PIPPIN_NAMESPACE {
   };
 
   using Arrays = std::vector<Array>;
-  using Settings = std::map<std::string, std::string>;
 
   /// Hears how far a stage has come, from 0 to 1, on any thread but on one at a time. It may throw
   /// to stop the work.
   using Progress = std::function<void(const std::string& stage, double done)>;
 
-  /// Which part of a model to take, and at which sizes.
-  struct Selection {
-    Settings shapes = {};
-    Settings dims = {};
-    Settings bind = {};
-    std::vector<std::string> outputs = {};
-    std::string signature = {};
+  PIPPIN_EXPORT std::string version();
+
+  enum class Precision { kAuto, kFp16, kFp32 };
+
+  /// A fixed size, or a range.
+  struct Size {
+    Size(int64_t fixed) : lowest(fixed), highest(fixed) {}  // NOLINT(google-explicit-constructor)
+    Size(int64_t lowest, int64_t highest) : lowest(lowest), highest(highest) {}
+    int64_t lowest;
+    int64_t highest;
   };
 
-  /// Each map goes by a port's name, or by "" for every image input.
-  struct Images {
-    std::vector<std::string> names = {};
-    Settings color = {};
-    Settings layout = {};
-    Settings scale = {};
-    Settings bias = {};
-    Settings mean = {};
-    Settings std = {};
+  struct Feature {
+    std::string name;
+    std::string source_name;
+    std::string meaning;      ///< Such as "image", "tokens" or "scores".
+    std::string dtype;        ///< As in an Array. Empty for what is not a tensor.
+    std::vector<Size> shape;  ///< Empty too if the rank is not known.
   };
 
-  /// How a converted model is checked, and on what auto precision is chosen.
-  struct Check {
-    std::vector<Arrays> samples = {};  ///< By default seeded ones.
-    std::optional<double> min_snr = {};
-    std::string engine = {};
-    std::string report = {};
-  };
-
-  struct ConvertOptions {
-    std::string target = {};
-    std::string precision = "auto";
-    std::string weights = {};
-    Selection selection = {};
-    Settings rename = {};
-    std::optional<int64_t> state = {};
-
-    Images images = {};
-    std::string labels = {};  ///< A file.
-    std::string predicted_name = {};
-    std::string detector = {};
-    bool regressor = false;
-    bool custom_layers = false;
-    Settings axes = {};
-
-    std::string pre = {};
-    std::string post = {};
-    std::string pipeline = {};  ///< The JSON itself, in place of `pre` and `post`.
-    std::optional<int64_t> opset = {};
-    bool reexport = false;
-
-    std::string author = {};
-    std::string license = {};
-    std::string description = {};
-    std::string model_version = {};
-
-    bool verify = false;
-    Check check = {};
-    Progress progress = {};
-  };
-
-  struct VerifyOptions {
-    Check check = {};
-    Settings bind = {};
-    std::string signature = {};
-    Progress progress = {};
-  };
-
-  struct InspectOptions {
-    std::string target = {};
-    std::string precision = "auto";
-    Selection selection = {};
-    bool values = false;
-    bool ir = false;
-    bool optimized = false;
-    std::string graph = {};
-  };
+  /// How a model compares with its source, as the exit statuses 0, 1 and 4 tell it.
+  enum class Agreement { kAgrees, kDiffers, kInconclusive };
 
   /// What the command of the same name would tell.
-  struct Result {
-    /// False if a verification failed, or an inspection found what stops a conversion.
+  struct Outcome {
+    /// False if the model differs, the comparison was inconclusive, or an inspection found what
+    /// stops a conversion.
     bool ok;
     std::string text;
     std::string json;
     std::vector<std::string> notices;
+    /// Empty if nothing was compared.
+    std::optional<Agreement> agreement = {};
+    std::vector<Feature> inputs = {};
+    std::vector<Feature> outputs = {};
+    /// That of the worst output against the source, in dB, if it was measured.
+    std::optional<double> snr = {};
+    /// The estimated share of the multiply-adds that the Neural Engine can run.
+    std::optional<double> neural_engine_share = {};
   };
 
-  PIPPIN_EXPORT std::string version();
+  /// Options go by the names of the command line's flags, without the dashes in front. A setter
+  /// throws BadInput for a value that does not suit its option.
+  class PIPPIN_EXPORT Request {
+   public:
+    Request();
+    Request(Request&& other) noexcept;
+    Request& operator=(Request&& other) noexcept;
+    ~Request();
 
-  /// The extension of `output` tells the format. If it throws, what was there is as it was.
-  PIPPIN_EXPORT Result convert(const std::string& source, const std::string& output,
-                               const ConvertOptions& options = {});
-  PIPPIN_EXPORT Result verify(const std::string& source, const std::string& converted,
-                              const VerifyOptions& options = {});
-  PIPPIN_EXPORT Result inspect(const std::string& model, const InspectOptions& options = {});
+    /// `key` is the input, output or dimension, for an option that takes one.
+    Request& set(const std::string& option, const std::string& text = {},
+                 const std::string& key = {});
+    Request& set_numbers(const std::string& option, const std::vector<double>& numbers,
+                         const std::string& key = {});
+    /// For labels and bindings. The array's name is the key.
+    Request& set_array(const std::string& option, const Array& array);
+
+    Request& precision(Precision precision);
+    /// One shape, or a list of fixed ones.
+    Request& shapes(const std::string& input, const std::vector<std::vector<Size>>& shapes);
+    /// One size, or a list of fixed ones.
+    Request& dim(const std::string& name, const std::vector<Size>& sizes);
+    Request& samples(const std::vector<Arrays>& samples);
+    Request& progress(const Progress& progress);
+
+    /// The extension of `output` tells the format. If it throws, what was there is as it was.
+    Outcome convert(const std::string& source, const std::string& output) const;
+    Outcome verify(const std::string& source, const std::string& converted) const;
+    Outcome inspect(const std::string& model) const;
+
+   private:
+    struct Parts;
+    std::unique_ptr<Parts> parts_;
+  };
 
   struct LoadOptions {
     std::vector<std::string> outputs = {};  ///< Values to give in place of the model's outputs.
@@ -173,6 +151,11 @@ PIPPIN_NAMESPACE {
     Arrays predict(const Arrays& inputs) const;
     /// Runs another of the model's functions. They share their state.
     Arrays predict(const Arrays& inputs, const std::string& function) const;
+    /// For a decoder with state: the likeliest tokens after the prompt, up to and with the first
+    /// one in `stop`. An encoder-decoder first runs on `encoder_inputs`.
+    std::vector<int64_t> generate(const std::vector<int64_t>& prompt, int64_t max_tokens,
+                                  const std::vector<int64_t>& stop = {},
+                                  const Arrays& encoder_inputs = {}) const;
     /// Sets the state back to zeros.
     void reset();
 

@@ -1,35 +1,51 @@
-"""convert, verify and inspect. Each keyword, in `more` too, is the flag of that name."""
+"""convert, verify and inspect. Each keyword is the flag of that name."""
+
+from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Callable
+from inspect import Parameter, signature
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pippin import _core
 from pippin._exit import gate
-from pippin._options import Image, PathLike, Samples, Shape, Size, Source, make_request, open_source
+from pippin._keywords import ConvertKeywords, InspectKeywords, VerifyKeywords
+from pippin._options import PathLike, Source, make_request, open_source
 from pippin._results import Conversion, Inspection, Verification
-from pippin.steps import Pipeline, Step
 
-Precision = Literal["auto", "fp16", "fp32"]
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
 Progress = Callable[[str, float], object]
+_Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
 class VerificationError(_core.Error):
-    """The converted model was written, but does not agree with its source."""
+    """The model was written, but it differs from its source, or the inputs could not tell."""
 
     def __init__(self, conversion: Conversion) -> None:
         super().__init__(conversion.text)
         self.conversion = conversion
 
-    def __reduce__(self) -> tuple[type["VerificationError"], tuple[Conversion]]:
+    def __reduce__(self) -> tuple[type[VerificationError], tuple[Conversion]]:
         return type(self), (self.conversion,)
 
 
-def _request(arguments: dict[str, Any], *others: str) -> _core.Request:
-    """From a command's `locals()`, but for the arguments that are no options."""
-    named = {name: value for name, value in arguments.items() if name not in (*others, "more")}
-    return make_request(named | arguments["more"])
+def _showing(keywords: type) -> Callable[[_Command], _Command]:
+    """Spells a command's keywords out, for `help` and for notebooks."""
+
+    def spell_out(command: _Command) -> _Command:
+        own = signature(command)
+        named = [p for p in own.parameters.values() if p.kind is not Parameter.VAR_KEYWORD]
+        named += [
+            Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+            for name, kind in keywords.__annotations__.items()
+        ]
+        command.__dict__["__signature__"] = own.replace(parameters=named)
+        return command
+
+    return spell_out
 
 
 def _listener(progress: Progress | None) -> Progress:
@@ -42,98 +58,49 @@ def _listener(progress: Progress | None) -> Progress:
     return listen
 
 
+@_showing(ConvertKeywords)
 def convert(
     source: Source,
     output: PathLike,
     *,
-    target: str | None = None,
-    precision: Precision = "auto",
-    weights: str | None = None,
-    shapes: Mapping[str, Shape] | None = None,
-    dims: Mapping[str, Size | list[int] | str] | None = None,
-    bind: Mapping[str, Any] | None = None,
-    outputs: Sequence[str] = (),
-    signature: str | None = None,
-    rename: Mapping[str, str] | None = None,
-    state: int | None = None,
-    images: Mapping[str, Image] | None = None,
-    labels: PathLike | Sequence[str] | Sequence[int] | Mapping[Any, Any] | None = None,
-    predicted_name: str | None = None,
-    detector: str | None = None,
-    regressor: bool = False,
-    custom_layers: bool = False,
-    axes: Mapping[str, Sequence[int]] | None = None,
-    pre: str | Sequence[Step] = (),
-    post: str | Sequence[Step] = (),
-    pipeline: Pipeline | PathLike | None = None,
-    opset: int | None = None,
-    reexport: bool = False,
-    author: str = "",
-    license: str = "",
-    description: str = "",
-    model_version: str = "",
-    verify: bool = False,
-    inputs: Samples = (),
-    min_snr: float | None = None,
-    engine: str | None = None,
-    report: PathLike | None = None,
     progress: Progress | None = None,
-    **more: Any,
+    **options: Unpack[ConvertKeywords],
 ) -> Conversion:
     """Writes `source` in the format that the extension of `output` tells.
 
     Raises BadInputError or UnsupportedError, which leave `output` as it was, or VerificationError.
     """
-    request = _request(locals(), "source", "output", "progress")
+    request = make_request(options)
     with gate.native_call():
         text, facts = _core.convert(
             open_source(source), os.fspath(output), request, _listener(progress)
         )
     conversion = Conversion(json.loads(facts), text)
-    if conversion.verification and not conversion.verification.passed:
+    if conversion.status != "agrees":
         raise VerificationError(conversion)
     return conversion
 
 
+@_showing(VerifyKeywords)
 def verify(
     source: Source,
     converted: Source,
     *,
-    inputs: Samples = (),
-    min_snr: float | None = None,
-    engine: str | None = None,
-    report: PathLike | None = None,
-    bind: Mapping[str, Any] | None = None,
-    signature: str | None = None,
     progress: Progress | None = None,
-    **more: Any,
+    **options: Unpack[VerifyKeywords],
 ) -> Verification:
-    """Runs both models and compares them. The result's `passed` has the verdict."""
-    request = _request(locals(), "source", "converted", "progress")
+    """Runs both models and compares them. The result's `status` has the verdict."""
+    request = make_request(options)
     with gate.native_call():
         models = open_source(source), open_source(converted)
         text, facts = _core.verify(*models, request, _listener(progress))
     return Verification(json.loads(facts), text)
 
 
-def inspect(
-    model: Source,
-    *,
-    target: str | None = None,
-    precision: Precision = "auto",
-    shapes: Mapping[str, Shape] | None = None,
-    dims: Mapping[str, Size | list[int] | str] | None = None,
-    bind: Mapping[str, Any] | None = None,
-    outputs: Sequence[str] = (),
-    signature: str | None = None,
-    values: bool = False,
-    ir: bool = False,
-    optimized: bool = False,
-    graph: PathLike | None = None,
-    **more: Any,
-) -> Inspection:
+@_showing(InspectKeywords)
+def inspect(model: Source, **options: Unpack[InspectKeywords]) -> Inspection:
     """Describes a model, and with `target` tells what would stop its conversion."""
-    request = _request(locals(), "model")
+    request = make_request(options)
     with gate.native_call():
         text, facts = _core.inspect(open_source(model), request, _listener(None))
     return Inspection(json.loads(facts), text)

@@ -1,6 +1,5 @@
 """Lists and dictionaries of labels, as the library's array of them."""
 
-import re
 from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
@@ -41,12 +40,13 @@ def _text_of(label: Any) -> str:
 
 
 def label_array(labels: Iterable[Any]) -> NDArray[Any]:
-    """As in a file, labels that are all written as integers are integers."""
+    """Labels keep their type: integers if all are, and otherwise text."""
     if isinstance(labels, set | frozenset):
         raise _core.BadInputError("labels need an order, which a set lacks")
-    ordered = _in_order(labels) if isinstance(labels, Mapping) else labels
+    ordered = _in_order(labels) if isinstance(labels, Mapping) else list(labels)
     names = [_text_of(label) for label in ordered]
     if not names or any(name and name.splitlines() != [name] for name in names):
         raise _core.BadInputError("labels must be there, and each must be one line")
-    are_integers = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names)
-    return np.array(names, np.int64 if are_integers else str)
+    if all(isinstance(label, Integral) and abs(int(label)) < 2**63 for label in ordered):
+        return np.array(ordered, np.int64)
+    return np.array(names)

@@ -80,17 +80,3 @@ def keep_port_types(
         dtype = by_name.get(feature.name)
         if feature.type.HasField("multiArrayType") and dtype in _ARRAY_TYPES:
             feature.type.multiArrayType.dataType = _ARRAY_TYPES[dtype]
-
-
-def keep_labels_as_strings(spec: Any) -> None:
-    """Pippin takes labels that are all digits for integers."""
-    classifier = spec.neuralNetworkClassifier
-    if not classifier.HasField("int64ClassLabels"):
-        return
-    labels = [str(label) for label in classifier.int64ClassLabels.vector]
-    classifier.stringClassLabels.vector[:] = labels
-    for output in spec.description.output:
-        if output.name == spec.description.predictedFeatureName:
-            output.type.stringType.SetInParent()
-        elif output.name == spec.description.predictedProbabilitiesName:
-            output.type.dictionaryType.stringKeyType.SetInParent()

@@ -25,6 +25,16 @@ Shape = str | Sequence[Size] | Sequence[list[int]]
 """The command line's text, one size an axis, or a list of lists."""
 Samples = PathLike | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 Numbers = float | Sequence[float]
+Labels = PathLike | Sequence[str] | Sequence[int] | Mapping[Any, Any]
+
+KEYWORDS = {
+    "dims": "dim",
+    "images": "image",
+    "outputs": "output",
+    "roles": "role",
+    "shapes": "shape",
+}
+"""The keywords that are not spelled as their option."""
 
 
 @dataclass(frozen=True)
@@ -149,11 +159,10 @@ def _is_default(keyword: str, value: Any) -> bool:
 
 
 def make_request(keywords: Mapping[str, Any]) -> _core.Request:
-    """A keyword without a setter of its own is the option of that name."""
     request = _core.Request()
     for keyword, value in keywords.items():
-        option = keyword.replace("_", "-")
-        if keyword not in _SETTERS and not _core.has_option(option):
+        option = KEYWORDS.get(keyword, keyword.replace("_", "-"))
+        if not _core.has_option(option):
             raise TypeError(f"unexpected keyword argument '{keyword}'")
         if _is_default(keyword, value):
             continue

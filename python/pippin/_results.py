@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Any, Literal, cast
+
+Status = Literal["agrees", "differs", "inconclusive"]
 
 
 @dataclass(frozen=True)
@@ -58,10 +61,13 @@ class Port:
     name: str
     type: Type
     source_name: str
+    meaning: str = "tensor"
+    """What it holds, such as "image", "tokens" or "scores"."""
 
 
 def _ports(json: list[dict[str, Any]]) -> list[Port]:
-    return [Port(p["name"], _type(p["type"]), p["source_name"]) for p in json if "state" not in p]
+    ports = (port for port in json if "state" not in port)
+    return [Port(p["name"], _type(p["type"]), p["source_name"], p["meaning"]) for p in ports]
 
 
 @dataclass(frozen=True)
@@ -78,16 +84,22 @@ class _Result:
 
 
 class _WithPorts(_Result):
-    @property
+    @cached_property
     def inputs(self) -> list[Port]:
         return _ports(self.json["inputs"])
 
-    @property
+    @cached_property
     def outputs(self) -> list[Port]:
         return _ports(self.json["outputs"])
 
 
-class Verification(_Result):
+class _WithStatus(_Result):
+    @property
+    def status(self) -> Status:
+        return cast(Status, self.json["status"])
+
+
+class Verification(_WithStatus):
     @property
     def passed(self) -> bool:
         return bool(self.json["passed"])
@@ -103,7 +115,7 @@ class Verification(_Result):
         return worst
 
 
-class Conversion(_WithPorts):
+class Conversion(_WithPorts, _WithStatus):
     @property
     def path(self) -> str:
         return str(self.json["output"])

@@ -18,10 +18,10 @@ except ModuleNotFoundError as missing:
     ) from None
 
 import pippin
+from pippin import _core
 from pippin._custom import CustomFunction, CustomNodes
 from pippin._old_converter import (
     SupportedVersion,
-    keep_labels_as_strings,
     keep_port_types,
     without_image_scalers,
 )
@@ -166,6 +166,8 @@ def convert(
     }
     images |= {n: _image(n, described.outputs, deprocessing_args or {}) for n in image_output_names}
     labels = class_labels if mode == "classifier" else None
+    if isinstance(labels, str | os.PathLike):
+        labels = _core.load_labels(os.fspath(labels))
     scratch = tempfile.TemporaryDirectory(prefix="pippin-")
     written = Path(scratch.name, "model.mlmodel")
     done = pippin.convert(
@@ -186,8 +188,6 @@ def convert(
     custom.splice_into(spec, allow_others=add_custom_layers)
     keep_port_types(spec.description.input, done.inputs, described.inputs)
     keep_port_types(spec.description.output, done.outputs, described.outputs)
-    if labels is not None and (isinstance(labels, str | os.PathLike) or isinstance(labels[0], str)):
-        keep_labels_as_strings(spec)
     notes = spec.description.metadata.userDefined
     notes["com.github.apple.coremltools.version"] = f"pippin {pippin.__version__}"
     notes["com.github.apple.coremltools.source"] = f"onnx=={onnx.__version__}"

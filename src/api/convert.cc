@@ -2,146 +2,132 @@
 
 #include <filesystem>
 
+#include "api/job.h"
 #include "api/options.h"
-#include "api/read_back.h"
 #include "api/verify.h"
 #include "base/lists.h"
 #include "base/option.h"
 #include "base/output.h"
-#include "edits/functions.h"
 #include "report/report.h"
 #include "sources/old_output.h"
-#include "verification/inputs/samples.h"
 
 namespace pippin {
 namespace {
 
 namespace fs = std::filesystem;
 
-int64_t size_on_disk(const fs::path& path) {
-  if (!fs::is_directory(path)) return static_cast<int64_t>(fs::file_size(path));
-  int64_t total = 0;
-  for (const fs::directory_entry& entry : fs::directory_iterator(path))
-    total += size_on_disk(entry);
-  return total;
+/// A bar that was given holds for the written file.
+bool asks_for_verdict(const Request& request) {
+  return request.check.verify || !request.check.report.empty() || request.target.numerics.min_snr;
 }
 
-/// One conversion, from the source to a file that has been read back.
-class Job {
- public:
-  Job(const ModelFile& source, Request request) : source_(source), request_(std::move(request)) {
-    const OutputFormat& format = format_of_output(request_.target.path);
-    check_features(request_, format.features);
-    backend_ = format.backend(request_.target);
-    notices_ = request_.notices;
-  }
+bool was_compressed(const Conversion& done) {
+  return done.has_compressed_weights ||
+         (done.facts.compression && done.facts.compression->int8_share);
+}
 
-  const Backend& backend() const { return *backend_; }
-  const Notices& notices() const { return notices_; }
-  Module& module() { return module_; }
+bool was_searched(const Conversion& done) {
+  const std::optional<PrecisionReport>& report = done.facts.precision_report;
+  return report && report->runs > 0 && !report->is_all_fp32;
+}
 
-  Obstacles compile() {
-    std::optional<Model> adopted =
-        backend_->adopt(source_, request_.selection, request_.edits, notices_);
-    module_ = adopted ? Module(std::move(*adopted))
-                      : load_functions(source_, request_.selection, request_.edits,
-                                       backend_->holds_functions());
-    if (module_.functions.size() > 1 && !backend_->holds_functions()) return {too_many_functions()};
-    std::vector<Function> functions;
-    const Pass check_samples{
-        "check-samples", [&](const Module& module) {
-          for (const Model& model : module.functions)
-            functions.push_back({model.function, "", model.signature.inputs});
-          require_samples_fit(request_.probes().samples, {functions, module.manifest()});
-          return Obstacles();
-        }};
-    const Passes passes =
-        chain({interface_pass(request_.edits), check_samples}, backend_->passes());
-    const Obstacles obstacles = run_passes(module_, passes, request_.trace, request_.progress);
-    for (const Model& function : module_.functions) notices_.add(function.notices);
-    return obstacles.empty() ? obstacles : chain(obstacles, backend_->advice());
-  }
-
-  /// With `keeps_module` false, it frees what folding made, before reading needs the memory.
-  Conversion write(const std::string& path, bool keeps_module) {
-    backend_->write(module_, path);
-    Conversion done{request_.target.path, backend_->facts(), size_on_disk(path),
-                    backend_->signature(module_.main()), notices_};
-    const int64_t most_bytes = request_.target.numerics.weights.max_bytes.value_or(done.bytes);
-    refuse_unless(done.bytes <= most_bytes, "{}: the output came to {} bytes", Option{"max-size"},
-                  done.bytes);
-    if (!keeps_module) module_ = {};
-    too_large_to_run_ = read_back(path, backend_->writes_foreign_nodes(), done);
-    done.placement = backend_->placement(path);
-    return done;
-  }
-
-  /// Verifies, or else measures what fp16 and compression have cost.
-  void check(const std::string& path, Conversion& done) const {
-    const ModelFile whole = whole_source(source_, request_.selection, request_.edits);
-    if (verifies()) {
-      done.verification = compare_models(whole, ModelFile(path), request_, Effort::kThorough);
-      return;
-    }
-    const bool was_searched = done.facts.precision_report && done.facts.precision_report->runs > 0;
-    if (!was_searched && !compresses()) return tell_of_unused_checks(done);
-    try {
-      refuse_unless(backend_->is_comparable(), "its outputs are not the source's");
-      refuse_unless(too_large_to_run_.empty(), "{}", too_large_to_run_);
-      done.measurement = compare_models(whole, ModelFile(path), request_, Effort::kGlance);
-      tell_of_measurement(*done.measurement, done);
-    } catch (const Error& error) {
-      done.notices.add("not_measured", "the written file's accuracy was not measured: {}",
-                       error.what());
-    }
-  }
-
-  /// A bar that was given holds for the written file, wherever that can be measured.
-  bool verifies() const {
-    const bool has_bar =
-        request_.target.numerics.min_snr && (backend_->is_comparable() || compresses());
-    return request_.check.verify || !request_.check.report.empty() || has_bar;
-  }
-
- private:
-  Obstacle too_many_functions() const {
-    const std::string advice = request_.edits.state
-                                   ? ", as state does"
-                                   : fmt::format("; {} picks one", Option{"signature"});
-    return {"the model",
-            "it has several functions, which need a package for ios18 or later" + advice};
-  }
-
-  bool compresses() const { return !to_string(request_.target.numerics.weights).empty(); }
-
-  void tell_of_unused_checks(Conversion& done) const {
-    for (const char* name : {"engine", "input", "inputs", "range"}) {
-      if (request_.given.contains(name))
-        done.notices.add("option_unused", "nothing was run, so {} is not used; add {}",
+/// Verifies, or else measures what fp16 and compression have cost.
+void check(const Job& job, const std::string& path, Conversion& done) {
+  const Request& request = job.request();
+  done.was_verified = asks_for_verdict(request);
+  if (!done.was_verified && !was_searched(done) && !was_compressed(done)) {
+    for (const char* name : {"engine", "input", "inputs"}) {
+      if (request.given.contains(name))
+        done.notices.add("option_unused", "nothing was compared, so {} is not used; add {}",
                          Option{name}, Option{"verify"});
     }
+    return;
   }
-
-  static void tell_of_measurement(const Verification& measured, Conversion& done) {
-    if (!measured.passed()) {
-      done.notices.add("not_measured",
-                       "the written file does NOT agree with the source: {}; {} tells more",
-                       measured.first_problem(), Option{"verify"});
-    } else if (measured.seeded) {
-      done.notices.add(
-          "seeded_inputs",
-          "accuracy was measured on seeded inputs; real ones, given with {}, are a better test",
-          Option{"inputs"});
-    }
+  VerifyOptions options =
+      verify_options(request, done.was_verified ? Effort::kThorough : Effort::kQuick);
+  options.is_calibrated =
+      done.facts.compression && done.facts.compression->is_calibrated && was_compressed(done);
+  try {
+    done.verification =
+        compare_models(job.whole_source(), ModelFile(path), request.selection.entry, options);
+  } catch (const Error& error) {
+    done.verification = Verification::impossible(error.what());
   }
+  Verification& found = *done.verification;
+  // The search has had evidence enough for each output, or it would have kept fp32.
+  const bool may_leave_gaps = !done.was_verified && !was_compressed(done) && !found.outputs.empty();
+  if (may_leave_gaps) found.untested.clear();
+  found.is_verbose = request.listing.verbose;
+  done.notices.add(found.notices);
+}
 
-  const ModelFile& source_;
-  Request request_;
-  std::unique_ptr<Backend> backend_;
-  Module module_;
-  Notices notices_;
-  std::string too_large_to_run_;
+/// A model that has been written beside its place, and checked.
+struct Attempt {
+  std::unique_ptr<StagedOutput> staged;
+  Conversion done;
+  std::vector<StoredWeight> weights;
 };
+
+Attempt attempt(const ModelFile& source, const Request& request) {
+  Job job(source, request);
+  const Obstacles obstacles = job.compile();
+  refuse_unless(obstacles.empty(), "cannot convert for {}:\n{}", job.backend().facts().target,
+                describe(obstacles));
+  Attempt made{std::make_unique<StagedOutput>(request.target.path)};
+  if (!request.check.report.empty()) made.weights = weights_of(job.module().main());
+  made.done = job.write(made.staged->path(), /*keeps_module=*/false);
+  check(job, made.staged->path(), made.done);
+  return made;
+}
+
+/// If the precision that was chosen fails, the search goes on with the inputs of a verification,
+/// and at last gives way to fp32.
+Attempt best_attempt(const ModelFile& source, Request request) {
+  Numerics& numerics = request.target.numerics;
+  const auto blames_fp16 = [&](const Conversion& done) {
+    return done.status() == Status::kDiffers && was_searched(done) && !was_compressed(done) &&
+           request.check.engine.empty();
+  };
+  Attempt made = attempt(source, request);
+  if (!blames_fp16(made.done)) return made;
+  numerics.effort = Effort::kThorough;
+  made = attempt(source, request);
+  if (!blames_fp16(made.done)) return made;
+  numerics.precision = Precision::kFp32;
+  request.check.verify = true;
+  request.notices.add("fp32_kept",
+                      "the model stays in fp32, since with fp16 it differed from the source in {}",
+                      made.done.verification.value().first_problem());
+  return attempt(source, request);
+}
+
+void require_replaceable(const std::string& output, const Backend& backend,
+                         const std::string& report) {
+  std::error_code absent;
+  require(!fs::is_directory(output, absent) || fs::is_empty(output) ||
+              backend.may_replace_folder(output),
+          "{} is a folder that is not a model, so it is not replaced", output);
+  require_nothing_lost(output, report);
+}
+
+/// Takes a model that did not pass to NAME.failed.EXT. One with files beside it holds their names,
+/// and so is written anew.
+void set_aside(Attempt& made, const ModelFile& source, Request request) {
+  fs::path failed = request.target.path;
+  if (!failed.has_filename()) failed = failed.parent_path();
+  request.target.path = made.done.output =
+      failed.replace_extension(".failed" + failed.extension().string());
+  Job job(source, request);
+  require_replaceable(failed, job.backend(), request.check.report);
+  auto staged = std::make_unique<StagedOutput>(failed);
+  if (made.staged->has_companions()) {
+    job.compile();
+    job.write(staged->path(), /*keeps_module=*/false);
+  } else {
+    fs::rename(made.staged->path(), staged->path());
+  }
+  made.staged = std::move(staged);
+}
 
 }  // namespace
 
@@ -149,32 +135,19 @@ Conversion convert(const ModelFile& source, const Request& asked) {
   const Request request = settled(asked, kConvert);
   const std::string& output = request.target.path;
   const std::string& report = request.check.report;
-  Job job(source, request);
-  require(!job.verifies() || job.backend().is_comparable(),
-          "a detector's pipeline gives other outputs than its source; use {} without {}",
-          Option{"verify"}, Option{"detector"});
+  const Job job(source, request);
   const auto inputs = [&] { return chain(source.files().paths(), request.files_read); };
   require_writable(output, inputs());
   if (!report.empty()) require_writable(report, inputs());
-  std::error_code absent;
-  require(!fs::is_directory(output, absent) || fs::is_empty(output) ||
-              job.backend().may_replace_folder(output),
-          "{} is a folder that is not a model, so it is not replaced", output);
-  require_nothing_lost(output, report);
+  require_replaceable(output, job.backend(), report);
 
-  const Obstacles obstacles = job.compile();
-  refuse_unless(obstacles.empty(), "cannot convert for {}:\n{}", job.backend().facts().target,
-                describe(obstacles));
-  const std::vector<StoredWeight> weights =
-      report.empty() ? std::vector<StoredWeight>() : weights_of(job.module().main());
-  StagedOutput staged(output);
-  Conversion done = job.write(staged.path(), /*keeps_module=*/false);
-  job.check(staged.path(), done);
+  Attempt made = best_attempt(source, request);
   source.files().require_unchanged();
-  if (!report.empty()) write_report(report, done, weights);
-  require_nothing_lost(output, report);
-  staged.commit(inputs());
-  return done;
+  if (made.done.status() != Status::kAgrees && fs::exists(output)) set_aside(made, source, request);
+  if (!report.empty()) write_report(report, made.done, made.weights, request.sample_names);
+  require_nothing_lost(made.done.output, report);
+  made.staged->commit(inputs());
+  return made.done;
 }
 
 Outlook try_conversion(const ModelFile& source, const Request& request) {

@@ -5,8 +5,9 @@
 
 namespace pippin {
 
-/// Writes to the request's target path. If it throws, what was there is as it was. A failed
-/// verification is no error: the result tells of it.
+/// Writes to the request's target path. If it throws, what was there is as it was. A model that
+/// differs from its source, or that is not shown to agree, is no error: the result tells of it, and
+/// it replaces nothing, but goes to NAME.failed.EXT if the path is taken.
 Conversion convert(const ModelFile& source, const Request& request);
 
 /// What `convert` would do.

@@ -53,9 +53,9 @@ Inspection inspect(const ModelFile& file, const Request& asked) {
     selection = {.outputs = selection.outputs, .entry = selection.entry};
   const std::vector<Function> variants = file.outline().variants_of(selection.entry);
   if (!variants.empty()) selection.entry = variants.front().name;
-  Model model =
-      load(whole_source(file, {}, {.carried = request.edits.carried, .parts = request.edits.parts}),
-           selection, FreeSizes::kKeep);
+  Model model = load(whole_source(with_meanings(file, request.edits.roles), {},
+                                  {.carried = request.edits.carried, .parts = request.edits.parts}),
+                     selection, FreeSizes::kKeep);
   if (!listing.drawing.empty())
     require_writable(listing.drawing, chain(file.files().paths(), request.files_read));
   tidy(model.graph);

@@ -224,8 +224,9 @@ Rows image_options() {
 }
 
 void set_labels(Request& request, const Given& given) {
-  const Tensor labels =
-      given.is_text() ? load_labels(file_of(request, given), request.notices) : given.tensor();
+  const Tensor labels = given.is_text()
+                            ? typed_labels(load_labels(file_of(request, given), request.notices))
+                            : given.tensor();
   require(labels.rank() == 1 && labels.size() > 0 && !is_float(labels.dtype()),
           "expected a list of names or integers");
   kLabelLimit.enforce(labels.size());
@@ -238,10 +239,10 @@ void set_detector(Request& request, const Given& given) {
   const std::vector<steps::Step> parsed = steps::parse_steps("detector(" + given.text() + ")");
   const steps::Arguments arguments(parsed.front().arguments,
                                    {"format", "units", "iou", "score", "background"});
-  DetectorOptions detector{.format = arguments.choice<steps::BoxFormat>("format"),
-                           .in_pixels = arguments.choice<Units>("units") == Units::kPixels,
-                           .iou = arguments.number("iou", 0.45),
-                           .score = arguments.number("score", 0.25)};
+  DetectorOptions detector{{.box_format = enum_name(arguments.choice<steps::BoxFormat>("format")),
+                            .in_pixels = arguments.choice<Units>("units") == Units::kPixels,
+                            .iou = arguments.number("iou", 0.45),
+                            .score = arguments.number("score", 0.25)}};
   if (arguments.has("background")) detector.background = arguments.integer("background");
   require(0 <= detector.iou && detector.iou <= 1 && detector.score >= 0,
           "iou must be from 0 to 1, and score not negative");
@@ -280,13 +281,13 @@ Rows head_options() {
 
 template <std::string Metadata::*kField>
 void set_metadata_field(Request& request, const Given& given) {
-  request.edits.metadata.*kField = given.text();
+  request.edits.metadata_fields.emplace_back(kField, given.text());
 }
 
 void set_custom_metadata(Request& request, const Given& given) {
   require(!given.key.starts_with("com.pippin."),
           "keys that start with com.pippin are Pippin's own");
-  request.edits.metadata.custom[given.key] = given.text();
+  request.edits.custom_metadata[given.key] = given.text();
 }
 
 void set_preview(Request& request, const Given& given) {
@@ -309,6 +310,8 @@ Rows metadata_options() {
       {"model-version", "TEXT", kShaping, "The model's version",
        set_metadata_field<&Metadata::version>, kEdits},
       {"metadata", "KEY=TEXT", kShaping, "An entry of your own", set_custom_metadata, kEdits},
+      {"strip-metadata", "", kShaping, "Leave out the source's own metadata and descriptions",
+       [](Request& r, const Given&) { r.edits.strips_metadata = true; }, kEdits},
       {"preview", "KIND", kShaping,
        "How Xcode previews the model: segmentation (with labels), depth or pose", set_preview,
        kLabels},
@@ -316,7 +319,7 @@ Rows metadata_options() {
 }
 
 void set_samples(Request& request, const Given& given) {
-  std::vector<Arrays>& samples = request.target.numerics.probes.samples;
+  std::vector<Arrays>& samples = request.target.numerics.samples;
   if (const auto* arrays = std::get_if<std::vector<Arrays>>(&given.value)) {
     kSampleLimit.enforce(std::ssize(*arrays));
     samples = *arrays;
@@ -324,7 +327,8 @@ void set_samples(Request& request, const Given& given) {
   }
   const auto named_once_the_model_is_read = [] { return std::string(); };
   samples = load_samples(file_of(request, given), named_once_the_model_is_read, request.notices);
-  request.files_read = chain(request.files_read, sample_files(given.text()));
+  request.sample_names = sample_files(given.text());
+  request.files_read = chain(request.files_read, request.sample_names);
 }
 
 void set_common_input(Request& request, const Given& given) {
@@ -337,7 +341,9 @@ void set_common_input(Request& request, const Given& given) {
 
 void set_range(Request& request, const Given& given) {
   const auto [lowest, highest] = given.bounds();
-  request.target.numerics.probes.ranges[given.key] = {lowest, highest};
+  PortInfo& info = request.edits.roles[given.key];
+  info.range = {lowest, highest};
+  info.range_origin = Origin::kUser;
 }
 
 void set_engine(Request& request, const Given& given) {
@@ -357,14 +363,21 @@ Rows check_options() {
       {"inputs", "X.npz", kAll, "Sample inputs, by name; or a folder of such files or of pictures",
        set_samples},
       {"input", "NAME=FILE", kAll, "One input, from an .npy file or a picture", set_common_input},
-      {"range", "NAME=LO..HI", kShaping | kVerify,
-       "The values that an input takes, for seeded inputs: 0..255", set_range},
+      {"role", "NAME=MEANING", kShaping | kVerify,
+       "What a port holds, where Pippin cannot tell: image, sound:16000, tokens, mask, length, "
+       "scores, boxes, keypoints, embedding, tensor and so on",
+       [](Request& r, const Given& g) { set_role(r.edits.roles[g.key], g.text()); }},
+      {"range", "NAME=LO..HI", kShaping | kVerify, "The values that an input takes: 0..255",
+       set_range},
       {"min-snr", "DB", kShaping | kVerify,
-       "The signal-to-noise ratio that every output must reach",
+       "The signal-to-noise ratio that every output must reach, in place of its task's measure",
        [](Request& r, const Given& g) { r.target.numerics.min_snr = g.number(); }},
       {"engine", "NAME", kConvert | kVerify | kRun,
        "What runs the model: pippin; coreai; on a Mac coreml, or either with -cpu, -gpu or -ane",
        set_engine},
+      {"verbose", "", kConvert | kVerify,
+       "Give every figure, and the reason for each op in fp32 or off the Neural Engine",
+       [](Request& r, const Given&) { r.listing.verbose = true; }},
       {"report", "FILE.html", kConvert | kVerify,
        "Verify, and write a page on accuracy, placement and weights", set_report},
   };

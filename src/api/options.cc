@@ -3,13 +3,12 @@
 #include <utility>
 
 #include "base/option.h"
-#include "verification/judge/bar.h"
 
 namespace pippin {
 namespace {
 
 void merge_common_inputs(Request& request) {
-  std::vector<Arrays>& samples = request.target.numerics.probes.samples;
+  std::vector<Arrays>& samples = request.target.numerics.samples;
   if (samples.empty() && !request.common_inputs.empty()) samples.emplace_back();
   for (Arrays& sample : samples) {
     for (const Array& common : request.common_inputs) {
@@ -27,17 +26,9 @@ void settle_compression(Numerics& numerics) {
   require(!how.chooses_forms || how.max_bytes || numerics.min_snr, "{} needs {} or {}",
           Option{"weights", "auto"}, Option{"max-size"}, Option{"min-snr"});
   if (!how.quantises_activations) return;
-  require(!numerics.probes.samples.empty(), "{} needs real samples; give them with {}",
+  require(!numerics.samples.empty(), "{} needs real samples; give them with {}",
           Option{"activations"}, Option{"inputs"});
   if (how.form == WeightForm() && !how.chooses_forms) how.form = weight_form_named("int8");
-}
-
-/// What `verify` needs to know of a conversion later.
-void record_in_metadata(Request& request) {
-  request.edits.weights_form = to_string(request.target.numerics.weights);
-  for (const auto& [name, binding] : request.selection.bindings) {
-    if (binding.is_list) request.edits.bound[name] = binding.list_text();
-  }
 }
 
 }  // namespace
@@ -89,7 +80,6 @@ Request settled(Request request, Command command) {
   }
   merge_common_inputs(request);
   settle_compression(request.target.numerics);
-  record_in_metadata(request);
   request.target.progress = request.progress;
   return request;
 }

@@ -2,7 +2,7 @@
 
 #include "base/by_name.h"
 #include "sources/model_file.h"
-#include "verification/inputs/samples.h"
+#include "verification/inputs/shapes.h"
 
 namespace pippin {
 namespace {
@@ -12,7 +12,7 @@ Obstacles unreadable_at_fixed_sizes(const ModelFile& file, const Model& written,
                                     const Signature& asked) {
   const std::vector<Port>& ports =
       file.format().declares_input_types ? written.signature.inputs : asked.inputs;
-  const InputShapes shapes = trial_shapes(ports).front();
+  const InputShapes shapes = typical_shapes(ports);
   const ByName<Port> by_name(ports);
   const auto configure = [&](const Port& port) {
     const Port* twin = by_name.find(port.name);
@@ -66,7 +66,7 @@ void take_written_ranges(Port& port, const Port& written, Notices& notices) {
 
 }  // namespace
 
-std::string read_back(const std::string& path, bool may_hold_foreign_nodes, Conversion& done) {
+void read_back(const std::string& path, bool may_hold_foreign_nodes, Conversion& done) {
   const ModelFile file(path);
   const Model main = read_strictly(file, "", may_hold_foreign_nodes, done.signature);
   for (size_t i = 1; i < main.functions.size(); ++i)
@@ -77,12 +77,6 @@ std::string read_back(const std::string& path, bool may_hold_foreign_nodes, Conv
   for (Port& port : done.signature.inputs) {
     if (!file.format().has_no_empty_shapes || port.type.is_static()) continue;
     if (const Port* twin = written.find(port.name)) take_written_ranges(port, *twin, done.notices);
-  }
-  try {
-    require_small_enough_to_run(main.graph);
-    return {};
-  } catch (const Error& error) {
-    return error.what();
   }
 }
 

@@ -17,6 +17,7 @@ struct Check {
 struct Listing {
   bool values = false;
   bool text = false;
+  bool verbose = false;  ///< Of any command: whether its summary has every detail.
   /// The drawing and the text show the graph after the passes: those for the target, if one is set.
   bool optimised = false;
   std::string drawing = {};  ///< A file to write.
@@ -33,6 +34,8 @@ struct Request {
 
   /// These go into every sample.
   Arrays common_inputs = {};
+  /// The file of each sample, if they came from files.
+  std::vector<std::string> sample_names = {};
   /// The names of the options that were set, each with its keys and their texts.
   std::map<std::string, std::map<std::string, std::string>> given = {};
   /// The files that options named. No output may replace one.
@@ -40,7 +43,7 @@ struct Request {
   /// What the user should know of them.
   Notices notices = {};
 
-  const Probes& probes() const { return target.numerics.probes; }
+  const std::vector<Arrays>& samples() const { return target.numerics.samples; }
 };
 
 }  // namespace pippin

@@ -163,6 +163,13 @@ StagedOutput::~StagedOutput() {
   if (lock_ >= 0) ::close(lock_);
 }
 
+bool StagedOutput::has_companions() const {
+  return std::ranges::any_of(fs::directory_iterator(folder_),
+                             [&](const fs::directory_entry& entry) {
+                               return entry.path() != path_ && entry.path() != marker_of(folder_);
+                             });
+}
+
 void StagedOutput::commit(const std::vector<std::string>& inputs) {
   const fs::path beside = folder_of(destination_);
   std::vector<fs::path> built;

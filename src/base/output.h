@@ -45,6 +45,8 @@ class StagedOutput {
 
   /// Where to build. It has the destination's own name, in a folder of its own.
   const std::string& path() const { return path_; }
+  /// Whether any file has been written beside it.
+  bool has_companions() const;
   /// Moves the output into place, and with it any file written beside it. A file and a folder never
   /// replace each other; the caller must have made sure that a folder may be replaced. Fails first
   /// if one of `inputs` would be lost, or a file beside a destination that does not exist.

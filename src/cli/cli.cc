@@ -21,11 +21,12 @@
 namespace pippin::cli {
 namespace {
 
-enum Status {
+enum ExitStatus {
   kDone = 0,
-  kNotVerified = 1,
+  kDiffers = 1,
   kBadInput = 2,
   kUnsupported = 3,
+  kInconclusive = 4,
   kBug = 70,
   kSignalled = 128
 };
@@ -57,10 +58,11 @@ class Subcommand {
     answer(json_ ? to_json(result) : printable(to_text(result)));
   }
 
-  static int verdict(const Verification& verification) {
-    if (verification.passed()) return kDone;
-    tell("pippin: verification failed\n");
-    return kNotVerified;
+  static int exit_status(Status status) {
+    if (status == Status::kAgrees) return kDone;
+    tell(status == Status::kDiffers ? "pippin: the converted model differs from its source\n"
+                                    : "pippin: the comparison with the source is inconclusive\n");
+    return status == Status::kDiffers ? kDiffers : kInconclusive;
   }
 
   Request request_;
@@ -83,10 +85,8 @@ class Convert : public Subcommand {
     std::string& output = request_.target.path;
     if (output.empty()) output = default_output(source.path());
     const Conversion done = convert(source, request_);
-    Notices notices = done.notices;
-    if (done.verification) notices.add(done.verification->notices);
-    print(bar, done, notices);
-    return done.verification ? verdict(*done.verification) : kDone;
+    print(bar, done, done.notices);
+    return exit_status(done.status());
   }
 };
 
@@ -102,7 +102,7 @@ class Run : public Subcommand {
  private:
   int run_on(const ModelFile& model, ProgressBar& bar) override {
     const Request request = settled(request_, kRun);
-    require_output_format(output_, request.probes().samples.size());
+    require_output_format(output_, request.samples().size());
     const auto require_safe_output = [&] {
       if (!output_.empty())
         require_writable(output_, chain(model.files().paths(), request.files_read));
@@ -144,7 +144,7 @@ class Run : public Subcommand {
 
   /// There is at least one.
   static std::vector<Arrays> named_samples(const ModelFile& model, const Request& request) {
-    std::vector<Arrays> samples = request.probes().samples;
+    std::vector<Arrays> samples = request.samples();
     if (samples.empty()) return {{}};
     std::vector<Port> inputs;
     for (Arrays& sample : samples) {
@@ -170,7 +170,7 @@ class Verify : public Subcommand {
   int run_on(const ModelFile& source, ProgressBar& bar) override {
     const Verification done = verify(source, ModelFile(converted_), request_);
     print(bar, done, done.notices);
-    return verdict(done);
+    return exit_status(done.status());
   }
 
   std::string converted_;
@@ -196,9 +196,9 @@ class Inspect : public Subcommand {
 
 int main(int argc, const char* const* argv) {
   turn_faults_into_messages();
-  CommandLine line("Converts models to Core ML, and checks the result on any machine.",
-                   "Exit status: 0 done; 1 verification failed; 2 bad usage or bad input; 3 valid, "
-                   "but not supported.");
+  CommandLine line("Converts models to Core ML and Core AI, and checks the result on any machine.",
+                   "Exit status: 0 done; 1 the result differs from its source; 2 bad usage or bad "
+                   "input; 3 valid, but not supported; 4 inconclusive.");
   std::map<std::string, std::unique_ptr<Subcommand>> commands;
   commands["convert"] = std::make_unique<Convert>(line.add_command(
       "convert", "Convert a model", "pippin convert face.onnx -o Face.mlpackage --verify"));

@@ -177,6 +177,26 @@ class Compressor {
   CompressionReport report_;
 };
 
+/// Where forms were chosen, that of the most weights, with floats as int8, the mildest. Otherwise
+/// the narrowest. Empty if nothing was compressed.
+std::string usual_form(const CompressionReport& report, bool were_chosen) {
+  constexpr int kFloatBits = 16;
+  std::map<std::string, int64_t> counts;
+  std::optional<std::pair<int, std::string>> narrowest;
+  for (const CompressionReport::Layer& layer : report.layers) {
+    const int bits = weight_form_named(layer.form).bits;
+    if (bits > 0)
+      narrowest =
+          std::min(narrowest.value_or(std::pair(bits, layer.form)), std::pair(bits, layer.form));
+    counts[bits > 0 ? layer.form : "int8"] += layer.bytes * 8 / (bits > 0 ? bits : kFloatBits);
+  }
+  if (!narrowest) return {};
+  return were_chosen
+             ? std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })
+                   ->first
+             : narrowest->second;
+}
+
 }  // namespace
 
 CompressionReport compress(Module& module, const Compression& how, const WeightStorage& storage,
@@ -185,10 +205,15 @@ CompressionReport compress(Module& module, const Compression& how, const WeightS
   if (how.max_bytes && how.named_forms().empty() &&
       storage.weigh(module.clone(folder())) <= *how.max_bytes)
     return {};
+  // The sizes that are foreseen hold the manifest, and so the longest name that it may get.
+  constexpr size_t kLongestFormName = 48;
+  module.manifest().applied.weights.assign(kLongestFormName, ' ');
   Compressor compressor(module, how, storage, samples, progress);
   if (how.max_bytes) compressor.fit_into(*how.max_bytes);
   if (!how.max_bytes && how.chooses_forms) compressor.reach_snr(min_snr.value());
-  return compressor.finish();
+  CompressionReport report = compressor.finish();
+  module.manifest().applied.weights = usual_form(report, how.chooses_forms);
+  return report;
 }
 
 }  // namespace pippin

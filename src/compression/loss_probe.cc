@@ -8,10 +8,10 @@
 #include "ir/builder.h"
 #include "ir/ports.h"
 #include "ir/value_map.h"
+#include "meanings/uses.h"
 #include "runtime/evaluate.h"
 #include "verification/judge/compare.h"
-#include "verification/judge/output_traits.h"
-#include "verification/judge/task.h"
+#include "verification/judge/task_measures.h"
 
 namespace pippin {
 namespace {
@@ -89,14 +89,14 @@ class FloatCopy {
 
 double noise_share(const Tensor& want, const Tensor& got) {
   if (want.shape() != got.shape()) return kTotalLoss;
-  const double snr = compare("", want.cast(DType::kFloat32), got.cast(DType::kFloat32), 0).snr;
+  const double snr = compare(want.cast(DType::kFloat32), got.cast(DType::kFloat32)).snr();
   return std::isnan(snr) ? kTotalLoss : std::min(std::pow(10, -snr / 10), kTotalLoss);
 }
 
-double task_loss(const std::string& name, const Tensor& want, const Tensor& got) {
-  TaskTally tally(name, /*is_label=*/false);
-  tally.add(want, got);
-  const std::optional<double> divergence = tally.loss().divergence;
+double task_loss(const OutputTraits& traits, const Tensor& want, const Tensor& got) {
+  const bool are_alike = want.shape() == got.shape() && want.dtype() == DType::kFloat32;
+  const std::optional<double> divergence =
+      are_alike ? divergence_of({want, got, traits}) : std::nullopt;
   return divergence && is_finite(got) ? *divergence : noise_share(want, got);
 }
 
@@ -115,10 +115,11 @@ LossProbe::LossProbe(const Model& model, const SampleInputs& samples, const Laye
     read_.push_back(*layer);
     weights_.push_back(layers[*layer].weights.load().cast(DType::kFloat32));
   });
-  const std::vector<OutputTraits> traits = traits_of_outputs(model.graph);
-  for (size_t i = 0; i + state_count_ < traits.size(); ++i) {
-    const std::optional<Decision>& decision = traits[i].decision;
+  traits_ = traits_of_outputs(model);
+  for (size_t i = 0; i + state_count_ < traits_.size(); ++i) {
+    const std::optional<Decision> decision = decision_behind(model.graph.results[i]);
     outputs_.push_back(decision ? decision->scores : model.graph.results[i]);
+    if (decision) traits_[i].info = {Meaning::kScores, Origin::kAssumed};
   }
   split_samples(samples);
   executor_.emplace(in_floats(outputs_, {}));
@@ -129,17 +130,18 @@ LossProbe::LossProbe(const Model& model, const SampleInputs& samples, const Laye
 void LossProbe::split_samples(const SampleInputs& samples) {
   double work = 0;
   for_each_node(model_.graph, [&](const Node& node) { work += multiply_adds(node); });
-  const int64_t wanted =
-      runs_within(kWorkOfProbes, work * static_cast<double>(read_.size()), 1, kMostJudged);
-  const std::vector<Arrays>& given = samples.given();
+  const auto wanted = static_cast<int64_t>(std::clamp<double>(
+      kWorkOfProbes / (work * static_cast<double>(read_.size()) + 1), 1, kMostJudged));
+  const std::vector<Arrays> given = samples.for_calibration();
   for (int64_t number = 0; given.empty() && number < wanted; ++number)
-    judged_.push_back(inputs_from(samples.draw(0, number)));
+    judged_.push_back(inputs_from(samples.draw(typical_shapes(samples.ports()), number)));
   if (given.empty()) return;
 
   // The judged steps of a decoder begin with a text.
   const int64_t count = std::ssize(given);
   int64_t first_judged = count - std::clamp<int64_t>(count / kSamplesPerJudged, 1, wanted);
-  while (first_judged > 0 && Chunking::start_of(given[first_judged]) > 0) --first_judged;
+  while (first_judged > 0 && past_length_in(given[first_judged], samples.ports()) > 0)
+    --first_judged;
   for (int64_t i = 0; i < count; ++i) {
     if (i < first_judged || first_judged == 0) watched_.push_back(inputs_from(given[i]));
     if (first_judged <= i && i < first_judged + wanted) judged_.push_back(inputs_from(given[i]));
@@ -196,8 +198,8 @@ double LossProbe::loss_of(const Executor& executor, const Weights& weights) cons
       if (!want || !is_number(want.dtype())) continue;
       if (metric_ == Metric::kNoise) loss = std::max(loss, noise_share(want, results[i].tensor));
       if (metric_ == Metric::kTask)
-        loss += task_loss(model_.signature.outputs[i].name, want, results[i].tensor) /
-                static_cast<double>(judged_.size());
+        loss +=
+            task_loss(traits_[i], want, results[i].tensor) / static_cast<double>(judged_.size());
     }
   });
   return loss;

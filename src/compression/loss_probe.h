@@ -6,6 +6,7 @@
 #include "compression/layers.h"
 #include "runtime/executor.h"
 #include "verification/inputs/sample_inputs.h"
+#include "verification/judge/output_traits.h"
 
 namespace pippin {
 
@@ -53,6 +54,7 @@ class LossProbe {
   std::vector<size_t> read_;
   Tensors weights_;  ///< Of those layers.
   Values outputs_;   ///< With the scores behind a decision in its place.
+  std::vector<OutputTraits> traits_;
   std::vector<Data> watched_;
   std::vector<Data> judged_;
   std::vector<Data> expected_;

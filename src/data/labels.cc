@@ -33,24 +33,24 @@ labels::Reading read_any_form(std::string_view raw, std::string_view extension) 
   return *reading;
 }
 
-Tensor as_tensor(const labels::Names& names) {
+}  // namespace
+
+Tensor typed_labels(const labels::Names& names) {
   const std::optional<Ints> numbers = as_integers(names);
   return numbers ? Tensor::vector(*numbers) : Tensor::from_strings({std::ssize(names)}, names);
 }
 
-}  // namespace
-
-Tensor parse_labels(std::string_view raw, std::string_view extension) {
-  return as_tensor(read_any_form(raw, extension).names);
+labels::Names parse_labels(std::string_view raw, std::string_view extension) {
+  return read_any_form(raw, extension).names;
 }
 
-Tensor load_labels(const std::string& path, Notices& notices) {
+labels::Names load_labels(const std::string& path, Notices& notices) {
   const FileRef file = MappedFile::open(path);
   const auto read = [&] { return read_any_form(as_text(file->bytes()), extension_of(path)); };
   const auto [names, form] = in_context(path, read);
   notices.add("labels_read", "{} was read as {}: {} labels, from '{}' to '{}'", path, form,
               names.size(), names.front(), names.back());
-  return as_tensor(names);
+  return names;
 }
 
 }  // namespace pippin

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "decoders/caches.h"
-#include "decoders/chunking.h"
 #include "decoders/padding.h"
 #include "ir/ports.h"
 #include "ir/rewriter.h"
@@ -35,7 +34,8 @@ class CacheRewriter : public Rewriter {
     const std::vector<Port>& ports = model.signature.inputs;
     const bool makes_inputs = whole != nullptr && whole->given_inputs == nullptr;
     for (size_t i = 0; i < ports.size(); ++i) {
-      const bool is_made = makes_inputs && (is_decoder_mask(ports[i]) || holds_positions(ports[i]));
+      const bool is_made = makes_inputs && (ports[i].means(Meaning::kCacheMask) ||
+                                            ports[i].means(Meaning::kPositions));
       if (cache_of(old_[i]) == nullptr && !ports[i].is_state() && !is_made)
         add_plain_input(i, ports[i], whole);
     }
@@ -43,7 +43,8 @@ class CacheRewriter : public Rewriter {
         .name = std::string(kPastLength),
         .type = {DType::kInt32, {1}},
         .description = fmt::format(
-            "How many of the state's {} positions are in use. 0 starts anew.", capacity)};
+            "How many of the state's {} positions are in use. 0 starts anew.", capacity),
+        .info = {Meaning::kPastLength, Origin::kSource}};
     past_ = cast(add_input(past), DType::kInt64);
     if (whole != nullptr)
       padding_.emplace(whole->past, capacity - whole->step, squeeze(past_, {0}));
@@ -99,7 +100,7 @@ class CacheRewriter : public Rewriter {
   }
 
   void add_plain_input(size_t index, Port port, const CacheSizes* whole) {
-    if (whole != nullptr && whole->given_inputs != nullptr && is_decoder_mask(port))
+    if (whole != nullptr && whole->given_inputs != nullptr && port.means(Meaning::kCacheMask))
       port.type = whole->given_inputs->at(index_of(*whole->given_inputs, port.name)).type;
     new_[index] = add_input(port);
   }
@@ -108,9 +109,9 @@ class CacheRewriter : public Rewriter {
   Value at_capacity(const Port& port, Value given, const CacheSizes& sizes) {
     Builder& b = builder();
     const DType dtype = port.type.dtype();
-    if (!given && holds_positions(port))
+    if (!given && port.means(Meaning::kPositions))
       return reshape(cast(past_ + arange(b, sizes.step), dtype), port.type.shape());
-    if (!is_decoder_mask(port)) return given;
+    if (!port.means(Meaning::kCacheMask)) return given;
     const bool spans_past = padding_->is_padded(port.type.shape().back());
     const Dims shape{port.type.shape().front(),
                      spans_past ? Dim(sizes.capacity) : port.type.shape().back()};

@@ -5,6 +5,8 @@
 
 namespace pippin {
 
+inline constexpr std::string_view kPastLength = "past_length";
+
 struct CacheSizes {
   int64_t capacity;
   Dim past;  ///< The symbol for the caches' length, in which the model's types are given.

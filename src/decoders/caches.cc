@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "base/words.h"
+#include "base/option.h"
+#include "ir/ports.h"
 #include "ops/shape.h"
 #include "ops/transformer.h"
 
@@ -29,23 +30,43 @@ std::vector<Cache> find_caches(const Graph& graph) {
   return caches;
 }
 
-bool is_decoder_mask(const Port& port) {
-  return port.type.is_ranked() && port.type.rank() == 2 && mentions(port.name, {"mask"}) &&
-         !mentions(port.name, {"encoder"});
-}
-
-bool holds_positions(const Port& port) {
-  return port.type.is_ranked() && is_integer(port.type.dtype()) &&
-         mentions(port.name, {"position"}) && (port.type.rank() == 1 || port.type.rank() == 2);
-}
-
 size_t token_input(const std::vector<Port>& inputs) {
-  const auto goes_with_tokens = [](const Port& port) {
-    return is_decoder_mask(port) || holds_positions(port) ||
-           mentions(port.name, {"encoder", "past", "cache"});
+  for (const Meaning meaning : {Meaning::kTokens, Meaning::kEmbedding}) {
+    std::vector<Port> candidates = inputs;
+    std::erase_if(candidates, [&](const Port& port) { return !port.means(meaning); });
+    if (candidates.empty()) continue;
+    const Origin surest = std::ranges::max(candidates, {}, [](const Port& port) {
+                            return port.info.origin;
+                          }).info.origin;
+    std::erase_if(candidates, [&](const Port& port) { return port.info.origin < surest; });
+    if (candidates.size() > 1 && meaning == Meaning::kTokens)
+      fail("both '{}' and '{}' could be the decoder's tokens; say which with {}",
+           candidates[0].name, candidates[1].name, Option{"role", "tokens", "NAME"});
+    return index_of(inputs, candidates.front().name);
+  }
+  const auto is_free = [](const Port& port) {
+    return port.means(Meaning::kTensor) && !port.is_state();
   };
-  const auto found = std::ranges::find_if_not(inputs, goes_with_tokens);
-  return found != inputs.end() ? found - inputs.begin() : 0;
+  const auto first = std::ranges::find_if(inputs, is_free);
+  return first != inputs.end() ? first - inputs.begin() : 0;
+}
+
+const Port* past_length_input(const std::vector<Port>& inputs) {
+  const auto found = std::ranges::find_if(
+      inputs, [](const Port& port) { return port.means(Meaning::kPastLength); });
+  return found != inputs.end() ? &*found : nullptr;
+}
+
+bool fixes_step(const std::vector<Port>& inputs) {
+  return inputs[token_input(inputs)].type.is_static();
+}
+
+int64_t longest_step(const std::vector<Port>& inputs, int64_t most) {
+  const Type& type = inputs[token_input(inputs)].type;
+  if (type.is_static()) return type.rank() > 1 ? type.shape()[1].value() : 1;
+  for (const Dim& size : type.shape())
+    most = size.is_static() ? most : std::min(most, size.highest() / 2);
+  return std::max<int64_t>(most, 1);
 }
 
 bool keeps_state(const Signature& signature) {

@@ -17,14 +17,15 @@ std::optional<int64_t> extended_axis(const Node& node);
 
 std::vector<Cache> find_caches(const Graph& graph);
 
-/// Whether a decoder's input has an entry for each position so far, and tells which count.
-bool is_decoder_mask(const Port& port);
-/// Whether it numbers the new positions.
-bool holds_positions(const Port& port);
-
-/// The place of the input that holds the new tokens: the first that is none of those, nor an
-/// encoder's.
+/// The index of a decoder's input that holds the new tokens, or their embeddings. Asks if two
+/// could.
 size_t token_input(const std::vector<Port>& inputs);
+/// The input that tells a decoder with state how many positions it holds. Null for another model.
+const Port* past_length_input(const std::vector<Port>& inputs);
+/// Whether it takes one number of positions only.
+bool fixes_step(const std::vector<Port>& inputs);
+/// How many positions it takes a call, up to `most`.
+int64_t longest_step(const std::vector<Port>& inputs, int64_t most);
 
 bool keeps_state(const Signature& signature);
 

@@ -1,6 +1,7 @@
 #include "decoders/chunking.h"
 
-#include "ir/ports.h"
+#include "base/lists.h"
+#include "decoders/caches.h"
 #include "ops/shape.h"
 #include "runtime/evaluate.h"
 
@@ -13,27 +14,29 @@ Tensor part_along(const Tensor& whole, int64_t axis, int64_t first, int64_t last
       .front();
 }
 
+}  // namespace
+
 const Tensor* array_for(const Port& port, const Arrays& arrays) {
   const Tensor* given = find_array(arrays, port.name);
   return given != nullptr ? given : find_array(arrays, port.name_in_source());
 }
 
-}  // namespace
-
 std::optional<Chunking> Chunking::of(const std::vector<Port>& inputs, const Manifest& manifest) {
   if (!manifest.decoding || !manifest.decoding->chunk_axis) return {};
   const Chunking found{*manifest.decoding->chunk_axis, manifest.decoding->capacity};
-  const bool holds = index_of(inputs, kPastLength) < inputs.size() && found.capacity > 0 &&
+  const bool holds = past_length_input(inputs) != nullptr && found.capacity > 0 &&
                      inputs.front().type.is_static() && 0 <= found.axis &&
                      found.axis < inputs.front().type.rank();
   return holds ? std::optional(found) : std::nullopt;
 }
 
-int64_t Chunking::start_of(const Arrays& text) {
-  const Tensor* past = find_array(text, std::string(kPastLength));
+int64_t past_length_in(const Arrays& arrays, const std::vector<Port>& inputs) {
+  const Port* port = past_length_input(inputs);
+  if (port == nullptr) return 0;
+  const Tensor* past = array_for(*port, arrays);
   require(
       past == nullptr || (past->size() == 1 && past->item() >= 0 && past->item() < Dim::kUnbounded),
-      "'{}' is one number, from 0 on", kPastLength);
+      "'{}' is one number, from 0 on", port->name);
   return past != nullptr ? static_cast<int64_t>(past->item()) : 0;
 }
 
@@ -43,9 +46,9 @@ int64_t Chunking::length_of(const Arrays& text, const std::vector<Port>& inputs)
   require(given != nullptr && given->rank() == first.type.rank() && given->dim(axis) > 0,
           "expects the input '{}' as {}, with any number of positions on axis {}", first.name,
           first.type, axis);
-  require(start_of(text) + given->dim(axis) <= capacity,
-          "{} positions after {} do not fit in a state of {}", given->dim(axis), start_of(text),
-          capacity);
+  require(past_length_in(text, inputs) + given->dim(axis) <= capacity,
+          "{} positions after {} do not fit in a state of {}", given->dim(axis),
+          past_length_in(text, inputs), capacity);
   return given->dim(axis);
 }
 
@@ -55,7 +58,7 @@ Arrays Chunking::step(const Arrays& text, const std::vector<Port>& inputs, int64
   Arrays arrays = text;
   for (const Port& port : inputs) {
     const Tensor* given = array_for(port, text);
-    const bool has_positions = given != nullptr && port.name != kPastLength &&
+    const bool has_positions = given != nullptr && !port.means(Meaning::kPastLength) &&
                                given->rank() > axis && given->dim(axis) == total &&
                                port.type.rank() > axis &&
                                port.type.shape()[axis] == chunk_of(inputs);
@@ -68,8 +71,12 @@ Arrays Chunking::step(const Arrays& text, const std::vector<Port>& inputs, int64
     arrays[std::ranges::find_if(text, is_given) - text.begin()].tensor =
         evaluate(Concat{axis}, parts).front();
   }
-  std::erase_if(arrays, [](const Array& array) { return array.name == kPastLength; });
-  return chain(arrays, {{std::string(kPastLength), Tensor::vector(Ints{start_of(text) + first})}});
+  const Port& past = *past_length_input(inputs);
+  std::erase_if(arrays, [&](const Array& array) {
+    return array.name == past.name || array.name == past.name_in_source();
+  });
+  return chain(arrays, {{past.name_in_source(),
+                         Tensor::vector(Ints{past_length_in(text, inputs) + first})}});
 }
 
 Tensor Chunking::trimmed(const Tensor& output, int64_t count) const {

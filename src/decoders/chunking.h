@@ -9,8 +9,12 @@
 
 namespace pippin {
 
-/// The input that tells a stateful model how many positions its cache already holds.
-inline constexpr std::string_view kPastLength = "past_length";
+/// Under the port's own name or its source's. Null if there is none.
+const Tensor* array_for(const Port& port, const Arrays& arrays);
+
+/// How many positions come before those of these arrays, for a decoder with these inputs. If they
+/// do not say, 0.
+int64_t past_length_in(const Arrays& arrays, const std::vector<Port>& inputs);
 
 struct Chunking {
   int64_t axis;      ///< Of the positions, in the first input and in the outputs.
@@ -22,10 +26,8 @@ struct Chunking {
   int64_t chunk_of(const std::vector<Port>& inputs) const {
     return inputs.front().type.shape().at(axis).value();
   }
-  /// Each fails on a text that does not suit the inputs, or that goes beyond the capacity.
+  /// Fails on a text that does not suit the inputs, or that goes beyond the capacity.
   int64_t length_of(const Arrays& text, const std::vector<Port>& inputs) const;
-  /// The text's `past_length`, or else 0.
-  static int64_t start_of(const Arrays& text);
 
   /// The inputs for `count` of the text's positions from `first` on, with zeros after them up to
   /// `length`.

@@ -5,7 +5,6 @@
 #include "base/option.h"
 #include "decoders/cache_updates.h"
 #include "decoders/caches.h"
-#include "decoders/chunking.h"
 #include "ir/ports.h"
 #include "sources/binding.h"
 #include "sources/export_folder.h"
@@ -25,7 +24,8 @@ void select_sizes(const Model& model, const std::map<std::string, int64_t>& cach
       first.is_ranked() && first.rank() == 2 && first.shape()[1].is_static();
   for (const Port& port : model.signature.inputs) {
     if (!port.type.is_ranked() || selection.shapes.contains(port.name)) continue;
-    if (has_fixed_step && holds_positions(port) && !symbol_name(port.type.shape().back()).empty()) {
+    if (has_fixed_step && port.means(Meaning::kPositions) &&
+        !symbol_name(port.type.shape().back()).empty()) {
       const int64_t step = first.shape()[1].value();
       selection.dims.try_emplace(symbol_name(port.type.shape().back()),
                                  std::vector<SizeRange>{{step, step}});
@@ -34,7 +34,8 @@ void select_sizes(const Model& model, const std::map<std::string, int64_t>& cach
     for (const Dim& size : port.type.shape()) {
       const bool is_past =
           cache_axes.contains(port.name) && cache_axes.at(port.name) == std::ssize(sizes);
-      const bool is_batch = sizes.empty() && !(holds_positions(port) && port.type.rank() == 1);
+      const bool is_batch =
+          sizes.empty() && !(port.means(Meaning::kPositions) && port.type.rank() == 1);
       const std::string name = symbol_name(size);
       if (size.is_static() || selection.dims.contains(name)) {
         sizes.push_back(size.is_static() ? SizeRange{size.value(), size.value()}
@@ -50,6 +51,20 @@ void select_sizes(const Model& model, const std::map<std::string, int64_t>& cach
     };
     if (std::ranges::any_of(port.type.shape(), is_unnamed)) selection.shapes[port.name] = {sizes};
   }
+}
+
+/// The model will make its mask itself, so a wrong guess would lose an input.
+void require_one_mask(const std::vector<Port>& inputs) {
+  std::vector<std::string> masks;
+  bool is_guessed = false;
+  for (const Port& port : inputs) {
+    if (!port.means(Meaning::kCacheMask)) continue;
+    masks.push_back(port.name);
+    is_guessed = is_guessed || port.info.origin == Origin::kName;
+  }
+  require(masks.size() <= 1 || !is_guessed,
+          "each of {} could be the decoder's mask; say what each is with {} or {}", join(masks),
+          Option{"role", "cache_mask", "NAME"}, Option{"role", "tensor", "NAME"});
 }
 
 Type with_size(const Type& type, int64_t axis, const Dim& size) {
@@ -84,6 +99,7 @@ std::optional<Decoder> Decoder::open(const ModelFile& file, Selection selection,
     decoder.cache_axes_[model.signature.inputs[cache.input].name] = cache.axis;
   if (decoder.cache_axes_.empty()) return {};
 
+  require_one_mask(model.signature.inputs);
   const Selection given = selection;
   select_sizes(model, decoder.cache_axes_, capacity, selection);
   model = load(file, selection, FreeSizes::kSettle);
@@ -103,8 +119,8 @@ std::optional<Decoder> Decoder::open(const ModelFile& file, Selection selection,
     const auto is_bounded = [&](const Dim& size) {
       return !size.is_static() && size != decoder.step_ && !given.dims.contains(symbol_name(size));
     };
-    if (!decoder.cache_axes_.contains(port.name) && !is_decoder_mask(port) &&
-        !holds_positions(port) && !given.shapes.contains(port.name) &&
+    if (!decoder.cache_axes_.contains(port.name) && !port.means(Meaning::kCacheMask) &&
+        !port.means(Meaning::kPositions) && !given.shapes.contains(port.name) &&
         std::ranges::any_of(port.type.shape(), is_bounded))
       decoder.bounded_inputs_.push_back(port.name);
   }
@@ -119,8 +135,9 @@ Model Decoder::read_at(const Dim& past, const Dim& step) const {
     const Port& port = inputs_.at(index_of(inputs_, declared.name));
     if (cache_axes_.contains(port.name))
       return {with_size(port.type, cache_axes_.at(port.name), past)};
-    if (holds_positions(port)) return {with_size(port.type, -1, step)};
-    if (is_decoder_mask(port) && !port.type.is_static() && port.type.shape().back() != step_)
+    if (port.means(Meaning::kPositions)) return {with_size(port.type, -1, step)};
+    if (port.means(Meaning::kCacheMask) && !port.type.is_static() &&
+        port.type.shape().back() != step_)
       return {with_size(port.type, -1, past + step)};
     Dims shape = port.type.shape();
     if (!step_.is_static()) std::ranges::replace(shape, step_, step);
@@ -128,6 +145,11 @@ Model Decoder::read_at(const Dim& past, const Dim& step) const {
   };
   Model model = file_.read({.configure = configure, .entry = selection_.entry});
   if (!selection_.outputs.empty()) cut_at(model, selection_.outputs);
+  // At fixed sizes, a graph shows less of what its inputs are.
+  for (Port& port : model.signature.inputs) {
+    if (index_of(inputs_, port.name) < inputs_.size())
+      port.info = inputs_[index_of(inputs_, port.name)].info;
+  }
   return model;
 }
 
@@ -184,7 +206,13 @@ Model Decoder::with_chunk(int64_t length) const {
 
   put_input_first(model, token_input(model.signature.inputs));
   const Port& first = inputs_.at(index_of(inputs_, model.signature.inputs.front().name));
-  return finished(std::move(model), axis_of_step(first, step_));
+  model = finished(std::move(model), axis_of_step(first, step_));
+  for (const Port& port : inputs_) {
+    if (port.means(Meaning::kCacheMask) || port.means(Meaning::kPositions))
+      model.notices.add("input_made", "input '{}' is left out: the model makes its own {}",
+                        port.name, port.means(Meaning::kPositions) ? "positions" : "mask");
+  }
+  return model;
 }
 
 }  // namespace pippin

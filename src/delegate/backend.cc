@@ -28,7 +28,8 @@ std::unique_ptr<Backend> backend_for(const Settings& settings) {
 Module compiled(Model model, Backend& backend) {
   const Edits none;
   Module module(std::move(model));
-  const Obstacles obstacles = run_passes(module, chain({interface_pass(none)}, backend.passes()));
+  const Obstacles obstacles =
+      run_passes(module, chain({interface_pass(none)}, backend.passes())).obstacles;
   if (!obstacles.empty()) refuse("{}", obstacles.front().reason);
   return module;
 }

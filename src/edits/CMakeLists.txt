@@ -1,1 +1,1 @@
-pippin_folder(USES decoders formats/onnx/write steps LIBRARIES nlohmann_json::nlohmann_json)
+pippin_folder(USES formats/coreml/formulas formats/onnx/write meanings steps LIBRARIES nlohmann_json::nlohmann_json)

@@ -6,7 +6,7 @@
 #include "base/option.h"
 #include "data/distinct_labels.h"
 #include "edits/image_form.h"
-#include "edits/preview.h"
+#include "ir/ports.h"
 #include "ir/rewriter.h"
 #include "ops/elementwise.h"
 #include "ops/index.h"
@@ -14,7 +14,6 @@
 #include "ops/reduce.h"
 #include "ops/shape.h"
 #include "runtime/evaluate.h"
-#include "sources/selection.h"
 
 namespace pippin {
 namespace {
@@ -31,6 +30,7 @@ struct AppInterface {
 
 Port as_image(Port port, const ImageForm& form) {
   port.role = form.role;
+  port.info = {.meaning = Meaning::kImage, .origin = Origin::kSource, .framing = port.info.framing};
   port.type = Type(DType::kUInt8, form.image_shape(port.type.shape()));
   for (Shape& listed : port.shapes) listed = to_ints(form.image_shape(to_dims(listed)));
   return port;
@@ -62,9 +62,11 @@ class AppRewriter : public Rewriter {
     Port& port = signature_.outputs[index];
     if (const auto form = app_.images.find(port.name); form != app_.images.end()) {
       port.role = form->second.role;
+      port.info = {Meaning::kImage, Origin::kSource};
       value = form->second.to_pixels(value);
     } else if (app_.labels && (port.name == app_.scores || port.name == app_.predicted)) {
       port.role = port.name == app_.scores ? Role::kScores : Role::kLabel;
+      port.info = {port.role == Role::kLabel ? Meaning::kLabel : Meaning::kScores, Origin::kSource};
       value = as_scores(value, app_.labels.size());
       if (port.role == Role::kLabel)
         value = gather_in_range(builder().constant(app_.labels), arg_max(value, 1), 0);
@@ -87,8 +89,8 @@ void apply(const AppInterface& app, Model& model) {
   if (app.labels) {
     const Port* scores = find_port(model.signature.outputs, app.scores);
     require(scores != nullptr, "the model has no output '{}'", app.scores);
-    model.graph.results.push_back(model.graph.results[scores - model.signature.outputs.data()]);
-    model.signature.outputs.push_back({app.predicted});
+    add_output(model, {app.predicted},
+               model.graph.results[scores - model.signature.outputs.data()]);
     model.signature.labels = app.labels;
   }
   model.values.clear();
@@ -145,6 +147,7 @@ void choose_labels(Model& model, const AppOptions& options, AppInterface& app) {
   std::vector<std::string> fitting;
   std::vector<std::string> counts;
   for (const Port& port : model.signature.outputs) {
+    if (port.is_state()) continue;
     if (class_count(port) == app.labels.size()) fitting.push_back(port.name);
     counts.push_back(fmt::format("'{}' has {} scores", port.name, class_count(port)));
   }
@@ -173,18 +176,6 @@ AppInterface recorded_interface(const Model& converted) {
   return app;
 }
 
-/// Where the conversion cut the graph, the wrapping must come after the same cut.
-void cut_like(Model& model, const std::vector<Port>& converted, const std::string& predicted) {
-  std::vector<std::string> names;
-  bool is_inner = false;
-  for (const Port& port : converted) {
-    if (port.name_in_source() == predicted) continue;
-    names.push_back(port.name_in_source());
-    is_inner = is_inner || find_port(model.signature.outputs, names.back()) == nullptr;
-  }
-  if (is_inner) cut_at(model, names);
-}
-
 }  // namespace
 
 void name_prediction(Signature& signature, const std::string& name) {
@@ -203,7 +194,6 @@ void add_app_interface(Model& model, const AppOptions& options) {
   if (options.labels && options.preview != AppOptions::Preview::kSegmentation)
     choose_labels(model, options, app);
   if (!app.images.empty() || app.labels) apply(app, model);
-  add_preview(model, options.preview, options.labels);
 }
 
 ModelFile with_interface_of(const ModelFile& source, const Model& converted) {
@@ -230,7 +220,7 @@ ModelFile with_interface_of(const ModelFile& source, const Model& converted) {
           if (port.is_image()) app.images.erase(port.name);
         }
         if (model.signature.labels) app.labels = {};
-        cut_like(model, signature.outputs, app.labels ? app.predicted : "");
+
         apply(app, model);
         return model;
       });

@@ -19,6 +19,7 @@ void carry(Model& model, const std::string& input_name, const std::string& outpu
   const size_t input = index_of(inputs, input_name);
   const size_t output = index_of(outputs, output_name);
   require(input < inputs.size(), "the model has no such input");
+  if (inputs[input].is_state() && output < outputs.size() && outputs[output].is_state()) return;
   require(output < outputs.size() && !outputs[output].is_state(),
           "the model has no such output left");
   const Type& type = inputs[input].type;
@@ -28,7 +29,6 @@ void carry(Model& model, const std::string& input_name, const std::string& outpu
   refuse_unless(is_float(type.dtype()) || bit_width(type.dtype()) <= 8,
                 "state is fp16, which cannot hold {}", type.dtype());
   make_state(model, input, output);
-  model.manifest.applied.carried[input_name] = output_name;
 }
 
 }  // namespace

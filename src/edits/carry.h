@@ -8,7 +8,7 @@ namespace pippin {
 /// By input, the output that is its next value.
 using Carried = std::map<std::string, std::string>;
 
-/// The source with each pair as state. The model records them in its manifest.
+/// The source with each pair as state.
 ModelFile with_carried_state(const ModelFile& source, const Carried& pairs);
 
 /// Makes plain inputs and outputs of the model's state, with a notice, unless the output can keep

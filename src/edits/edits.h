@@ -3,6 +3,7 @@
 
 #include "edits/app.h"
 #include "edits/carry.h"
+#include "meanings/roles.h"
 #include "passes/pass.h"
 #include "sources/selection.h"
 #include "steps/pipeline.h"
@@ -22,18 +23,26 @@ struct Edits {
   std::map<std::string, std::string> renames = {};
   /// By a port's name in the source or in the output.
   std::map<std::string, std::string> descriptions = {};
-  /// What is not empty replaces the source's.
-  Metadata metadata = {};
-  std::string weights_form = {};
-  std::map<std::string, std::string> bound = {};
+  /// Each replaces a field of the source's metadata.
+  std::vector<std::pair<std::string Metadata::*, std::string>> metadata_fields = {};
+  std::map<std::string, std::string> custom_metadata = {};
+  bool strips_metadata = false;  ///< Whether the source's own is left out.
+  Roles roles = {};
 };
 
 /// The source with its parts, its steps and what it carries: the model with which a conversion is
 /// compared.
 ModelFile whole_source(const ModelFile& source, const Selection& selection, const Edits& edits);
 
-/// Makes the other edits. The graphs are tidy after it. `edits` must outlive it.
-Pass interface_pass(const Edits& edits);
+/// Makes the other edits, and records all in the manifest. The graphs are tidy after it. `edits`
+/// must outlive it.
+Pass interface_pass(const Edits& edits, const Selection& selection = {});
+
+/// The source, with the edits that the manifest of a model converted from it records.
+ModelFile with_edits_of(const ModelFile& source, const Model& converted);
+
+/// The names of the entries of a source's metadata that an output would get.
+std::vector<std::string> shipped_metadata(const Model& source, const Edits& edits);
 
 /// Stores the manifest. It comes last before a module is encoded.
 Pass manifest_pass();

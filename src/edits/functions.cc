@@ -28,6 +28,20 @@ bool computes_sizes(const Model& model) {
   return found;
 }
 
+/// Whether the default shapes have these sizes for the dimensions that are listed.
+bool is_default(const std::map<std::string, int64_t>& sizes, const Model& model,
+                const Selection& selection) {
+  for (const auto& [name, shape] : selection.default_shapes) {
+    const Dims& declared =
+        model.signature.inputs.at(index_of(model.signature.inputs, name)).type.shape();
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const auto listed = sizes.find(to_string(declared[axis]));
+      if (listed != sizes.end() && listed->second != shape[axis]) return false;
+    }
+  }
+  return true;
+}
+
 std::string identifier(std::string name) {
   std::ranges::replace_if(
       name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
@@ -67,8 +81,12 @@ void declare_state_alike(Module& module) {
 
 class Loader {
  public:
-  Loader(ModelFile file, const Edits& edits, bool output_holds_functions)
-      : file_(std::move(file)), edits_(edits), may_add_functions_(output_holds_functions) {}
+  /// `kept` is the outline of a source that was converted itself, whose functions all stay.
+  Loader(ModelFile file, Outline kept, const Edits& edits, bool output_holds_functions)
+      : file_(std::move(file)),
+        kept_(std::move(kept)),
+        edits_(edits),
+        may_add_functions_(output_holds_functions) {}
 
   Module load_all(const Selection& selection) {
     const std::vector<std::string> entries = entries_for(selection);
@@ -103,7 +121,7 @@ class Loader {
 
   std::vector<std::string> entries_for(const Selection& selection) const {
     std::vector<std::string> names = file_.parts();
-    if (edits_.all_signatures) names = file_.read({}).functions;
+    if (edits_.all_signatures || !kept_.functions.empty()) names = file_.read({}).functions;
     return names.size() > 1 && selection.entry.empty() ? names : std::vector{selection.entry};
   }
 
@@ -158,13 +176,17 @@ class Loader {
   /// Lists of shapes suit the Neural Engine only if nothing inside is computed from them.
   void add_at_each_size(const Selection& selection) {
     Model model = load(file_, selection, FreeSizes::kSettle);
-    const std::vector<std::map<std::string, int64_t>> choices = listed_sizes(selection);
+    std::vector<std::map<std::string, int64_t>> choices = listed_sizes(selection);
     if (choices.size() == 1 || choices.size() > kMostFunctions || !may_add_functions_ ||
         keeps_state(model.signature) || !computes_sizes(model))
       return add(std::move(model), selection, "");
 
+    if (!selection.default_shapes.empty())
+      std::ranges::stable_partition(
+          choices, [&](const auto& choice) { return is_default(choice, model, selection); });
     for (const std::map<std::string, int64_t>& choice : choices) {
       Selection fixed = selection;
+      fixed.default_shapes.clear();
       std::vector<std::string> words;
       for (const auto& [name, size] : choice) {
         fixed.dims[name] = {{size, size}};
@@ -192,7 +214,7 @@ class Loader {
     std::vector<std::string> words{prefix_, variant};
     std::erase(words, "");
     model.function = words.empty() ? "" : function_name(join(words, "_"), model.notices);
-    sources_[model.function] = selection.entry;
+    sources_[model.function] = kept_.manifest.source_of(selection.entry);
     for (const Port& port : model.signature.inputs) {
       if (!port.is_state() || !port.type.is_static()) continue;
       ShapeRange& shape = (state_shapes_[port.name] = {{}}).front();
@@ -202,6 +224,7 @@ class Loader {
   }
 
   ModelFile file_;
+  Outline kept_;
   const Edits& edits_;
   bool may_add_functions_;
   Module module_;
@@ -219,7 +242,8 @@ Module load_functions(const ModelFile& source, const Selection& selection, const
                       bool output_holds_functions) {
   Selection of_whole = selection;
   if (!edits.pipeline.empty()) of_whole.outputs.clear();
-  return Loader(whole_source(source, selection, edits), edits, output_holds_functions)
+  return Loader(whole_source(source, selection, edits), source.outline(), edits,
+                output_holds_functions)
       .load_all(of_whole);
 }
 

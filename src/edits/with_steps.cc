@@ -28,7 +28,7 @@ std::vector<Port> declared_inputs(const ModelFile& file, const std::string& entr
     return InputSetting{port.type};
   };
   try {
-    file.read({.configure = note, .entry = entry});
+    return without_state(file.read({.configure = note, .entry = entry}).signature.inputs);
   } catch (const Error&) {
     // Free sizes may be to blame. If not, the reading at the steps' own types fails again.
     if (ports.empty()) throw;

@@ -36,7 +36,7 @@ class OwnEngine : public Engine {
   OwnEngine(ModelFile file, EngineOptions options)
       : file_(std::move(file)), options_(std::move(options)) {}
 
-  std::string description() const override { return "Pippin's executor"; }
+  std::string description() const override { return kOwnEngine; }
 
   bool keeps_own_state() const override { return false; }
 
@@ -121,6 +121,7 @@ class OwnEngine : public Engine {
         {.configure = configure, .strict = options_.strict, .entry = options_.entry});
     if (!options_.outputs.empty()) cut_at(model, options_.outputs);
     tidy(model.graph);
+    if (options_.prepare) options_.prepare(model);
     return model;
   }
 

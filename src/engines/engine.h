@@ -23,9 +23,13 @@ struct EngineOptions {
   std::vector<std::string> outputs = {};  ///< Values to give in place of the model's outputs.
   bool strict = false;                    ///< Refuse what the format's own runtime would.
   RunHooks hooks = {};
+  /// Pippin's executor lets it change the tidy model, each time that it has read it.
+  std::function<void(Model&)> prepare = {};
   /// Engines whose options are copies of each other share it.
   std::shared_ptr<State> state = std::make_shared<State>();
 };
+
+inline constexpr const char* kOwnEngine = "Pippin's executor";
 
 /// Runs one model file.
 class Engine {
@@ -36,6 +40,7 @@ class Engine {
   virtual Arrays predict(const Arrays& inputs) = 0;
   /// As a report names it: "checked by ...".
   virtual std::string description() const = 0;
+  bool is_own() const { return description() == kOwnEngine; }
   /// Whether it takes a batch for a model that takes one example.
   virtual bool splits_batches() const { return false; }
   /// Whether it has state that is not that of its options.

@@ -13,6 +13,7 @@ class LoadedModel {
 
   /// An empty name is that of the function with which it was opened.
   Arrays predict(const Arrays& inputs, const std::string& function = {});
+  Outline outline() const { return file_.outline(); }
   /// Sets the state back to zeros.
   void reset();
 

@@ -83,7 +83,8 @@ class VariantEngine : public Engine {
     std::vector<Tensors> parts;
     for (int64_t first = 0; first < length;) {
       const Function& variant =
-          next_chunk(length - first, chunking.capacity - Chunking::start_of(text) - first);
+          next_chunk(length - first,
+                     chunking.capacity - past_length_in(text, variants_.front().inputs) - first);
       const int64_t chunk = chunk_of(variant);
       const int64_t count = std::min(chunk, length - first);
       outputs =

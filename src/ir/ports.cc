@@ -54,6 +54,17 @@ void remove_outputs(Model& model, const std::function<bool(const Port&)>& is_unw
   }
 }
 
+bool is_of_classifier(const Port& port) {
+  return port.role == Port::Role::kLabel || port.role == Port::Role::kScores;
+}
+
+void add_output(Model& model, const Port& port, Value value) {
+  std::vector<Port>& ports = model.signature.outputs;
+  const auto index = std::ranges::find_if(ports, &Port::is_state) - ports.begin();
+  ports.insert(ports.begin() + index, port);
+  model.graph.results.insert(model.graph.results.begin() + index, value);
+}
+
 std::vector<Port> without_state(std::vector<Port> ports) {
   std::erase_if(ports, std::mem_fn(&Port::is_state));
   return ports;

@@ -1,6 +1,6 @@
 
 #include "base/strings.h"
-#include "engines/loaded_model.h"
+#include "decoders/generation/generate.h"
 #include "library/bridge.h"
 
 namespace pippin {
@@ -28,6 +28,15 @@ v1::Arrays v1::Model::predict(const Arrays& inputs, const std::string& function)
   const StringScope strings;
   return with_public_errors(
       [&] { return to_public(parts_->predict(pippin::from_public(inputs), function)); });
+}
+
+std::vector<int64_t> v1::Model::generate(const std::vector<int64_t>& prompt, int64_t max_tokens,
+                                         const std::vector<int64_t>& stop,
+                                         const Arrays& encoder_inputs) const {
+  return with_public_errors([&] {
+    return pippin::generate(*parts_,
+                            {prompt, max_tokens, stop, pippin::from_public(encoder_inputs)});
+  });
 }
 
 void v1::Model::reset() { parts_->reset(); }

@@ -1,5 +1,3 @@
-#include "pippin/request.h"
-
 #include "api/convert.h"
 #include "api/inspect.h"
 #include "api/options.h"
@@ -24,7 +22,8 @@ std::vector<v1::Feature> features_of(const std::vector<Port>& ports) {
   std::vector<v1::Feature> features;
   for (const Port& port : ports) {
     if (port.is_state()) continue;
-    v1::Feature& feature = features.emplace_back(v1::Feature{port.name, port.name_in_source()});
+    v1::Feature& feature = features.emplace_back(
+        v1::Feature{port.name, port.name_in_source(), enum_name(port.info.meaning)});
     if (port.type.is_tensor()) feature.dtype = to_string(port.type.dtype());
     for (const Dim& size : port.type.is_ranked() ? port.type.shape() : Dims())
       feature.shape.emplace_back(size.lowest(), size.highest());
@@ -34,8 +33,11 @@ std::vector<v1::Feature> features_of(const std::vector<Port>& ports) {
 
 template <class Done>
 v1::Outcome outcome_of(bool ok, const Done& done, const Verification* accuracy) {
-  v1::Outcome outcome{{ok, to_text(done), to_json(done), done.notices.texts()}};
-  if (accuracy != nullptr) outcome.snr = accuracy->worst_snr();
+  v1::Outcome outcome{ok, to_text(done), to_json(done), done.notices.texts()};
+  if (accuracy != nullptr) {
+    outcome.agreement = static_cast<v1::Agreement>(accuracy->status());
+    outcome.snr = accuracy->worst_snr();
+  }
   if constexpr (requires { done.signature; }) {
     outcome.inputs = features_of(done.signature.inputs);
     outcome.outputs = features_of(done.signature.outputs);
@@ -45,6 +47,8 @@ v1::Outcome outcome_of(bool ok, const Done& done, const Verification* accuracy) 
 }
 
 }  // namespace
+
+std::string v1::version() { return PIPPIN_VERSION; }
 
 struct v1::Request::Parts {
   pippin::Request request;
@@ -117,7 +121,8 @@ v1::Outcome v1::Request::convert(const std::string& source, const std::string& o
     pippin::Request request = parts_->request;
     request.target.path = output;
     const Conversion done = pippin::convert(ModelFile(source), request);
-    return outcome_of(!done.verification || done.verification->passed(), done, done.accuracy());
+    return outcome_of(done.status() == Status::kAgrees, done,
+                      done.verification ? &*done.verification : nullptr);
   });
 }
 
@@ -125,7 +130,7 @@ v1::Outcome v1::Request::verify(const std::string& source, const std::string& co
   return with_public_errors([&] {
     const Verification done =
         pippin::verify(ModelFile(source), ModelFile(converted), parts_->request);
-    return outcome_of(done.passed(), done, &done);
+    return outcome_of(done.status() == Status::kAgrees, done, &done);
   });
 }
 

@@ -1,5 +1,10 @@
 #include "manifest/migration.h"
 
+#include <utility>
+
+#include "base/words.h"
+#include "ir/ports.h"
+
 namespace pippin {
 namespace {
 
@@ -19,6 +24,35 @@ Entries take_entries(Metadata& metadata, const std::string& prefix) {
 std::string take_entry(Metadata& metadata, const std::string& key) {
   const auto entry = metadata.custom.extract(key);
   return entry ? entry.mapped() : "";
+}
+
+/// That version knew a decoder's ports by their names, and so did the programs that ran it.
+nlohmann::json decoder_ports(const Signature& signature) {
+  using nlohmann::json;
+  json ports{{"name", ""}, {"inputs", json::object()}, {"outputs", json::object()}};
+  const bool is_decoder =
+      std::ranges::count(signature.inputs, "past_length", &Port::name_in_source) > 0;
+  const auto named = [](const char* meaning) {
+    return json{{"meaning", meaning}, {"origin", "name"}};
+  };
+  bool has_tokens = false;
+  for (const Port& port : without_state(signature.inputs)) {
+    const std::string& name = port.name_in_source();
+    const bool is_own = is_decoder && !mentions(name, {"encoder"});
+    json& inputs = ports["inputs"];
+    if (name == "past_length") {
+      inputs[name] = {{"meaning", "past_length"}, {"origin", "source"}};
+    } else if (name.ends_with("attention_mask") || (is_decoder && mentions(name, {"mask"}))) {
+      inputs[name] = named(is_own ? "cache_mask" : "mask");
+    } else if (is_own && mentions(name, {"position"})) {
+      inputs[name] = named("positions");
+    } else if (is_own && !std::exchange(has_tokens, true)) {
+      inputs[name] = named(is_float(port.type.dtype()) ? "embedding" : "tokens");
+    }
+  }
+  if (is_decoder && !signature.outputs.empty())
+    ports["outputs"][signature.outputs.front().name_in_source()] = named("next_token");
+  return ports;
 }
 
 }  // namespace
@@ -42,9 +76,7 @@ nlohmann::json take_unversioned_records(Model& model) {
   if (!capacity.empty())
     manifest["decoding"] = {{"capacity", json::parse(capacity)}, {"chunk_axis", json::parse(axis)}};
 
-  // A decoder was known by the name of this input.
-  const json inputs{{"past_length", {{"meaning", "past_length"}, {"origin", "source"}}}};
-  const json ports{{"name", ""}, {"inputs", inputs}, {"outputs", json::object()}};
+  const json ports = decoder_ports(model.signature);
   for (const auto& [name, source] : take_entries(metadata, "com.pippin.function.")) {
     json function = ports;
     function.update({{"name", name}, {"source", source}});

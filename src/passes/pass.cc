@@ -56,28 +56,28 @@ void require_known_names(const Passes& passes, const Trace& trace) {
 
 }  // namespace
 
-Obstacles run_passes(Module& module, const Passes& passes, const Trace& trace,
-                     const Progress& progress) {
+Diagnostics run_passes(Module& module, const Passes& passes, const Trace& trace,
+                       const Progress& progress) {
   static const bool checks = std::getenv("PIPPIN_CHECK_PASSES") != nullptr;
   require_known_names(passes, trace);
-  Obstacles obstacles;
-  for (size_t i = 0; i < passes.size() && (obstacles.empty() || passes[i].tolerant); ++i) {
+  Diagnostics all;
+  for (size_t i = 0; i < passes.size() && (all.obstacles.empty() || passes[i].tolerant); ++i) {
     const Pass& pass = passes[i];
     if (progress)
       progress("optimising", static_cast<double>(i) / static_cast<double>(passes.size()));
     const auto start = std::chrono::steady_clock::now();
-    obstacles = chain(obstacles, pass.run(module));
+    all.add(pass.run(module));
     const std::chrono::duration<double, std::milli> taken =
         std::chrono::steady_clock::now() - start;
     if (trace.timings) tell(fmt::format("{:10.1f} ms  {}\n", taken.count(), pass.name));
     for (const Model& model : module.functions) {
-      if (checks && obstacles.empty()) check(model, pass.name);
+      if (checks && all.obstacles.empty()) check(model, pass.name);
       if (contains(trace.print_after, pass.name) || contains(trace.print_after, "all"))
         tell(fmt::format("After {}: {}{}", pass.name, model.function, print_graph(model.graph)));
     }
     if (pass.name == trace.stop_after) break;
   }
-  return obstacles;
+  return all;
 }
 
 }  // namespace pippin

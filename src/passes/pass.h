@@ -1,6 +1,8 @@
 // Named steps, and the runner that takes a module through a list of them.
 #pragma once
 
+#include <utility>
+
 #include "base/progress.h"
 #include "ir/module.h"
 #include "ops/opaque.h"
@@ -9,9 +11,20 @@ namespace pippin {
 
 using Obstacles = std::vector<Obstacle>;
 
+/// What a pass has to tell.
+struct Diagnostics {
+  Obstacles obstacles = {};
+  Notices notices = {};
+
+  void add(const Diagnostics& more) {
+    obstacles.insert(obstacles.end(), more.obstacles.begin(), more.obstacles.end());
+    notices.add(more.notices);
+  }
+};
+
 struct Pass {
   std::string_view name;
-  std::function<Obstacles(Module&)> run;
+  std::function<Diagnostics(Module&)> run;
   /// It runs even after a pass has met obstacles, so that the user hears of its own too.
   bool tolerant = false;
 };
@@ -19,7 +32,7 @@ struct Pass {
 using Passes = std::vector<Pass>;
 
 /// A pass that takes the functions one by one. `work` takes a Model or a Graph, and returns
-/// Obstacles or nothing.
+/// Obstacles or nothing. The pass returns those, and the notices that the work left on the models.
 template <class Work>
 Pass each_function(std::string_view name, Work work) {
   const auto on_model = [work](Model& model) {
@@ -30,13 +43,14 @@ Pass each_function(std::string_view name, Work work) {
     }
   };
   return {name, [on_model](Module& module) {
-            Obstacles all;
+            Diagnostics all;
             for (Model& model : module.functions) {
               if constexpr (std::is_same_v<decltype(on_model(model)), Obstacles>) {
-                for (Obstacle& obstacle : on_model(model)) all.push_back(std::move(obstacle));
+                all.add({on_model(model)});
               } else {
                 on_model(model);
               }
+              all.notices.add(std::exchange(model.notices, {}));
             }
             return all;
           }};
@@ -56,7 +70,7 @@ struct Trace {
 
 /// Fails on a name in `trace` that no pass has. With $PIPPIN_CHECK_PASSES set, as in the tests, it
 /// checks the module after each pass.
-Obstacles run_passes(Module& module, const Passes& passes, const Trace& trace = {},
-                     const Progress& progress = {});
+Diagnostics run_passes(Module& module, const Passes& passes, const Trace& trace = {},
+                       const Progress& progress = {});
 
 }  // namespace pippin

@@ -2,6 +2,7 @@
 
 #include "base/lists.h"
 #include "ops/elementwise.h"
+#include "ops/image.h"
 #include "ops/index.h"
 #include "ops/shape.h"
 #include "ops/sizes.h"
@@ -99,8 +100,23 @@ bool changes_nothing(const Node& node) {
   return node.as<Expand>() != nullptr || node.as<Tile>() != nullptr || node.as<Split>() != nullptr;
 }
 
+/// What only moves or resamples one repeated number repeats it too. A large fill is not folded, but
+/// a small one that is made from it then is.
+Value simplify_fill(const Node& node) {
+  const Value x = node.input(0);
+  if (x.produced_by<Expand>() == nullptr || !x.operand(0).scalar() || node.results.size() != 1)
+    return {};
+  const auto* resize = node.as<Resize>();
+  const bool keeps_values =
+      node.op.only_moves() || (resize != nullptr && resize->grid != Resize::Grid::kCrop);
+  const Value y = node.output();
+  if (!keeps_values || !y.type().is_static() || node.as<Expand>() != nullptr) return {};
+  return expand(cast(reshape(x.operand(0), {}), y.dtype()), y.shape());
+}
+
 Value simpler_value(const Node& node) {
   if (!node.output().type().is_ranked()) return {};
+  if (const Value fill = simplify_fill(node)) return fill;
   if (only_reshapes(&node)) return simplify_reshape(node);
   if (const auto* op = node.as<Transpose>()) return simplify_transpose(*op, node.input(0));
   if (const auto* op = node.as<Cast>()) return simplify_cast(*op, node.input(0));

@@ -79,7 +79,7 @@ class Originals {
 
 Pass share_weights_pass() {
   return {"share-weights", [](Module& module) {
-            if (module.functions.size() == 1) return Obstacles();
+            if (module.functions.size() == 1) return Diagnostics();
             Originals originals(module);
             const auto share = [&](const Node& node) -> Values {
               const auto* op = node.as<Const>();
@@ -87,7 +87,7 @@ Pass share_weights_pass() {
                                    : Values();
             };
             for (Model& model : module.functions) apply_rule(model.graph, folder(), share);
-            return Obstacles();
+            return Diagnostics();
           }};
 }
 

@@ -1,1 +1,1 @@
-pippin_folder(USES targets LIBRARIES nlohmann_json::nlohmann_json)
+pippin_folder(USES targets LIBRARIES nlohmann_json::nlohmann_json OpenSSL::Crypto)

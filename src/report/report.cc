@@ -6,20 +6,24 @@
 
 #include "base/lists.h"
 #include "base/output.h"
-#include "base/words.h"
+#include "report/html.h"
+#include "report/samples.h"
 #include "report/summary.h"
 
 namespace pippin {
 namespace {
 
-using Row = std::vector<std::string>;
+using html::element;
+using html::escaped;
+using html::Row;
+using html::table;
 
 constexpr size_t kShownWeights = 20;
 
 constexpr std::string_view kHead = R"(<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
 <style>
 :root { color-scheme: light dark; }
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 60em; margin: 2em auto; padding: 0 1em; }
@@ -29,35 +33,13 @@ th, td { text-align: left; vertical-align: top; padding: .25em 1em .25em 0; bord
 svg { width: 100%; font-size: 12px; fill: currentColor; }
 .grid { stroke: #8884; } .bar { stroke: #d33; stroke-dasharray: 5 4; }
 .verdict { font-size: 1.25em; padding: .5em .75em; border-left: .3em solid #27c; background: #8881; }
-.verdict.failed { border-color: #d33; }
+.verdict.differs { border-color: #d33; } .verdict.inconclusive { border-color: #e90; }
+tr.failed { background: #d332; } td p, td ol { margin: .25em 0; }
+.picture { width: 12em; } .box { fill: none; stroke: #fd0; stroke-width: .01; }
 .curve { fill: none; stroke: #27c; stroke-width: 2; }
 .pass { fill: #27c; } .fail { fill: #d33; }
 </style>
 )";
-
-std::string escaped(std::string_view text) {
-  std::string safe;
-  for (const char c : printable(text)) {
-    const bool is_markup = std::string_view("<>&\"'").find(c) != std::string_view::npos;
-    safe += is_markup ? fmt::format("&#{};", static_cast<int>(c)) : std::string(1, c);
-  }
-  return safe;
-}
-
-std::string element(std::string_view tag, std::string_view text) {
-  return fmt::format("<{0}>{1}</{0}>\n", tag, escaped(text));
-}
-
-std::string table(const Row& headings, const std::vector<Row>& rows) {
-  if (rows.empty()) return element("p", "None.");
-  std::string html = "<table><tr>";
-  for (const std::string& heading : headings) html += element("th", heading);
-  for (const Row& row : rows) {
-    html += "</tr><tr>";
-    for (const std::string& cell : row) html += element("td", cell);
-  }
-  return html + "</tr></table>\n";
-}
 
 std::string reasons(const std::vector<Obstacle>& entries) {
   std::vector<Row> rows;
@@ -70,13 +52,15 @@ std::string interface(const Signature& signature) {
   std::vector<Row> rows;
   for (const Port& port : signature.inputs) {
     rows.push_back({port.role == Port::Role::kState ? "state" : "input", port.name,
-                    port_type(port, /*is_input=*/true), port.source_name});
+                    port_type(port, /*is_input=*/true), describe(port.info), port.source_name});
   }
   for (const Port& port : signature.outputs) {
     if (port.role != Port::Role::kState)
-      rows.push_back({"output", port.name, port_type(port, /*is_input=*/false), port.source_name});
+      rows.push_back({"output", port.name, port_type(port, /*is_input=*/false), describe(port.info),
+                      port.source_name});
   }
-  return element("h2", "Interface") + table({"Role", "Name", "Type", "In the source"}, rows);
+  return element("h2", "Interface") +
+         table({"Role", "Name", "Type", "Meaning", "In the source"}, rows);
 }
 
 /// A dot for each layer. Exact ones lie on the top line, and those without any signal on the
@@ -112,14 +96,19 @@ std::string plot(const std::vector<LayerCheck>& layers, double min_snr) {
 }
 
 std::string verdict(const Verification& verification) {
-  const std::string text =
-      fmt::format("{} the source to {:g} dB, checked by {}.",
-                  verification.passed() ? "Agrees with" : "Does not agree with",
-                  verification.min_snr, verification.engine);
-  return fmt::format("<p class=\"verdict{}\">{}</p>\n", verification.passed() ? "" : " failed",
-                     escaped(text)) +
-         element("p", fmt::format("Tried {}. {}", verification.inputs_text(),
-                                  verification.first_problem()));
+  std::string page = fmt::format("<p class=\"verdict {}\">{}.</p>\n",
+                                 enum_name(verification.status()), escaped(headline(verification)));
+  for (const std::string& fault : verification.faults) page += element("p", "Failed: " + fault);
+  for (const std::string& gap : verification.untested) page += element("p", "Not tested: " + gap);
+  std::vector<Row> rows;
+  for (const OutputCheck& check : verification.outputs) {
+    std::vector<std::string> others;
+    for (const Verdict& other : check.verdicts) others.push_back(to_string(other));
+    std::erase(others, to_string(check.deciding()));
+    rows.push_back({check.name, (check.differs() ? "Fails: " : "") + to_string(check.deciding()),
+                    join(others, "; ")});
+  }
+  return page + table({"Output", "The figure that decides", "Others"}, rows);
 }
 
 std::string causes(const Placement& placement) {
@@ -137,21 +126,21 @@ std::string accuracy(const Verification& verification) {
     if (trial.outputs.empty())
       rows.push_back({trial.inputs, "", "", "", trial.skipped + trial.failure});
     for (const OutputCheck& output : trial.outputs) {
-      rows.push_back({trial.inputs, output.name, fmt::format("{:.3g}", output.max_error),
-                      fmt::format("{:.1f} dB", output.snr),
-                      output.problem.empty() ? "passed" : output.problem});
+      rows.push_back({trial.inputs, output.name, to_string(output.deciding()),
+                      fmt::format("{:.1f} dB", output.snr), output.differs() ? "fails" : "passes"});
     }
   }
-  std::string html = element("h2", "Accuracy");
-  for (const TaskLoss& loss : verification.losses) html += element("p", to_text(loss));
-  html += table({"Inputs", "Output", "Largest error", "SNR", "Legality"}, rows);
-  if (verification.layers.empty()) return html;
-  html += element("h2", "Error by layer") +
+  std::string page = element("h2", "Each trial");
+  if (!verification.seeded_values.empty())
+    page += element("p", "The seeded inputs: " + verification.seeded_values);
+  page += table({"Inputs", "Output", "Figure", "SNR", "Legality"}, rows);
+  if (verification.layers.empty()) return page;
+  page += element("h2", "Error by layer") +
           element("p",
                   "Higher is better, and the dashed line is the bar. Point at a dot for its node.");
   if (const LayerCheck* first = verification.first_divergence())
-    html += element("p", "The models first diverge at " + to_string(*first) + ".");
-  return html + plot(verification.layers, verification.min_snr);
+    page += element("p", "The models first diverge at " + to_string(*first) + ".");
+  return page + plot(verification.layers, verification.min_snr);
 }
 
 /// The loss is on a logarithmic scale, and the dashed line stands at the size that was written.
@@ -187,9 +176,9 @@ std::string loss_plot(std::vector<CompressionReport::Point> curve, int64_t bytes
 }
 
 std::string compression(const CompressionReport& report, int64_t bytes) {
-  std::string html = element("h2", "Compression");
+  std::string page = element("h2", "Compression");
   if (!report.curve.empty() && report.curve.front().loss > 0) {
-    html += element("p",
+    page += element("p",
                     "The loss to expect at each size, from trying each layer alone. The dashed "
                     "line is this model.") +
             loss_plot(report.curve, bytes);
@@ -199,7 +188,7 @@ std::string compression(const CompressionReport& report, int64_t bytes) {
   for (const CompressionReport::Layer& layer : report.layers)
     rows.push_back({layer.name, layer.form, format_bytes(layer.bytes),
                     layer.loss ? fmt::format("{:.2g}", *layer.loss) : ""});
-  return html + table({"Layer", "Form", "Size", "Estimated loss"}, rows);
+  return page + table({"Layer", "Form", "Size", "Estimated loss"}, rows);
 }
 
 std::string weights_table(const std::vector<StoredWeight>& all) {
@@ -233,35 +222,38 @@ std::vector<StoredWeight> weights_of(const Model& written) {
 }
 
 void write_report(const std::string& path, const Conversion& conversion,
-                  const std::vector<StoredWeight>& weights) {
+                  const std::vector<StoredWeight>& weights,
+                  const std::vector<std::string>& sample_names) {
   const OutputFacts& facts = conversion.facts;
   Row summary{facts.format, facts.target, facts.precision,
               conversion.bytes > 0 ? format_bytes(conversion.bytes) : ""};
   std::erase(summary, "");
-  std::string html = std::string(kHead) + element("title", conversion.output) + "</head><body>\n";
-  html += element("h1", conversion.output) + element("p", join(summary));
-  if (conversion.verification) html += verdict(*conversion.verification);
+  std::string page = std::string(kHead) + element("title", conversion.output) + "</head><body>\n";
+  page += element("h1", conversion.output) + element("p", join(summary));
+  if (const auto& verification = conversion.verification)
+    page +=
+        verdict(*verification) + worst_samples(*verification, conversion.signature, sample_names);
   if (const auto& placement = conversion.placement)
-    html +=
+    page +=
         element("h2", "Placement") + element("p", headline(*placement) + ".") + causes(*placement);
-  html += interface(conversion.signature);
-  for (const Notice& notice : conversion.notices) html += element("p", "Note: " + notice.text);
-  if (conversion.verification) html += accuracy(*conversion.verification);
+  page += interface(conversion.signature);
+  for (const Notice& notice : conversion.notices) page += element("p", "Note: " + notice.text);
+  if (conversion.verification) page += accuracy(*conversion.verification);
   if (const auto& precision = facts.precision_report) {
-    html += element("h2", "Kept in fp32") +
+    page += element("h2", "Kept in fp32") +
             element("p", fmt::format("{:.1f}% of the multiply-adds are in fp16.",
                                      100 * precision->fp16_share));
-    html += reasons(precision->kept);
+    page += reasons(precision->kept);
   }
-  if (facts.compression) html += compression(*facts.compression, conversion.bytes);
-  if (!weights.empty() && !facts.compression) html += weights_table(weights);
-  StagedOutput page(path);
-  write_file(page.path(), html + "</body></html>\n");
-  page.commit();
+  if (facts.compression) page += compression(*facts.compression, conversion.bytes);
+  if (!weights.empty() && !facts.compression) page += weights_table(weights);
+  StagedOutput staged(path);
+  write_file(staged.path(), page + "</body></html>\n");
+  staged.commit();
 }
 
 void write_report(const std::string& path, const ModelFile& converted,
-                  const Verification& verification) {
+                  const Verification& verification, const std::vector<std::string>& sample_names) {
   Model model = converted.read({});
   tidy(model.graph);
   write_report(path,
@@ -269,7 +261,7 @@ void write_report(const std::string& path, const ModelFile& converted,
                 .facts = {model.format},
                 .signature = model.signature,
                 .verification = verification},
-               weights_of(model));
+               weights_of(model), sample_names);
 }
 
 }  // namespace pippin

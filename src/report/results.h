@@ -14,14 +14,16 @@ struct Conversion {
   Notices notices = {};
   std::vector<std::string> functions = {};  ///< Empty if there is only one.
   std::optional<Placement> placement = {};
+  /// The names of the source's metadata that the output holds.
+  std::vector<std::string> shipped_metadata = {};
+  bool has_compressed_weights = false;
+  /// If none was asked for, a shorter one is made of what fp16 or compression has cost.
   std::optional<Verification> verification = {};
-  /// Without a verification, a shorter comparison that gives figures but no verdict.
-  std::optional<Verification> measurement = {};
+  bool was_verified = false;  ///< Whether one was asked for.
+  bool is_verbose = false;
 
-  /// Either of the two, or null.
-  const Verification* accuracy() const {
-    return verification ? &*verification : measurement ? &*measurement : nullptr;
-  }
+  /// A model that was not compared has no fault that is known.
+  Status status() const { return verification ? verification->status() : Status::kAgrees; }
 };
 
 struct Inspection {

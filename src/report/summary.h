@@ -7,8 +7,12 @@ namespace pippin {
 
 /// Parts that the report page shares.
 std::string port_type(const Port& port, bool is_input);
-std::string to_text(const TaskLoss& loss);
+std::string headline(const Verification& verification);
 std::string headline(const Placement& placement);
+
+/// The two halves of a verification's text: what it found, and what to do.
+std::string verdict_text(const Verification& verification);
+std::string advice_text(const Verification& verification);
 
 std::string to_text(const Conversion& conversion);
 std::string to_text(const Verification& verification);

@@ -49,6 +49,12 @@ Json ports_json(const std::vector<Port>& ports, bool with_ranges) {
                {"source_name", port.source_name.empty() ? port.name : port.source_name},
                {"type", type_json(port.type)}};
     if (port.role == Port::Role::kState) entry["state"] = true;
+    entry["meaning"] = enum_name(port.info.meaning);
+    entry["meaning_origin"] = enum_name(port.info.origin);
+    if (port.info.range.is_finite()) {
+      entry["values"] = {port.info.range.lowest, port.info.range.highest};
+      entry["values_origin"] = enum_name(port.info.range_origin);
+    }
     if (!port.shapes.empty()) entry["shapes"] = port.shapes;
     if (with_ranges && port.shapes.empty() && port.type.is_ranked() && !port.type.is_static()) {
       for (const Dim& size : port.type.shape()) {
@@ -73,10 +79,10 @@ Json obstacles_json(const std::vector<Obstacle>& obstacles) {
 
 Json number(const std::optional<double>& value) { return number(value.value_or(NAN)); }
 
-Json precision_json(const PrecisionReport& report, const Verification* accuracy) {
+Json precision_json(const PrecisionReport& report) {
   return {{"kept_in_fp32", obstacles_json(report.kept)},
           {"share", report.fp16_share},
-          {"snr_db", number(accuracy != nullptr ? accuracy->worst_snr() : NAN)},
+
           {"runs", report.runs}};
 }
 
@@ -107,61 +113,94 @@ Json placement_json(const std::optional<Placement>& placement) {
           {"too_large", placement->is_too_large()},
           {"fragmented", placement->is_fragmented()},
           {"risks", placement->risks},
-          {"causes", causes}};
+          {"causes", causes},
+          {"off", obstacles_json(placement->off)}};
 }
 
-Json accuracy_json(const Verification* measured) {
-  if (measured == nullptr) return {};
-  Json losses = Json::array();
-  for (const TaskLoss& loss : measured->losses) {
-    losses.push_back({{"name", loss.name},
-                      {"rows", loss.rows},
-                      {"cosine", number(loss.cosine)},
-                      {"same_top_label", number(loss.same_top_label)},
-                      {"divergence", number(loss.divergence)}});
+Json verdict_json(const Verdict& verdict) {
+  const bool has_bar = verdict.weight() != Weight::kInforms;
+  return {{"measure", enum_name(verdict.measure())},
+          {"figure", number(verdict.figure())},
+          {"bar", number(has_bar ? verdict.bar() : NAN)},
+          {"passed", verdict.passes()},
+          {"text", to_string(verdict)}};
+}
+
+Json check_json(const OutputCheck& check) {
+  return {{"name", check.name},
+          {"passed", !check.differs()},
+          {"verdict", verdict_json(check.deciding())},
+          {"max_error", number(check.max_error)},
+          {"snr_db", number(check.snr)},
+          {"problem", text_or_null(check.differs() ? to_string(check.deciding()) : "")}};
+}
+
+/// For each output that has a task, its figures by their measures.
+Json task_json(const std::vector<OutputCheck>& checks) {
+  Json list = Json::array();
+  for (const OutputCheck& check : checks) {
+    Json entry{{"name", check.name}};
+    for (const Verdict& verdict : check.verdicts) {
+      if (verdict.measure() > Measure::kSnr)
+        entry[enum_name(verdict.measure())] = number(verdict.figure());
+    }
+    if (entry.size() > 1) list.push_back(entry);
   }
-  return {{"snr_db", number(measured->worst_snr())},
-          {"seeded", measured->seeded},
-          {"inputs", measured->inputs_text()},
-          {"task", losses},
-          {"problem", text_or_null(measured->first_problem())}};
+  return list;
+}
+
+Json accuracy_json(const Verification& measured) {
+  Json outputs = Json::array();
+  for (const OutputCheck& check : measured.outputs) outputs.push_back(check_json(check));
+  return {{"status", enum_name(measured.status())},
+          {"snr_db", number(measured.worst_snr())},
+          {"seeded", measured.is_seeded()},
+          {"inputs", measured.inputs_text()},
+          {"outputs", outputs},
+          {"task", task_json(measured.outputs)},
+          {"untested", measured.untested},
+          {"problem", text_or_null(measured.first_problem())}};
+}
+
+void add_notices(Json& json, const Notices& notices) {
+  json["notices"] = notices.texts();
+  json["notice_codes"] = Json::array();
+  for (const Notice& notice : notices) json["notice_codes"].push_back(notice.code);
 }
 
 Json verification_json(const Verification& verification) {
   Json trials = Json::array();
   for (const InputTrial& trial : verification.trials) {
     Json outputs = Json::array();
-    for (const OutputCheck& output : trial.outputs) {
-      outputs.push_back({{"name", output.name},
-                         {"passed", output.problem.empty()},
-                         {"max_error", number(output.max_error)},
-                         {"snr_db", number(output.snr)},
-                         {"problem", text_or_null(output.problem)}});
-    }
-    trials.push_back({{"inputs", trial.inputs},
+    for (const OutputCheck& check : trial.outputs) outputs.push_back(check_json(check));
+    trials.push_back({{"kind", enum_name(trial.kind)},
+                      {"inputs", trial.inputs},
+                      {"function", text_or_null(trial.function)},
                       {"draws", trial.draws},
                       {"skipped", text_or_null(trial.skipped)},
                       {"failure", text_or_null(trial.failure)},
                       {"outputs", outputs}});
   }
-  Json parting;
+  Json divergence;
   if (const LayerCheck* first = verification.first_divergence()) {
     const auto span = [](Interval range) {
       return Json::array({number(range.lowest), number(range.highest)});
     };
-    parting = {{"node", first->node},
-               {"value", first->value},
-               {"snr_db", number(first->snr)},
-               {"source_range", span(first->source)},
-               {"converted_range", span(first->converted)}};
+    divergence = {{"node", first->node},
+                  {"value", first->value},
+                  {"snr_db", number(first->snr)},
+                  {"source_range", span(first->source)},
+                  {"converted_range", span(first->converted)}};
   }
-  return {{"passed", verification.passed()},
-          {"first_parting", parting},
-          {"engine", verification.engine},
-          {"min_snr_db", verification.min_snr},
-          {"trials", trials},
-          {"accuracy", accuracy_json(&verification)},
-          {"notices", verification.notices.texts()}};
+  Json json{{"status", enum_name(verification.status())},
+            {"passed", verification.status() == Status::kAgrees},
+            {"first_divergence", divergence},
+            {"engine", verification.engine},
+            {"min_snr_db", verification.min_snr},
+            {"trials", trials},
+            {"accuracy", accuracy_json(verification)}};
+  add_notices(json, verification.notices);
+  return json;
 }
 
 }  // namespace
@@ -172,23 +211,25 @@ std::string to_json(const Verification& verification) {
 
 std::string to_json(const Conversion& conversion) {
   const OutputFacts& facts = conversion.facts;
-  return dump({{"output", conversion.output},
-               {"format", facts.format},
-               {"target", text_or_null(facts.target)},
-               {"precision", text_or_null(facts.precision)},
-               {"fp16", facts.precision_report
-                            ? precision_json(*facts.precision_report, conversion.accuracy())
-                            : Json()},
-               {"accuracy", accuracy_json(conversion.accuracy())},
-               {"compression", compression_json(facts.compression)},
-               {"neural_engine", placement_json(conversion.placement)},
-               {"functions", conversion.functions},
-               {"bytes", conversion.bytes},
-               {"inputs", ports_json(conversion.signature.inputs, true)},
-               {"outputs", ports_json(conversion.signature.outputs, false)},
-               {"notices", conversion.notices.texts()},
-               {"verification",
-                conversion.verification ? verification_json(*conversion.verification) : Json()}});
+  const std::optional<Verification>& verification = conversion.verification;
+  Json json{{"output", conversion.output},
+            {"status", enum_name(conversion.status())},
+            {"format", facts.format},
+            {"target", text_or_null(facts.target)},
+            {"precision", text_or_null(facts.precision)},
+            {"fp16", facts.precision_report ? precision_json(*facts.precision_report) : Json()},
+            {"accuracy", verification ? accuracy_json(*verification) : Json()},
+            {"compression", compression_json(facts.compression)},
+            {"neural_engine", placement_json(conversion.placement)},
+            {"functions", conversion.functions},
+            {"bytes", conversion.bytes},
+            {"inputs", ports_json(conversion.signature.inputs, true)},
+            {"outputs", ports_json(conversion.signature.outputs, false)},
+            {"shipped_metadata", conversion.shipped_metadata},
+            {"verification",
+             verification && conversion.was_verified ? verification_json(*verification) : Json()}};
+  add_notices(json, conversion.notices);
+  return dump(json);
 }
 
 std::string to_json(const Inspection& inspection) {
@@ -205,13 +246,13 @@ std::string to_json(const Inspection& inspection) {
             {"functions", inspection.functions},
             {"ops", inspection.op_counts},
             {"weight_bytes", inspection.weight_bytes},
-            {"notices", inspection.notices.texts()},
+
             {"obstacles", obstacles_json(inspection.obstacles)}};
+  add_notices(json, inspection.notices);
   if (!inspection.target.empty()) {
     json["target"] = inspection.target;
     json["converts"] = inspection.obstacles.empty();
-    json["likely_off_neural_engine"] =
-        obstacles_json(inspection.placement ? inspection.placement->off : Obstacles());
+
     json["neural_engine"] = placement_json(inspection.placement);
   }
   if (inspection.values) {

@@ -10,7 +10,6 @@ namespace {
 constexpr size_t kShownElements = 8;
 constexpr size_t kShownNodes = 3;
 constexpr size_t kShownCauses = 4;
-constexpr size_t kShownTrials = 4;
 constexpr size_t kShownCharacters = 200;
 
 std::string interface_text(const Signature& signature) {
@@ -20,13 +19,15 @@ std::string interface_text(const Signature& signature) {
     for (const Port& port : is_input ? signature.inputs : signature.outputs) {
       const bool is_state = port.role == Port::Role::kState;
       if (is_state && (!is_input || ++states > kShownNodes)) continue;
+      const std::string meaning = port.role == Port::Role::kArray ? describe(port.info) : "";
       const bool renamed = !port.source_name.empty() && port.source_name != port.name;
-      text += fmt::format("  {:<7} {}: {}{}\n",
-                          is_state   ? "state"
-                          : is_input ? "input"
-                                     : "output",
-                          port.name, port_type(port, is_input),
-                          renamed ? fmt::format("  (was '{}')", port.source_name) : "");
+      text +=
+          fmt::format("  {:<7} {}: {}{}{}\n",
+                      is_state   ? "state"
+                      : is_input ? "input"
+                                 : "output",
+                      port.name, port_type(port, is_input), meaning.empty() ? "" : ", " + meaning,
+                      renamed ? fmt::format("  (was '{}')", port.source_name) : "");
     }
     if (is_input && states > kShownNodes)
       text += fmt::format("  state   and {} more\n", states - kShownNodes);
@@ -72,13 +73,20 @@ std::string functions_text(const std::vector<std::string>& functions, const std:
                      Option{"signature"});
 }
 
-std::string precision_text(const PrecisionReport& report) {
+std::string precision_text(const PrecisionReport& report, bool is_verbose) {
   if (report.kept.empty()) return {};
-  return fmt::format("{:.1f}% of the multiply-adds are in fp16. Kept in fp32:\n{}\n",
-                     100 * report.fp16_share, describe(abridged(report.kept)));
+  if (report.is_all_fp32) return fmt::format("It stays in fp32: {}\n", report.kept.front().reason);
+  const std::string share =
+      report.fp16_share < 1
+          ? fmt::format(", with {:.1f}% of the multiply-adds", 100 * (1 - report.fp16_share))
+          : "";
+  const std::string count = fmt::format("Kept in fp32: {} op{}{}", report.kept.size(),
+                                        report.kept.size() == 1 ? "" : "s", share);
+  return is_verbose ? fmt::format("{}\n{}\n", count, describe(abridged(report.kept)))
+                    : count + "\n";
 }
 
-std::string compression_text(const CompressionReport& report) {
+std::string compression_text(const CompressionReport& report, bool is_verbose) {
   std::map<std::string, std::pair<int, int64_t>> by_form;
   for (const CompressionReport::Layer& layer : report.layers) {
     ++by_form[layer.form].first;
@@ -90,7 +98,8 @@ std::string compression_text(const CompressionReport& report) {
                         total.first, total.first == 1 ? "" : "s", format_bytes(total.second));
   std::vector<CompressionReport::Layer> worst = report.layers;
   std::ranges::stable_sort(worst, std::greater(), &CompressionReport::Layer::loss);
-  for (size_t i = 0; i < std::min(worst.size(), kShownNodes) && worst[i].loss > 0.0; ++i) {
+  for (size_t i = 0; is_verbose && i < std::min(worst.size(), kShownNodes) && worst[i].loss > 0.0;
+       ++i) {
     text += fmt::format("  {} loses {}: about {:.2g}, as {} in {}\n", worst[i].name,
                         i == 0 ? "most" : "next", worst[i].loss.value_or(0), worst[i].form,
                         format_bytes(worst[i].bytes));
@@ -101,53 +110,19 @@ std::string compression_text(const CompressionReport& report) {
   return text;
 }
 
-std::string placement_text(const Placement& placement) {
+/// Of the causes, only those that cost much, unless it is verbose.
+std::string placement_text(const Placement& placement, bool is_verbose) {
+  constexpr double kNotableShare = 0.05;
   std::string text = headline(placement) + "\n";
   for (const std::string& risk : placement.risks) text += fmt::format("  {}\n", risk);
   for (size_t i = 0; i < std::min(placement.causes.size(), kShownCauses); ++i) {
     const Placement::Cause& cause = placement.causes[i];
+    if (!is_verbose && cause.share < kNotableShare) continue;
     text +=
         fmt::format("  {}{}: {}\n", cause.first_op,
                     cause.ops > 1 ? fmt::format(" and {} more", cause.ops - 1) : "", cause.reason);
   }
   return text;
-}
-
-std::string checks_text(const std::vector<OutputCheck>& checks) {
-  std::string text;
-  for (const OutputCheck& check : checks) {
-    const std::string figures =
-        std::isnan(check.max_error)
-            ? "depends on random draws"
-            : fmt::format("largest error {:.3g}, SNR {:.1f} dB", check.max_error, check.snr);
-    text += fmt::format("  {}: {}{}\n", check.name, figures,
-                        check.problem.empty() ? "" : "  FAILED: " + check.problem);
-  }
-  return text;
-}
-
-std::string trial_text(const Verification& verification, const InputTrial& trial) {
-  const int64_t number = &trial - verification.trials.data() + 1;
-  std::string text = verification.seeded
-                         ? fmt::format("On seeded inputs {}\n", trial.inputs)
-                         : fmt::format("On the given inputs ({} of {}): {}\n", number,
-                                       verification.trials.size(), trial.inputs);
-  if (!trial.skipped.empty())
-    text += fmt::format("  skipped, as the source rejects them: {}\n", trial.skipped);
-  if (!trial.failure.empty()) text += fmt::format("  FAILED to run: {}\n", trial.failure);
-  return text + checks_text(trial.outputs);
-}
-
-std::string losses_text(const Verification& verification) {
-  std::string text;
-  for (const TaskLoss& loss : verification.losses) text += fmt::format("  {}\n", to_text(loss));
-  return text;
-}
-
-std::string measurement_text(const Verification& measured) {
-  return fmt::format(
-      "Against the source, the written file's worst output has an SNR of {:.1f} dB, on {}\n{}",
-      measured.worst_snr(), measured.inputs_text(), losses_text(measured));
 }
 
 std::string first_elements(const Tensor& tensor) {
@@ -189,16 +164,6 @@ std::string port_type(const Port& port, bool is_input) {
   return fmt::format("{}{}", port.type.dtype(), sizes);
 }
 
-std::string to_text(const TaskLoss& loss) {
-  std::vector<std::string> terms;
-  if (loss.same_top_label)
-    terms.push_back(fmt::format("the same top label in {:.1f}%", 100 * *loss.same_top_label));
-  if (loss.divergence) terms.push_back(fmt::format("divergence {:.3g}", *loss.divergence));
-  if (loss.cosine) terms.push_back(fmt::format("cosine {:.4f}", *loss.cosine));
-  return fmt::format("{}, over {} row{}: {}{}", loss.name, loss.rows, loss.rows == 1 ? "" : "s",
-                     join(terms), loss.problem.empty() ? "" : "  FAILED: " + loss.problem);
-}
-
 std::string headline(const Placement& placement) {
   constexpr std::string_view kLead = "Neural Engine, by an estimate from public sources";
   const std::string where =
@@ -223,34 +188,18 @@ std::string to_text(const Conversion& conversion) {
   std::vector<std::string> words{facts.format, facts.target, facts.precision,
                                  format_bytes(conversion.bytes)};
   std::erase(words, "");
-  std::string text = fmt::format("Wrote {} ({})\n", conversion.output, join(words));
+  const std::optional<Verification>& verification = conversion.verification;
+  std::string text = verification ? verdict_text(*verification) : "";
+  text += fmt::format("Wrote {} ({})\n", conversion.output, join(words));
+  if (facts.precision_report)
+    text += precision_text(*facts.precision_report, conversion.is_verbose);
+  if (facts.compression) text += compression_text(*facts.compression, conversion.is_verbose);
+  if (conversion.placement) text += placement_text(*conversion.placement, conversion.is_verbose);
   text += functions_text(conversion.functions, "") + interface_text(conversion.signature);
-  if (facts.precision_report) text += precision_text(*facts.precision_report);
-  if (facts.compression) text += compression_text(*facts.compression);
-  if (conversion.placement) text += placement_text(*conversion.placement);
-  if (conversion.measurement) text += measurement_text(*conversion.measurement);
-  return conversion.verification ? text + to_text(*conversion.verification) : text;
-}
-
-std::string to_text(const Verification& verification) {
-  const std::vector<InputTrial>& trials = verification.trials;
-  std::string text;
-  if (trials.size() <= kShownTrials) {
-    for (const InputTrial& trial : trials) text += trial_text(verification, trial);
-  } else {
-    text = "At worst\n" + checks_text(verification.worst_checks());
-    const auto failed = std::ranges::find_if_not(trials, &InputTrial::passed);
-    if (failed != trials.end())
-      text += fmt::format("Sample {} is the first that fails. {}", failed - trials.begin() + 1,
-                          trial_text(verification, *failed));
-  }
-  if (!verification.losses.empty()) text += "In the task's terms\n" + losses_text(verification);
-  if (const LayerCheck* first = verification.first_divergence())
-    text += "The models first diverge at " + to_string(*first) + "\n";
-  return text + fmt::format("Tried {}\n{} the source to {:g} dB, checked by {}\n",
-                            verification.inputs_text(),
-                            verification.passed() ? "Agrees with" : "Does NOT agree with",
-                            verification.min_snr, verification.engine);
+  if (!conversion.shipped_metadata.empty())
+    text += fmt::format("It holds this metadata of the source, unless {} is given: {}\n",
+                        Option{"strip-metadata"}, join(conversion.shipped_metadata));
+  return verification ? text + advice_text(*verification) : text;
 }
 
 std::string to_text(const Inspection& inspection) {
@@ -266,7 +215,7 @@ std::string to_text(const Inspection& inspection) {
       text += fmt::format("  {}: {}\n", name, type);
   }
   text += inspection.text;
-  if (inspection.placement) text += placement_text(*inspection.placement);
+  if (inspection.placement) text += placement_text(*inspection.placement, /*is_verbose=*/true);
   if (inspection.obstacles.empty()) {
     return inspection.target.empty() ? text
                                      : text + fmt::format("Converts for {}\n", inspection.target);

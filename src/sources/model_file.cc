@@ -64,12 +64,14 @@ Outline ModelFile::outline() const {
     });
   };
   const Model main = described("");
-  if (main.functions.size() <= 1) return {{{"", "", main.signature.inputs}}, main.manifest};
+  if (main.functions.size() <= 1)
+    return {{{"", "", main.signature.inputs, main.signature.outputs}}, main.manifest};
 
   Outline outline{{}, main.manifest};
   for (const std::string& name : main.functions) {
+    const Signature signature = described(name).signature;
     outline.functions.push_back(
-        {name, main.manifest.source_of(name), described(name).signature.inputs});
+        {name, main.manifest.source_of(name), signature.inputs, signature.outputs});
   }
   return outline;
 }
@@ -104,6 +106,12 @@ ModelFile ModelFile::read_through(Reader reader) const {
   return changed;
 }
 
+ModelFile ModelFile::described_by(std::function<void(Model&)> describe) const {
+  ModelFile changed = *this;
+  changed.describe_ = std::move(describe);
+  return changed;
+}
+
 ModelFile ModelFile::overriding(const std::vector<std::string>& inputs) const {
   ModelFile changed = *this;
   changed.overridden_.insert(inputs.begin(), inputs.end());
@@ -112,13 +120,15 @@ ModelFile ModelFile::overriding(const std::vector<std::string>& inputs) const {
 
 Model ModelFile::read(ReadOptions options) const {
   options.folder = folder();
-  if (reader_) return reader_(options);
-  const FileSet::Use use(*files_);
-  return in_context(path_, [&] {
+  const auto read_file = [&] {
+    const FileSet::Use use(*files_);
     Model model = format_->read(*this, options);
     load_manifest(model);
     return model;
-  });
+  };
+  Model model = reader_ ? reader_(options) : in_context(path_, read_file);
+  describe(model);
+  return model;
 }
 
 }  // namespace pippin

@@ -12,6 +12,7 @@ struct Function {
   std::string name;
   std::string source;  ///< Functions with the same source are one model at several shapes.
   std::vector<Port> inputs;
+  std::vector<Port> outputs = {};
 };
 
 /// What a converted model tells without its graph.
@@ -56,6 +57,13 @@ class ModelFile {
   /// The same file, as the model that `reader` makes of it.
   ModelFile read_through(Reader reader) const;
 
+  /// The same file, which `describe` sees each time that it is read, also through further readers.
+  ModelFile described_by(std::function<void(Model&)> describe) const;
+  /// For a model of this file whose ports have changed since it was read.
+  void describe(Model& model) const {
+    if (describe_) describe_(model);
+  }
+
  private:
   ModelFile(std::string path, std::shared_ptr<FileSet> files);
 
@@ -66,6 +74,7 @@ class ModelFile {
   std::vector<std::string> own_parts_;
   std::vector<std::string> parts_;
   Reader reader_;
+  std::function<void(Model&)> describe_;
   std::set<std::string> overridden_;
 };
 

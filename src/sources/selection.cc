@@ -6,6 +6,7 @@
 #include "base/lists.h"
 #include "base/option.h"
 #include "base/words.h"
+#include "sources/free_graph.h"
 
 namespace pippin {
 namespace {
@@ -32,14 +33,20 @@ std::string symbol_name(const Dim& size) {
 /// Gives each input its type as the reader meets it, and remembers what it could not settle.
 class InputTyper {
  public:
-  InputTyper(const Selection& selection, FreeSizes free_sizes)
-      : selection_(selection), free_sizes_(free_sizes) {}
+  InputTyper(const Selection& selection, FreeSizes free_sizes, FreeGraph& declared)
+      : selection_(selection), free_sizes_(free_sizes), declared_(declared) {}
 
   InputSetting choose(const Port& declared) {
     inputs_.push_back(declared.name);
     if (const auto bound = selection_.bindings.find(declared.name);
         bound != selection_.bindings.end()) {
       return {declared.type, bound->second.value_for(declared)};
+    }
+    if (free_sizes_ == FreeSizes::kSettle && declared_.is_cut_off(declared)) {
+      notices_.add("input_left_out",
+                   "input '{}' leads to none of the chosen outputs, and is left out",
+                   declared.name);
+      return {declared.type, Binding::of_list("0").value_for(declared)};
     }
     Port port = declared;
     if (free_sizes_ == FreeSizes::kSettle && port.type.kind() == Type::Kind::kOptional) {
@@ -211,16 +218,18 @@ class InputTyper {
     return port.type.with_shape(shape);
   }
 
-  /// The first axis, unless its name or that of another says otherwise.
-  static bool is_batch(const Port& port, size_t axis, const std::string& name) {
+  /// The first axis, unless a name says otherwise or its entries meet in the graph.
+  bool is_batch(const Port& port, size_t axis, const std::string& name) {
     const auto named_batch = [](const Dim& size) { return mentions(symbol_name(size), {"batch"}); };
     const Dims& shape = port.type.shape();
     if (std::any_of(shape.begin(), shape.end(), named_batch)) return named_batch(shape[axis]);
-    return axis == 0 && !mentions(name, {"seq", "len", "time"});
+    return axis == 0 && !mentions(name, {"seq", "len", "time", "frame"}) &&
+           !declared_.mixes_first_axis(port);
   }
 
   const Selection& selection_;
   FreeSizes free_sizes_;
+  FreeGraph& declared_;
   std::vector<std::string> inputs_;
   std::set<std::string> dim_names_;
   std::set<std::string> free_names_;  ///< Of the sizes left free. One without a name is "".
@@ -255,7 +264,8 @@ std::vector<std::map<std::string, int64_t>> listed_sizes(const Selection& select
 }
 
 Model load(const ModelFile& file, const Selection& selection, FreeSizes free_sizes) {
-  InputTyper typer(selection, free_sizes);
+  FreeGraph declared(with_chosen_inputs(file, selection), selection);
+  InputTyper typer(selection, free_sizes, declared);
   Model model;
   try {
     model = with_chosen_inputs(file, selection)
@@ -266,6 +276,7 @@ Model load(const ModelFile& file, const Selection& selection, FreeSizes free_siz
   }
   typer.finish(model);
   if (!selection.outputs.empty()) cut_at(model, selection.outputs);
+  file.describe(model);
   return model;
 }
 
@@ -287,6 +298,12 @@ void cut_at(Model& model, const std::vector<std::string>& names) {
             "the main graph has no value '{}'; inspect with {} lists them", name, Option{"values"});
     ports.push_back({name, named->type});
     results.push_back(named->value);
+  }
+  for (size_t i = 0; i < model.signature.outputs.size(); ++i) {
+    if (!model.signature.outputs[i].is_state() || contains(names, model.signature.outputs[i].name))
+      continue;
+    ports.push_back(model.signature.outputs[i]);
+    results.push_back(model.graph.results[i]);
   }
   model.signature.outputs = ports;
   model.graph.results = results;

@@ -2,7 +2,6 @@
 
 #include <list>
 
-#include "base/words.h"
 #include "ir/spelling.h"
 #include "steps/table.h"
 
@@ -90,7 +89,8 @@ class Flow {
               "{} gives {}, but the model's input '{}' is {}", taken[i]->maker,
               shown(taken[i]->value), declared[i].name, declared[i].type);
       if (history_.empty()) history_ = taken[i]->history;
-      if (!mask_ && mentions(declared[i].name, {"mask"})) mask_ = taken[i]->value;
+      if (declared[i].means(Meaning::kMask) || declared[i].means(Meaning::kCacheMask))
+        masks_.emplace_back(declared[i], taken[i]->value);
     }
     const auto [results, ports] = call(values_of(taken));
     Wires made;
@@ -158,7 +158,7 @@ class Flow {
     const Kind& kind = kind_named(step.name);
     const Wires taken = inputs_for(step, kind.input_count);
     const Operands operands{Arguments(step.arguments, kind.parameters), values_of(taken), history_,
-                            mask_};
+                            masks_};
     operands.x().builder().set_source(std::make_shared<Source>(Source{"step", step.name}));
     const Values results =
         in_context("given " + types_of(operands.values), [&] { return kind.apply(operands); });
@@ -200,7 +200,7 @@ class Flow {
   Wires current_;
   int64_t focus_ = 0;  ///< Where in `current_` the last step's results begin.
   std::vector<Reframing> history_;
-  Value mask_;
+  std::vector<std::pair<Port, Value>> masks_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "steps/table.h"
 
+#include "base/option.h"
 #include "ops/elementwise.h"
 #include "ops/index.h"
 #include "ops/norm.h"
@@ -115,10 +116,21 @@ Values scale_boxes(const Operands& a) {
 Values log_mel(const Operands& a) { return {steps::log_mel(a.x(), a.count("bands", kUsualBands))}; }
 
 /// Each position's share is found first, so that no sum can overflow.
+/// Null if the model has none. The user's word comes first.
+Value only_mask(std::vector<std::pair<Port, Value>> masks) {
+  const auto is_guessed = [](const auto& mask) { return mask.first.info.origin != Origin::kUser; };
+  if (!std::ranges::all_of(masks, is_guessed)) std::erase_if(masks, is_guessed);
+  if (masks.size() > 1)
+    fail("both '{}' and '{}' could be the mask; say which with {}", masks[0].first.name,
+         masks[1].first.name, Option{"role", "mask", "NAME"});
+  return masks.empty() ? Value() : masks.front().second;
+}
+
 Values mean_pool(const Operands& a) {
   require(a.x().rank() == 3, "it takes [batch, positions, features]");
-  if (!a.mask) return {reduce_mean(a.x(), {1})};
-  const Value counted = unsqueeze(pippin::cast(a.mask, a.x().dtype()), {2});
+  const Value mask = only_mask(a.masks);
+  if (!mask) return {reduce_mean(a.x(), {1})};
+  const Value counted = unsqueeze(pippin::cast(mask, a.x().dtype()), {2});
   const Value shares = counted / maximum(reduce_sum(counted, {1}, kKeepDims), 1);
   return {reduce_sum(a.x() * shares, {1})};
 }

@@ -10,8 +10,8 @@ struct Operands : Arguments {
   Values values;
   /// What the steps before the model did to its picture.
   std::vector<Reframing> history;
-  /// The model's input that tells which positions count, if it has one.
-  Value mask = {};
+  /// The model's inputs that tell which positions count.
+  std::vector<std::pair<Port, Value>> masks = {};
 
   Value x() const { return values.front(); }
 };

@@ -45,8 +45,7 @@ class Backend {
   virtual bool holds_functions() const { return false; }
   /// Whether the output may hold nodes that Pippin's own reader does not know.
   virtual bool writes_foreign_nodes() const { return false; }
-  /// Whether its outputs are the source's, so that the two can be compared.
-  virtual bool is_comparable() const { return true; }
+
   /// Whether a folder at `path` is an earlier output of this kind, which may be replaced.
   virtual bool may_replace_folder(const std::string& /*path*/) const { return false; }
 };

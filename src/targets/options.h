@@ -7,12 +7,7 @@
 namespace pippin {
 
 /// What a detector's two outputs hold, and how its boxes are suppressed.
-struct DetectorOptions {
-  steps::BoxFormat format;
-  bool in_pixels;
-  std::optional<int64_t> background;
-  double iou;
-  double score;
+struct DetectorOptions : Applied::Detector {
   Tensor labels = {};
 };
 

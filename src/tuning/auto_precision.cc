@@ -1,16 +1,20 @@
-// In turn: all in fp16; the same with large values rescaled; fp32 at the start or the end; and fp32
+// In turn: all in fp16, with large values rescaled; fp32 at the start or the end; and fp32
 // wherever a search by halves finds the noise.
 #include "tuning/auto_precision.h"
 
 #include <array>
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "base/lists.h"
+#include "base/option.h"
 #include "ops/elementwise.h"
 #include "ops/sizes.h"
+#include "tuning/accumulators.h"
 #include "tuning/fp16_trials.h"
 #include "tuning/noise_search.h"
+#include "tuning/range_guards.h"
 #include "tuning/rescale.h"
 #include "tuning/stretches.h"
 
@@ -19,12 +23,12 @@ namespace {
 
 using Nodes = std::vector<const Node*>;
 
-/// Magnitudes from here on leave other inputs too little room below fp16's largest number.
-constexpr double kRiskyMagnitude = 0x1p15;
+/// Magnitudes from here on leave other inputs too little headroom below fp16's largest number.
+constexpr double kRiskyMagnitude = 0x1p14;
 /// Rescaling takes the largest value down to this,
-constexpr double kRescaledPeak = 0x1p13;
+constexpr double kRescaledPeak = 0x1p12;
 /// unless that would push the others among the numbers that have few digits.
-constexpr double kLargestFactor = 0x1p10;
+constexpr double kLargestFactor = 0x1p11;
 /// Shares of the multiply-adds to try in fp32 at the ends. Up to the second no search can do
 /// better.
 constexpr std::array kEndShares{0.0, 0.004, 0.02, 0.08};
@@ -68,29 +72,41 @@ Graph rescaled_by(const Graph& graph, const PrecisionPlan& plan) {
   return rescaled(graph, is_large, plan.factor);
 }
 
-PrecisionReport all_in_fp32() {
-  return {.kept = {{"the whole model", "even its masks cannot be clamped for fp16"}},
-          .fp16_share = 0};
+PrecisionReport all_in_fp32(const std::string& reason) {
+  return {.kept = {{"the whole model", reason}}, .fp16_share = 0, .is_all_fp32 = true};
+}
+
+KeptNodes static_guards(const Graph& graph) {
+  KeptNodes kept = accumulator_guards(graph);
+  kept.merge(fp32_guards(graph));
+  return kept;
+}
+
+/// With those that the ranges of its values call for.
+KeptNodes all_guards(const Model& model) {
+  KeptNodes kept = static_guards(model.graph);
+  kept.merge(range_guards(model));
+  return kept;
 }
 
 class PrecisionSearch {
  public:
-  PrecisionSearch(Graph& graph, Fp16Trials& trials, PrecisionPlan& plan)
-      : graph_(graph), trials_(trials), plan_(plan) {}
+  PrecisionSearch(Model& model, Fp16Trials& trials, PrecisionPlan& plan)
+      : model_(model), graph_(model.graph), trials_(trials), plan_(plan) {}
 
   /// Empty if nothing passes. It may rescale the graph.
   std::optional<KeptNodes> choose() {
-    KeptNodes guards = fp32_guards(graph_);
-    if (passes(graph_, guards)) return guards;
-    trials_.keep_worst_samples();
     if (std::optional<KeptNodes> kept = by_rescaling()) return kept;
 
+    KeptNodes guards = all_guards(model_);
     Nodes candidates;
     for_each_node(graph_, [&](const Node& node) {
       if (!computes_in_fp32(node) || guards.contains(&node)) return;
       if (peak_around(node) < kRiskyMagnitude) return candidates.push_back(&node);
       guards[&node] = "its values are too large for fp16";
     });
+    if (passes(graph_, guards)) return guards;
+    trials_.keep_worst_samples();
     const Stretches stretches(graph_);
     const auto [at_ends, share] = by_ends(stretches, guards, candidates);
     if (at_ends && share <= kEndShares[1]) return at_ends;
@@ -117,22 +133,29 @@ class PrecisionSearch {
   }
 
   std::optional<KeptNodes> by_rescaling() {
+    Fp16Trials::Peaks peaks = trials_.peaks();
+    if (std::ranges::none_of(peaks,
+                             [](const auto& entry) { return entry.second >= kRiskyMagnitude; }))
+      return {};
+    for (const auto& [node, reason] : range_guards(model_)) peaks.erase(node->source.get());
     double peak = 0;
-    for (const auto& [source, own] : trials_.peaks()) peak = std::max(peak, own);
+    for (const auto& [source, own] : peaks) peak = std::max(peak, own);
     const double factor = std::exp2(std::ceil(std::log2(peak / kRescaledPeak)));
     if (peak < kRiskyMagnitude || factor > kLargestFactor) return {};
     PrecisionPlan plan{.factor = factor};
-    for (const auto& [source, own] : trials_.peaks()) {
+    for (const auto& [source, own] : peaks) {
       if (own > kRescaledPeak) plan.large.insert(in_source(source));
     }
-    Graph smaller = rescaled_by(graph_, plan);
-    const KeptNodes guards = fp32_guards(smaller);
+    Graph original = std::exchange(graph_, rescaled_by(graph_, plan));
+    const KeptNodes guards = all_guards(model_);
     const auto restores_large_value = [&](const auto& node) {
-      return !node->source && peak_of(node->input(0)) >= kRiskyMagnitude;
+      return !node->source && node->template as<Binary>() != nullptr &&
+             peak_of(node->input(0)) >= kRiskyMagnitude;
     };
-    if (std::ranges::any_of(smaller.nodes, restores_large_value) || !passes(smaller, guards))
+    if (std::ranges::any_of(graph_.nodes, restores_large_value) || !passes(graph_, guards)) {
+      graph_ = std::move(original);
       return {};
-    graph_ = std::move(smaller);
+    }
     plan_ = plan;
     return guards;
   }
@@ -145,9 +168,9 @@ class PrecisionSearch {
       KeptNodes kept = guards;
       for (const Node* node : candidates) {
         if (stretches.is_at_start(*node, start))
-          kept[node] = "fp16 at the model's start takes an output below the SNR asked for";
+          kept[node] = "fp16 at the model's start is too inaccurate";
         if (stretches.is_at_end(*node, end))
-          kept[node] = "fp16 at the model's end takes an output below the SNR asked for";
+          kept[node] = "fp16 at the model's end is too inaccurate";
       }
       return kept;
     };
@@ -166,6 +189,7 @@ class PrecisionSearch {
     return {};
   }
 
+  Model& model_;
   Graph& graph_;
   Fp16Trials& trials_;
   PrecisionPlan& plan_;
@@ -174,9 +198,9 @@ class PrecisionSearch {
 }  // namespace
 
 PrecisionReport lower_by_plan(Model& model, const PrecisionPlan& plan) {
-  if (plan.is_all_fp32) return all_in_fp32();
+  if (!plan.all_fp32.empty()) return all_in_fp32(plan.all_fp32);
   if (!plan.large.empty()) model.graph = rescaled_by(model.graph, plan);
-  KeptNodes kept = fp32_guards(model.graph);
+  KeptNodes kept = static_guards(model.graph);
   for_each_node(model.graph, [&](const Node& node) {
     const auto entry =
         plan.kept.empty() ? plan.kept.end() : plan.kept.find(in_source(node.source.get()));
@@ -185,29 +209,32 @@ PrecisionReport lower_by_plan(Model& model, const PrecisionPlan& plan) {
   return lower_all_but(model, kept);
 }
 
-PrecisionReport lower_by_search(Model& model, const SampleInputs& samples,
-                                std::optional<double> min_snr, const Progress& progress,
-                                PrecisionPlan& chosen) {
-  std::optional<Fp16Trials> trials;
+PrecisionReport lower_by_search(Model& model, const SampleInputs& samples, const Numerics& numerics,
+                                const Progress& progress, PrecisionPlan& chosen) {
+  const Exposure exposure(model);
+  std::optional<KeptNodes> kept;
+  int runs = 0;
   try {
-    trials.emplace(model, samples, min_snr, progress);
+    Fp16Trials trials(model, exposure, samples, numerics, progress);
+    kept = PrecisionSearch(model, trials, chosen).choose();
+    runs = trials.runs();
+    if (!kept) chosen.all_fp32 = "no part of it is accurate enough in fp16";
   } catch (const Error& error) {
     if (error.kind() == Error::Kind::kBadInput) throw error.at("on the given inputs");
-    model.notices.add(
-        "not_run",
-        "the model was not run, so fp16 has only static guards and may be inaccurate: {}",
-        error.what());
-    return lower_by_plan(model);
+    chosen.all_fp32 = fmt::format(
+        "nothing shows that fp16 is harmless, since {}; real inputs, given with {}, could",
+        error.what(), Option{"inputs"});
   }
-  const std::optional<KeptNodes> kept = PrecisionSearch(model.graph, *trials, chosen).choose();
-  chosen.is_all_fp32 = !kept;
-  const KeptNodes guards = fp32_guards(model.graph);
+  exposure.withdraw(model);
+  if (!kept) return all_in_fp32(chosen.all_fp32);
+
+  const KeptNodes guards = static_guards(model.graph);
   for_each_node(model.graph, [&](const Node& node) {
-    if (kept && kept->contains(&node) && !guards.contains(&node))
+    if (kept->contains(&node) && !guards.contains(&node))
       chosen.kept[in_source(node.source.get())] = kept->at(&node);
   });
-  PrecisionReport report = kept ? lower_all_but(model, *kept) : all_in_fp32();
-  report.runs = trials->runs();
+  PrecisionReport report = lower_all_but(model, *kept);
+  report.runs = runs;
   return report;
 }
 

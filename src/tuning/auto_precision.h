@@ -12,7 +12,7 @@ namespace pippin {
 struct PrecisionPlan {
   using NodeInSource = std::pair<std::string, std::string>;  ///< Its op and its name.
 
-  bool is_all_fp32 = false;
+  std::string all_fp32 = {};                      ///< If not empty, why nothing is in fp16.
   std::map<NodeInSource, std::string> kept = {};  ///< Beyond the guards, each with the reason.
   std::set<NodeInSource> large = {};              ///< Their results are held divided by
   double factor = 1;                              ///< this.
@@ -21,10 +21,9 @@ struct PrecisionPlan {
 /// Makes the model compute in fp16, but for what the static guards and the plan keep.
 PrecisionReport lower_by_plan(Model& model, const PrecisionPlan& plan = {});
 
-/// Keeps in fp32 as little more as brings every output to `min_snr`, by default 40 dB. If the model
-/// cannot be run or is too large, it falls back to the guards, with a notice.
-PrecisionReport lower_by_search(Model& model, const SampleInputs& samples,
-                                std::optional<double> min_snr, const Progress& progress,
-                                PrecisionPlan& chosen);
+/// Keeps in fp32 what nothing bounds, and as little more as lets every output pass its measure with
+/// headroom. A model that cannot be run, or that the inputs do not exercise, stays in fp32.
+PrecisionReport lower_by_search(Model& model, const SampleInputs& samples, const Numerics& numerics,
+                                const Progress& progress, PrecisionPlan& chosen);
 
 }  // namespace pippin

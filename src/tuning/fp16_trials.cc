@@ -5,56 +5,60 @@
 #include "base/lists.h"
 #include "base/option.h"
 #include "data/feeds.h"
-#include "ir/rewriter.h"
-#include "runtime/evaluate.h"
+#include "verification/judge/unrounded.h"
 
 namespace pippin {
 namespace {
 
-constexpr double kDefaultSnr = 40;
 /// Two runs that round independently differ by twice the noise of either. This leaves a little
 /// more.
 constexpr double kOverQuantisationNoise = 2.5;
-/// In multiply-adds: for one trial, and for the whole search.
-constexpr double kWorkOfTrial = 2e9;
+/// In multiply-adds: for the whole search, and for one run of a model that is tried at all.
 constexpr double kWorkOfSearch = 4e11;
-constexpr int64_t kMostDraws = 8;
-constexpr int64_t kFewestAttempts = 4;
-constexpr int64_t kFewestRuns = 16;
-constexpr int64_t kMostRuns = 128;
-constexpr double kMaskMagnitude = 1e9;
+constexpr double kLargestRun = 2e13;
+constexpr int kFewestRuns = 16;
+constexpr int kMostRuns = 128;
+constexpr float kMaskMagnitude = 1e9F;
 
-double to_noise(double snr) { return std::pow(10, -snr / 10); }
-
-/// A copy that also gives the scores behind its decisions.
-Graph with_scores(const Graph& graph) {
-  Graph copy = Rewriter(folder()).run(graph);
-  for (const OutputTraits& traits : traits_of_outputs(copy)) {
-    if (traits.decision) copy.results.push_back(traits.decision->scores);
+float peak_of(const Tensor& tensor) {
+  float peak = 0;
+  for (const float element : std::span(tensor.data<float>(), tensor.size())) {
+    const float magnitude = element > -kMaskMagnitude && element < INFINITY ? std::abs(element) : 0;
+    peak = magnitude > peak ? magnitude : peak;
   }
-  return copy;
+  return peak;
 }
 
 }  // namespace
 
-Fp16Trials::Fp16Trials(const Model& model, const SampleInputs& samples,
-                       std::optional<double> min_snr, const Progress& progress)
-    : progress_(progress),
-      bar_{quantises_activations(model.graph) ? Bar::Loss::kQuantised : Bar::Loss::kHalf,
-           min_snr.value_or(kDefaultSnr), min_snr.has_value()},
-      budget_(to_noise(bar_.snr)),
-      are_seeded_(samples.are_seeded()) {
-  require_small_enough_to_run(model.graph);
-  const Graph observed = with_scores(model.graph);
-  traits_ = sublist(traits_of_outputs(observed), 0, std::ssize(model.graph.results));
-  const Executor exact(observed);
+Fp16Trials::Fp16Trials(const Model& model, const Exposure& exposure, const SampleInputs& samples,
+                       const Numerics& numerics, const Progress& progress)
+    : model_(model),
+      progress_(progress),
+      policy_(Policy::for_fp16_trials(model.graph, numerics.min_snr)),
+      traits_(traits_of_outputs(model)),
+      exposure_(exposure) {
+  const Cost cost = cost_at(model.graph, typical_shapes(model.signature.inputs));
+  refuse_unless(cost.largest_tensor <= kLargestTensor, "it has a tensor of more than {} elements",
+                kLargestTensor);
+  refuse_unless(cost.work <= kLargestRun, "one run takes more than {:g} multiply-adds",
+                kLargestRun);
+  const Executor exact(model.graph);
   for (const Arrays& given : samples.standing_alone())
-    samples_.push_back(run_exactly(exact, model, given));
-  if (are_seeded_) draw_samples(exact, model, samples);
-  const double work_of_trial =
-      std::min(work_ * std::ssize(samples_), std::max(2 * work_, kWorkOfTrial));
-  most_runs_ = runs_within(kWorkOfSearch, work_of_trial, kFewestRuns, kMostRuns);
-  if (bar_.loss == Bar::Loss::kQuantised && !min_snr) {
+    trials_.push_back(
+        {false, cost.work, {{inputs_from(given), exposure_.gather(run_exactly(exact, given))}}});
+  // Real texts may lack the special tokens, on which activations are largest.
+  const auto are_tokens = [](const Port& port) { return port.means(Meaning::kTokens); };
+  if (samples.are_seeded() || std::ranges::any_of(samples.ports(), are_tokens))
+    add_seeded(exact, samples, budget_for(numerics.effort));
+  traits_.resize(trials_.front().runs.front().expected.size());
+  if (samples.are_seeded()) require_exercised();
+
+  const double work = std::min(cost.work * std::ssize(trials_.front().runs) * std::ssize(trials_),
+                               std::max(2 * cost.work, kQuickBudget.work_of_draws));
+  most_runs_ =
+      static_cast<int>(std::clamp<double>(kWorkOfSearch / (work + 1), kFewestRuns, kMostRuns));
+  if (policy_.loss == Policy::Loss::kQuantised && !policy_.is_given) {
     const double own = noise_of(without_rounding(model.graph));
     if (std::isfinite(own)) budget_ = std::max(budget_, kOverQuantisationNoise * own);
   }
@@ -69,87 +73,77 @@ RunHooks Fp16Trials::hooks() const {
   return hooks;
 }
 
-Fp16Trials::Sample Fp16Trials::run_exactly(const Executor& exact, const Model& model,
-                                           const Arrays& arrays) {
-  Sample sample;
+Data Fp16Trials::inputs_from(const Arrays& arrays) const {
   const Feeds feeds(arrays, /*loose_rank=*/true);
-  for (const Port& port : model.signature.inputs) sample.inputs.push_back(feeds.of(port));
-  work_ = 0;
+  Data inputs;
+  for (const Port& port : model_.signature.inputs) inputs.push_back(feeds.of(port));
+  return inputs;
+}
+
+Arrays Fp16Trials::run_exactly(const Executor& exact, const Arrays& arrays) {
   RunHooks watching = hooks();
   watching.observe = [this](Value value, const Tensor& tensor) {
-    if (value.constant() != nullptr) return;
-    work_ += work_of(value, tensor);
-    if (tensor.dtype() != DType::kFloat32) return;
-    float peak = 0;
-    for (const float element : std::span(tensor.data<float>(), tensor.size()))
-      peak = element > -kMaskMagnitude && element < INFINITY ? std::max(peak, std::abs(element))
-                                                             : peak;
+    if (value.constant() != nullptr || tensor.dtype() != DType::kFloat32) return;
     double& known = peaks_[value.producer()->source.get()];
-    known = std::max<double>(known, peak);
+    known = std::max<double>(known, peak_of(tensor));
   };
-  sample.expected = exact.run(sample.inputs, watching);
-  return sample;
+  return to_arrays(model_.signature.outputs, exact.run(inputs_from(arrays), watching));
 }
 
-/// Outputs that are NaN, as from a logarithm, would prove little, so such draws are a last resort.
-void Fp16Trials::draw_samples(const Executor& exact, const Model& model,
-                              const SampleInputs& samples) {
-  const auto is_finite_output = [](const Datum& output) { return is_finite(output.tensor); };
+/// At the first shapes that the model takes, and once at the largest that the budget allows.
+void Fp16Trials::add_seeded(const Executor& exact, const SampleInputs& samples,
+                            const Budget& budget) {
+  const auto cost = [&](const InputShapes& shapes) { return cost_at(model_.graph, shapes); };
+  const ShapePlan plan = samples.takes_steps() ? ShapePlan{{typical_shapes(samples.ports())}}
+                                               : plan_shapes(samples.ports(), cost, budget);
+  const bool tries_all = &budget == &kThoroughBudget;
   std::string rejection;
-  std::vector<Sample> spare;
-  for (size_t shapes = 0; shapes < samples.shape_count() && samples_.empty() && spare.empty();
-       ++shapes) {
-    int64_t wanted = 1;
-    for (int64_t number = 0;
-         std::ssize(samples_) < wanted && number < std::max(wanted, kFewestAttempts); ++number) {
-      try {
-        Sample sample = run_exactly(exact, model, samples.draw(shapes, number));
-        (std::ranges::all_of(sample.expected, is_finite_output) ? samples_ : spare)
-            .push_back(std::move(sample));
-        wanted = runs_within(kWorkOfTrial, work_, 1, kMostDraws);
-      } catch (const Error& error) {
-        rejection = error.what();
-      }
-    }
+  bool has_run = false;
+  for (const InputShapes& shapes : plan.shapes) {
+    if (has_run && !tries_all && &shapes != &plan.shapes.back()) continue;
+    Trial trial{true, cost(shapes).work};
+    const int64_t count =
+        has_run || !samples.are_seeded() ? 1 : budget.draws(trial.work, budget.most_draws);
+    rejection = for_each_draw(
+        count, [&](int64_t number) { return samples.draw(shapes, number); },
+        [&](const Arrays& inputs) { return run_exactly(exact, inputs); },
+        [&](const Arrays& inputs, const Arrays& results) {
+          trial.runs.push_back({inputs_from(inputs), exposure_.gather(results)});
+        });
+    has_run = has_run || !trial.runs.empty();
+    if (!trial.runs.empty()) trials_.push_back(std::move(trial));
   }
-  if (samples_.empty()) samples_ = spare;
-  refuse_unless(!samples_.empty(), "it rejects seeded inputs ({}); give real ones with {}",
-                rejection, Option{"inputs"});
+  refuse_unless(!trials_.empty(), "it rejects seeded inputs ({})", rejection);
 }
 
-double Fp16Trials::noise_of(std::span<const Sample> samples, std::span<const Data> results) const {
-  double worst = 0;
-  size_t next_scores = traits_.size();
-  for (size_t output = 0; output < traits_.size(); ++output) {
-    std::vector<Outcome> outcomes;
-    for (size_t i = 0; i < samples.size(); ++i) {
-      const Data& expected = samples[i].expected;
-      outcomes.push_back({expected[output].tensor, results[i][output].tensor,
-                          traits_[output].decision ? expected[next_scores].tensor : Tensor()});
-    }
-    if (traits_[output].decision) ++next_scores;
-    worst = std::max(worst, to_noise(judge("", outcomes, bar_, traits_[output]).judged_snr));
-  }
-  return worst;
+void Fp16Trials::require_exercised() const {
+  Judge judge(traits_, policy_, /*is_seeded=*/true);
+  for (const Run& run : trials_.front().runs) judge.add(run.expected, run.expected);
+  const std::vector<OutputCheck> checks = judge.checks();
+  for (size_t i = 0; i < checks.size(); ++i)
+    refuse_unless(checks[i].is_exercised || model_.signature.outputs[i].is_state(),
+                  "'{}' is the same on all seeded inputs", checks[i].name);
 }
 
 double Fp16Trials::noise_of(const Graph& graph) {
   ++runs_;
   const Executor executor(graph);
-  std::vector<Data> results;
   double worst = 0;
-  for (Sample& sample : samples_) {
+  for (Trial& trial : trials_) {
+    Judge judge(traits_, policy_, trial.is_seeded);
     try {
-      results.push_back(executor.run(sample.inputs, hooks()));
+      for (const Run& run : trial.runs)
+        judge.add(run.expected, exposure_.gather(to_arrays(model_.signature.outputs,
+                                                           executor.run(run.inputs, hooks()))));
     } catch (const Error&) {
-      return sample.noise = INFINITY;  // As when rounding moves an index out of range.
+      return trial.noise = INFINITY;  // As when rounding moves an index out of range.
     }
-    if (are_seeded_) continue;
-    sample.noise = noise_of({&sample, 1}, results);
-    worst = std::max(worst, sample.noise);
-    results.clear();
+    trial.noise = 0;
+    for (const OutputCheck& check : judge.checks())
+      trial.noise = std::max(trial.noise, check.strain());
+    worst = std::max(worst, trial.noise);
   }
-  return are_seeded_ ? noise_of(samples_, results) : worst;
+  return worst;
 }
 
 double Fp16Trials::noise_with(const Graph& graph, const KeptNodes& kept) {
@@ -157,10 +151,12 @@ double Fp16Trials::noise_with(const Graph& graph, const KeptNodes& kept) {
 }
 
 void Fp16Trials::keep_worst_samples() {
-  if (are_seeded_) return;
-  std::ranges::stable_sort(samples_, std::greater(), &Sample::noise);
-  samples_.resize(
-      std::min<int64_t>(std::ssize(samples_), runs_within(kWorkOfTrial, work_, 2, INT32_MAX)));
+  std::ranges::stable_sort(trials_, std::greater(), &Trial::noise);
+  size_t count = 0;
+  double work = 0;
+  for (; count < trials_.size() && (count < 2 || work < kQuickBudget.work_of_draws); ++count)
+    work += trials_[count].work * static_cast<double>(trials_[count].runs.size());
+  trials_.resize(count);
 }
 
 }  // namespace pippin

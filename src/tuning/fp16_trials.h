@@ -1,24 +1,29 @@
 #pragma once
 
 #include "runtime/executor.h"
+#include "tuning/numerics.h"
 #include "tuning/precision.h"
 #include "verification/inputs/sample_inputs.h"
 #include "verification/judge/judge.h"
 
 namespace pippin {
 
-/// Runs forms of one model that are partly in fp16, and judges each against the model in fp32.
+/// Runs forms of one model that are partly in fp16, and judges each against the model in fp32, by
+/// the measures of a verification and with headroom.
 class Fp16Trials {
  public:
-  /// Runs the model in fp32. Refuses one that is too large, or that rejects every seeded input.
-  Fp16Trials(const Model& model, const SampleInputs& samples, std::optional<double> min_snr,
-             const Progress& progress);
+  /// Runs the model in fp32. Refuses one that cannot be run, or that the inputs do not exercise.
+  /// `exposure` has been made of the model.
+  Fp16Trials(const Model& model, const Exposure& exposure, const SampleInputs& samples,
+             const Numerics& numerics, const Progress& progress);
+  Fp16Trials(const Fp16Trials&) = delete;
+  Fp16Trials& operator=(const Fp16Trials&) = delete;
 
-  /// The noise that the worst output may have, as a share of its signal's power.
+  /// The most strain that passes.
   double budget() const { return budget_; }
   /// That of the worst output, with these nodes of `graph` in fp32.
   double noise_with(const Graph& graph, const KeptNodes& kept);
-  /// Further trials use only the few samples that fared worst in the last.
+  /// Further trials use only the few inputs that fared worst in the last.
   void keep_worst_samples();
 
   /// The largest magnitude among the results of each of the source's nodes.
@@ -29,26 +34,33 @@ class Fp16Trials {
   int runs_left() const { return most_runs_ - runs_; }
 
  private:
-  struct Sample {
+  struct Run {
     Data inputs;
-    Data expected;  ///< The outputs, and then the scores behind those that are decisions.
+    OutputValues expected;
+  };
+  /// One of the user's samples, or the seeded draws at one set of shapes.
+  struct Trial {
+    bool is_seeded;
+    double work;
+    std::vector<Run> runs = {};
     double noise = 0;
   };
 
-  Sample run_exactly(const Executor& exact, const Model& model, const Arrays& arrays);
-  void draw_samples(const Executor& exact, const Model& model, const SampleInputs& samples);
+  Data inputs_from(const Arrays& arrays) const;
+  Arrays run_exactly(const Executor& exact, const Arrays& arrays);
+  void add_seeded(const Executor& exact, const SampleInputs& samples, const Budget& budget);
+  void require_exercised() const;
   double noise_of(const Graph& graph);
-  double noise_of(std::span<const Sample> samples, std::span<const Data> results) const;
   RunHooks hooks() const;
 
+  const Model& model_;
   const Progress& progress_;
-  Bar bar_;
-  double budget_;
-  bool are_seeded_;
+  Policy policy_;
   std::vector<OutputTraits> traits_;
-  std::vector<Sample> samples_;
+  const Exposure& exposure_;
+  double budget_ = 1;
+  std::vector<Trial> trials_;
   Peaks peaks_;
-  double work_ = 0;  ///< Of one run on one sample.
   int runs_ = 0;
   int most_runs_ = 2;
 };

@@ -38,7 +38,7 @@ class Search {
   struct Group {
     Nodes nodes;
     double cost;   ///< Of leaving it in fp32.
-    double noise;  ///< With it alone in fp16, as a share of the signal's power.
+    double noise;  ///< With it alone in fp16, as a strain.
   };
 
   bool passes(size_t released) {
@@ -102,10 +102,9 @@ class Search {
   KeptNodes kept_beyond(size_t released) const {
     KeptNodes kept = guards_;
     for (const Group& group : sublist(groups_, static_cast<int64_t>(released))) {
-      const char* reason = !std::isfinite(group.noise) ? "fp16 here ruins an output"
-                           : group.noise > budget_
-                               ? "fp16 here alone takes an output below the SNR asked for"
-                               : "fp16 here too would take an output below the SNR asked for";
+      const char* reason = !std::isfinite(group.noise) ? "fp16 here overflows, or changes a label"
+                           : group.noise > budget_     ? "fp16 here alone is too inaccurate"
+                                                       : "fp16 here too would be too inaccurate";
       for (const Node* node : group.nodes) kept[node] = reason;
     }
     return kept;

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "compression/settings.h"
+#include "data/arrays.h"
 #include "ops/opaque.h"
 #include "passes/pass.h"
-#include "verification/inputs/seeder.h"
+#include "verification/inputs/budget.h"
 
 namespace pippin {
 
@@ -15,7 +16,10 @@ struct Numerics {
   Compression weights = {};
   /// What every output must reach, in dB.
   std::optional<double> min_snr = {};
-  Probes probes = {};
+  /// The user's own inputs. If there are none, seeded ones are made.
+  std::vector<Arrays> samples = {};
+  /// How many inputs the search for a precision tries.
+  Effort effort = Effort::kQuick;
 };
 
 struct PrecisionReport {
@@ -25,6 +29,7 @@ struct PrecisionReport {
   double fp16_share = 1;
   /// How often the model was run to choose them.
   int runs = 0;
+  bool is_all_fp32 = false;
 };
 
 }  // namespace pippin

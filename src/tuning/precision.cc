@@ -169,7 +169,8 @@ class Guards {
     if ((is(y, Unary::Kind::kSin) || is(y, Unary::Kind::kCos)) && is_unbounded_angle(node.input(0)))
       kept_.try_emplace(&node, "fp16 would lose the phase of a large angle");
 
-    const bool to_integer = node.as<Cast>() != nullptr && is_integer(node.output().dtype());
+    const bool to_integer =
+        node.as<Cast>() != nullptr && is_integer(y.dtype()) && !is_clipped_to_bytes(node.input(0));
     const std::optional<size_t> positions = node.facts().hazards.position_input;
     for (const Value input : node.inputs) {
       if (!has_dtype(input, kSingle) || input.producer() == nullptr) continue;

@@ -13,7 +13,7 @@ using KeptNodes = std::unordered_map<const Node*, std::string>;
 /// and a cast to fp16 that the model asks for still rounds.
 void compute_in_fp32(Graph& graph);
 
-/// The nodes that fp16 is known to ruin, found without running anything: arithmetic on sizes and
+/// The nodes that fp16 is known to spoil, found without running anything: arithmetic on sizes and
 /// indices, sums of squares, and nodes with a constant that fp16 cannot hold.
 KeptNodes fp32_guards(const Graph& graph);
 

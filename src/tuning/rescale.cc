@@ -2,13 +2,8 @@
 
 #include <unordered_set>
 
-#include "base/lists.h"
 #include "ir/rewriter.h"
-#include "ops/conv.h"
 #include "ops/elementwise.h"
-#include "ops/linear.h"
-#include "ops/norm.h"
-#include "ops/reduce.h"
 #include "ops/sizes.h"
 #include "runtime/evaluate.h"
 
@@ -17,34 +12,9 @@ namespace {
 
 bool is_single(Value x) { return x && x.type().is_tensor() && x.dtype() == DType::kFloat32; }
 
-bool is_binary(const Node& node, std::initializer_list<Binary::Kind> kinds) {
-  return node.as<Binary>() != nullptr && contains(std::vector(kinds), node.as<Binary>()->kind);
-}
-
-/// Whether f(c * inputs) = c * f(inputs), for any positive c.
-bool commutes_with_scale(const Node& node) {
-  using enum Binary::Kind;
-  if (const auto* op = node.as<Unary>())
-    return contains(std::vector{Unary::Kind::kRelu, Unary::Kind::kAbs, Unary::Kind::kNeg},
-                    op->kind);
-  if (const auto* op = node.as<Activation>()) return op->kind == Activation::Kind::kLeakyRelu;
-  if (const auto* op = node.as<Reduce>())
-    return op->kind <= Reduce::Kind::kL2 && op->kind != Reduce::Kind::kProd;
-  return is_binary(node, {kAdd, kSub, kMin, kMax}) || node.facts().picks ||
-         node.as<Pool>() != nullptr;
-}
-
-bool is_product(const Node& node) {
-  return node.as<Linear>() != nullptr || node.as<MatMul>() != nullptr ||
-         node.as<Conv>() != nullptr || node.as<ConvTranspose>() != nullptr ||
-         is_binary(node, {Binary::Kind::kMul});
-}
-
 /// A norm's results do not depend on its input's scale, if its epsilon follows.
 std::optional<Op> norm_for(const Node& node, double factor) {
-  if (node.op.name() != "rms_norm" && node.as<LayerNorm>() == nullptr &&
-      node.as<InstanceNorm>() == nullptr)
-    return {};
+  if (node.facts().scaling != Scaling::kNorm) return {};
   return node.op.edited([&](const FieldRef& field) {
     if (field.name == "epsilon") *std::get<double*>(field.target) /= factor * factor;
   });
@@ -68,13 +38,17 @@ class Rescaler : public Rewriter {
     };
     const std::optional<Op> norm =
         scaled_.contains(old.input(0)) ? norm_for(old, factor_) : std::nullopt;
-    const bool is_linear = is_product(old) || is_binary(old, {Binary::Kind::kDiv});
-    const bool commutes = commutes_with_scale(old);
+    const Scaling scaling = old.facts().scaling;
+    const bool commutes = scaling == Scaling::kCommutes;
+    const bool is_linear = scaling == Scaling::kProduct || scaling == Scaling::kQuotient;
     // A product takes one factor scaled, and its bias.
-    const bool scales_second =
-        is_product(old) && !scaled_.contains(old.input(0)) && scaled_.contains(old.input(1));
-    for (size_t i = 0; i < inputs.size(); ++i)
-      hold(i, commutes || (is_linear && i != (scales_second ? 0 : 1)) || (norm && i == 0));
+    const bool scales_second = scaling == Scaling::kProduct && !scaled_.contains(old.input(0)) &&
+                               scaled_.contains(old.input(1));
+    const size_t plain_factor = scales_second ? 0 : 1;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const bool is_linear_in_it = is_linear && i != plain_factor;
+      hold(i, commutes || is_linear_in_it || (norm && i == 0));
+    }
     Values results = builder().add_node(norm.value_or(old.op), inputs);
     for (size_t i = 0; i < results.size() && (commutes || is_linear); ++i) {
       if (!is_single(results[i])) continue;

@@ -14,7 +14,8 @@ class Tuner {
   Tuner(Numerics numerics, Progress progress)
       : numerics_(std::move(numerics)), progress_(std::move(progress)) {}
 
-  /// Notes what the inputs are. It comes before any pass that changes the graph.
+  /// Notes what the inputs are, and whether fp16 is worth trying. It comes before any pass that
+  /// changes the graph.
   Pass survey();
   /// Takes the integer arithmetic out of a quantised source. It comes before optimisation.
   Pass unquantise();
@@ -33,8 +34,7 @@ class Tuner {
   std::string precision() const;
 
  private:
-  /// Without the ranges that are for other functions.
-  Probes probes_for(const Model& model) const;
+  std::string reason_for_fp32(const Module& module) const;
   /// By the plan, or else by a search that makes it.
   void lower(Model& model, std::optional<PrecisionPlan>& plan);
 

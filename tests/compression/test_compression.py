@@ -73,7 +73,7 @@ def test_apple_expands_each_form_alike(form, target, tmp_path):
         tmp_path / "m.onnx", "(float[128,128] x) => (float[128,128] y) { y = MatMul(x, w) }", w=w
     )
     done = pippin.convert(
-        source, tmp_path / "m.mlpackage", weights=form, target=target, precision="fp16"
+        source, tmp_path / "m.mlpackage", weights=form, target=target, precision="fp16", min_snr=3
     )
     main = load_program(tmp_path / "m.mlpackage").functions["main"]
     by_apple = main.find_ops(op_type="linear")[0].weight.op.materialized_val_inference().T
@@ -141,7 +141,10 @@ def test_the_bar_follows_the_forms_that_were_chosen(network, samples, tmp_path):
 def test_a_size_out_of_reach_tells_the_least(network, tmp_path):
     with pytest.raises(pippin.BadInputError, match="least that can be reached") as raised:
         pippin.convert(network, tmp_path / "m.mlpackage", max_size="1kB")
-    pippin.convert(network, tmp_path / "m.mlpackage", max_size=str(raised.value).split()[-1])
+    least = str(raised.value).split()[-1]
+    with pytest.raises(pippin.VerificationError) as spoilt:
+        pippin.convert(network, tmp_path / "m.mlpackage", max_size=least)
+    assert spoilt.value.conversion.status == "differs"
 
 
 def test_the_smallest_model_that_reaches_an_snr(network, samples, tmp_path):
@@ -201,7 +204,7 @@ def test_dynamic_quantisation_keeps_only_its_weights(tmp_path):
     source = save_model(
         tmp_path / "m.onnx", graph, weight_scale=abs(normal(WIDTH)) / 100, **weights
     )
-    done = pippin.convert(source, tmp_path / "m.mlpackage", verify=True)
+    done = pippin.convert(source, tmp_path / "m.mlpackage", range={"x": (-4, 4)}, verify=True)
     assert sorted(set(op_types(tmp_path / "m.mlpackage"))) == [
         "cast",
         "constexpr_affine_dequantize",

@@ -56,6 +56,19 @@ def test_tflite_layers_of_one_step_keep_their_state(tmp_path, layer):
     assert_streams_as_litert(CASES[f"{layer}-0"].save(tmp_path), FRAMES.reshape(-1, 2, 3))
 
 
+def test_a_tflite_sequence_layer_keeps_its_state_between_calls(tmp_path):
+    source = CASES["UNIDIRECTIONAL_SEQUENCE_LSTM-0"].save(tmp_path)
+    assert_streams_as_litert(source, RNG.normal(size=(3, 2, 5, 3)).astype(np.float32))
+
+
+def test_a_counter_does_not_stick_where_fp16_would(tmp_path):
+    done = pippin.convert(running_total(tmp_path, [0, 0, 0]), tmp_path / "m.mlpackage")
+    model, step = pippin.load(done.path), np.float32([1, 0.01, 100])
+    for _ in range(3000):
+        (total,) = model.predict({done.inputs[0].name: step}).values()
+    np.testing.assert_allclose(total, 3000 * step, rtol=1e-3)
+
+
 def test_before_ios18_variables_are_passed_in_and_out(tmp_path):
     done = pippin.convert(
         running_total(tmp_path, [0, 0, 0]), tmp_path / "m.mlpackage", target="ios17", verify=True

@@ -42,7 +42,9 @@ def test_it_needs_a_mac(package, capsys):
 def test_each_op_stands_beside_its_estimate(mac, tmp_path):
     graph = "(float[1,2,8,8] x) => (y) { c = Conv(x, w) r = Relu(c) y = Tan(r) }"
     source = save_model(tmp_path / "m.onnx", graph, w=np.full((2, 2, 1, 1), 0.1, np.float32))
-    done = device.check(source, pippin.convert(source, tmp_path / "m.mlpackage").path)
+    done = device.check(
+        source, pippin.convert(source, tmp_path / "m.mlpackage", precision="fp16").path
+    )
     assert done.passed and list(done.runs) == ["CPU", "GPU", "Neural Engine"]
     ops = {op.op.split()[0]: op for op in done.ops}
     assert (ops["conv"].unit, ops["conv"].obstacle) == ("Neural Engine", None)

@@ -9,7 +9,7 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("PIPPIN_BUILD", ROOT / "build"))
-FAILED_VERIFICATION, BAD_INPUT, UNSUPPORTED = 1, 2, 3
+FAILED_VERIFICATION, BAD_INPUT, UNSUPPORTED, INCONCLUSIVE = 1, 2, 3, 4
 os.environ["PIPPIN_CHECK_PASSES"] = "1"
 
 
@@ -31,7 +31,7 @@ def pippin(*arguments):
         errors="replace",
         timeout=300,
     )
-    if done.returncode in (FAILED_VERIFICATION, BAD_INPUT, UNSUPPORTED) and done.stderr:
+    if FAILED_VERIFICATION <= done.returncode <= INCONCLUSIVE and done.stderr:
         raise Refused(done.returncode, done.stderr)
     assert done.returncode == 0, f"exit {done.returncode}: {done.stderr}"
     return done

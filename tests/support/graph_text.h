@@ -7,7 +7,7 @@
 #include "ops/all.h"
 #include "runtime/evaluate.h"
 #include "runtime/executor.h"
-#include "verification/inputs/samples.h"
+#include "verification/inputs/signals.h"
 #include "verification/judge/compare.h"
 
 namespace pippin {
@@ -26,12 +26,20 @@ inline std::string op_names(const Graph& graph) {
   return join(names, " ");
 }
 
+/// Floats lie in [-1, 1), and integers from -2 to 1.
+inline Tensor seeded_tensor(DType dtype, const Shape& shape, uint64_t seed) {
+  Noise noise(seed);
+  std::vector<float> values(element_count(shape));
+  for (float& value : values) value = is_float(dtype) ? noise.next() : std::floor(2 * noise.next());
+  return Tensor::of(shape, values).cast(dtype);
+}
+
 inline Tensor result_of(const Graph& graph) {
   Data inputs;
   for (const Value input : graph.parameters()) {
     Shape shape;
     for (const Dim& size : input.shape()) shape.push_back(size.is_static() ? size.value() : 3);
-    inputs.emplace_back(seeded_tensor(input.dtype(), shape, {-2, 1}, false, inputs.size()));
+    inputs.emplace_back(seeded_tensor(input.dtype(), shape, inputs.size()));
   }
   return Executor(graph).run(inputs).front().tensor;
 }
@@ -41,7 +49,9 @@ inline std::string after(const std::function<void(Graph&)>& pass, std::string_vi
                          double min_snr = 100) {
   Graph graph = parsed(text, folder());
   pass(graph);
-  EXPECT_EQ(compare("", result_of(parsed(text)), result_of(graph), min_snr).problem, "");
+  const Difference difference = compare(result_of(parsed(text)), result_of(graph));
+  EXPECT_EQ(difference.problem, "");
+  EXPECT_GE(difference.snr(), min_snr);
   return op_names(graph);
 }
 

@@ -129,7 +129,7 @@ def test_auto_says_when_it_cannot_run(tmp_path):
     }"""
     source = save_model(tmp_path / "m.onnx", graph, offset=np.float32(1e6))
     done = pippin.convert(source, tmp_path / "m.mlpackage", range={"x": (0, 1)})
-    assert any("not run" in notice and "rejects" in notice for notice in done.notices)
+    assert done.json["precision"] == "fp32" and "rejects seeded inputs" in done.text
 
 
 # The bits of a weight, and the least SNR that they give normally distributed weights.
@@ -155,7 +155,7 @@ def product_model(folder):
 def test_compressed_package(tmp_path, form, target):
     (source, w), (bits, least) = product_model(tmp_path), FORMS[form]
     done = pippin.convert(
-        source, tmp_path / "m.mlpackage", weights=form, target=target, precision="fp16"
+        source, tmp_path / "m.mlpackage", weights=form, target=target, precision="fp16", min_snr=3
     )
     assert done.target == (target or ("ios18" if form == "int4" else "ios16"))
     assert done.json["bytes"] < w.size * bits / 8 + 4096
@@ -168,7 +168,7 @@ def test_compressed_package(tmp_path, form, target):
 @pytest.mark.parametrize("form", FORMS)
 def test_compressed_network(tmp_path, form):
     (source, w), (bits, least) = product_model(tmp_path), FORMS[form]
-    done = pippin.convert(source, tmp_path / "m.mlmodel", weights=form)
+    done = pippin.convert(source, tmp_path / "m.mlmodel", weights=form, min_snr=3)
     assert done.json["bytes"] < w.size * bits / 8 + 4096
     spec = coremltools.utils.load_spec(done.path)
     quantization_utils._dequantize_nn_spec(spec.neuralNetwork)
@@ -215,7 +215,9 @@ def test_report_keeps_names_as_text(tmp_path):
     source = cancelling_model(tmp_path)
     model = onnx.load(source)
     model.graph.node[2].name = name
-    pippin.convert(model, tmp_path / "m.mlpackage", report=tmp_path / "r.html")
+    pippin.convert(
+        model, tmp_path / "m.mlpackage", range={"x": (-4, 4)}, report=tmp_path / "r.html"
+    )
     page = Page()
     page.feed((tmp_path / "r.html").read_text())
     assert "script" not in page.tags and page.tags.count("circle") == 6
@@ -227,8 +229,8 @@ def test_neural_engine_estimate(tmp_path):
     source = save_model(tmp_path / "m.onnx", "(float[1,n] x) => (float[1,n] y) { y = Relu(x) }")
 
     def listed(**options):
-        found = pippin.inspect(source, target="ios17", **options)
-        return " ".join(entry["reason"] for entry in found.json["likely_off_neural_engine"])
+        found = pippin.inspect(source, target="ios17", range={"x": (0, 1)}, **options)
+        return " ".join(entry["reason"] for entry in found.json["neural_engine"]["off"])
 
     assert listed(dims={"n": 4}) == ""
     assert "precision" in listed(dims={"n": 4}, precision="fp32")

@@ -3,7 +3,7 @@
 #include "formats/coreml/program/write/write.h"
 #include "passes/attention.h"
 #include "support/graph_text.h"
-#include "targets/coreml/narrow.h"
+#include "targets/narrow.h"
 #include "targets/neural_engine/detours.h"
 #include "targets/neural_engine/long_axes.h"
 #include "tuning/precision.h"
@@ -32,7 +32,7 @@ auto on_module(Work work) {
 /// A constant of seeded numbers, in the text form.
 std::string seeded(const Shape& shape) {
   return fmt::format("const() value=f32{}{{{}}}", shape,
-                     join(seeded_tensor(DType::kFloat32, shape, {}, false, 7).to_doubles(), ","));
+                     join(seeded_tensor(DType::kFloat32, shape, 7).to_doubles(), ","));
 }
 
 TEST(Precision, CastsOnlyAtTheEnds) {
@@ -157,11 +157,12 @@ TEST(NeuralEngine, AFractionalResizeIsTwoProducts) {
   for (const char* mode : {"nearest", "linear", "cubic"}) {
     EXPECT_EQ(after(stay_on_unit, fmt::format(R"((%x: f32[1,2,5,7]) {{
       %sizes = const() value=i64[2]{{13,4}}
-      %y = resize(%x, %sizes) axes=[2,3] mode={}
+      %features = unary(%x) kind=tanh
+      %y = resize(%features, %sizes) axes=[2,3] mode={}
       return %y
     }})",
                                               mode)),
-              "matmul matmul");
+              "unary matmul matmul");
   }
 }
 

@@ -23,12 +23,17 @@ def status_of(*arguments):
     return raised.value.status
 
 
-def test_the_figure_includes_compression(product, tmp_path):
+def test_the_figure_after_calibration_is_that_of_unseen_inputs(product, tmp_path):
     x = RNG.normal(size=(64, 64)).astype(np.float32)
-    done = pippin.convert(product, tmp_path / "m.mlpackage", weights="palette2", inputs={"x": x})
-    (want,), got = ort_run(product, x), pippin.load(done.path).predict({"x": x})["y"]
-    snr = 10 * np.log10(np.sum(want**2) / np.sum((got - want) ** 2))
-    assert snr < 20 and done.json["fp16"]["snr_db"] == pytest.approx(snr, abs=0.01)
+    done = pippin.convert(product, tmp_path / "m.mlpackage", weights="palette4", inputs={"x": x})
+
+    def snr_on(rows):
+        (want,), got = ort_run(product, rows), pippin.load(done.path).predict({"x": rows})["y"]
+        return 10 * np.log10(np.sum(want**2) / np.sum((got - want) ** 2))
+
+    unseen = snr_on(RNG.normal(size=(64, 64)).astype(np.float32))
+    assert done.json["accuracy"]["snr_db"] == pytest.approx(unseen, abs=1)
+    assert snr_on(x) > unseen + 3
 
 
 def test_a_bar_that_is_missed_is_a_failure(product, tmp_path):
@@ -68,9 +73,10 @@ def test_a_range_is_told_as_the_file_has_it(tmp_path):
 def test_a_vast_input_is_not_seeded(tmp_path):
     graph = "(float[1073741824] x) => (float[1] y) { y = ReduceMax(x) }"
     source, written = save_model(tmp_path / "m.onnx", graph), tmp_path / "m.mlpackage"
-    assert "it takes a tensor of more than" in " ".join(pippin.convert(source, written).notices)
-    with pytest.raises(pippin.Error, match="too large to be seeded"):
-        pippin.verify(source, written)
+    done = pippin.convert(source, written, range={"x": (0, 1)})
+    assert done.json["precision"] == "fp32" and "a tensor of more than" in done.text
+    checked = pippin.verify(source, written)
+    assert checked.status == "inconclusive" and "too large to be seeded" in checked.text
 
 
 @pytest.mark.parametrize("extension", ["mlpackage", "mlmodel", "aimodel", "onnx"])

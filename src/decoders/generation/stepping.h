@@ -5,7 +5,12 @@
 namespace pippin {
 
 /// Runs a source as the stateful model that `Decoder` makes of it would be run: its caches
-/// go from one call to the next, and start empty.
-std::unique_ptr<Engine> stepping(const Model& source, std::unique_ptr<Engine> engine);
+/// go from one call to the next, and start empty. `past` is that model's input for their length.
+std::unique_ptr<Engine> stepping(const Model& source, const Port& past,
+                                 std::unique_ptr<Engine> engine);
+
+/// Adds those that the decoder takes and the arrays lack, for `count` positions after `past`.
+void add_mask_and_positions(Arrays& feeds, const std::vector<Port>& inputs, int64_t past,
+                            int64_t count);
 
 }  // namespace pippin

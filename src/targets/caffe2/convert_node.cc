@@ -83,7 +83,7 @@ Caffe2Ops NodeConverter::convert(std::string_view node, int64_t opset,
   for (const auto& [name, setting] : known) reserve(name);
   Module module(read_node(node, opset, known));
   const std::unique_ptr<Backend> backend = caffe2_backend({});
-  const Obstacles obstacles = run_passes(module, backend->passes());
+  const Obstacles obstacles = run_passes(module, backend->passes()).obstacles;
   refuse_unless(obstacles.empty(), "cannot convert for Caffe2:\n{}", describe(obstacles));
   const caffe2::Operators operators = caffe2::translate(module.main(), names_);
   return {serialised(operators.init), serialised(operators.predict), operators.weights};

@@ -11,6 +11,7 @@
 #include "targets/coreai/interface.h"
 #include "targets/coreai/narrow.h"
 #include "targets/coreai/sizes.h"
+#include "targets/overflow.h"
 #include "tuning/tuner.h"
 
 namespace pippin {
@@ -25,7 +26,7 @@ Passes passes_after_compression(const CoreAiOptions& options) {
 }
 
 int64_t weigh(Module module, const CoreAiOptions& options) {
-  const Obstacles obstacles = run_passes(module, passes_after_compression(options));
+  const Obstacles obstacles = run_passes(module, passes_after_compression(options)).obstacles;
   refuse_unless(obstacles.empty(), "cannot convert for Core AI:\n{}", describe(obstacles));
   return coreai::size_at_most(module);
 }
@@ -50,6 +51,9 @@ class CoreAiBackend : public Backend {
     const auto narrow = [keeps_64_bits](Model& model) {
       return keeps_64_bits ? Obstacles() : narrow_for_core_ai(model);
     };
+    const auto check_integers = [keeps_64_bits](Model& model) {
+      return keeps_64_bits ? Obstacles() : find_overflow(model);
+    };
     const auto weigh_file = [this](Module module) {
       return weigh(std::move(module), options_.core_ai);
     };
@@ -58,6 +62,7 @@ class CoreAiBackend : public Backend {
         tuner_.unquantise(),
         optimise_pass(),
         each_function("fit-ports", fit_ports),
+        tolerant(each_function("check-integers", check_integers)),
         tolerant(tuner_.widen()),
         tolerant(each_function("legalise",
                                keeps_64_bits ? legalise_for_core_ai : legalise_before_narrowing)),

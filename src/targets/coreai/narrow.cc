@@ -7,7 +7,7 @@
 #include "ops/formulas.h"
 #include "passes/legalise.h"
 #include "runtime/evaluate.h"
-#include "targets/coreml/narrow.h"
+#include "targets/narrow.h"
 
 namespace pippin {
 namespace {

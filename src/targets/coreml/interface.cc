@@ -61,11 +61,13 @@ bool fit_ports(std::vector<Port>& ports, std::string_view role, const InterfaceL
     const Type fitted = passable(port.type, port, limits);
     if (fitted == port.type) continue;
     std::vector<std::string> changes;
-    if (fitted.dtype() != port.type.dtype())
+    // The summary shows that integers have 32 bits.
+    if (fitted.dtype() != port.type.dtype() && port.type.dtype() != DType::kInt64)
       changes.push_back(fmt::format("{} becomes {}", port.type.dtype(), fitted.dtype()));
     if (port.type.rank() == 0) changes.emplace_back("the scalar becomes shape [1]");
-    model.notices.add(
-        {"port_retyped", port.is_state() ? "state is kept in fp16"
+    if (!changes.empty())
+      model.notices.add({"port_retyped",
+                         port.is_state() ? "state is kept in fp16"
                                          : fmt::format("{}: {}", label, join(changes, ", and "))});
     port.type = fitted;
     changed = true;

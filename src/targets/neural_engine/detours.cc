@@ -85,12 +85,24 @@ Value gather_by_slices(const Gather& op, const Node& node) {
                              : split_axis(joined, op.axis, indices.shape());
 }
 
-/// Resampling is linear, so along each axis it is a product with the resampled identity.
+/// Whether the value holds the caller's own floats, in which a NaN may mark a hole.
+bool may_have_holes(Value x) {
+  while (x.producer() != nullptr && x.constant() == nullptr && x.producer()->facts().work.empty() &&
+         !x.producer()->inputs.empty()) {
+    const Node& node = *x.producer();
+    x = node.input(0).constant() != nullptr && node.input(1) ? node.input(1) : node.input(0);
+    if (!x.type().is_tensor() || !is_float(x.dtype())) return false;
+  }
+  return x.producer() == nullptr;
+}
+
+/// Resampling is linear, so along each axis it is a product with the resampled identity. That would
+/// spread one NaN over the whole picture.
 Value resize_by_products(const Resize& op, const Node& node) {
   Builder& b = node.builder();
   const Value scales = node.input(2);
   Value y = node.input(0);
-  if (!is_float(y.dtype()) || op.grid == Resize::Grid::kCrop ||
+  if (!is_float(y.dtype()) || may_have_holes(y) || op.grid == Resize::Grid::kCrop ||
       (scales && scales.constant() == nullptr))
     return {};
 

@@ -40,6 +40,7 @@ class OnnxBackend : public Backend {
     };
     if (!selection.outputs.empty())
       return declined(fmt::format("{} cuts the graph", Option{"output"}));
+    if (edits.strips_metadata) return declined("they may hold notes of their own");
     const onnx::Splicer splicer(source.file());
     const int64_t own = splicer.opset();
     if (options_.opset.value_or(own) != own)

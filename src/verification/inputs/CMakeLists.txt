@@ -1,1 +1,1 @@
-pippin_folder(USES decoders)
+pippin_folder(USES meanings)

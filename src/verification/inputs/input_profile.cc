@@ -2,28 +2,25 @@
 
 #include <cmath>
 #include <numeric>
-#include <unordered_map>
 
 #include "base/lists.h"
-#include "base/words.h"
+#include "meanings/inference.h"
+#include "meanings/uses.h"
 #include "ops/classical.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
 #include "ops/norm.h"
-#include "ops/sizes.h"
 
 namespace pippin {
 namespace {
 
-using Kind = InputProfile::Kind;
-using Nodes = std::vector<const Node*>;
 using Numbers = std::vector<double>;
 
-constexpr int64_t kSmallestPicture = 16;
-constexpr size_t kMostCopies = 256;
 constexpr int64_t kLongestList = 1 << 16;
 /// Normalised values mostly lie within so many deviations.
 constexpr double kDeviations = 2;
+/// A model that scales down larger values takes them in natural units.
+constexpr double kLargestUsualValue = 8;
 /// A trained first layer with filters this weak reads pixels up to 255.
 constexpr double kWeakFilter = 0.04;
 
@@ -38,7 +35,7 @@ bool is_kind(const Node& node, Binary::Kind kind) {
 }
 
 /// Follows x * scale + shift through the nodes with which a model normalises its input.
-class Normalisation {
+class LeadingAffine {
  public:
   /// Returns whether the node is one of them.
   bool follow(const Node& node, Value x) {
@@ -164,103 +161,59 @@ bool has_weak_filters(const Node& node) {
 
 class Profiler {
  public:
-  explicit Profiler(const Graph& graph) {
-    for_each_node(graph, [&](const Node& node) {
-      for (const Value input : node.inputs) {
-        if (input && input.constant() == nullptr && node.as<ShapeOf>() == nullptr)
-          readers_[input].push_back(&node);
-      }
-    });
-  }
+  explicit Profiler(const Graph& graph) : uses_(graph) {}
 
-  InputProfile profile(const Port& port, Value input) {
-    if (!input.type().is_ranked() || input.dtype() == DType::kString) return {};
-    const std::vector<Use> uses = uses_of(input);
-    const std::optional<bool> channels_last = picture_has_channels_last(input.type());
-    if (input.size() != 1 && !port.is_image() && is_mask(port.name_in_source(), input, uses))
-      return {Kind::kMask};
-    if (input.dtype() == DType::kBool && input.size() == 1)
-      return {.kind = Kind::kSwitch, .choices = {0, 1}};
-    InputProfile found = is_float(input.dtype()) ? of_floats(input, channels_last.has_value())
-                                                 : of_integers(input, uses);
-    const bool holds_pixels = is_float(input.dtype()) || bit_width(input.dtype()) == 8;
-    if (port.is_image() || (channels_last && holds_pixels)) {
-      found.kind = Kind::kPicture;
-      found.channels_last = !port.is_image() && channels_last.value_or(false);
-    }
-    if (port.is_image()) found.spreads = {Spread::between(0, 255)};
-    return found;
+  InputProfile profile(const Port& port, Value input) const {
+    const PortInfo& info = port.info;
+    if (!input.type().is_ranked() || input.dtype() == DType::kString)
+      return {{Spread::between(0, 1)}};
+    if (info.range.is_finite() && info.range_origin != Origin::kAssumed)
+      return {{Spread::between(info.range.lowest, info.range.highest)}};
+    if (port.is_image()) return {{Spread::between(0, 255)}};
+    if (info.normalisation) return {{after(*info.normalisation, input.type())}};
+    return is_float(input.dtype()) ? of_floats(input, info.meaning)
+                                   : of_integers(input, info.meaning);
   }
 
  private:
-  /// A node that reads the input, or a copy of it.
-  struct Use {
-    const Node* node;
-    Value copy;
-  };
-
-  std::vector<Use> uses_of(Value input) {
-    std::vector<Use> uses;
-    Values copies{input};
-    for (size_t i = 0; i < copies.size() && i < kMostCopies; ++i) {
-      for (const Node* node : readers_[copies[i]]) {
-        const bool copies_it = node->op.only_moves() && node->input(0) == copies[i];
-        if (copies_it) copies.push_back(node->output());
-        uses.push_back({node, copies[i]});
-      }
+  static Spread after(const Normalisation& normalisation, const Type& type) {
+    constexpr double kMiddleGrey = 127.5;
+    Spread spread{.axes_after = picture_has_channels_last(type).value_or(false) ? 0 : 2};
+    for (size_t i = 0; i < normalisation.scale.size(); ++i) {
+      spread.centre.push_back(kMiddleGrey * normalisation.scale[i] + normalisation.bias[i]);
+      spread.radius.push_back(kMiddleGrey * std::abs(normalisation.scale[i]));
     }
-    return uses;
+    return spread;
   }
 
-  static bool is_mask(const std::string& name, Value input, const std::vector<Use>& uses) {
-    const auto is_added = [](const Use& use) { return is_kind(*use.node, Binary::Kind::kAdd); };
-    const auto indexes = [](const Use& use) {
-      return use.node->input(1) == use.copy && !use.node->facts().indexed.empty();
-    };
-    const auto is_read_as_truth = [](const Use& use) {
-      const bool is_inverted =
-          is_kind(*use.node, Binary::Kind::kSub) && use.node->input(0).scalar() == 1;
-      return is_inverted ||
-             (use.node->as<Cast>() != nullptr && use.node->output().dtype() == DType::kBool);
-    };
-    if (mentions(name, {"mask"}) && !mentions(name, {"masked"}))
-      return !is_float(input.dtype()) || std::ranges::none_of(uses, is_added);
-    return is_integer(input.dtype()) && bit_width(input.dtype()) > 8 &&
-           std::ranges::none_of(uses, indexes) && std::ranges::any_of(uses, is_read_as_truth);
-  }
-
-  static InputProfile of_integers(Value input, const std::vector<Use>& uses) {
-    int64_t table_size = Dim::kUnbounded;
+  InputProfile of_integers(Value input, Meaning meaning) const {
+    // Wide integers that index no table are most often counts or small codes.
+    const Spread usual =
+        bit_width(input.dtype()) > 8
+            ? Spread::between(1, 4)
+            : Spread::between(lowest_value(input.dtype()), highest_value(input.dtype()));
+    if (meaning != Meaning::kSwitch) return {{usual}};
     Numbers compared;
-    for (const auto& [node, copy] : uses) {
-      const std::optional<double> other = node->input(1) ? node->input(1).scalar() : std::nullopt;
-      if (is_kind(*node, Binary::Kind::kEqual) && other && !contains(compared, *other))
-        compared.push_back(*other);
-      if (node->input(1) != copy) continue;
-      for (const Dim& size : node->facts().indexed)
-        table_size = std::min(table_size, size.lowest());
+    for (const Use& use : uses_.of(input)) {
+      const std::optional<double> other =
+          is_kind(*use.node, Binary::Kind::kEqual) ? use.node->input(1).scalar() : std::nullopt;
+      if (other && !contains(compared, *other)) compared.push_back(*other);
     }
-    const auto between = [](double lowest, double highest) {
-      return InputProfile{.spreads = {Spread::between(lowest, highest)}};
-    };
-    if (table_size < Dim::kUnbounded) return between(0, std::max<double>(table_size - 1, 0));
-    if (!compared.empty() && input.size() == 1)
-      return {.kind = Kind::kSwitch, .choices = chain(compared, {std::ranges::max(compared) + 1})};
-    if (bit_width(input.dtype()) > 8) return between(1, 4);
-    return between(lowest_value(input.dtype()), highest_value(input.dtype()));
+    if (compared.empty() || input.dtype() == DType::kBool) return {{Spread::between(0, 1)}, {0, 1}};
+    return {{usual}, chain(compared, {std::ranges::max(compared) + 1})};
   }
 
-  InputProfile of_floats(Value input, bool is_picture) {
-    Normalisation normalisation;
+  InputProfile of_floats(Value input, Meaning meaning) const {
+    LeadingAffine normalisation;
     Value x = input;
     bool is_unchanged = true;
-    while (readers_[x].size() == 1 && normalisation.follow(*readers_[x].front(), x)) {
-      is_unchanged = is_unchanged && readers_[x].front()->as<Binary>() == nullptr;
-      x = readers_[x].front()->output();
+    while (uses_.readers(x).size() == 1 && normalisation.follow(*uses_.readers(x).front(), x)) {
+      is_unchanged = is_unchanged && uses_.readers(x).front()->as<Binary>() == nullptr;
+      x = uses_.readers(x).front()->output();
     }
     const Spread implied = normalisation.spread();
-    const Node* first = readers_[x].empty() ? nullptr : readers_[x].front();
-    if (is_picture)
+    const Node* first = uses_.readers(x).empty() ? nullptr : uses_.readers(x).front();
+    if (meaning == Meaning::kImage)
       return {.spreads = of_pixels(implied, is_unchanged && first && has_weak_filters(*first))};
     if (first != nullptr && is_unchanged && x.rank() == 2 && x.dim(1).is_static() &&
         x.dim(1) != 0) {
@@ -275,7 +228,10 @@ class Profiler {
     double reach = 0;
     for (size_t i = 0; i < implied.centre.size(); ++i)
       reach = std::max(reach, std::abs(implied.centre[i]) + implied.radius[i]);
-    if (reach <= 8) return {.spreads = usual};
+    constexpr double kSixteenBits = 32768;
+    if (meaning == Meaning::kSound)
+      return {{reach >= kSixteenBits ? Spread::between(-kSixteenBits, kSixteenBits) : usual[0]}};
+    if (reach <= kLargestUsualValue) return {.spreads = usual};
     // Far from a mean that the model takes off, results are huge, and would drown the real ones.
     if (!all_equal(implied.centre, 0.0)) return {.spreads = {implied}};
     return {.spreads = {implied, usual[0], implied, usual[1]}};
@@ -285,35 +241,33 @@ class Profiler {
     const Spread bytes = Spread::between(0, 255);
     const Spread fractions = Spread::between(0, 1);
     const double centre = mean_of(implied.centre);
-    if (centre > 30 || mean_of(implied.radius) > 60) return {bytes};
+    // It subtracts a mean, or divides by a deviation, that only bytes can have.
+    constexpr double kDarkestMeanByte = 30;
+    if (centre > kDarkestMeanByte || mean_of(implied.radius) > kDeviations * kDarkestMeanByte)
+      return {bytes};
     if (0.2 < centre && centre < 0.8) return {fractions};
     if (has_weak_filters) return {bytes, fractions};
     return {fractions, Spread::between(-1, 1), Spread::between(-2.1, 2.6)};
   }
 
-  std::unordered_map<Value, Nodes> readers_;
+  Uses uses_;
 };
 
 }  // namespace
 
 std::vector<InputProfile> profile_inputs(const Model& model) {
-  Profiler profiler(model.graph);
+  const Profiler profiler(model.graph);
   std::vector<InputProfile> profiles;
   for (const Value input : model.graph.parameters())
     profiles.push_back(profiler.profile(model.signature.inputs[profiles.size()], input));
   return profiles;
 }
 
-std::optional<bool> picture_has_channels_last(const Type& type) {
-  if (!type.is_ranked() || type.rank() < 3 || type.rank() > 4) return {};
-  const Dims sizes = sublist(type.shape(), type.rank() - 3);
-  const auto are_channels = [&](const Dim& size) {
-    return size == 3 || (size == 1 && type.rank() == 4);
-  };
-  const auto is_side = [](const Dim& size) { return size.highest() >= kSmallestPicture; };
-  if (are_channels(sizes[0]) && is_side(sizes[1]) && is_side(sizes[2])) return false;
-  if (is_side(sizes[0]) && is_side(sizes[1]) && are_channels(sizes[2])) return true;
-  return {};
+Interval Spread::span() const {
+  Interval all{centre[0], centre[0]};
+  for (size_t i = 0; i < centre.size(); ++i)
+    all = hull(all, {centre[i] - radius[i], centre[i] + radius[i]});
+  return all;
 }
 
 }  // namespace pippin

@@ -12,30 +12,21 @@ struct Spread {
   std::vector<double> radius;
   int64_t axes_after = 0;  ///< How many axes follow that one.
 
+  /// From the lowest value to the highest.
+  Interval span() const;
+
   static Spread between(double lowest, double highest) {
     return {{(lowest + highest) / 2}, {(highest - lowest) / 2}};
   }
 };
 
 struct InputProfile {
-  enum class Kind : uint8_t {
-    kNumbers,
-    kPicture,
-    kMask,    ///< Ones, and then zeros for padding.
-    kSwitch,  ///< One number, which chooses among `choices`.
-  };
-  Kind kind = Kind::kNumbers;
   /// Each that real values may have, the likeliest first.
   std::vector<Spread> spreads = {};
-  std::vector<double> choices = {};
-  bool channels_last = false;
+  std::vector<double> choices = {};  ///< The settings of a switch.
 };
 
-/// One for each input. They go by the names, the shapes, and the first nodes that read each.
+/// One for each input. They go by what its port says, or else by the first nodes that read it.
 std::vector<InputProfile> profile_inputs(const Model& model);
-
-/// Whether a tensor of this type holds pictures with their channels first, or last. Empty if it
-/// does not look like a picture.
-std::optional<bool> picture_has_channels_last(const Type& type);
 
 }  // namespace pippin

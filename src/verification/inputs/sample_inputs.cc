@@ -1,52 +1,56 @@
 #include "verification/inputs/sample_inputs.h"
 
 #include "base/lists.h"
+#include "decoders/caches.h"
 #include "decoders/chunking.h"
-#include "ir/ports.h"
 
 namespace pippin {
 namespace {
 
-constexpr int64_t kStepLength = 8;
+constexpr int64_t kStepLength = 32;
 constexpr size_t kMostStarts = 2;
 
 }  // namespace
 
-SampleInputs::SampleInputs(const Model& model, const Probes& probes)
-    : seeder_(model, probes.ranges), shapes_(trial_shapes(model.signature.inputs)) {
-  const std::vector<Port>& inputs = model.signature.inputs;
-  const std::optional<Chunking> chunking = Chunking::of(inputs, model.manifest);
-  for (const Arrays& sample : probes.samples) {
-    try {
-      for (Arrays& example : examples_for(sample, inputs, model.manifest)) {
-        if (!chunking || chunking->length_of(example, inputs) == chunking->chunk_of(inputs))
-          given_.push_back(std::move(example));
-      }
-    } catch (const Error&) {
-      continue;
+SampleInputs::SampleInputs(const Model& model, const std::vector<Arrays>& samples)
+    : ports_(model.signature.inputs), seeder_(model) {
+  const std::optional<Chunking> chunking = Chunking::of(ports_, model.manifest);
+  for (size_t i = 0; i < samples.size(); ++i) {
+    if (!misfit_of(samples[i], ports_, model.manifest).empty()) continue;
+    for (Example& example : examples_for(samples, i, ports_, model.manifest)) {
+      if (!chunking || chunking->length_of(example.inputs, ports_) == chunking->chunk_of(ports_))
+        given_.push_back(std::move(example));
     }
   }
-  if (index_of(inputs, kPastLength) == inputs.size()) return;
+  if (past_length_input(ports_) == nullptr) return;
   step_length_ = kStepLength;
-  for (const Port& port : inputs) {
+  for (const Port& port : ports_) {
     for (const Dim& size : port.type.shape())
       step_length_ = size.is_static() ? step_length_ : std::min(step_length_, size.highest());
   }
 }
 
+std::vector<Arrays> SampleInputs::for_calibration() const {
+  const bool has_fitted = !std::ranges::all_of(given_, &Example::is_kept_back);
+  std::vector<Arrays> fitted;
+  for (const Example& example : given_) {
+    if (!example.is_kept_back || !has_fitted) fitted.push_back(example.inputs);
+  }
+  return fitted;
+}
+
 std::vector<Arrays> SampleInputs::standing_alone() const {
-  if (step_length_ == 0) return given_;
   std::vector<Arrays> starts;
-  for (const Arrays& step : given_) {
-    if (starts.empty() || (Chunking::start_of(step) == 0 && starts.size() < kMostStarts))
-      starts.push_back(step);
+  for (const Example& example : given_) {
+    if (!takes_steps() || starts.empty() ||
+        (past_length_in(example.inputs, ports_) == 0 && starts.size() < kMostStarts))
+      starts.push_back(example.inputs);
   }
   return starts;
 }
 
-Arrays SampleInputs::draw(size_t shapes, int64_t number) const {
-  return step_length_ > 0 ? seeder_.step(0, step_length_)
-                          : seeder_.draw(shapes_.at(shapes), number);
+Arrays SampleInputs::draw(const InputShapes& shapes, int64_t number) const {
+  return takes_steps() ? seeder_.step(0, step_length_, number) : seeder_.draw(shapes, number);
 }
 
 }  // namespace pippin

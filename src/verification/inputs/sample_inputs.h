@@ -11,21 +11,25 @@ namespace pippin {
 class SampleInputs {
  public:
   /// Samples that do not fit are for other functions.
-  SampleInputs(const Model& model, const Probes& probes);
+  SampleInputs(const Model& model, const std::vector<Arrays>& samples);
 
   bool are_seeded() const { return given_.empty(); }
-  /// For a decoder they are steps, each of which goes on from the state that the last has left.
-  const std::vector<Arrays>& given() const { return given_; }
+  /// Those to which weights may be fitted: all but those that are kept back for the figures. For a
+  /// decoder they are steps, each of which goes on from the state that the last has left.
+  std::vector<Arrays> for_calibration() const;
   /// Those that need no earlier step. Of a decoder's, only a few.
   std::vector<Arrays> standing_alone() const;
-  /// How many sets of shapes there are to fall back on, if the model rejects the first.
-  size_t shape_count() const { return shapes_.size(); }
-  Arrays draw(size_t shapes, int64_t number) const;
+
+  const Seeder& seeder() const { return seeder_; }
+  const std::vector<Port>& ports() const { return ports_; }
+  bool takes_steps() const { return step_length_ > 0; }
+  /// A decoder's is a first step, whatever the shapes.
+  Arrays draw(const InputShapes& shapes, int64_t number) const;
 
  private:
-  std::vector<Arrays> given_;
+  std::vector<Port> ports_;
+  std::vector<Example> given_;
   Seeder seeder_;
-  std::vector<InputShapes> shapes_;
   /// For a decoder with state, how many positions a step has. Otherwise 0.
   int64_t step_length_ = 0;
 };

@@ -1,97 +1,24 @@
 #include "verification/inputs/seeder.h"
 
 #include <cmath>
-#include <random>
 
 #include "base/lists.h"
 #include "base/option.h"
-#include "base/words.h"
-#include "decoders/caches.h"
-#include "decoders/chunking.h"
+#include "meanings/inference.h"
+#include "verification/inputs/budget.h"
 
 namespace pippin {
 namespace {
 
-using Kind = InputProfile::Kind;
 using Floats = std::vector<float>;
 
 constexpr size_t kMostDescribed = 4;
 
-/// The engine's output is standard, which that of the library's distributions is not.
-class Noise {
- public:
-  explicit Noise(uint64_t seed) : engine_(seed) {}
-  /// In [-1, 1).
-  float next() { return static_cast<float>(engine_() >> 40) * 0x1p-23F - 1; }
-
- private:
-  std::mt19937_64 engine_;
-};
-
-/// Noise of about equal strength in every octave, as in a photograph.
-Floats natural_plane(int64_t height, int64_t width, Noise& noise, float strength) {
-  Floats plane(height * width);
-  for (float& value : plane) value = strength * noise.next();
-  if (height <= 2 && width <= 2) return plane;
-  const int64_t coarse_width = width / 2 + 1;
-  const Floats coarse =
-      natural_plane(height / 2 + 1, coarse_width, noise, std::min(1.5F * strength, 0.4F));
-  for (int64_t y = 0; y < height; ++y) {
-    const float* above = &coarse[y / 2 * coarse_width];
-    const float* below = &coarse[(y + 1) / 2 * coarse_width];
-    for (int64_t x = 0; x < width; ++x)
-      plane[y * width + x] +=
-          (above[x / 2] + above[(x + 1) / 2] + below[x / 2] + below[(x + 1) / 2]) / 4;
-  }
-  return plane;
+bool is_mask(const Port& port) {
+  return port.means(Meaning::kMask) || port.means(Meaning::kCacheMask);
 }
 
-/// In [-1, 1], with channels that share most of their light.
-Floats natural_pictures(const Shape& shape, bool channels_last, Noise& noise) {
-  constexpr float kFinestGrain = 0.1F;
-  constexpr float kColour = 0.4F;
-  const Shape last = sublist(shape, std::ssize(shape) - 3);
-  const Shape sizes = channels_last ? pick(last, {2, 0, 1}) : last;
-  const int64_t channels = sizes[0];
-  const int64_t area = sizes[1] * sizes[2];
-  Floats pixels(element_count(shape));
-  for (int64_t start = 0; start < std::ssize(pixels); start += channels * area) {
-    const Floats light = natural_plane(sizes[1], sizes[2], noise, kFinestGrain);
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      const Floats tint = natural_plane(sizes[1], sizes[2], noise, kFinestGrain);
-      for (int64_t i = 0; i < area; ++i) {
-        const int64_t index = channels_last ? i * channels + channel : channel * area + i;
-        pixels[start + index] = std::clamp(light[i] + kColour * tint[i], -1.0F, 1.0F);
-      }
-    }
-  }
-  return pixels;
-}
-
-bool may_be_sound(const Shape& shape) {
-  constexpr int64_t kShortestSound = 8000;
-  return element_count(shape) >= kShortestSound && std::ranges::max(shape) == element_count(shape);
-}
-
-/// A few notes over faint noise, in [-1, 1]. Most of a real sound's spectrum lies far below its
-/// peaks.
-Floats natural_sound(int64_t length, Noise& noise) {
-  constexpr int kNotes = 3;
-  constexpr float kHiss = 1e-3F;
-  Floats sound(length);
-  for (float& sample : sound) sample = kHiss * noise.next();
-  for (int note = 0; note < kNotes; ++note) {
-    const double step = 0.15 + 0.1 * noise.next();  // About the angle of one sample.
-    double level = 0;
-    double slope = 0.9 / kNotes;
-    for (float& sample : sound) {
-      level += step * slope;
-      slope -= step * level;
-      sample += static_cast<float>(level);
-    }
-  }
-  return sound;
-}
+Tensor ones(const Shape& shape) { return Tensor::of(shape, Floats(element_count(shape), 1)); }
 
 /// Each row keeps from a half to three quarters of its positions.
 Tensor padded_mask(const Shape& shape, Noise& noise) {
@@ -104,135 +31,213 @@ Tensor padded_mask(const Shape& shape, Noise& noise) {
   return Tensor::of(shape, mask);
 }
 
+/// From the whole table. Every fourth is a special one: those that the source names, and those at
+/// the table's ends, where they usually lie.
+Tensor seeded_tokens(const PortInfo& info, const Shape& shape, int64_t number, Noise& noise) {
+  constexpr int64_t kSpacing = 4;
+  const auto first = static_cast<int64_t>(info.range.lowest);
+  const auto last = static_cast<int64_t>(info.range.highest);
+  const Ints special = chain(info.special_tokens, {first, first + 1, first + 2, first + 3, last});
+  Ints tokens(element_count(shape));
+  for (int64_t i = 0; i < std::ssize(tokens); ++i) {
+    const int64_t turn = i + number;
+    tokens[i] = turn % kSpacing == 0 ? std::min(special[turn / kSpacing % special.size()], last)
+                                     : first + noise.below(last - first + 1);
+  }
+  return Tensor::of(shape, tokens);
+}
+
 /// `units` lie in [-1, 1].
 Tensor spread_out(const Floats& units, const Spread& spread, DType dtype, const Shape& shape) {
   const int64_t axis = std::ssize(shape) - 1 - spread.axes_after;
   const int64_t stride = axis >= 0 ? strides_of(shape)[axis] : 1;
+  const bool is_whole = !is_float(dtype);
   Tensor values(DType::kFloat64, shape);
   auto* out = values.mutable_data<double>();
   for (int64_t i = 0; i < values.size(); ++i) {
-    const size_t index = spread.centre.size() == 1 ? 0 : i / stride % spread.centre.size();
-    const double centre = spread.centre[index];
-    const double radius = spread.radius[index];
-    out[i] = is_float(dtype) ? centre + radius * units[i]
-                             : std::clamp(std::floor(centre + 0.5 + (radius + 0.5) * units[i]),
-                                          centre - radius, centre + radius);
+    const size_t channel = spread.centre.size() == 1 ? 0 : i / stride % spread.centre.size();
+    const double centre = spread.centre[channel];
+    const double radius = spread.radius[channel];
+    out[i] = is_whole ? std::clamp(std::floor(centre + 0.5 + (radius + 0.5) * units[i]),
+                                   centre - radius, centre + radius)
+                      : centre + radius * units[i];
   }
-  return values.cast(dtype);
+  return values;
 }
 
-std::string span_of(const Spread& spread) {
-  double lowest = INFINITY;
-  double highest = -INFINITY;
-  for (size_t i = 0; i < spread.centre.size(); ++i) {
-    lowest = std::min(lowest, spread.centre[i] - spread.radius[i]);
-    highest = std::max(highest, spread.centre[i] + spread.radius[i]);
-  }
-  return fmt::format("{:.6g}..{:.6g}", lowest, highest);
+Floats units_for(const Port& port, const Shape& shape, size_t turn, Noise& noise) {
+  constexpr int64_t kShortestRecording = 8000;
+  const int64_t count = element_count(shape);
+  const std::optional<bool> channels_last =
+      port.is_image() ? false : picture_has_channels_last(port.type);
+  if (port.means(Meaning::kImage) && shape.size() >= 3 && count > 0)
+    return seeded_pictures(shape, channels_last.value_or(shape.back() <= 4), turn, noise);
+  if (port.means(Meaning::kSound)) return seeded_speech(count, turn, noise);
+  if (turn % 2 == 0 && has_shape_of_sound(port.type.with_shape(to_dims(shape)), kShortestRecording))
+    return seeded_speech(count, /*turn=*/2, noise);
+  Floats units(count);
+  for (float& unit : units) unit = noise.next();
+  return units;
 }
 
-std::string described(const InputProfile& profile, int64_t draws) {
-  if (profile.kind == Kind::kMask) return draws > 1 ? "padded and full masks" : "a padded mask";
-  if (profile.kind == Kind::kSwitch)
+std::string described(const Port& port, const InputProfile& profile, int64_t draws) {
+  if (is_mask(port)) return draws > 1 ? "padded and full masks" : "a padded mask";
+  if (port.means(Meaning::kLength)) return "lengths up to the signal's";
+  if (port.means(Meaning::kSwitch))
     return draws > 1 ? join(profile.choices, " or ") : join(sublist(profile.choices, 0, 1));
   std::vector<std::string> spans;
   for (const Spread& spread :
        sublist(profile.spreads, 0, std::min<int64_t>(draws, std::ssize(profile.spreads)))) {
-    if (!contains(spans, span_of(spread))) spans.push_back(span_of(spread));
+    const std::string span =
+        fmt::format("{:.6g}..{:.6g}", spread.span().lowest, spread.span().highest);
+    if (!contains(spans, span)) spans.push_back(span);
   }
-  return (profile.kind == Kind::kPicture ? "pictures in " : "") + join(spans);
+  const std::string kind = port.means(Meaning::kImage)   ? "pictures in "
+                           : port.means(Meaning::kSound) ? "speech in "
+                                                         : "";
+  return kind + join(spans);
 }
 
 }  // namespace
 
-Seeder::Seeder(const Model& model, const std::map<std::string, Interval>& ranges)
-    : ports_(model.signature.inputs), profiles_(profile_inputs(model)) {
-  for (size_t i = 0; i < ports_.size(); ++i) indices_[ports_[i].name_in_source()] = i;
-  for (const auto& [name, range] : ranges) {
-    require(indices_.contains(name), "{}: the model has no input '{}'", Option{"range"}, name);
-    InputProfile& profile = profiles_[indices_.at(name)];
-    if (profile.kind != Kind::kPicture) profile.kind = Kind::kNumbers;
-    profile.spreads = {Spread::between(range.lowest, range.highest)};
+Seeder::Seeder(const Model& model)
+    : ports_(model.signature.inputs), profiles_(profile_inputs(model)) {}
+
+/// Of the largest input's free axis, or else its longest. Every fourth turn takes its shortest.
+Tensor Seeder::lengths(const Shape& shape, const InputShapes& shapes, size_t turn,
+                       Noise& noise) const {
+  const size_t signal = std::ranges::max_element(shapes, {}, element_count) - shapes.begin();
+  Ints sizes = without_ones(shapes[signal]);
+  for (int64_t axis = 0; axis < std::ssize(shapes[signal]); ++axis) {
+    const Type& type = ports_[signal].type;
+    if (axis > 0 && axis < type.rank() && !type.shape()[axis].is_static())
+      sizes = {shapes[signal][axis]};
   }
+  const int64_t whole = sizes.empty()   ? 1
+                        : turn % 4 == 3 ? std::ranges::min(sizes)
+                                        : std::ranges::max(sizes);
+  Ints all(element_count(shape), whole);
+  for (size_t i = turn % 4 == 0 ? 1 : 0; i < all.size(); ++i) all[i] -= noise.below(whole / 2 + 1);
+  return Tensor::of(shape, all);
 }
 
-Tensor Seeder::draw(size_t input, const Shape& shape, int64_t number) const {
+Tensor Seeder::draw(size_t input, const InputShapes& shapes, int64_t number) const {
+  const Port& port = ports_[input];
   const InputProfile& profile = profiles_[input];
-  const Type& type = ports_[input].type;
-  refuse_unless(type.is_tensor() && type.dtype() != DType::kString,
-                "cannot make up {} for the input '{}'; give {}", type, ports_[input].name,
-                Option{"inputs"});
-  constexpr int64_t kMostElements = int64_t{1} << 28;
-  refuse_unless(element_count(shape) <= kMostElements,
-                "the input '{}' is too large to be seeded at {}; give {}", ports_[input].name,
-                shape, Option{"inputs"});
+  const Shape& shape = shapes[input];
+  refuse_unless(port.type.is_tensor() && port.type.dtype() != DType::kString,
+                "cannot make up {} for the input '{}'", port.type, port.name);
+  refuse_unless(element_count(shape) <= kLargestTensor,
+                "the input '{}' is too large to be seeded at {}", port.name, shape);
   Noise noise(input + (number << 32));
   // In later rounds the inputs fall out of step, so that their settings meet in new ways.
   const size_t turn = number + (number / 4) * input;
-  if (profile.kind == Kind::kMask) {
-    const Tensor full = Tensor::of(shape, Floats(element_count(shape), 1));
-    return (turn % 2 == 0 ? padded_mask(shape, noise) : full).cast(type.dtype());
-  }
-  if (profile.kind == Kind::kSwitch) {
-    const double choice = profile.choices[turn % profile.choices.size()];
-    return Tensor::scalar(choice, type.dtype()).reshaped(shape);
-  }
-  Floats units(element_count(shape));
-  if (profile.kind == Kind::kPicture && !units.empty()) {
-    units = natural_pictures(shape, profile.channels_last, noise);
-  } else if (is_float(type.dtype()) && may_be_sound(shape) && turn % 2 == 0) {
-    units = natural_sound(element_count(shape), noise);
-  } else {
-    for (float& unit : units) unit = noise.next();
-  }
-  const Spread spread = profile.spreads.empty() ? Spread::between(0, 1)
-                                                : profile.spreads[turn % profile.spreads.size()];
-  return spread_out(units, spread, type.dtype(), shape);
+  const bool has_range = port.info.range_origin == Origin::kUser;
+  if (is_mask(port) && !has_range) return turn % 2 == 0 ? padded_mask(shape, noise) : ones(shape);
+  if (port.means(Meaning::kLength) && !has_range) return lengths(shape, shapes, turn, noise);
+  if (port.means(Meaning::kTokens) && port.info.range.is_finite())
+    return seeded_tokens(port.info, shape, number, noise);
+  if (!profile.choices.empty())
+    return Tensor::of(
+        shape, std::vector(element_count(shape), profile.choices[turn % profile.choices.size()]));
+  return spread_out(units_for(port, shape, turn, noise),
+                    profile.spreads[turn % profile.spreads.size()], port.type.dtype(), shape);
 }
 
-Tensor Seeder::draw(const std::string& input, const Shape& shape, int64_t number) const {
-  return draw(indices_.at(input), shape, number);
-}
-
-Arrays Seeder::draw(const std::vector<Shape>& shapes, int64_t number) const {
+Arrays Seeder::draw(const InputShapes& shapes, int64_t number) const {
   Arrays arrays;
   for (size_t i = 0; i < ports_.size(); ++i) {
-    if (!ports_[i].is_state())
-      arrays.push_back({ports_[i].name_in_source(), draw(i, shapes[i], number)});
+    if (ports_[i].is_state()) continue;
+    const Tensor drawn = draw(i, shapes, number);
+    arrays.push_back({ports_[i].name_in_source(), drawn.cast(ports_[i].type.dtype())});
   }
   return arrays;
 }
 
-Arrays Seeder::step(int64_t past, int64_t count) const {
+Arrays Seeder::step(int64_t past, int64_t count, int64_t number) const {
+  InputShapes shapes;
+  for (const Port& port : ports_) {
+    Shape& shape = shapes.emplace_back();
+    for (const Dim& size : port.type.shape()) {
+      const bool spans_past =
+          port.means(Meaning::kCacheMask) && std::ssize(shape) + 1 == port.type.rank();
+      const bool is_batch = shape.empty() && port.type.rank() > 1;
+      shape.push_back(size.is_static() ? size.value()
+                      : is_batch       ? 1
+                                       : count + (spans_past ? past : 0));
+    }
+  }
   Arrays arrays;
   for (size_t i = 0; i < ports_.size(); ++i) {
     const Port& port = ports_[i];
-    if (port.is_state()) continue;
-    const bool is_mask = is_decoder_mask(port);
-    Shape shape;
-    for (const Dim& size : port.type.shape()) {
-      const bool spans_past = is_mask && std::ssize(shape) + 1 == port.type.rank();
-      shape.push_back(size.is_static() ? size.value() : count + (spans_past ? past : 0));
-    }
-    const int64_t size = element_count(shape);
-    Tensor tensor = is_mask ? Tensor::of(shape, Floats(size, 1)) : draw(i, shape, past);
-    if (port.name == kPastLength || holds_positions(port))
-      tensor = Tensor::of(shape, iota(past, past + size));
+    if (port.is_state() || port.means(Meaning::kCache)) continue;
+    const bool counts = port.means(Meaning::kPastLength) || port.means(Meaning::kPositions);
+    const Tensor tensor = counts
+                              ? Tensor::of(shapes[i], iota(past, past + element_count(shapes[i])))
+                          : port.means(Meaning::kCacheMask) ? ones(shapes[i])
+                                                            : draw(i, shapes, past + number);
     arrays.push_back({port.name_in_source(), tensor.cast(port.type.dtype())});
   }
   return arrays;
 }
 
+Interval Seeder::range_of(size_t input) const {
+  const std::vector<Spread>& spreads = profiles_[input].spreads;
+  Interval all = spreads.front().span();
+  for (const Spread& spread : spreads) all = hull(all, spread.span());
+  return all;
+}
+
 std::string Seeder::describe(int64_t draws) const {
   std::vector<std::string> parts;
   for (size_t i = 0; i < ports_.size() && parts.size() <= kMostDescribed; ++i) {
-    if (ports_[i].is_state() || ports_[i].name == kPastLength) continue;
-    const std::string values = described(profiles_[i], draws);
-    if (!values.empty())
-      parts.push_back(parts.size() < kMostDescribed ? ports_[i].name_in_source() + ": " + values
-                                                    : "...");
+    const Port& port = ports_[i];
+    if (port.is_state() || port.means(Meaning::kPastLength) || port.means(Meaning::kPositions))
+      continue;
+    parts.push_back(parts.size() < kMostDescribed
+                        ? port.name_in_source() + ": " + described(port, profiles_[i], draws)
+                        : "...");
   }
   return join(parts, "; ");
+}
+
+std::string for_each_draw(int64_t count, const std::function<Arrays(int64_t)>& draw,
+                          const std::function<Arrays(const Arrays&)>& reference,
+                          const std::function<void(const Arrays&, const Arrays&)>& use,
+                          bool takes_all) {
+  constexpr int64_t kFewestAttempts = 4;
+  std::vector<std::pair<Arrays, Arrays>> spare;
+  std::string rejection;
+  int64_t used = 0;
+  for (int64_t number = 0; used < count && number < std::max(count, kFewestAttempts); ++number) {
+    const Arrays inputs = draw(number);
+    Arrays results;
+    try {
+      results = reference(inputs);
+    } catch (const Error& error) {
+      if (error.kind() != Error::Kind::kBadInput) throw;
+      rejection = error.what();
+      continue;
+    }
+    if (takes_all || std::ranges::all_of(results, is_finite, &Array::tensor)) {
+      use(inputs, results);
+      ++used;
+    } else if (used == 0 && std::ssize(spare) < count) {
+      spare.emplace_back(inputs, results);
+    }
+  }
+  if (used > 0) return {};
+  for (const auto& [inputs, results] : spare) use(inputs, results);
+  return spare.empty() ? rejection : "";
+}
+
+bool is_finite(const Tensor& tensor) {
+  const auto holds = [](const auto& values) {
+    return std::ranges::all_of(values, [](auto value) { return std::isfinite(value); });
+  };
+  if (tensor.dtype() == DType::kFloat32)
+    return holds(std::span(tensor.data<float>(), tensor.size()));
+  return !is_float(tensor.dtype()) || holds(tensor.to_doubles());
 }
 
 }  // namespace pippin

@@ -1,44 +1,49 @@
-// Made-up inputs that resemble real ones.
+// Made-up inputs that reach what real ones do.
 #pragma once
-
-#include <map>
 
 #include "data/arrays.h"
 #include "verification/inputs/input_profile.h"
+#include "verification/inputs/shapes.h"
+#include "verification/inputs/signals.h"
 
 namespace pippin {
-
-/// The inputs on which a model is tried.
-struct Probes {
-  /// If there are none, seeded ones are made.
-  std::vector<Arrays> samples = {};
-  /// By an input's name in the source, the values that it takes.
-  std::map<std::string, Interval> ranges = {};
-};
 
 /// The same arguments give the same inputs on any machine. Successive draws take turns among the
 /// scales that an input may have, between padded and full masks, and among a switch's settings.
 class Seeder {
  public:
-  /// Fails on a range for an input that the model lacks.
-  Seeder(const Model& model, const std::map<std::string, Interval>& ranges);
+  /// The model's inputs have their meanings.
+  explicit Seeder(const Model& model);
 
-  /// `input` is a name in the source.
-  Tensor draw(const std::string& input, const Shape& shape, int64_t number) const;
-  /// With one shape for each input.
-  Arrays draw(const std::vector<Shape>& shapes, int64_t number) const;
+  /// By the inputs' names in the source. Refuses an input that cannot be made up.
+  Arrays draw(const InputShapes& shapes, int64_t number) const;
   /// For a decoder with state: a step of `count` positions that follow `past` earlier ones.
-  Arrays step(int64_t past, int64_t count) const;
+  Arrays step(int64_t past, int64_t count, int64_t number = 0) const;
 
+  /// All that an input's draws can hold.
+  Interval range_of(size_t input) const;
   /// What so many draws cover, such as "x: pictures in 0..1 and -1..1".
   std::string describe(int64_t draws) const;
 
  private:
-  Tensor draw(size_t input, const Shape& shape, int64_t number) const;
+  Tensor draw(size_t input, const InputShapes& shapes, int64_t number) const;
+  Tensor lengths(const Shape& shape, const InputShapes& shapes, size_t turn, Noise& noise) const;
 
   std::vector<Port> ports_;
   std::vector<InputProfile> profiles_;
-  std::map<std::string, size_t> indices_;
 };
+
+/// Runs a reference on draws 0, 1, ... until `use` has had `count` of them. A draw is passed over
+/// if the reference rejects it, and is a last resort if it gives NaN or infinity, since that
+/// proves little. A stream `takes_all`, since both models must see the same frames. Returns the
+/// cause if every draw was rejected.
+std::string for_each_draw(
+    int64_t count, const std::function<Arrays(int64_t number)>& draw,
+    const std::function<Arrays(const Arrays& inputs)>& reference,
+    const std::function<void(const Arrays& inputs, const Arrays& results)>& use,
+    bool takes_all = false);
+
+/// Whether no element is infinite or NaN.
+bool is_finite(const Tensor& tensor);
 
 }  // namespace pippin

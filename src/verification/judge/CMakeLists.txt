@@ -1,1 +1,1 @@
-pippin_folder(USES verification/inputs)
+pippin_folder(HOT USES compression/rounding verification/inputs)

@@ -3,57 +3,51 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/error.h"
 #include "base/lists.h"
 
 namespace pippin {
+namespace {
 
-bool is_finite(const Tensor& tensor) {
-  if (!is_float(tensor.dtype())) return true;
-  const std::vector<double> values = tensor.to_doubles();
-  return std::all_of(values.begin(), values.end(),
-                     [](double value) { return std::isfinite(value); });
-}
-
-OutputCheck compare(const std::string& name, const Tensor& want, const Tensor& got,
-                    double min_snr) {
-  const bool lined_up = without_ones(want.shape()) == without_ones(got.shape());
-  if (want.shape() != got.shape() && !lined_up) {
-    return {name, INFINITY, -INFINITY,
-            fmt::format("shape {}, expected {}", got.shape(), want.shape())};
-  }
-  if (want.dtype() == DType::kString || got.dtype() == DType::kString) {
-    if (want == got.reshaped(want.shape())) return {name, 0, INFINITY};
-    return {name, INFINITY, -INFINITY, "the strings differ"};
-  }
-  const std::vector<double> expected = want.to_doubles();
-  const std::vector<double> actual = got.to_doubles();
-  OutputCheck check{name};
-  double signal = 0;
-  double noise = 0;
+/// Gives how many elements differ.
+template <class T>
+int64_t compare_as(const Tensor& want, const Tensor& got, Difference& difference) {
+  const Tensor expected = want.cast(dtype_of<T>());
+  const Tensor actual = got.cast(dtype_of<T>());
   int64_t unequal = 0;
-  for (size_t i = 0; i < expected.size(); ++i) {
-    if (std::isfinite(expected[i])) signal += expected[i] * expected[i];
-    if (expected[i] == actual[i] || (std::isnan(expected[i]) && std::isnan(actual[i]))) continue;
-    const double difference = std::abs(expected[i] - actual[i]);
-    const double error = std::isnan(difference) ? INFINITY : difference;
-    check.max_error = std::max(check.max_error, error);
-    noise += error * error;
+  for (int64_t i = 0; i < want.size(); ++i) {
+    const double a = expected.data<T>()[i];
+    const double b = actual.data<T>()[i];
+    difference.power.add(a, b, 0);
+    if (a == b || (std::isnan(a) && std::isnan(b))) continue;
+    difference.max_error =
+        std::max(difference.max_error, std::isnan(a - b) ? INFINITY : std::abs(a - b));
     ++unequal;
   }
-  check.snr = noise == 0 ? INFINITY : 10 * std::log10(signal / noise);
+  return unequal;
+}
+
+}  // namespace
+
+Difference compare(const Tensor& want, const Tensor& got) {
+  if (without_ones(want.shape()) != without_ones(got.shape()))
+    return {INFINITY, {}, fmt::format("shape {}, expected {}", got.shape(), want.shape())};
+  if (want.dtype() == DType::kString || got.dtype() == DType::kString)
+    return want == got.reshaped(want.shape()) ? Difference()
+                                              : Difference{INFINITY, {}, "the strings differ"};
+
+  Difference difference;
+  const bool fits_floats = is_float(want.dtype()) && want.dtype() != DType::kFloat64;
+  const int64_t unequal =
+      (fits_floats ? compare_as<float> : compare_as<double>)(want, got, difference);
   // Bytes are most often quantised reals, which may land on the next level.
-  const bool exact =
-      !is_float(want.dtype()) &&
-      !(is_integer(want.dtype()) && bit_width(want.dtype()) == 8 && check.max_error <= 1);
-  if (std::isinf(check.max_error)) {
-    check.problem = "infinities or NaNs differ";
-  } else if (exact && unequal > 0) {
-    check.problem = fmt::format("{} of {} values differ", unequal, expected.size());
-  } else if (check.snr < min_snr) {
-    check.problem = fmt::format("below {:g} dB", min_snr);
+  const bool are_levels =
+      is_integer(want.dtype()) && bit_width(want.dtype()) == 8 && difference.max_error <= 1;
+  if (std::isinf(difference.max_error)) {
+    difference.problem = "infinities or NaNs differ";
+  } else if (!is_float(want.dtype()) && !are_levels && unequal > 0) {
+    difference.problem = fmt::format("{} of {} values differ", unequal, want.size());
   }
-  return check;
+  return difference;
 }
 
 }  // namespace pippin

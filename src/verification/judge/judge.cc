@@ -1,171 +1,231 @@
 #include "verification/judge/judge.h"
 
+#include <algorithm>
 #include <cmath>
-#include <cstring>
-#include <map>
 
 #include "base/lists.h"
-#include "verification/judge/parts.h"
+#include "verification/inputs/seeder.h"
+#include "verification/judge/compare.h"
+#include "verification/judge/detections.h"
+#include "verification/judge/task_measures.h"
+#include "verification/judge/ties.h"
 
 namespace pippin {
 namespace {
 
-using Loss = Bar::Loss;
+/// The key of an output's own logits among its dense values.
+constexpr size_t kOwnLogits = SIZE_MAX;
 
-// How many dB a part may lie below the bar.
-constexpr double kMajorAllowance = 6;
-constexpr double kMinorAllowance = 24;
-/// No allowance saves what is no better than zeros would be.
-constexpr double kLeastSignal = 3;
-/// The error of a smaller probability counts against this one.
-constexpr double kTellingProbability = 0.1;
-/// With fewer elements, one outcome's signal can be small by chance.
-constexpr int64_t kFewestInOutcome = 16;
-
-/// For each position of a decision, how far its score is from the nearest rival's, as a share of
-/// how far the best stands out.
-std::vector<double> margins(const Tensor& scores, const Decision& decision, int64_t indices) {
-  const std::vector<double> values = scores.to_doubles();
-  const int64_t length = scores.dim(decision.axis);
-  const int64_t inner = strides_of(scores.shape())[decision.axis];
-  const int64_t rows = scores.size() / length;
-  const int64_t picked = indices / rows;
-  std::vector<double> found(indices, INFINITY);
-  for (int64_t row = 0; row < rows && picked <= length; ++row) {
-    std::vector<double> ranked;
-    double mean = 0;
-    for (int64_t i = 0; i < length; ++i) {
-      const double score = values[(row / inner * length + i) * inner + row % inner];
-      if (std::isfinite(score)) ranked.push_back(decision.largest ? score : -score);
-    }
-    std::ranges::sort(ranked, std::greater());
-    for (const double score : ranked) mean += score / static_cast<double>(ranked.size());
-    for (int64_t i = 0; i < std::min<int64_t>(picked, std::ssize(ranked)); ++i) {
-      const double above = i > 0 ? ranked[i - 1] - ranked[i] : INFINITY;
-      const double below = i + 1 < std::ssize(ranked) ? ranked[i] - ranked[i + 1] : INFINITY;
-      // Among few scores the best stands out by no more than its lead, so its size counts too.
-      const double scale = std::max(ranked[0] - mean, std::abs(ranked[0]) / 4);
-      found[(row / inner * picked + i) * inner + row % inner] = std::min(above, below) / scale;
-    }
-  }
-  return found;
+/// All that two different random draws have in common.
+std::string unlike_draws(const Tensor& want, const Tensor& got) {
+  if (want.rank() != got.rank()) return "the ranks differ";
+  return is_finite(want) && !is_finite(got) ? "infinities or NaNs differ" : "";
 }
 
-/// What the converted model gave, with the source's choice wherever its scores all but tie.
-Tensor with_ties_settled(const Outcome& outcome, const Decision& decision, const Bar& bar) {
-  const Tensor got = outcome.got.cast(outcome.want.dtype());
-  if (outcome.scores.size() == 0 || got.size() == 0 || got == outcome.want) return outcome.got;
-  const double tie = std::pow(10, -(bar.snr + 10) / 20);
-  const std::vector<double> leads = margins(outcome.scores, decision, got.size());
-  Tensor settled = Tensor::from_bytes(got.dtype(), got.shape(), got.bytes());
-  const int64_t size = byte_size(got.dtype());
-  for (int64_t i = 0; i < got.size(); ++i) {
-    // An exact tie between exact models must go the same way.
-    if (leads[i] <= tie && (leads[i] > 0 || bar.loss != Loss::kNone))
-      std::memcpy(&settled.mutable_bytes()[i * size], &outcome.want.bytes()[i * size], size);
-  }
-  return settled;
+bool has_boxes(const Tensor& want, const Tensor& got) {
+  return want.rank() >= 2 && want.rank() == got.rank() && want.shape().back() >= 4 &&
+         want.shape().back() == got.shape().back() && is_finite(want) && is_finite(got);
 }
-
-class Judge {
- public:
-  Judge(const std::string& name, const Bar& bar, const OutputTraits& traits)
-      : bar_(bar), traits_(traits), check_{.name = name, .judged_snr = INFINITY} {}
-
-  void add(const Outcome& outcome) {
-    const Tensor& want = outcome.want;
-    if (want.shape() != outcome.got.shape()) {
-      check_.max_error = INFINITY;
-      return reject(fmt::format("shape {}, expected {}", outcome.got.shape(), want.shape()));
-    }
-    const bool has_ties = traits_.decision && outcome.scores;
-    const Tensor got = has_ties ? with_ties_settled(outcome, *traits_.decision, bar_) : outcome.got;
-    const OutputCheck plain = compare(check_.name, want, got, -INFINITY);
-    check_.max_error = std::max(check_.max_error, plain.max_error);
-    // What compression does to decisions is judged over all the inputs together.
-    if (has_ties && bar_.loss == Loss::kCompressed && !bar_.is_given) return;
-    const bool are_levels = traits_.zero_level && bar_.loss != Loss::kNone;
-    if (!plain.problem.empty() && (!are_levels || std::isinf(plain.max_error)))
-      reject(plain.problem);
-    if (std::isinf(plain.max_error) || want.dtype() == DType::kString) return;
-
-    const std::vector<double> expected = reals(want);
-    const std::vector<double> actual = reals(got);
-    for (size_t i = 0; i < expected.size(); ++i) plain_.add(expected[i], actual[i], 0);
-    PartTally& tally =
-        tallies_.try_emplace(want.shape(), want.shape(), ignored_error()).first->second;
-    const Power own = tally.add(expected, actual);
-    if (is_fine_grained() && own.count >= kFewestInOutcome)
-      each_.push_back({fmt::format("the result for draw {}", each_.size() + 1), own, false});
-  }
-
-  OutputCheck verdict() {
-    check_.snr = std::isinf(check_.max_error) ? -INFINITY : plain_.snr();
-    if (!check_.problem.empty()) return check_;
-    Power whole;
-    for (const auto& [shape, tally] : tallies_) whole.add(tally.whole());
-    check_.judged_snr = bar_.is_given ? check_.snr : with_allowance(whole, 0);
-    if (check_.judged_snr < bar_.snr) check_.problem = fmt::format("below {:g} dB", bar_.snr);
-    for (const Part& part : each_) weigh(part);
-    for (const auto& [shape, tally] : tallies_) {
-      for (const Part& part : tally.parts(/*singly=*/is_fine_grained())) weigh(part);
-    }
-    return check_;
-  }
-
- private:
-  /// Few levels, or few bits in the weights, hit single channels and single inputs unevenly.
-  bool is_fine_grained() const { return bar_.loss <= Loss::kHalf; }
-
-  std::vector<double> reals(const Tensor& tensor) const {
-    std::vector<double> values = tensor.to_doubles();
-    for (double& value : values) value -= traits_.zero_level.value_or(0);
-    return values;
-  }
-
-  /// The step between the smallest numbers that the model can give.
-  double ignored_error() const {
-    if (traits_.zero_level) return 1;
-    if (!traits_.holds_probabilities || bar_.loss == Loss::kNone) return 0;
-    return bar_.loss == Loss::kQuantised ? 1.0 / 255 : 0x1p-22;
-  }
-
-  double with_allowance(const Power& power, double allowance) const {
-    if (traits_.holds_probabilities && bar_.loss != Loss::kNone && 0 < power.largest &&
-        power.largest <= 1)
-      allowance += std::max(20 * std::log10(kTellingProbability / power.rms()), 0.0);
-    return power.snr() + (power.snr() < kLeastSignal ? 0 : std::min(allowance, kMinorAllowance));
-  }
-
-  void weigh(const Part& part) {
-    if (part.is_minor && !is_fine_grained()) return;
-    const double snr =
-        with_allowance(part.power, part.is_minor ? kMinorAllowance : kMajorAllowance);
-    check_.judged_snr = std::min(check_.judged_snr, snr);
-    if (snr < bar_.snr && check_.problem.empty())
-      check_.problem = fmt::format("the SNR is {:.1f} dB in {}", part.power.snr(), part.name);
-  }
-
-  void reject(const std::string& problem) {
-    if (check_.problem.empty()) check_.problem = problem;
-    check_.judged_snr = -INFINITY;
-  }
-
-  const Bar& bar_;
-  const OutputTraits& traits_;
-  OutputCheck check_;
-  Power plain_;
-  std::map<Shape, PartTally> tallies_;
-  std::vector<Part> each_;
-};
 
 }  // namespace
 
-OutputCheck judge(const std::string& name, const std::vector<Outcome>& outcomes, const Bar& bar,
-                  const OutputTraits& traits) {
-  Judge one(name, bar, traits);
-  for (const Outcome& outcome : outcomes) one.add(outcome);
-  return one.verdict();
+Verdict OutputCheck::deciding() const {
+  const auto rank = [](const Verdict& verdict) {
+    const bool decides = verdict.weight() == Weight::kDecides;
+    const bool is_of_task =
+        verdict.measure() != Measure::kSnr && verdict.weight() != Weight::kInforms;
+    return std::tuple(!verdict.passes(), !verdict.passes() && decides,
+                      verdict.passes() && is_of_task, verdict.strain(), decides);
+  };
+  return verdicts.empty() ? Verdict(Measure::kEquality, 0, 0)
+                          : std::ranges::max(verdicts, {}, rank);
+}
+
+bool OutputCheck::differs() const {
+  return !deciding().passes() && deciding().weight() == Weight::kDecides;
+}
+
+std::tuple<bool, bool, bool, double> OutputCheck::importance() const {
+  const Verdict verdict = deciding();
+  return {differs(), !verdict.passes(), verdict.passes() && verdict.measure() > Measure::kSnr,
+          verdict.strain()};
+}
+
+double OutputCheck::strain() const {
+  return verdicts.empty() ? 0 : std::ranges::max(verdicts, {}, &Verdict::strain).strain();
+}
+
+Judge::Judge(std::vector<OutputTraits> traits, const Policy& policy, bool is_seeded)
+    : traits_(std::move(traits)), policy_(policy), is_seeded_(is_seeded) {
+  for (const OutputTraits& own : traits_) tallies_.push_back({"", SnrTally(own, policy.loss)});
+}
+
+void Judge::add(const OutputValues& want, OutputValues got, const Tensor& tokens) {
+  for (size_t i = 0; i < traits_.size(); ++i) {
+    const bool are_detections =
+        traits_[i].info.meaning == Meaning::kBoxes && traits_[i].selection_floor;
+    if (!are_detections || !has_boxes(want[i].tensor, got[i].tensor)) continue;
+    const Reading missed = match_detections(i, traits_, policy_, want, got);
+    add_readings(tallies_[i].readings, {missed});
+    if (missed.distance > 0 && !policy_.goes_by_task())
+      tallies_[i].inequality =
+          Verdict::unequal(fmt::format("{} detections are missed or spurious", missed.distance));
+    for (size_t other = 0; other < traits_.size(); ++other) {
+      if (!traits_[other].selection_floor) continue;
+      tallies_[other].is_sparse = true;
+      tallies_[other].is_telling = tallies_[other].is_telling || missed.count > 0;
+    }
+    break;
+  }
+  for (size_t i = 0; i < traits_.size(); ++i)
+    add_output(traits_[i], want[i], got[i], tokens, tallies_[i]);
+}
+
+void Judge::add_output(const OutputTraits& traits, const OutputValue& want, const OutputValue& got,
+                       const Tensor& tokens, Tally& tally) const {
+  tally.name = got.name;
+  const auto reject = [&](const std::string& problem) {
+    if (!problem.empty() && !tally.inequality) tally.inequality = Verdict::unequal(problem);
+  };
+  if (traits.depends_on_draws) {
+    tally.max_error = NAN;
+    tally.is_telling = true;
+    return reject(unlike_draws(want.tensor, got.tensor));
+  }
+  if (want.tensor.shape() != got.tensor.shape()) {
+    tally.max_error = INFINITY;
+    return reject(fmt::format("shape {}, expected {}", got.tensor.shape(), want.tensor.shape()));
+  }
+
+  const Difference plain = compare(want.tensor, got.tensor);
+  tally.max_error = std::max(tally.max_error, plain.max_error);
+  tally.whole.add(plain.power);
+  const bool is_choice =
+      traits.ranking && want.scores.size() > 0 && want.tensor.size() > 0 &&
+      (want.tensor.dtype() == DType::kString) == (got.tensor.dtype() == DType::kString);
+  const bool are_reals =
+      is_float(want.tensor.dtype()) ||
+      (traits.zero_level && (policy_.loss != Policy::Loss::kNone || plain.problem.empty()));
+  if (is_choice) {
+    const Reading changed = changed_choices(want, got.tensor, *traits.ranking, policy_);
+    if (policy_.is_compressed() && !policy_.is_given) {
+      add_readings(tally.readings, {changed});
+    } else if (changed.distance > 0) {
+      reject(fmt::format("{} of {} labels differ, where the scores do not tie", changed.distance,
+                         want.tensor.size()));
+    }
+  } else if (are_reals && std::isfinite(plain.max_error)) {
+    add_numbers(traits, want.tensor, got.tensor, tokens, tally);
+  } else {
+    reject(plain.problem);
+  }
+  if (!tally.is_sparse && (tally.goes_by_snr || !are_reals || is_choice))
+    tally.is_telling = varies(want.tensor, tally) || tally.is_telling;
+  add_dense(want.dense, got.dense,
+            /*reads_task=*/policy_.is_compressed() && traits.info.meaning == Meaning::kTensor &&
+                traits.holds_probabilities,
+            tally);
+}
+
+void Judge::add_numbers(const OutputTraits& traits, const Tensor& want, const Tensor& got,
+                        const Tensor& tokens, Tally& tally) const {
+  const bool has_task =
+      is_float(want.dtype()) && (policy_.goes_by_task() || policy_.is_compressed());
+  std::optional<TaskReadings> task =
+      has_task ? read_task({want.cast(DType::kFloat32), got.cast(DType::kFloat32), traits, tokens})
+               : std::nullopt;
+  const bool is_trusted = task && policy_.goes_by_task() && traits.info.origin != Origin::kAssumed;
+  if (!is_trusted) {
+    tally.goes_by_snr = true;
+    tally.by_parts.add(want, got);
+  }
+  if (!task) return;
+  for (Reading& reading : task->readings) {
+    if (!is_trusted) reading.weight = Weight::kInforms;
+  }
+  add_readings(tally.readings, task->readings);
+  if (!is_trusted) return;
+  // A classifier that is sure of a real input has done its task.
+  tally.is_telling = tally.is_telling || task->is_telling ||
+                     (!is_seeded_ && (!task->is_sparse || want.size() == 1));
+  tally.is_sparse = tally.is_sparse || task->is_sparse;
+  tally.needs_guard = task->needs_guard;
+  if (!task->as_dense) return;
+  for (const DensePair& pair : pair_dense({*task->as_dense}, {{task->as_dense->kind, 0, got}})) {
+    tally.dense[kOwnLogits].first = pair.want.kind;
+    tally.dense[kOwnLogits].second.add(pair.power);
+  }
+}
+
+void Judge::add_dense(const std::vector<Dense>& want, const std::vector<Dense>& got,
+                      bool reads_task, Tally& tally) const {
+  for (const DensePair& pair : pair_dense(want, got)) {
+    tally.dense[pair.index].first = pair.want.kind;
+    tally.dense[pair.index].second.add(pair.power);
+    if (!reads_task || !pair.got || pair.want.kind > Dense::Kind::kSoftmax) continue;
+    const TaskReadings task = read_logits(pair.want, pair.got);
+    add_readings(tally.readings, task.readings);
+    tally.is_sparse = tally.is_sparse || task.is_sparse;
+    tally.is_telling = tally.is_telling || task.is_telling;
+  }
+}
+
+/// Whether the source has given more than one value, or on real inputs anything but zeros.
+bool Judge::varies(const Tensor& want, Tally& tally) const {
+  if (tally.is_telling || want.dtype() == DType::kString || (!is_seeded_ && want.size() == 1))
+    return true;
+  if (!is_seeded_) tally.first_value = 0;
+  return std::ranges::any_of(want.to_doubles(), [&](double value) {
+    if (std::isnan(value)) return false;
+    if (!tally.first_value) tally.first_value = value;
+    return value != tally.first_value || (want.size() == 1 && is_float(want.dtype()) && value != 0);
+  });
+}
+
+OutputCheck Judge::check(const OutputTraits& traits, const Tally& tally,
+                         const Policy& policy) const {
+  OutputCheck check{tally.name, tally.max_error,
+                    std::isinf(tally.max_error) ? -INFINITY : tally.whole.snr()};
+  if (tally.inequality) check.verdicts.push_back(*tally.inequality);
+  if (tally.goes_by_snr) check.verdicts.push_back(tally.by_parts.verdict(policy));
+  if (tally.needs_guard) check.verdicts.emplace_back(Measure::kSnr, check.snr, policy.guard_snr());
+  check.readings = tally.readings;
+  for (Reading& reading : check.readings) {
+    // Made-up inputs lie nearer to the borders between classes than real ones.
+    const bool is_share = row_of(reading.measure).least_count > 0;
+    if (is_seeded_ && is_share && policy.is_compressed() && reading.weight == Weight::kDecides)
+      reading.weight = Weight::kProxy;
+    check.verdicts.push_back(policy.verdict_on(reading));
+  }
+
+  const bool is_hidden = !tally.goes_by_snr || traits.holds_probabilities || traits.selection_floor;
+  const bool may_be_blind =
+      is_seeded_ && !policy.is_given && is_hidden && (!policy.is_compressed() || tally.is_sparse);
+  bool has_dense = false;
+  for (const auto& [index, dense] : tally.dense) {
+    const auto& [kind, power] = dense;
+    has_dense = has_dense || traits.info.meaning != Meaning::kBoxes || !traits.selection_floor ||
+                kind == Dense::Kind::kSelection;
+    if (!tally.is_telling || may_be_blind)
+      check.verdicts.push_back(policy.verdict_on_dense(
+          power.snr(), index == kOwnLogits ? "as logits" : "before its " + enum_name(kind)));
+  }
+  check.is_exercised = tally.is_telling || has_dense || !traits.depends_on_inputs;
+  return check;
+}
+
+std::vector<OutputCheck> Judge::checks() const {
+  std::vector<OutputCheck> all;
+  for (size_t i = 0; i < traits_.size(); ++i)
+    all.push_back(check(traits_[i], tallies_[i], policy_));
+  return all;
+}
+
+std::vector<OutputCheck> Judge::checks_above(const Judge& own_noise) const {
+  std::vector<OutputCheck> all = own_noise.checks();
+  for (size_t i = 0; i < all.size(); ++i)
+    all[i] = check(traits_[i], tallies_[i], policy_.above_own_noise(all[i].strain()));
+  return all;
 }
 
 }  // namespace pippin

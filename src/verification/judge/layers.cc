@@ -47,7 +47,7 @@ std::string to_string(const LayerCheck& layer) {
 
 std::function<void(Value, const Tensor&)> LayerRecorder::source_hook() {
   return [this](Value value, const Tensor& tensor) {
-    const std::string key = recording_ ? key_of(value) : "";
+    const std::string key = key_of(value);
     if (key.empty() || tensor.size() == 0) return;
     const auto [entry, is_new] = by_key_.try_emplace(key, records_.size());
     if (!is_new) {
@@ -63,25 +63,22 @@ std::function<void(Value, const Tensor&)> LayerRecorder::source_hook() {
 
 std::function<void(Value, const Tensor&)> LayerRecorder::converted_hook() {
   return [this](Value value, const Tensor& tensor) {
-    const auto found = by_key_.find(recording_ ? key_of(value) : "");
+    const auto found = by_key_.find(key_of(value));
     if (found == by_key_.end()) return;
     Record& record = records_[found->second];
     if (record.is_ambiguous || record.shape != tensor.shape()) return;
     const std::vector<float> elements = tensor.to_vector<float>();
-    record.check.snr = compare("", record.sample, sample_of(elements), 0).snr;
+    record.check.snr = compare(record.sample, sample_of(elements)).snr();
     record.check.converted = range_of(elements);
     record.is_compared = true;
   };
 }
 
-void LayerRecorder::start() { recording_ = true; }
-
-std::vector<LayerCheck> LayerRecorder::finish() {
+std::vector<LayerCheck> LayerRecorder::checks() const {
   std::vector<LayerCheck> checks;
   for (const Record& record : records_) {
     if (record.is_compared) checks.push_back(record.check);
   }
-  *this = {};
   return checks;
 }
 

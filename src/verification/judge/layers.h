@@ -3,8 +3,8 @@
 
 #include <map>
 
+#include "ir/interval.h"
 #include "runtime/executor.h"
-#include "verification/inputs/seeder.h"
 
 namespace pippin {
 
@@ -23,14 +23,12 @@ std::string to_string(const LayerCheck& layer);
 /// it. Conversion keeps a value's name, as far as the format allows, wherever it keeps the value.
 class LayerRecorder {
  public:
-  /// For the two models' `RunHooks::observe`. They do nothing until `start` is called.
+  /// For the two models' `RunHooks::observe`. The source must run first.
   std::function<void(Value, const Tensor&)> source_hook();
   std::function<void(Value, const Tensor&)> converted_hook();
 
-  /// The source must run first.
-  void start();
   /// In the source's order.
-  std::vector<LayerCheck> finish();
+  std::vector<LayerCheck> checks() const;
 
  private:
   struct Record {
@@ -41,7 +39,6 @@ class LayerRecorder {
     bool is_compared = false;
   };
 
-  bool recording_ = false;
   std::vector<Record> records_;
   std::map<std::string, size_t> by_key_;
 };

@@ -2,13 +2,14 @@
 
 #include <unordered_set>
 
-#include "ops/classical.h"
+#include "meanings/uses.h"
+#include "ops/detection.h"
 #include "ops/elementwise.h"
-#include "ops/index.h"
 #include "ops/norm.h"
 #include "ops/quantize.h"
 #include "ops/random.h"
-#include "ops/reduce.h"
+#include "ops/sizes.h"
+#include "passes/patterns.h"
 
 namespace pippin {
 namespace {
@@ -32,50 +33,79 @@ bool holds_probabilities(Value x, int steps) {
 
 std::optional<double> zero_level(Value x) {
   if (!x.type().is_tensor() || !is_integer(x.dtype())) return {};
-  while (x.producer() != nullptr && x.producer()->op.only_moves()) x = x.operand(0);
+  const bool are_bytes = bit_width(x.dtype()) == 8;
+  x = before_moves(x);
+  if (are_bytes && is_float(x.dtype())) return 0;
+  if (is_float(x.dtype()) && is_clipped_to_bytes(x)) return 0;
   if (x.produced_by<Quantize>() == nullptr) return {};
   return x.operand(2) ? x.operand(2).scalar().value_or(0) : 0;
 }
 
-std::optional<Decision> decision_behind(Value x) {
-  while (const Node* node = x.producer()) {
-    if (const auto* op = node->as<ArgReduce>())
-      return Decision{node->input(0), op->axis, op->kind == ArgReduce::Kind::kMax};
-    if (const auto* op = node->as<TopK>(); op != nullptr && x == node->output(1))
-      return Decision{node->input(0), op->axis, op->largest};
-    const bool picks_label = node->as<Gather>() != nullptr &&
-                             node->input(0).constant() != nullptr && node->input(0).rank() == 1;
-    if (!picks_label && !node->op.has(kKeepsOrder) && node->as<Lookup>() == nullptr) break;
-    x = node->input(picks_label ? 1 : 0);
+std::optional<double> selection_floor(Value x) {
+  const std::vector<const Node*> nodes = nodes_behind(x, is_layer);
+  if (std::ranges::none_of(nodes, [](const Node* node) { return selects(*node); })) return {};
+  double floor = 0;
+  for (const Node* node : nodes) {
+    const auto* op = node->as<Binary>();
+    const bool is_threshold = op != nullptr && op->kind >= Binary::Kind::kGreater;
+    const Value bound = node->as<NonMaxSuppression>() != nullptr ? node->input(4)
+                        : is_threshold                           ? node->input(1)
+                                                                 : Value();
+    if (bound && bound.scalar() < 1.0) floor = std::max(floor, bound.scalar().value_or(0));
   }
-  return {};
+  return floor;
 }
 
-std::unordered_set<const Node*> nodes_after_draws(const Graph& graph) {
+/// The nodes that are `seeds`, hold one in a region, or follow from one.
+std::unordered_set<const Node*> nodes_after(const Graph& graph,
+                                            const std::function<bool(const Node&)>& is_seed) {
   std::unordered_set<const Node*> found;
   for (const auto& node : graph.nodes) {
-    bool draws = node->as<Random>() != nullptr;
+    bool follows = is_seed(*node);
     for (const Graph& region : node->regions)
-      for_each_node(region, [&](const Node& inner) { draws = draws || inner.as<Random>(); });
-    const auto is_drawn = [&](Value input) { return input && found.contains(input.producer()); };
-    if (draws || (!found.empty() && std::ranges::any_of(dependencies(*node), is_drawn)))
-      found.insert(node.get());
+      for_each_node(region, [&](const Node& inner) { follows = follows || is_seed(inner); });
+    const auto is_found = [&](Value input) { return input && found.contains(input.producer()); };
+    follows = follows || (!found.empty() && std::ranges::any_of(dependencies(*node), is_found));
+    if (follows && node->as<ShapeOf>() == nullptr) found.insert(node.get());
   }
   return found;
 }
 
+double picture_side(const Signature& signature) {
+  for (const Port& port : signature.inputs) {
+    if (port.means(Meaning::kImage) && port.type.is_static() && port.type.rank() > 0)
+      return static_cast<double>(std::ranges::max(to_ints(port.type.shape())));
+  }
+  return OutputTraits().picture_side;
+}
+
 }  // namespace
 
-std::vector<OutputTraits> traits_of_outputs(const Graph& graph) {
-  const std::unordered_set<const Node*> drawn = nodes_after_draws(graph);
-  std::vector<OutputTraits> traits;
+std::vector<OutputTraits> traits_of_outputs(const Model& model) {
+  const Graph& graph = model.graph;
+  const auto drawn =
+      nodes_after(graph, [](const Node& node) { return node.as<Random>() != nullptr; });
+  const auto fed = nodes_after(graph, [](const Node& node) {
+    return std::ranges::any_of(node.inputs, [](Value x) { return x && x.producer() == nullptr; });
+  });
+  const double side = picture_side(model.signature);
+  std::vector<OutputTraits> all;
   for (const Value result : graph.results) {
-    traits.push_back({.holds_probabilities = holds_probabilities(result, kMostStepsBack),
-                      .depends_on_draws = drawn.contains(result.producer()),
-                      .zero_level = zero_level(result),
-                      .decision = decision_behind(result)});
+    const Port& port = model.signature.outputs[all.size()];
+    OutputTraits traits{.info = port.info,
+                        .holds_probabilities = holds_probabilities(result, kMostStepsBack),
+                        .depends_on_inputs = fed.contains(result.producer()),
+                        .depends_on_draws = drawn.contains(result.producer()),
+                        .zero_level = port.is_image() ? 0 : zero_level(result),
+                        .selection_floor = selection_floor(result),
+                        .picture_side = side};
+    if (const std::optional<Decision> decision = decision_behind(result))
+      traits.ranking = {decision->axis, decision->largest};
+    if (before_moves(result).produced_by<Dequantize>() != nullptr)
+      traits.probability_step = 1.0 / 255;
+    all.push_back(traits);
   }
-  return traits;
+  return all;
 }
 
 }  // namespace pippin

@@ -24,9 +24,9 @@ bool is_dense(const Power& power) { return 2 * power.zeros <= power.count; }
 
 std::string name_of(const Ints& unordered, size_t axis) {
   const Ints indices = sorted(unordered);
-  if (indices.size() == 1) return fmt::format("place {} of axis {}", indices.front(), axis);
+  if (indices.size() == 1) return fmt::format("index {} of axis {}", indices.front(), axis);
   const bool is_run = indices.back() - indices.front() + 1 == std::ssize(indices);
-  return fmt::format("{}places {} to {} of axis {}", is_run ? "" : "some of the ", indices.front(),
+  return fmt::format("{}indices {} to {} of axis {}", is_run ? "" : "some of the ", indices.front(),
                      indices.back(), axis);
 }
 

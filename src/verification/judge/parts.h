@@ -1,6 +1,7 @@
 // Finds the parts of an output that differ in scale, so that large values cannot drown small ones.
 #pragma once
 
+#include <cmath>
 #include <span>
 
 #include "base/tensor.h"

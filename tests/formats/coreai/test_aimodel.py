@@ -74,7 +74,7 @@ def test_flexible_sizes(dense, written, sizes, outside):
 def test_compressed_weights(form, bits, precision, written, tmp_path):
     graph = "(float[3,128] x) => (float[3,512] y) { y = MatMul(x, w) }"
     source, x = save_model(tmp_path / "m.onnx", graph, w=reals(128, 512)), reals(3, 128)
-    pippin.convert(source, written, weights=form, precision=precision)
+    pippin.convert(source, written, weights=form, precision=precision, min_snr=3)
     assert (written / "main.mlirb").stat().st_size < 128 * 512 * (bits + 2) / 8
     (got,), (want,) = run_by_apple(written, {"x": x}), ort_run(source, x)
     assert np.linalg.norm(got - want) / np.linalg.norm(want) < 3 * 2.0**-bits

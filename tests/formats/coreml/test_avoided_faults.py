@@ -1,5 +1,7 @@
 """The writers keep clear of what docs/coreml-rules.md says that a device gets wrong."""
 
+from contextlib import nullcontext
+
 import coremltools as ct
 import numpy as np
 import onnx
@@ -177,11 +179,11 @@ def test_bits_of_negative_numbers(convert, op, suffix):
 def test_a_hash_that_leaves_int32_is_refused(convert, factor, fits):
     graph = "(int64[4] x) => (int64[4] y) { p = Mul(x, factor) y = Mod(p, buckets) }"
     weights = {"factor": np.int64(factor), "buckets": np.int64(101)}
-    if fits:
-        convert(graph, samples=[[np.array([0, 7, 22375, 32000])]], weights=weights)
-        return
-    with pytest.raises(Refused, match="32 bits"):
+    with pytest.raises(Refused, match="32 bits.*--range x="):
         convert(graph, weights=weights)
+    samples = [[np.array([0, 7, 22375, 32000])]]
+    with nullcontext() if fits else pytest.raises(Refused, match="32 bits"):
+        convert(graph, "--range=x=0..32000", samples=samples, weights=weights)
 
 
 @pytest.mark.parametrize("suffix", ["mlpackage", "mlmodel", "onnx"])

@@ -172,8 +172,8 @@ def test_ranges_and_lists(convert):
     array = coremltools.utils.load_spec(str(package)).description.input[0].type.multiArrayType
     assert [(r.lowerBound, r.upperBound) for r in array.shapeRange.sizeRanges] == [(1, 1), (2, 9)]
     assert [t["inputs"] for t in done.verification.json["trials"]] == [
-        "x [1,2]",
         "x [1,4]",
+        "x [1,2]",
         "x [1,9]",
     ]
     with pytest.raises(pippin.BadInputError, match=r"2\.\.9"):
@@ -189,7 +189,7 @@ def test_sizes_that_the_source_rejects_are_skipped(convert):
     _, done = convert(
         graph, weights={"two_rows": np.array([2, -1])}, dims={"n": (2, 4)}, verify=True
     )
-    assert [bool(t["skipped"]) for t in done.verification.json["trials"]] == [False, True, False]
+    assert [bool(t["skipped"]) for t in done.verification.json["trials"]] == [True, False, False]
 
 
 BRANCH = """(float[2] x, bool go) => (float[2] y) {

@@ -159,11 +159,6 @@ def test_unsupported_operators_are_all_named(tmp_path):
         assert words in error.message
 
 
-def test_a_sequence_layer_says_that_it_keeps_no_state(tmp_path):
-    done = pippin("inspect", CASES["UNIDIRECTIONAL_SEQUENCE_LSTM-0"].save(tmp_path))
-    assert "starts from zeros" in done.stdout + done.stderr
-
-
 def test_a_subgraph_that_calls_itself(tmp_path):
     graph = Graph()
     itself = table("StableHLOCompositeOptions", decomposition_subgraph_index=0)

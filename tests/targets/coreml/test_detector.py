@@ -99,7 +99,6 @@ def test_structure(command, tmp_path):
         ("--detector=cxcywh", "'units' is missing"),
         ("--detector=cxcywh,pixels,background=3", "background"),
         ("--post=topk(2,inputs=scores)", r"scores \[1,n,3\]"),
-        ("--verify", "without --detector"),
         ("-oout.onnx", "ends in .mlpackage, .mlmodel or .aimodel"),
     ],
 )

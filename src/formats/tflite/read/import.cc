@@ -78,12 +78,11 @@ std::vector<NamedTensor> named(const SubgraphView& subgraph, const Ints& indices
   return ports;
 }
 
-/// The variable tensors of layers that take one step a run, and so have no other memory. A layer
-/// that takes a whole sequence is meant to start each from zeros.
+/// The variable tensors of recurrent layers, which TFLite keeps from one run to the next.
 std::set<int64_t> streaming_variables(const SubgraphView& subgraph) {
   std::set<int64_t> variables;
   for (const OperatorView& op : subgraph.operators) {
-    if (op.name != "LSTM" && op.name != "RNN" && op.name != "SVDF") continue;
+    if (!op.name.ends_with("LSTM") && !op.name.ends_with("RNN") && op.name != "SVDF") continue;
     for (const int64_t input : op.inputs) {
       if (input != -1 && tensor_at(subgraph, input).is_variable) variables.insert(input);
     }

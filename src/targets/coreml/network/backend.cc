@@ -4,6 +4,7 @@
 #include "base/option.h"
 #include "compression/compress.h"
 #include "formats/coreml/network/write/compressed.h"
+#include "manifest/storage.h"
 #include "ops/classical.h"
 #include "ops/conv.h"
 #include "ops/linear.h"
@@ -60,7 +61,7 @@ bool takes_as_program(const Model& model, const Version& version) {
   drop_roles(trial.main().signature);
   const auto backend =
       program_backend({.system = std::string(version.ios), .numerics = {Precision::kFp32}});
-  return run_passes(trial, backend->passes()).empty();
+  return run_passes(trial, backend->passes()).obstacles.empty();
 }
 
 /// A node goes whole, not the pieces of it that are left after a failed attempt.
@@ -124,17 +125,19 @@ class NetworkBackend : public Backend {
          [this](Module& module) {
            if (!to_string(weights_).empty())
              compress(module, weights_, {.takes = coreml::nn::takes_compressed_weights});
-           return Obstacles();
+           return Diagnostics();
          }},
+        manifest_pass(),
         each_function("lay-out", [this](Model& model) { return lay_out_network(model); }),
     };
-    Passes all{optimise_pass(), manifest_pass(), each_function("classical", [this](Model& model) {
-                 return lay_out_if_classical(model);
-               })};
+    Passes all{optimise_pass(), {"classical", [this](Module& module) {
+                                   const Obstacles obstacles = lay_out_if_classical(module);
+                                   return Diagnostics{obstacles, module.main().notices};
+                                 }}};
     for (Pass pass :
          chain(front, network_passes([this]() -> const Version& { return *version_; }), back)) {
       pass.run = [this, run = pass.run](Module& module) {
-        return is_classical_ ? Obstacles() : run(module);
+        return is_classical_ ? Diagnostics() : run(module);
       };
       all.push_back(pass);
     }
@@ -187,7 +190,8 @@ class NetworkBackend : public Backend {
     return {};
   }
 
-  Obstacles lay_out_if_classical(Model& model) {
+  Obstacles lay_out_if_classical(Module& module) {
+    Model& model = module.main();
     require_ports_for_axes(model.signature);
     recognise_classifier(model, /*has_classical_forms=*/true);
     is_classical_ = is_classical(model.graph);
@@ -195,6 +199,7 @@ class NetworkBackend : public Backend {
     require(to_string(weights_).empty(), "{} is for neural networks", Option{"weights"});
     if (version_ == nullptr) version_ = &version_of_spec(coreml::kIos13);
     if (!opaque_nodes(model.graph).empty()) return opaque_nodes(model.graph);
+    store_manifest(module);
     try {
       coreml::ClassicalModel written =
           as_classical_model(model, *version_, options_.predicted_name);

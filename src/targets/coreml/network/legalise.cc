@@ -4,9 +4,10 @@
 #include "formats/coreml/program/write/write.h"
 #include "passes/legalise.h"
 #include "targets/coreml/interface.h"
-#include "targets/coreml/narrow.h"
 #include "targets/coreml/network/crops.h"
 #include "targets/coreml/roles.h"
+#include "targets/narrow.h"
+#include "targets/overflow.h"
 #include "tuning/precision.h"
 
 namespace pippin {
@@ -30,6 +31,7 @@ Passes network_passes(const std::function<const coreml::Version&()>& version) {
   };
   return {
       each_function("fit-ports", [version](Model& model) { return fit_ports(model, version()); }),
+      tolerant(each_function("check-integers", find_overflow)),
       tolerant(each_function("widen", compute_in_fp32)),
       tolerant(each_function("legalise", legalise_for_version)),
       each_function("narrow", narrow_to_32_bits),
@@ -48,10 +50,11 @@ Passes network_passes(const std::function<const coreml::Version&()>& version) {
 
 Obstacles legalise_network(Model& model, const coreml::Version& version) {
   Module module(std::move(model));
-  Obstacles obstacles =
+  Diagnostics found =
       run_passes(module, network_passes([&]() -> const coreml::Version& { return version; }));
   model = std::move(module.main());
-  return obstacles;
+  model.notices.add(found.notices);
+  return found.obstacles;
 }
 
 }  // namespace pippin

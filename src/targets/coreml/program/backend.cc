@@ -11,13 +11,14 @@
 #include "passes/optimise.h"
 #include "passes/weights.h"
 #include "targets/coreml/interface.h"
-#include "targets/coreml/narrow.h"
 #include "targets/coreml/program/attention_forms.h"
 #include "targets/coreml/program/placement.h"
 #include "targets/coreml/program/states.h"
 #include "targets/coreml/roles.h"
+#include "targets/narrow.h"
 #include "targets/neural_engine/detours.h"
 #include "targets/neural_engine/long_axes.h"
+#include "targets/overflow.h"
 #include "tuning/tuner.h"
 
 namespace pippin {
@@ -62,6 +63,7 @@ class ProgramBackend : public Backend {
                       }),
         {"choose-target", [this](Module& module) { return choose_version(module); }},
         each_function("fit-ports", [this](Model& model) { return fit_ports(model); }),
+        tolerant(each_function("check-integers", find_overflow)),
         tolerant(tuner_.widen()),
         tolerant(each_function("legalise",
                                [this](Graph& graph) { return legalise_without_detours(graph); })),
@@ -97,7 +99,7 @@ class ProgramBackend : public Backend {
   Passes passes_after_compression() const {
     const auto split_layers = [this](Module& module) {
       if (tuner_.uses_halves()) split_long_layers(module);
-      return Obstacles();
+      return Diagnostics();
     };
     return {
         {"split-layers", split_layers},
@@ -125,7 +127,7 @@ class ProgramBackend : public Backend {
 
   WeightStorage storage() const {
     const auto weigh = [this](Module module) {
-      const Obstacles obstacles = run_passes(module, passes_after_compression());
+      const Obstacles obstacles = run_passes(module, passes_after_compression()).obstacles;
       refuse_unless(obstacles.empty(), "cannot convert for {}:\n{}", version_->ios,
                     describe(obstacles));
       return coreml::program_size(module, *version_);
@@ -143,7 +145,7 @@ class ProgramBackend : public Backend {
     return legalise(graph, target());
   }
 
-  Obstacles choose_version(const Module& module) {
+  Diagnostics choose_version(const Module& module) {
     int spec = oldest_spec_for(options_.numerics.weights);
     for (const Model& model : module.functions) {
       spec = std::max(spec, coreml::oldest_good_version(model).spec);

@@ -1,4 +1,4 @@
-#include "targets/coreml/narrow.h"
+#include "targets/narrow.h"
 
 #include <set>
 #include <unordered_set>
@@ -10,7 +10,6 @@
 #include "ops/quantize.h"
 #include "passes/simplify.h"
 #include "runtime/evaluate.h"
-#include "targets/coreml/overflow.h"
 
 namespace pippin {
 namespace {
@@ -65,7 +64,7 @@ class Narrower : public Rewriter {
       : Rewriter(folder()), types_(types), needed_(exactly_needed(graph)) {}
 
   std::vector<Obstacle> obstacles;
-  /// The types in which the source computes on data, and that are now narrower.
+  /// The float types in which the source computes, and that are now narrower.
   std::set<DType> lost;
 
  private:
@@ -84,10 +83,7 @@ class Narrower : public Rewriter {
     if (is_integer(dtype) && bit_width(dtype) < bit_width(narrowed(dtype)) &&
         may_overflow(old, dtype))
       results[0] = wrapped(results[0], dtype);
-    const bool computes =
-        !old.facts().picks && old.as<Cast>() == nullptr && old.output().data().contents.empty();
-    if ((computes || is_float(dtype)) && !holds_all_of(narrowed(dtype), dtype)) lost.insert(dtype);
-    if (dtype == DType::kBFloat16) lost.insert(dtype);
+    if (dtype == DType::kFloat64) lost.insert(dtype);
     return results;
   }
 
@@ -138,16 +134,13 @@ std::vector<Obstacle> narrow_types(Model& model, const Narrowing& types) {
       needed = needed || types.narrowed(output.dtype()) != output.dtype();
   });
   if (!needed) return {};
-  const std::vector<Obstacle> overflow = find_overflow(model.graph);
   Narrower narrower(model.graph, types);
   model.graph = narrower.run(model.graph);
   apply_rule(model.graph, folder(), simplify);
-  for (const DType dtype : narrower.lost) {
-    model.notices.add("type_narrowed", "{} has no {}, so that arithmetic is done in {}{}",
-                      types.runtime, dtype, types.narrowed(dtype),
-                      is_integer(dtype) ? "; results must stay within its range" : "");
-  }
-  return narrower.obstacles.empty() ? overflow : narrower.obstacles;
+  for (const DType dtype : narrower.lost)
+    model.notices.add("type_narrowed", "{} has no {}, so that arithmetic is done in {}",
+                      types.runtime, dtype, types.narrowed(dtype));
+  return narrower.obstacles;
 }
 
 }  // namespace pippin

@@ -1,0 +1,1 @@
+pippin_folder(USES decoders LIBRARIES nlohmann_json::nlohmann_json)

@@ -1,0 +1,399 @@
+#include "verification/verifier.h"
+
+#include <set>
+
+#include "base/option.h"
+#include "data/feeds.h"
+#include "decoders/caches.h"
+#include "decoders/chunking.h"
+#include "ir/ports.h"
+#include "ops/random.h"
+#include "verification/inputs/samples.h"
+#include "verification/reference.h"
+#include "verification/subject.h"
+
+namespace pippin {
+namespace {
+
+using Kind = InputTrial::Kind;
+
+/// A few numbers a run tell little, and reach few classes.
+constexpr int64_t kSmallOutput = 64;
+constexpr int64_t kDrawsOfSmallOutputs = 32;
+/// A decoder's seeded text is judged in stretches of at least so many positions.
+constexpr int64_t kStretch = 64;
+constexpr int64_t kSinglePositions = 2;
+constexpr size_t kMostShown = 6;
+
+std::string summary(const Arrays& inputs) {
+  std::vector<std::string> parts;
+  for (const Array& input : inputs)
+    parts.push_back(input.is_picture ? input.name + " (a picture)"
+                                     : fmt::format("{} {}", input.name, input.tensor.shape()));
+  return join(parts);
+}
+
+std::set<Random::Kind> kinds_of_draws(const Graph& graph) {
+  std::set<Random::Kind> kinds;
+  for_each_node(graph, [&](const Node& node) {
+    if (const auto* op = node.as<Random>()) kinds.insert(op->kind);
+  });
+  return kinds;
+}
+
+/// Runs that are judged together.
+struct OpenTrial {
+  InputTrial record;
+  std::optional<Judge> judge = {};
+  /// Of the source against itself without its rounding.
+  std::optional<Judge> own_noise = {};
+  ShownRun last = {};
+};
+
+class Verifier {
+ public:
+  Verifier(const ModelFile& source, const ModelFile& converted, const Counterparts& functions,
+           const VerifyOptions& options)
+      : options_(options),
+        budget_(budget_for(options.effort)),
+        subject_(converted, functions.converted,
+                 {.name = options.engine,
+                  .entry = functions.entry,
+                  .hooks = {options.progress},
+                  .state = functions.converted_state}),
+        reference_(source, subject_.model(),
+                   {.entry = functions.source,
+                    .hooks = {options.progress},
+                    .state = functions.source_state},
+                   options.bindings),
+        seeder_(reference_.model()),
+        policy_(Policy::between(reference_.model(), subject_.model(), options.min_snr)),
+        result_{.engine = subject_.engine().description(), .min_snr = policy_.snr} {}
+
+  Verification run() {
+    note_random_draws();
+    try_samples();
+    if (result_.is_seeded()) past_length() != nullptr ? try_seeded_text() : try_seeded_shapes();
+    result_.outputs = combine_trials(result_.trials, policy_);
+    note_missing_outputs();
+    note_untested();
+    return std::move(result_);
+  }
+
+ private:
+  const Port* past_length() const { return past_length_input(subject_.inputs()); }
+  bool is_stateful() const { return keeps_state(subject_.model().signature); }
+
+  Cost cost_of(const InputShapes& shapes) const {
+    return cost_at(reference_.model().graph, reference_.shapes_for(subject_.inputs(), shapes));
+  }
+
+  void note_random_draws() {
+    const std::set<Random::Kind> draws = kinds_of_draws(reference_.model().graph);
+    draws_alike_ = draws == kinds_of_draws(subject_.model().graph) && subject_.engine().is_own();
+    if (draws.empty()) return;
+    result_.notices.add("random_draws", "the model draws random numbers{}",
+                        draws_alike_ ? "; both models were given the same"
+                                     : ", so the values that depend on them are not compared");
+  }
+
+  /// As the converted model takes it, under the source's names.
+  std::vector<Example> examples_of(const std::vector<Arrays>& samples, size_t index) const {
+    const Model& written = subject_.model();
+    if (subject_.engine().splits_batches() && samples.size() == 1 && !options_.is_calibrated)
+      return {{samples[index]}};
+    if (!misfit_of(samples[index], written.signature.inputs, written.manifest).empty()) return {};
+    return examples_for(samples, index, written.signature.inputs, written.manifest,
+                        kSinglePositions);
+  }
+
+  std::vector<Arrays> samples_by_source_names() const {
+    const ByName<Port> ports(subject_.inputs());
+    const ByName<Port> in_source(reference_.model().signature.inputs);
+    std::vector<Arrays> samples = options_.samples;
+    for (Arrays& sample : samples) {
+      name_pictures(sample, subject_.inputs());
+      for (Array& array : sample) {
+        const Port* port = in_source.contains(array.name) ? nullptr : ports.find(array.name);
+        if (port != nullptr) array.name = port->name_in_source();
+      }
+      std::erase_if(sample, [&](const Array& array) { return reference_.is_bound(array); });
+    }
+    return samples;
+  }
+
+  void try_samples() {
+    const std::vector<Arrays> samples = samples_by_source_names();
+    const bool is_text = Chunking::of(subject_.inputs(), subject_.model().manifest).has_value();
+    const bool may_skip = options_.effort == Effort::kQuick && (!is_stateful() || is_text);
+    const double work = may_skip && !samples.empty() ? typical_work() : 0;
+    double spent = 0;
+    for (size_t i = 0;
+         i < samples.size() && (spent < budget_.work_of_samples || options_.is_calibrated); ++i) {
+      const std::vector<Example> examples = examples_of(samples, i);
+      const auto is_fitted = [&](const Example& example) {
+        return options_.is_calibrated && !example.is_kept_back;
+      };
+      if (may_skip && std::ranges::all_of(examples, is_fitted)) continue;
+      std::optional<OpenTrial> trial;
+      for (const Example& example : examples) {
+        const Kind kind = is_fitted(example) ? Kind::kFitted : Kind::kGiven;
+        if (trial && trial->record.kind != kind) close(*std::exchange(trial, {}));
+        if (!trial) trial = OpenTrial{{kind, summary(samples[i]), i}};
+        add_run(*trial, example.inputs, reference_.run(example.inputs));
+        spent += work;
+      }
+      if (trial) close(*trial);
+    }
+    result_.has_kept_back = options_.is_calibrated && !result_.is_seeded();
+  }
+
+  double typical_work() const { return cost_of(typical_shapes(subject_.inputs())).work; }
+
+  int64_t draws_for(const InputShapes& shapes, bool is_typical) const {
+    const auto is_small = [](const Port& port) {
+      return port.type.is_static() && product(port.type.shape()).value() < kSmallOutput;
+    };
+    if (subject_.inputs().empty()) return 1;
+    // What compression does to a task shows only over several inputs.
+    const Budget& budget = policy_.is_compressed() ? kThoroughBudget : budget_;
+    const bool wants_many = &budget == &kThoroughBudget &&
+                            std::ranges::any_of(subject_.model().signature.outputs, is_small);
+    const int64_t most = is_stateful() ? budget_.most_frames
+                         : wants_many  ? kDrawsOfSmallOutputs
+                                       : budget.most_draws;
+    const double work = cost_of(shapes).work;
+    return is_typical
+               ? budget.draws(work, most)
+               : std::clamp<int64_t>(budget.work_of_draws / 4 / (work + 1), 1, budget.fewest_draws);
+  }
+
+  void try_seeded_shapes() {
+    const bool is_quick = options_.effort == Effort::kQuick;
+    const auto cost = [this](const InputShapes& shapes) { return cost_of(shapes); };
+    const ShapePlan plan = plan_shapes(subject_.inputs(), cost, budget_);
+    int64_t most_draws = 0;
+    for (const InputShapes& shapes : plan.shapes) {
+      if (is_quick && most_draws > 0) break;
+      const InputShapes own = reference_.shapes_for(subject_.inputs(), shapes);
+      OpenTrial trial{{Kind::kSeeded}};
+      trial.record.skipped = for_each_draw(
+          draws_for(shapes, /*is_typical=*/most_draws == 0),
+          [&](int64_t number) {
+            const Arrays inputs = seeder_.draw(own, number);
+            trial.record.inputs = summary(inputs);
+            return inputs;
+          },
+          [&](const Arrays& inputs) { return reference_.run(inputs); },
+          [&](const Arrays& inputs, const Arrays& results) { add_run(trial, inputs, results); },
+          /*takes_all=*/is_stateful());
+      most_draws = std::max(most_draws, trial.record.draws);
+      close(trial);
+    }
+    result_.seeded_values = seeder_.describe(most_draws);
+    if (plan.exceeds_budget && !is_quick)
+      result_.notices.add(
+          "beyond_budget",
+          "larger shapes than {} take too long or too much memory, and were not tried",
+          result_.trials.back().inputs);
+  }
+
+  /// A prompt, single positions, and then more of the text up to the capacity.
+  void try_seeded_text() {
+    const Model& written = subject_.model();
+    const std::optional<Chunking> chunking = Chunking::of(subject_.inputs(), written.manifest);
+    const int64_t chunk = chunking ? chunking->chunk_of(subject_.inputs())
+                                   : longest_step(subject_.inputs(), kStretch);
+    const int64_t capacity =
+        written.manifest.decoding ? written.manifest.decoding->capacity : chunk + kSinglePositions;
+    // A decoder that gives only its last logits cannot be padded.
+    const bool takes_any_length = !fixes_step(reference_.model().signature.inputs) &&
+                                  (!chunking || gives_each_position(*chunking));
+    const double work_of_position = typical_work() / static_cast<double>(chunk);
+    const auto affordable = static_cast<int64_t>(budget_.work_of_samples / (work_of_position + 1));
+    const int64_t end = options_.effort == Effort::kQuick
+                            ? std::min(capacity, chunk + kSinglePositions)
+                            : std::min(capacity, std::max(affordable, 2 * chunk));
+
+    std::optional<OpenTrial> trial;
+    int64_t past = 0;
+    for (int64_t step = 0; past < end; ++step) {
+      const bool is_single = takes_any_length && 1 <= step && step <= kSinglePositions;
+      const int64_t count = is_single                       ? 1
+                            : takes_any_length && step == 0 ? std::max<int64_t>(chunk - 1, 1)
+                                                            : chunk;
+      // What is left of the state may be shorter than any chunk.
+      if (past + chunk > capacity) break;
+      Arrays inputs = seeder_.step(past, count);
+      std::erase_if(inputs, [&](const Array& array) {
+        return array.name == past_length()->name_in_source();
+      });
+      inputs.push_back({past_length()->name_in_source(), Tensor::vector(Ints{past})});
+      if (!trial)
+        trial = OpenTrial{{Kind::kSeeded, fmt::format("a text from position {} on", past)}};
+      add_run(*trial, inputs, reference_.run(inputs));
+      if ((past + count) / kStretch > past / kStretch) close(*std::exchange(trial, {}));
+      past += count;
+    }
+    if (trial) close(*trial);
+    result_.seeded_values = fmt::format("a text of {} positions, in chunks and singly", past);
+    if (end < capacity && options_.effort == Effort::kThorough)
+      result_.notices.add(
+          "beyond_budget",
+          "positions from {} to the capacity of {} take too long, and were not tried", past,
+          capacity);
+  }
+
+  bool gives_each_position(const Chunking& chunking) const {
+    return std::ranges::all_of(
+        without_state(subject_.model().signature.outputs), [&](const Port& port) {
+          return port.type.rank() > chunking.axis &&
+                 port.type.shape()[chunking.axis] == chunking.chunk_of(subject_.inputs());
+        });
+  }
+
+  Judge judge_for(const OutputValues& want, Kind kind) const {
+    std::vector<OutputTraits> traits;
+    for (const OutputValue& output : want) {
+      traits.push_back(reference_.traits_of(output.name));
+      traits.back().depends_on_draws = traits.back().depends_on_draws && !draws_alike_;
+    }
+    return {traits, policy_, kind == Kind::kSeeded};
+  }
+
+  /// A decoder's tokens, where they are a real text.
+  Tensor text_in(const Arrays& inputs, Kind kind) const {
+    if (kind == Kind::kSeeded || past_length() == nullptr) return {};
+    const std::vector<Port>& ports = reference_.model().signature.inputs;
+    const Port& tokens = ports[token_input(ports)];
+    const Tensor* text = tokens.means(Meaning::kTokens) ? find_array(inputs, tokens.name) : nullptr;
+    return text != nullptr ? *text : Tensor();
+  }
+
+  void add_run(OpenTrial& trial, const Arrays& inputs, const Arrays& results) {
+    ++trial.record.draws;
+    if (!trial.record.failure.empty()) return;
+    OutputValues got;
+    try {
+      got = subject_.run(inputs);
+    } catch (const Error& error) {
+      if (error.kind() != Error::Kind::kBadInput) throw;
+      trial.record.failure = error.what();
+      return;
+    }
+    const OutputValues want = subject_.counterparts(got, reference_.gather(results));
+    if (!trial.judge) trial.judge = judge_for(want, trial.record.kind);
+    require(want.size() == trial.judge->output_count(),
+            "the number of outputs changes from run to run");
+    trial.judge->add(want, got, text_in(inputs, trial.record.kind));
+    trial.last = {0, inputs, want, got};
+    if (policy_.loss != Policy::Loss::kQuantised || policy_.is_given || past_length() != nullptr)
+      return;
+
+    const OutputValues unrounded = subject_.counterparts(got, reference_.run_unrounded(inputs));
+    if (!trial.own_noise) trial.own_noise = judge_for(want, trial.record.kind);
+    trial.own_noise->add(want, unrounded);
+  }
+
+  void close(const OpenTrial& trial) {
+    const bool has_agreed = std::ranges::all_of(
+        result_.trials, [](const InputTrial& past) { return past.strain() <= 1; });
+    InputTrial& record = result_.trials.emplace_back(trial.record);
+    if (!record.failure.empty())
+      result_.faults.push_back("the converted model does not run: " + record.failure);
+    if (!trial.judge || !record.failure.empty()) return;
+    record.outputs =
+        trial.own_noise ? trial.judge->checks_above(*trial.own_noise) : trial.judge->checks();
+
+    const bool wants_layers = (has_agreed && record.strain() > 1 && !policy_.is_compressed()) ||
+                              (options_.is_for_report && result_.layers.empty());
+    if (wants_layers && options_.effort == Effort::kThorough && !is_stateful() &&
+        subject_.engine().is_own())
+      compare_layers(trial.last.inputs);
+    if (options_.is_for_report && record.sample) keep_to_show(trial.last);
+  }
+
+  void compare_layers(const Arrays& inputs) {
+    LayerRecorder layers;
+    reference_.observe(inputs, {.observe = layers.source_hook(), .fixes_draws = true});
+    subject_.observe(inputs, {.observe = layers.converted_hook(), .fixes_draws = true});
+    result_.layers = layers.checks();
+  }
+
+  void keep_to_show(ShownRun run) {
+    run.trial = result_.trials.size() - 1;
+    result_.shown.push_back(std::move(run));
+    std::ranges::stable_sort(result_.shown, std::greater(), [&](const ShownRun& shown) {
+      return result_.trials[shown.trial].strain();
+    });
+    if (result_.shown.size() > kMostShown) result_.shown.pop_back();
+  }
+
+  void note_missing_outputs() {
+    const Model& written = subject_.model();
+    const std::vector<Port> own = without_state(reference_.model().signature.outputs);
+    const ByName<Port> by_name(own);
+    std::set<const Port*> compared;
+    for (const Port& port : written.signature.outputs)
+      compared.insert(owner_of(port.name_in_source(), by_name));
+    std::vector<std::string> missing;
+    for (const Port& port : own) {
+      if (!compared.contains(&port)) missing.push_back(port.name);
+    }
+    if (missing.empty() || is_stateful()) return;
+    const std::string text =
+        fmt::format("the converted model lacks the source's {}", join(missing));
+    // The first release did not record where it cut a graph.
+    if (written.manifest.written_by == "0.1.0")
+      return result_.notices.add({"outputs_left_out", text});
+    result_.faults.push_back(text);
+  }
+
+  void note_untested() {
+    const Option inputs{"inputs"};
+    std::vector<std::string>& untested = result_.untested;
+    const bool has_run = std::ranges::any_of(
+        result_.trials, [](const InputTrial& trial) { return trial.draws > 0; });
+    for (const InputTrial& trial : result_.trials) {
+      if (trial.skipped.empty()) continue;
+      if (!has_run)
+        return untested.push_back(
+            fmt::format("the source rejects the seeded inputs ({}); give real ones with {}",
+                        trial.skipped, inputs));
+      result_.notices.add("shape_rejected", "the source itself rejects {}: {}", trial.inputs,
+                          trial.skipped);
+    }
+    for (const OutputCheck& check : result_.outputs) {
+      if (!check.is_exercised)
+        untested.push_back(
+            fmt::format("'{}' was empty or the same on every input; give {} on which the source "
+                        "finds something",
+                        check.name, inputs));
+      if (!check.deciding().passes() && !check.differs())
+        untested.push_back(
+            fmt::format("'{}': {}. These inputs cannot tell whether that harms the task; give {} "
+                        "that are real, and hold what the model looks for",
+                        check.name, to_string(check.deciding()), inputs));
+    }
+    for (const std::string& branch : reference_.branches().untaken())
+      untested.push_back(fmt::format("no input took {}; give {} that do", branch, inputs));
+  }
+
+  const VerifyOptions& options_;
+  const Budget& budget_;
+  Subject subject_;
+  Reference reference_;
+  Seeder seeder_;
+  Policy policy_;
+  Verification result_;
+  bool draws_alike_ = true;
+};
+
+}  // namespace
+
+Verification verify_function(const ModelFile& source, const ModelFile& converted,
+                             const Counterparts& functions, const VerifyOptions& options) {
+  return Verifier(source, converted, functions, options).run();
+}
+
+}  // namespace pippin
