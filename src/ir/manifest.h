@@ -20,8 +20,9 @@ enum class Meaning : uint8_t {
   kPositions,   ///< The numbers of a decoder's new positions.
   kLength,      ///< How much of a padded signal is real.
   kSwitch,      ///< One number that chooses what the model does.
-  kCache,       ///< A decoder's keys or values.
+  kCache,       ///< A decoder's keys or values, or the memory of another of its layers.
   kPastLength,  ///< How many positions a decoder's state holds.
+  kNewLength,   ///< How many positions of a decoder's chunk are no padding.
   kScores,      ///< One for each class, as logits or as probabilities.
   kLabel,       ///< The best of some scores, by index or by name.
   kNextToken,   ///< A decoder's logits.
@@ -76,6 +77,10 @@ struct Decoding {
   /// Set if each function takes a fixed number of positions, along this axis of its tokens.
   std::optional<int64_t> chunk_axis = {};
   Ints stop_tokens = {};
+  /// False if a position sees later ones of its chunk, which therefore cannot be padded.
+  bool is_causal = true;
+  /// Whether a chunk stands for one call of the source for each of its positions.
+  bool steps_singly = false;
 };
 
 /// The edits and weight forms that made a model from its source. Names are the source's.
@@ -118,6 +123,8 @@ struct Manifest {
   std::optional<Decoding> decoding = {};
   /// What travels with the model, by paths inside its folder.
   std::vector<std::string> files = {};
+  /// Of the first part of a split model, the names of the others. They lie beside it.
+  std::vector<std::string> parts = {};
   Applied applied = {};
 
   /// Functions with the same source are one model at several shapes.

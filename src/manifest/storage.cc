@@ -160,6 +160,8 @@ Decoding decoding_from(const Json& json) {
   Decoding decoding{json.at("capacity")};
   if (json.contains("chunk_axis")) decoding.chunk_axis = json.at("chunk_axis").get<int64_t>();
   take(json, "stop_tokens", decoding.stop_tokens);
+  take(json, "is_causal", decoding.is_causal);
+  take(json, "steps_singly", decoding.steps_singly);
   require(decoding.capacity > 0 && decoding.capacity < Dim::kUnbounded &&
               decoding.chunk_axis.value_or(0) >= 0,
           "a decoder's capacity or axis is out of range");
@@ -173,6 +175,7 @@ void read_manifest(const Json& json, Model& model) {
   take(json, "written_by", manifest.written_by);
   take(json, "task", manifest.task);
   take(json, "files", manifest.files);
+  take(json, "parts", manifest.parts);
   if (json.contains("decoding")) manifest.decoding = decoding_from(json.at("decoding"));
   manifest.applied = applied_from(json.at("applied"));
 
@@ -195,9 +198,12 @@ void store_manifest(Module& module) {
             {"applied", json_of(manifest.applied)}};
   put(json, "task", manifest.task);
   put(json, "files", manifest.files);
+  put(json, "parts", manifest.parts);
   if (const auto& decoding = manifest.decoding) {
     json["decoding"]["capacity"] = decoding->capacity;
     put(json["decoding"], "stop_tokens", decoding->stop_tokens);
+    put(json["decoding"], "steps_singly", decoding->steps_singly);
+    if (!decoding->is_causal) json["decoding"]["is_causal"] = false;
     if (decoding->chunk_axis) json["decoding"]["chunk_axis"] = *decoding->chunk_axis;
   }
   for (const Model& model : module.functions) {
