@@ -4,6 +4,7 @@
 
 #include "api/job.h"
 #include "api/options.h"
+#include "api/tasks.h"
 #include "api/verify.h"
 #include "base/lists.h"
 #include "base/option.h"
@@ -132,7 +133,7 @@ void set_aside(Attempt& made, const ModelFile& source, Request request) {
 }  // namespace
 
 Conversion convert(const ModelFile& source, const Request& asked) {
-  const Request request = settled(asked, kConvert);
+  const Request request = settled(with_task(source, asked), kConvert);
   const std::string& output = request.target.path;
   const std::string& report = request.check.report;
   const Job job(source, request);

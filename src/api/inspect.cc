@@ -2,6 +2,7 @@
 
 #include "api/convert.h"
 #include "api/options.h"
+#include "api/tasks.h"
 #include "base/lists.h"
 #include "base/output.h"
 #include "formats/coreml/container/versions.h"
@@ -27,8 +28,7 @@ std::string output_for(const std::string& system) {
   return coreml::version_named(system).spec >= coreml::kIos15 ? "model.mlpackage" : "model.mlmodel";
 }
 
-void add_outlook(const ModelFile& file, Request request, Inspection& found, Model& shown) {
-  request.target.path = output_for(request.target.system);
+void add_outlook(const ModelFile& file, const Request& request, Inspection& found, Model& shown) {
   Outlook outlook = try_conversion(file, request);
   found.target = outlook.target;
   found.obstacles = outlook.obstacles;
@@ -41,7 +41,12 @@ void add_outlook(const ModelFile& file, Request request, Inspection& found, Mode
 }  // namespace
 
 Inspection inspect(const ModelFile& file, const Request& asked) {
-  Request request = settled(asked, kInspect);
+  Request request = asked;
+  if (!request.target.system.empty()) {
+    request.target.path = output_for(request.target.system);
+    request = with_task(file, request);
+  }
+  request = settled(request, kInspect);
   const Listing& listing = request.listing;
   if (request.target.system.empty()) {
     request.given.erase("carry");  // These two change the source itself.

@@ -8,8 +8,10 @@
 #include "data/labels.h"
 #include "data/pictures.h"
 #include "data/sample_files.h"
+#include "data/sounds.h"
 #include "engines/engine.h"
 #include "steps/arguments.h"
+#include "tasks/task.h"
 
 namespace pippin {
 namespace {
@@ -125,8 +127,17 @@ void set_chunks(Request& request, const Given& given) {
   request.edits.chunks = {distinct.rbegin(), distinct.rend()};
 }
 
+void set_task(Request& request, const Given& given) {
+  const std::string name = lower_case(given.text());
+  request.edits.task = name == "auto" ? name : std::string(tasks::task_named(name).name);
+}
+
 Rows output_options() {
   return {
+      {"task", "KIND", kShaping,
+       "Build the interface that an app wants, from what the source declares: auto, classify, "
+       "detect, segment, pose, depth or embed",
+       set_task, kEdits},
       {"target", "T", kShaping,
        "ios11.2, ios12 ... ios18, ios26 or a macOS name. By default the oldest that suits, from "
        "ios16 for a package and from ios13 for a .mlmodel",
@@ -201,6 +212,19 @@ void set_layout(Request& request, const Given& given) {
       given.one_of<bool>({{"nchw", false}, {"nhwc", true}});
 }
 
+void set_fit(Request& request, const Given& given) {
+  using enum Framing::Fit;
+  const std::vector<std::string> parts = split_text(given.text(), ":");
+  Framing framing{Given{"", parts.front()}.one_of<Framing::Fit>(
+      {{"stretch", kStretch}, {"crop", kCrop}, {"letterbox", kLetterbox}})};
+  if (parts.size() > 1)
+    (framing.fit == kLetterbox ? framing.fill : framing.crop_share) = Given{"", parts[1]}.number();
+  require(parts.size() <= 2 && 0 < framing.crop_share && framing.crop_share <= 2 &&
+              0 <= framing.fill && framing.fill <= 255,
+          "a crop takes the share that it keeps, and a letterbox a level from 0 to 255");
+  request.edits.app.image_settings[given.key].framing = framing;
+}
+
 Rows image_options() {
   return {
       {"image", "NAME", kShaping, "Make this input or output an image",
@@ -209,6 +233,9 @@ Rows image_options() {
        "The model's channels: rgb, bgr or gray. Without NAME, of every image input", set_color,
        kImages},
       {"layout", "[NAME=]L", kShaping, "nchw or nhwc, where the shape does not tell", set_layout,
+       kImages},
+      {"fit", "[NAME=]HOW", kShaping,
+       "How a picture gets the input's size: stretch, crop, crop:0.875 or letterbox:114", set_fit,
        kImages},
       {"scale", "[NAME=]S", kShaping, "Multiplies an input's pixels, or an output's values: 1/255",
        set_image_numbers<&ImageSettings::scale>, kImages},
@@ -333,6 +360,10 @@ void set_samples(Request& request, const Given& given) {
 
 void set_common_input(Request& request, const Given& given) {
   const std::string& path = file_of(request, given);
+  if (is_sound_file(path)) {
+    request.common_inputs.emplace_back(load_sound(path)).name = given.key;
+    return;
+  }
   const bool is_array = extension_of(path) == ".npy" ||
                         as_text(MappedFile::open(path)->bytes()).starts_with("\x93NUMPY");
   request.common_inputs.push_back(
@@ -360,14 +391,14 @@ Rows check_options() {
   return {
       {"verify", "", kConvert, "Run the source and the result, and compare them",
        [](Request& r, const Given&) { r.check.verify = true; }},
-      {"inputs", "X.npz", kAll, "Sample inputs, by name; or a folder of such files or of pictures",
+      {"inputs", "X.npz", kAll, "Sample inputs, by name; a picture or a sound; or a folder of such files",
        set_samples},
-      {"input", "NAME=FILE", kAll, "One input, from an .npy file or a picture", set_common_input},
-      {"role", "NAME=MEANING", kShaping | kVerify,
+      {"input", "NAME=FILE", kAll, "One input, from an .npy file, a picture or a sound", set_common_input},
+      {"role", "NAME=MEANING", kAll,
        "What a port holds, where Pippin cannot tell: image, sound:16000, tokens, mask, length, "
        "scores, boxes, keypoints, embedding, tensor and so on",
        [](Request& r, const Given& g) { set_role(r.edits.roles[g.key], g.text()); }},
-      {"range", "NAME=LO..HI", kShaping | kVerify, "The values that an input takes: 0..255",
+      {"range", "NAME=LO..HI", kAll, "The values that an input takes: 0..255",
        set_range},
       {"min-snr", "DB", kShaping | kVerify,
        "The signal-to-noise ratio that every output must reach, in place of its task's measure",

@@ -6,6 +6,7 @@
 #include "api/inspect.h"
 #include "api/verify.h"
 #include "base/lists.h"
+#include "base/option.h"
 #include "base/output.h"
 #include "base/words.h"
 #include "cli/outputs.h"
@@ -94,6 +95,7 @@ class Run : public Subcommand {
  public:
   explicit Run(Flags flags)
       : Subcommand(flags, "MODEL", "The model to run, on each sample in turn") {
+    flags.positionals("FILE", files_, "Pictures, sounds or .npz files, each a sample");
     flags.text("-o", "Y.npz", output_, "Where to save the outputs, or a .png for an image");
     profile_.add_flags(flags);
     add_request_flags(flags, kRun, request_);
@@ -101,6 +103,12 @@ class Run : public Subcommand {
 
  private:
   int run_on(const ModelFile& model, ProgressBar& bar) override {
+    require(files_.empty() || !request_.given.contains("inputs"),
+            "files and {} cannot both be given", Option{"inputs"});
+    for (const std::string& file : files_) {
+      request_.target.numerics.samples.push_back(load_sample(file));
+      request_.files_read.push_back(file);
+    }
     const Request request = settled(request_, kRun);
     require_output_format(output_, request.samples().size());
     const auto require_safe_output = [&] {
@@ -115,8 +123,8 @@ class Run : public Subcommand {
         open_engine(whole_source(model, {}, request.edits), options);
     const std::vector<Arrays> steps = named_samples(model, request);
     const std::string path = samples_path(request);
-    const bool is_folder = std::filesystem::is_directory(path);
-    const std::vector<std::string> files = sample_files(path);
+    const bool is_folder = std::filesystem::is_directory(path) || files_.size() > 1;
+    const std::vector<std::string> files = files_.empty() ? sample_files(path) : files_;
     require(files.size() == steps.size(), "{} changed while it was being read", path);
     RunResults results(model, request.selection.entry, is_folder);
     for (size_t i = 0; i < steps.size(); ++i) {
@@ -156,6 +164,7 @@ class Run : public Subcommand {
   }
 
   Profile profile_;
+  std::vector<std::string> files_;
   std::string output_;
 };
 

@@ -11,6 +11,11 @@ void Flags::positional(const std::string& name, std::string& value, const std::s
   command_->add_option(name, value, help)->required()->type_name("");
 }
 
+void Flags::positionals(const std::string& name, std::vector<std::string>& values,
+                        const std::string& help) {
+  command_->add_option(name, values, help)->type_name("");
+}
+
 void Flags::toggle(const std::string& names, bool& value, const std::string& help) {
   command_->add_flag(names, value, help);
 }

@@ -23,6 +23,9 @@ class Flags {
   void group(const std::string& title);
 
   void positional(const std::string& name, std::string& value, const std::string& help);
+  /// Any number of further words.
+  void positionals(const std::string& name, std::vector<std::string>& values,
+                   const std::string& help);
   void toggle(const std::string& names, bool& value, const std::string& help);
   void text(const std::string& names, const std::string& form, std::string& value,
             const std::string& help);

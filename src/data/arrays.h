@@ -12,6 +12,7 @@ struct Array {
   std::string name;
   Tensor tensor;
   bool is_picture = false;  ///< From a file, and yet to be fitted to an image input.
+  int64_t sample_rate = 0;  ///< Set for a recording that is yet to be fitted to an input.
 };
 
 /// A sequence's items are named "name.0", "name.1" and so on. An empty optional has no array.

@@ -7,6 +7,7 @@
 #include "base/lists.h"
 #include "data/file_names.h"
 #include "data/pictures.h"
+#include "data/sounds.h"
 
 namespace pippin {
 namespace {
@@ -26,10 +27,16 @@ std::vector<std::string> names_in(const std::string& folder) {
 
 bool is_sample(const std::string& name) {
   const std::string extension = extension_of(name);
-  return !name.starts_with('.') && (extension == ".npz" || contains(kPictureExtensions, extension));
+  return !name.starts_with('.') && (extension == ".npz" || is_sound_file(name) || contains(kPictureExtensions, extension));
 }
 
 }  // namespace
+
+Arrays load_sample(const std::string& path) {
+  if (is_sound_file(path)) return {load_sound(path)};
+  if (!contains(kPictureExtensions, extension_of(path))) return load_npz(path);
+  return {{"", load_picture(path), /*is_picture=*/true}};
+}
 
 std::vector<std::string> sample_files(const std::string& path) {
   if (!std::filesystem::is_directory(path)) return {path};
@@ -44,23 +51,21 @@ std::vector<std::string> sample_files(const std::string& path) {
 std::vector<Arrays> load_samples(const std::string& path,
                                  const std::function<std::string()>& picture_input,
                                  Notices& notices) {
-  if (!std::filesystem::is_directory(path)) return {load_npz(path)};
   std::vector<Arrays> samples;
   std::optional<std::string> input;
   for (const std::string& file : sample_files(path)) {
-    if (extension_of(file) == ".npz") {
-      samples.push_back(load_npz(file));
-    } else {
-      if (!input) input = picture_input();
-      samples.push_back({{*input, load_picture(file), /*is_picture=*/true}});
-    }
+    Arrays& sample = samples.emplace_back(load_sample(file));
+    if (sample.empty() || !sample.front().is_picture) continue;
+    if (!input) input = picture_input();
+    sample.front().name = *input;
   }
+  if (!std::filesystem::is_directory(path)) return samples;
   std::vector<std::string> skipped = names_in(path);
   std::erase_if(skipped, is_sample);
-  require(!samples.empty(), "{} holds no .npz files or pictures{}{}", path,
+  require(!samples.empty(), "{} holds no .npz files or pictures or sounds{}{}", path,
           skipped.empty() ? "" : ", only ", first_few(skipped));
   if (!skipped.empty()) {
-    notices.add("files_skipped", "skipped in {}, as hidden or neither .npz files nor pictures: {}",
+    notices.add("files_skipped", "skipped in {}, as hidden or neither .npz files nor pictures nor sounds: {}",
                 path, first_few(skipped));
   }
   return samples;

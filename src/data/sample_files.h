@@ -7,11 +7,14 @@
 
 namespace pippin {
 
-/// An .npz file, or a folder of them or of pictures, in the natural order of their names. A picture
+/// An .npz file, or a folder of them of pictures or of sounds, in the natural order of their names. A picture
 /// is for the input called `picture_input`. `notices` gets the names of the files that are neither.
 std::vector<Arrays> load_samples(const std::string& path,
                                  const std::function<std::string()>& picture_input,
                                  Notices& notices);
+
+/// One file: an .npz file's arrays, or else a picture or a recording without a name.
+Arrays load_sample(const std::string& path);
 
 /// The path of each sample that `load_samples` gives, in its order.
 std::vector<std::string> sample_files(const std::string& path);

@@ -1,12 +1,11 @@
 #include "data/vips.h"
 
 #include <dlfcn.h>
-#include <glob.h>
 
 #include <array>
-#include <filesystem>
 
 #include "base/error.h"
+#include "data/shared_library.h"
 
 namespace pippin {
 namespace {
@@ -20,32 +19,10 @@ constexpr std::array kSystemCopies{"libvips.so.42"};
 constexpr const char* kInstallCommand = "apt install libvips42";
 #endif
 
-/// pip puts the package pyvips-binary beside Pippin's.
-void* open_copy_from_pip() {
-  Dl_info self{};
-  if (dladdr(&kSystemCopies, &self) == 0) return nullptr;
-  const std::filesystem::path packages =
-      std::filesystem::path(self.dli_fname).parent_path().parent_path();
-  glob_t found{};
-  const bool is_there =
-      glob((packages / "pyvips_binary.*libs/libvips*").c_str(), 0, nullptr, &found) == 0;
-  void* library = is_there ? dlopen(found.gl_pathv[0], RTLD_LAZY) : nullptr;
-  globfree(&found);
-  return library;
-}
-
-/// The system's copy comes first, as it reads more formats.
-void* open_library() {
-  for (const char* name : kSystemCopies) {
-    if (void* library = dlopen(name, RTLD_LAZY)) return library;
-  }
-  void* library = open_copy_from_pip();
-  refuse_unless(library != nullptr, "pictures need libvips; install it with: {}", kInstallCommand);
-  return library;
-}
-
 Vips load() {
-  void* library = open_library();
+  // The system's copy reads more formats than that of the package pyvips-binary.
+  void* library = open_shared_library(kSystemCopies, "pyvips_binary.*libs/libvips*");
+  refuse_unless(library != nullptr, "pictures need libvips; install it with: {}", kInstallCommand);
   const auto bind = [library]<class Function>(Function*& function, const char* name) {
     function = reinterpret_cast<Function*>(dlsym(library, name));
     refuse_unless(function != nullptr, "this libvips is too old: it has no {}", name);

@@ -30,7 +30,7 @@ struct AppInterface {
 
 Port as_image(Port port, const ImageForm& form) {
   port.role = form.role;
-  port.info = {.meaning = Meaning::kImage, .origin = Origin::kSource, .framing = port.info.framing};
+  port.info = {.meaning = Meaning::kImage, .origin = Origin::kSource, .framing = form.framing};
   port.type = Type(DType::kUInt8, form.image_shape(port.type.shape()));
   for (Shape& listed : port.shapes) listed = to_ints(form.image_shape(to_dims(listed)));
   return port;
@@ -167,7 +167,7 @@ AppInterface recorded_interface(const Model& converted) {
     if (port.role == Role::kLabel) app.predicted = port.name_in_source();
     const auto form = recorded.images.find(port.name_in_source());
     if (port.is_image() && form != recorded.images.end())
-      app.images[form->first] = {form->second, port.role};
+      app.images[form->first] = {form->second, port.role, port.info.framing};
   }
   if (!recorded.scores.empty()) {
     app.scores = recorded.scores;

@@ -14,6 +14,7 @@ inline constexpr const char* kPredictedName = "classLabel";
 struct ImageSettings {
   std::optional<Port::Role> color = {};
   std::optional<bool> channels_last = {};
+  std::optional<Framing> framing = {};
   /// Each has one number, or one for each channel.
   std::vector<double> scale = {};
   std::vector<double> bias = {};

@@ -80,6 +80,7 @@ void make_interface(Module& module, const Edits& edits, Applied applied) {
     tidy(model.graph);
   }
   module.manifest().applied = std::move(applied);
+  if (!edits.task.empty()) module.manifest().task = edits.task;
   name_ports(module, edits);
   Metadata& metadata = module.main().metadata;
   for (const auto& [field, text] : edits.metadata_fields) metadata.*field = text;

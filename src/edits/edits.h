@@ -11,6 +11,7 @@
 namespace pippin {
 
 struct Edits {
+  std::string task = {};  ///< The other edits build it, and the manifest records it.
   steps::Pipeline pipeline = {};
   /// If set, a key-value cache becomes state that holds so many positions.
   std::optional<int64_t> state = {};

@@ -38,6 +38,13 @@ std::string shown(const Numbers& numbers) {
   return all_equal(words, words[0]) ? words[0] : fmt::format("{}", words);
 }
 
+bool is_set(const Numbers& setting) { return !setting.empty(); }
+
+template <class T>
+bool is_set(const std::optional<T>& setting) {
+  return setting.has_value();
+}
+
 class ImageFormReader {
  public:
   ImageFormReader(const Model& model, const Port& port, int64_t index, const AppOptions& options)
@@ -55,6 +62,7 @@ class ImageFormReader {
             shape[1]);
     channels_ = shape[1].value();
     form.role = role();
+    form.framing = framing();
     choose_scaling(form.normalisation);
     return form;
   }
@@ -67,7 +75,7 @@ class ImageFormReader {
   T given(T ImageSettings::*setting) const {
     for (const std::string& name : {port_.name, is_input() ? "" : port_.name}) {
       const auto found = options_.image_settings.find(name);
-      if (found != options_.image_settings.end() && found->second.*setting != T())
+      if (found != options_.image_settings.end() && is_set(found->second.*setting))
         return found->second.*setting;
     }
     return {};
@@ -98,8 +106,17 @@ class ImageFormReader {
       return *color;
     }
     if (channels_ == 1) return Role::kGrayImage;
-    const bool is_bgr = metadata_entry(model_, "Image.BitmapPixelFormat").starts_with("Bgr");
+    const bool is_bgr = metadata_entry(model_, "Image.BitmapPixelFormat").starts_with("Bgr") ||
+                        (port_.info.framing && port_.info.framing->is_bgr);
     return is_bgr ? Role::kBgrImage : Role::kRgbImage;
+  }
+
+  std::optional<Framing> framing() const {
+    std::optional<Framing> chosen = given(&ImageSettings::framing);
+    require(is_input() || !chosen, "{} is for an input", Option{"fit"});
+    if (!chosen) return is_input() ? port_.info.framing : std::nullopt;
+    if (port_.info.framing) chosen->size = port_.info.framing->size;
+    return chosen;
   }
 
   /// TFLite's metadata speaks of real values, which a quantised input does not take.
@@ -125,6 +142,11 @@ class ImageFormReader {
     const bool is_of_fractions = largest(mean) <= 1 && largest(deviation) <= 1 &&
                                  (largest(mean) > 0 || !all_equal(deviation, 1));
     if (form.scale.empty() && form.bias.empty() && mean.empty() && deviation.empty()) {
+      const std::optional<Normalisation>& declared = port_.info.normalisation;
+      if (is_input() && declared && std::ssize(declared->scale) == channels_) {
+        form = *declared;
+        return;
+      }
       mean = from_tflite("tflite.mean");
       deviation = from_tflite("tflite.std");
       require(!is_input() || highest_value(port_.type.dtype()) >= kWhite,
@@ -191,7 +213,9 @@ ImageForm choose_image_form(Model& model, const Port& port, int64_t index,
 }
 
 bool describes_its_pixels(const Model& model) {
-  return model.op_counts.contains("ImageScaler") || model.metadata.custom.contains("tflite.mean");
+  const auto is_declared = [](const Port& port) { return port.info.normalisation.has_value(); };
+  return std::ranges::any_of(model.signature.inputs, is_declared) ||
+         model.op_counts.contains("ImageScaler") || model.metadata.custom.contains("tflite.mean");
 }
 
 }  // namespace pippin

@@ -7,6 +7,7 @@ namespace pippin {
 
 struct ImageForm : Applied::Image {
   Port::Role role;
+  std::optional<Framing> framing = {};
 
   /// `pixels` is uint8 [1,C,H,W].
   Value to_tensor(Value pixels, DType dtype) const;

@@ -1,1 +1,1 @@
-pippin_folder(USES decoders LIBRARIES nlohmann_json::nlohmann_json)
+pippin_folder(USES declarations decoders LIBRARIES nlohmann_json::nlohmann_json)

@@ -1,21 +1,21 @@
-// What the files beside a model say of it.
+// Puts what a source declares into the meanings of its ports.
 #pragma once
 
-#include "sources/model_file.h"
+#include "declarations/declared.h"
 
 namespace pippin {
 
 class Declarations {
  public:
-  /// From Hugging Face's config.json and generation_config.json, in the model's folder or the one
-  /// above an onnx/ folder.
-  explicit Declarations(const ModelFile& source);
+  explicit Declarations(const ModelFile& source) : beside_(declared_beside(source)) {}
 
   /// It comes after the meanings of the inputs are known.
   void apply(Model& model) const;
+  /// And this after those of the outputs.
+  void apply_to_outputs(Model& model) const;
 
  private:
-  Ints special_tokens_;
+  Declared beside_;
 };
 
 }  // namespace pippin

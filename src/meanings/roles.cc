@@ -67,6 +67,7 @@ ModelFile with_meanings(const ModelFile& source, const Roles& roles) {
     infer_input_meanings(model);
     declared.apply(model);
     infer_output_meanings(model);
+    declared.apply_to_outputs(model);
   });
 }
 

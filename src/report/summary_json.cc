@@ -267,7 +267,7 @@ std::string to_json(const Inspection& inspection) {
 std::string to_json(const Arrays& outputs) {
   constexpr int64_t kMostElements = 4096;
   Json list = Json::array();
-  for (const auto& [name, tensor, is_picture] : outputs) {
+  for (const auto& [name, tensor, is_picture, sample_rate] : outputs) {
     Json entry{{"name", name}, {"type", type_json({tensor.dtype(), to_dims(tensor.shape())})}};
     if (tensor.size() <= kMostElements) {
       entry["values"] = tensor.dtype() == DType::kString ? Json(tensor.to_strings())

@@ -228,7 +228,7 @@ std::string to_text(const Inspection& inspection) {
 
 std::string to_text(const Arrays& outputs) {
   std::string text;
-  for (const auto& [name, tensor, is_picture] : outputs) {
+  for (const auto& [name, tensor, is_picture, sample_rate] : outputs) {
     text +=
         fmt::format("{}: {}{}  {}\n", name, tensor.dtype(), tensor.shape(), first_elements(tensor));
   }

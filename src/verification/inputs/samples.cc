@@ -1,7 +1,9 @@
 #include "verification/inputs/samples.h"
 
 #include "base/lists.h"
+#include "base/option.h"
 #include "data/feeds.h"
+#include "data/sounds.h"
 #include "decoders/chunking.h"
 
 namespace pippin {
@@ -46,8 +48,9 @@ bool is_kept_back(size_t index, size_t count, bool is_stream) {
 std::vector<Arrays> rows_of(Arrays sample, const std::vector<Port>& inputs) {
   name_pictures(sample, inputs);
   require_all_used(inputs, sample);
-  const int64_t count = example_count(sample, inputs);
-  std::vector<Arrays> examples(count, sample);
+  const bool has_sound = std::ranges::any_of(sample, &Array::sample_rate);
+  const int64_t count = has_sound ? 1 : example_count(sample, inputs);
+  std::vector<Arrays> examples = has_sound ? cut_recordings(sample, inputs) : std::vector(count, sample);
   for (int64_t index = 0; count > 1 && index < count; ++index) {
     for (Array& array : examples[index]) array.tensor = example(array.tensor, index);
   }
@@ -76,10 +79,15 @@ void name_pictures(Arrays& sample, const std::vector<Port>& inputs) {
   for (Array& array : sample) {
     if (!array.name.empty()) continue;
     std::vector<Port> suited = inputs;
+    std::erase_if(suited, std::mem_fn(&Port::is_state));
     if (suited.size() > 1)
-      std::erase_if(suited, [](const Port& port) {
+      std::erase_if(suited, [&](const Port& port) {
+        if (array.sample_rate > 0) return !port.means(Meaning::kSound);
         return !port.is_image() && !port.means(Meaning::kImage);
       });
+    require(suited.size() == 1 || array.sample_rate == 0,
+            "it is not known which input takes the sound; name it with {}",
+            Option{"input", "FILE", "NAME"});
     require(suited.size() == 1, "a folder of pictures suits a model with one image input");
     array.name = suited.front().name_in_source();
   }

@@ -1,0 +1,1 @@
+pippin_folder(USES sources LIBRARIES nlohmann_json::nlohmann_json)
