@@ -91,13 +91,11 @@ Tensor labels_of(const Declared& declared) {
 bool is_overridden(const Option& option, const Request& asked) {
   const auto given = asked.given.find(std::string(option.name));
   if (option.name == "image") return contains(asked.edits.app.images, option.value);
-  if (option.name == "pre" || option.name == "post") {
-    if (asked.given.contains("pipeline")) return true;
-  }
+  if (option.name == "post" && asked.given.contains("pipeline")) return true;
   return given != asked.given.end() && (option.key.empty() || given->second.contains(option.key));
 }
 
-void follow(const tasks::Plan& plan, const Tensor& labels, Request& request) {
+void follow(const tasks::Plan& plan, Request& request) {
   const Request asked = request;
   std::vector<std::string> words;
   for (const Option& option : plan.options) {
@@ -105,11 +103,11 @@ void follow(const tasks::Plan& plan, const Tensor& labels, Request& request) {
     set_option(request, option.name, {option.key, option.value});
     words.push_back(to_string(option));
   }
-  if (plan.uses_labels && !asked.given.contains("labels")) {
-    set_option(request, "labels", {"", labels});
-    words.push_back(fmt::format("{} with the source's {}", Option{"labels"},
-                                labels.size() == 1 ? "one" : std::to_string(labels.size())));
+  if (plan.labels && !asked.given.contains("labels")) {
+    set_option(request, "labels", {"", plan.labels});
+    words.push_back(fmt::format("{} with the source's", Option{"labels"}));
   }
+  if (plan.labels) request.edits.app.labels = plan.labels;
   if (words.empty()) return;
   request.notices.add("task_options", "{} stands for these; give one to change it:\n  {}",
                       Option{"task", request.edits.task}, join(words, "\n  "));
@@ -131,7 +129,7 @@ void plan_task(const ModelFile& source, Request& request) {
   task.plan({source, model, declared, request.given, labels, has_vision}, plan);
   require(plan.questions.empty(), "the source does not say enough. Give\n  {}",
           join(plan.questions, "\n  "));
-  follow(plan, labels, request);
+  follow(plan, request);
 }
 
 }  // namespace

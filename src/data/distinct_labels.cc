@@ -36,4 +36,11 @@ Tensor distinct_labels(const Tensor& labels, Notices& notices) {
   return Tensor::from_strings(labels.shape(), names);
 }
 
+std::vector<std::string> label_texts(const Tensor& labels) {
+  if (labels.dtype() == DType::kString) return labels.to_strings();
+  std::vector<std::string> texts;
+  for (const int64_t number : labels.to_ints()) texts.push_back(std::to_string(number));
+  return texts;
+}
+
 }  // namespace pippin

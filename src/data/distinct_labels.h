@@ -9,4 +9,7 @@ namespace pippin {
 /// So a label that comes again gets a number, as in "crane (2)", and all are then strings.
 Tensor distinct_labels(const Tensor& labels, Notices& notices);
 
+/// Integers too as strings.
+std::vector<std::string> label_texts(const Tensor& labels);
+
 }  // namespace pippin

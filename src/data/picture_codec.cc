@@ -117,6 +117,26 @@ Tensor decode_picture(Bytes encoded, const Ints& least) {
                             {static_cast<const std::byte*>(pixels.get()), length});
 }
 
+Tensor render_text(const std::string& text, int64_t height) {
+  std::string markup;
+  for (const char c : text) {
+    const bool is_markup = c == '&' || c == '<' || c == '>';
+    markup += is_markup ? fmt::format("&#{};", static_cast<int>(c)) : std::string(1, c);
+  }
+  const std::string font = fmt::format("sans {}", height);
+  Vips::Image* made = nullptr;
+  if (vips().text == nullptr || vips().text(&made, markup.c_str(), "font", font.c_str(), nullptr) != 0) {
+    vips().g_free(vips().error_buffer_copy());  // That clears the log.
+    return {};
+  }
+  const Image ink = own(made);
+  size_t length = 0;
+  const Owned<void> pixels(vips().image_write_to_memory(ink.get(), &length), vips().g_free);
+  require_done(pixels != nullptr);
+  return Tensor::from_bytes(DType::kUInt8, size_of(ink),
+                            {static_cast<const std::byte*>(pixels.get()), length});
+}
+
 std::string encode_png(const Tensor& pixels) {
   const Image image =
       own(vips().image_new_from_memory(pixels.bytes().data(), pixels.bytes().size(), pixels.dim(2),

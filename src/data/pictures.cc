@@ -33,6 +33,37 @@ Ints nearest_size(const Ints& given, const Port& port) {
           std::clamp(given[1], shape[3].lowest(), shape[3].highest())};
 }
 
+/// A side in proportion is rounded as the publishers do: down for a crop, and else to the nearest.
+Ints scaled_size(const Ints& original, const Ints& input, const Framing& framing) {
+  constexpr double kSlack = 1e-3;  // For a share that was printed with few digits.
+  const bool is_letterbox = framing.fit == Framing::Fit::kLetterbox;
+  std::array<double, 2> ratios{};
+  for (const int axis : {0, 1}) {
+    const double side = std::floor(static_cast<double>(input[axis]) / framing.crop_share + kSlack);
+    ratios[axis] = side / static_cast<double>(original[axis]);
+  }
+  if (is_letterbox) ratios.fill(std::ranges::min(ratios));
+  if (framing.fit == Framing::Fit::kCrop) ratios.fill(std::ranges::max(ratios));
+  Ints scaled;
+  for (const int axis : {0, 1}) {
+    const double side = ratios[axis] * static_cast<double>(original[axis]);
+    const double whole = std::floor(side + (is_letterbox ? 0.5 : kSlack));
+    scaled.push_back(static_cast<int64_t>(std::clamp<double>(whole, 1, kPixelLimit.most)));
+  }
+  return scaled;
+}
+
+/// Crops or pads a scaled picture to the input's size.
+Value placed(Value x, const PictureFrame& frame, double fill) {
+  for (const int axis : {0, 1}) {
+    const int64_t before = frame.offset[axis];
+    const int64_t spare = frame.input[axis] - frame.scaled[axis];
+    if (spare < 0) x = slice(x, 2 + axis, -before, frame.input[axis] - before);
+    if (spare > 0) x = pad_axis(x, 2 + axis, before, spare - before, x.builder().scalar(fill, x.dtype()));
+  }
+  return x;
+}
+
 /// Leaves enough pixels that the stretch to `size` decides the result, and not the decoder's
 /// filter.
 Tensor decode_for(Bytes encoded, Ints size) {
@@ -59,7 +90,20 @@ Tensor load_picture(const std::string& path) {
   return Tensor::from_bytes(DType::kUInt8, {std::ssize(file->bytes())}, file->bytes());
 }
 
-Tensor fit_picture(const Tensor& picture, const Port& port) {
+double PictureFrame::to_original(int axis, double place) const {
+  return (place - static_cast<double>(offset[axis])) * original[axis] / scaled[axis];
+}
+
+double PictureFrame::to_input(int axis, double place) const {
+  return place * scaled[axis] / original[axis] + static_cast<double>(offset[axis]);
+}
+
+Tensor picture_pixels(const Tensor& picture) {
+  if (picture.rank() == 1) return decode_picture(picture.bytes(), picture_size(picture.bytes()));
+  return evaluate(Transpose{{0, 2, 3, 1}}, {picture}).front();
+}
+
+PictureFrame frame_of(const Tensor& picture, const Port& port) {
   // In a format without images, steps take a picture as such an array.
   const bool takes_rgb_bytes = port.type.is_ranked() && port.type.dtype() == DType::kUInt8 &&
                                port.type.rank() == 4 && port.type.shape()[1] == 3 &&
@@ -72,9 +116,18 @@ Tensor fit_picture(const Tensor& picture, const Port& port) {
   require(picture.dtype() == DType::kUInt8 && picture.size() > 0 && (is_encoded || is_rgb),
           "a picture is RGB bytes u8[1,3,H,W], not {}{}", picture.dtype(), picture.shape());
   if (is_rgb) kPixelLimit.enforce(picture.size() / 3);
-  const Ints size =
-      nearest_size(is_encoded ? picture_size(picture.bytes()) : sublist(picture.shape(), 2), port);
-  const Tensor pixels = is_encoded ? decode_for(picture.bytes(), size) : picture;
+  PictureFrame frame{is_encoded ? picture_size(picture.bytes()) : sublist(picture.shape(), 2)};
+  frame.input = nearest_size(frame.original, port);
+  frame.scaled = scaled_size(frame.original, frame.input, port.info.framing.value_or(Framing()));
+  kPixelLimit.enforce(element_count(frame.scaled));
+  for (const int axis : {0, 1}) frame.offset.push_back((frame.input[axis] - frame.scaled[axis]) / 2);
+  return frame;
+}
+
+Tensor fit_picture(const Tensor& picture, const Port& port) {
+  const PictureFrame frame = frame_of(picture, port);
+  const Ints& size = frame.scaled;
+  const Tensor pixels = picture.rank() == 1 ? decode_for(picture.bytes(), size) : picture;
   return computed(pixels, [&](Value rgb) {
     Value x = cast(rgb, DType::kFloat32);
     if (port.role == Role::kGrayImage) x = luma(x);
@@ -86,7 +139,7 @@ Tensor fit_picture(const Tensor& picture, const Port& port) {
                            .antialias = true};
       x = x.builder().add(stretch, x, x.builder().ints(size));
     }
-    return as_bytes_in_range(x);
+    return as_bytes_in_range(placed(x, frame, port.info.framing.value_or(Framing()).fill));
   });
 }
 

@@ -9,7 +9,25 @@ namespace pippin {
 /// [N]. This gives the latter, having made sure that they can be decoded.
 Tensor load_picture(const std::string& path);
 
-/// In the port's colours, and stretched to the nearest size that it takes.
+/// Where a picture lies in a model's input. Each pair is for the height, then the width.
+struct PictureFrame {
+  Ints original;
+  Ints input;
+  Ints scaled;  ///< The picture's size after it has been resized.
+  Ints offset;  ///< Of its corner in the input. It is negative for a crop.
+
+  /// A place along an axis of the input, in the pixels of the original, and the way back.
+  double to_original(int axis, double place) const;
+  double to_input(int axis, double place) const;
+};
+
+/// For the nearest size that the port takes, by its framing or else stretched.
+PictureFrame frame_of(const Tensor& picture, const Port& port);
+
+/// The whole picture, as RGB [1,H,W,3].
+Tensor picture_pixels(const Tensor& picture);
+
+/// In the port's colours and its frame.
 Tensor fit_picture(const Tensor& picture, const Port& port);
 
 /// `image` is what the port gave.

@@ -154,7 +154,7 @@ std::vector<Arrays> cut_recordings(const Arrays& sample, const std::vector<Port>
     require(runs.size() == windows.size(), "the recordings differ in length");
     for (size_t i = 0; i < runs.size(); ++i) runs[i][index] = {array.name, windows[i]};
   }
-  return runs.empty() ? std::vector{sample} : runs;
+  return runs.empty() ? std::vector<Arrays>{sample} : runs;
 }
 
 void save_wav(const std::string& path, const Tensor& sound, int64_t rate) {

@@ -58,6 +58,7 @@ Vips load() {
   bind(api.error_buffer_copy, "vips_error_buffer_copy");
   bind(api.g_object_unref, "g_object_unref");
   bind(api.g_free, "g_free");
+  api.text = reinterpret_cast<decltype(api.text)>(dlsym(library, "vips_text"));
   return api;
 }
 

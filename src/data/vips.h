@@ -33,6 +33,8 @@ struct Vips {
   int (*resize)(Image*, Image** result, double scale, ...);
   int (*thumbnail_buffer)(const void* data, size_t size, Image** result, int width, ...);
   int (*pngsave_buffer)(Image*, void** data, size_t* size, ...);
+  /// Null in a library that was built without fonts.
+  int (*text)(Image** result, const char* markup, ...);
   void* (*array_double_new)(const double* numbers, int count);
   void (*area_unref)(void* array);
   char* (*error_buffer_copy)();

@@ -6,6 +6,7 @@
 #include "base/option.h"
 #include "data/distinct_labels.h"
 #include "edits/image_form.h"
+#include "edits/probe.h"
 #include "ir/ports.h"
 #include "ir/rewriter.h"
 #include "ops/elementwise.h"
@@ -160,6 +161,49 @@ void choose_labels(Model& model, const AppOptions& options, AppInterface& app) {
           "the model has an output '{}' already", app.predicted);
 }
 
+/// The output of whole numbers that the labels name, in a model that is no classifier. Otherwise
+/// null.
+Port* numbered_classes(Model& model, const AppOptions& options) {
+  std::vector<Port>& outputs = model.signature.outputs;
+  const auto is_made_by_step = [](const Port& port) {
+    return port.info.origin == Origin::kSource &&
+           (port.means(Meaning::kBoxes) || port.means(Meaning::kTokens));
+  };
+  if (options.preview != AppOptions::Preview::kSegmentation &&
+      std::ranges::none_of(outputs, is_made_by_step))
+    return nullptr;
+  const auto found = std::ranges::find_if(outputs, [](const Port& port) {
+    return port.type.is_ranked() && port.type.rank() >= 2 && is_integer(port.type.dtype());
+  });
+  return found != outputs.end() ? &*found : nullptr;
+}
+
+void name_classes(Port& classes, const Tensor& labels) {
+  classes.info.labels = labels;
+  if (classes.info.origin == Origin::kNone) classes.info.origin = Origin::kSource;
+}
+
+/// An output whose values stay near 1 would be black.
+void require_visible_images(const Model& model, const AppInterface& app, const AppOptions& options) {
+  constexpr double kBrightestBlack = 2;
+  const std::vector<Port>& outputs = model.signature.outputs;
+  const auto is_unscaled = [&](const Port& port) {
+    if (!app.images.contains(port.name)) return false;
+    const auto given = options.image_settings.find(port.name);
+    return given == options.image_settings.end() || !given->second.has_scaling();
+  };
+  if (std::ranges::none_of(outputs, is_unscaled)) return;
+  const Intervals ranges = ranges_on_test_picture(model);
+  for (size_t i = 0; i < ranges.size(); ++i) {
+    const std::string& name = outputs[i].name;
+    require(!is_unscaled(outputs[i]) || ranges[i].highest > kBrightestBlack ||
+                !all_equal(app.images.at(name).normalisation.scale, 1),
+            "output '{}' is black on a test picture, whose brightest pixel is {} of 255; give {} "
+            "for values from 0 to 1, or {} to keep them",
+            name, ranges[i].highest, Option{"scale", "255", name}, Option{"scale", "1", name});
+  }
+}
+
 AppInterface recorded_interface(const Model& converted) {
   AppInterface app;
   const Applied& recorded = converted.manifest.applied;
@@ -191,9 +235,13 @@ void name_prediction(Signature& signature, const std::string& name) {
 void add_app_interface(Model& model, const AppOptions& options) {
   AppInterface app;
   choose_images(model, options, app);
-  if (options.labels && options.preview != AppOptions::Preview::kSegmentation)
+  if (Port* classes = options.labels ? numbered_classes(model, options) : nullptr) {
+    name_classes(*classes, options.labels);
+  } else if (options.labels && options.preview != AppOptions::Preview::kSegmentation) {
     choose_labels(model, options, app);
+  }
   if (!app.images.empty() || app.labels) apply(app, model);
+  require_visible_images(model, app, options);
 }
 
 ModelFile with_interface_of(const ModelFile& source, const Model& converted) {

@@ -20,6 +20,10 @@ struct ImageSettings {
   std::vector<double> bias = {};
   std::vector<double> mean = {};
   std::vector<double> deviation = {};
+
+  bool has_scaling() const {
+    return !scale.empty() || !bias.empty() || !mean.empty() || !deviation.empty();
+  }
 };
 
 struct AppOptions {

@@ -2,6 +2,7 @@
 
 #include "base/lists.h"
 #include "base/option.h"
+#include "edits/probe.h"
 #include "formats/coreml/formulas/formulas.h"
 #include "ir/inline.h"
 #include "ir/rewriter.h"
@@ -92,6 +93,17 @@ void arrange_for_vision(Model& model, const Applied::Detector& detector, int64_t
   model.signature.outputs[0].info = {Meaning::kScores, Origin::kGraph};
   model.signature.outputs[1].info = {Meaning::kBoxes, Origin::kSource};
   model.manifest.applied.detector = detector;
+}
+
+void require_probabilities(const Model& model) {
+  constexpr double kRounding = 1e-3;
+  if (stays_within_one(model, 0)) return;
+  const Intervals seen = ranges_on_test_picture(model);
+  if (seen.empty() || Interval{-kRounding, 1 + kRounding}.holds(seen.front())) return;
+  fail("{} needs scores from 0 to 1, but on a test picture they run from {:.3g} to {:.3g}; if they "
+       "are logits, add {} or the same with softmax",
+       Option{"detector"}, seen.front().lowest, seen.front().highest,
+       Option{"post", "sigmoid(inputs=[NAME])"});
 }
 
 void suppress_as_vision(Model& model, const Applied::Detector& detector,

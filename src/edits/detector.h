@@ -12,7 +12,10 @@ Ints classes_of(const Applied::Detector& detector, int64_t label_count);
 /// fractions of the picture. The graph is tidy.
 void arrange_for_vision(Model& model, const Applied::Detector& detector, int64_t label_count);
 
-/// After that, the suppression that Core ML's pipeline runs. Its outputs get these names.
+/// After that, fails if the scores are seen to leave 0 to 1.
+void require_probabilities(const Model& model);
+
+/// And then the suppression that Core ML's pipeline runs. Its outputs get these names.
 void suppress_as_vision(Model& model, const Applied::Detector& detector,
                         const std::vector<Port>& outputs);
 

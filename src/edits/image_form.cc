@@ -5,6 +5,7 @@
 #include "base/lists.h"
 #include "base/option.h"
 #include "base/words.h"
+#include "edits/probe.h"
 #include "ops/elementwise.h"
 #include "ops/shape.h"
 
@@ -142,6 +143,9 @@ class ImageFormReader {
     const bool is_of_fractions = largest(mean) <= 1 && largest(deviation) <= 1 &&
                                  (largest(mean) > 0 || !all_equal(deviation, 1));
     if (form.scale.empty() && form.bias.empty() && mean.empty() && deviation.empty()) {
+      if (!is_input() && is_float(port_.type.dtype()) &&
+          stays_within_one(model_, &port_ - model_.signature.outputs.data()))
+        form.scale.assign(channels_, kWhite);
       const std::optional<Normalisation>& declared = port_.info.normalisation;
       if (is_input() && declared && std::ssize(declared->scale) == channels_) {
         form = *declared;

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/option.h"
+#include "data/distinct_labels.h"
 
 namespace pippin {
 namespace {
@@ -14,11 +15,7 @@ constexpr const char* kParametersKey = "com.apple.coreml.model.preview.params";
 
 std::string segmentation_parameters(const Tensor& labels) {
   require(labels, "the preview of a segmentation needs {}", Option{"labels"});
-  std::vector<std::string> names;
-  if (labels.dtype() == DType::kString) names = labels.to_strings();
-  for (const int64_t number : names.empty() ? labels.to_ints() : Ints())
-    names.push_back(std::to_string(number));
-  return nlohmann::json{{"labels", names}}.dump();
+  return nlohmann::json{{"labels", label_texts(labels)}}.dump();
 }
 
 /// The heat maps of a pose come on a grid with a whole stride.

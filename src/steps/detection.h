@@ -23,12 +23,15 @@ struct Suppression {
   double score;  ///< Only scores above this count.
   int64_t max_boxes;
   std::optional<int64_t> background = {};  ///< A class to leave out.
+  bool best_class = false;                 ///< Whether a box competes only in its best class.
+  /// Whether a box becomes the mean, by score, of itself and those that it suppresses.
+  bool blends = false;
 };
 
 /// From corners [batch, n, 4] and scores [batch, n, classes]: boxes [batch, max_boxes, 4], their
 /// scores and their int32 classes, best first, and an int32 count [batch]. Rows beyond the count
-/// are zero, with class -1.
-Values nms(Value boxes, Value scores, const Suppression& settings);
+/// are zero, with class -1. Then come the same rows of each of `details`, [batch, n, ...].
+Values nms(Value boxes, Value scores, const Suppression& settings, const Values& details = {});
 
 /// One change to a picture's geometry. The sizes are height and width.
 struct Reframing {
@@ -41,5 +44,7 @@ struct Reframing {
 /// Takes kXyxy boxes back through `history`, to pixels of the picture as it first was. `normalized`
 /// boxes run from 0 to 1 over the last picture, and others are in its pixels.
 Value scale_boxes(Value boxes, const std::vector<Reframing>& history, bool normalized);
+/// The same for points [..., 2 or more], whose first numbers are x and y.
+Value scale_points(Value points, const std::vector<Reframing>& history, bool normalized);
 
 }  // namespace pippin::steps

@@ -65,6 +65,16 @@ bool suits(const Type& given, const Type& declared) {
   return std::ranges::equal(given.shape(), declared.shape(), fits);
 }
 
+/// The height and the width of a picture. Empty for any other input.
+Dims sides_of(const Port& port, Value value) {
+  if (!value.type().is_ranked() || value.rank() < 3) return {};
+  const auto are_channels = [&](int64_t axis) { return value.dim(axis) == 1 || value.dim(axis) == 3; };
+  const bool is_unknown = port.info.origin == Origin::kNone && value.rank() == 4;
+  if (!port.means(Meaning::kImage) && !is_unknown) return {};
+  if (are_channels(-3)) return {value.dim(-2), value.dim(-1)};
+  return are_channels(-1) ? Dims{value.dim(-3), value.dim(-2)} : Dims();
+}
+
 /// The values on their way through the steps.
 class Flow {
  public:
@@ -89,6 +99,7 @@ class Flow {
               "{} gives {}, but the model's input '{}' is {}", taken[i]->maker,
               shown(taken[i]->value), declared[i].name, declared[i].type);
       if (history_.empty()) history_ = taken[i]->history;
+      if (picture_.empty()) picture_ = sides_of(declared[i], taken[i]->value);
       if (declared[i].means(Meaning::kMask) || declared[i].means(Meaning::kCacheMask))
         masks_.emplace_back(declared[i], taken[i]->value);
     }
@@ -156,9 +167,11 @@ class Flow {
 
   void run_step(const Step& step, const std::string& position) {
     const Kind& kind = kind_named(step.name);
-    const Wires taken = inputs_for(step, kind.input_count);
+    const size_t count =
+        kind.takes_more ? std::max(kind.input_count, step.inputs.size()) : kind.input_count;
+    const Wires taken = inputs_for(step, count);
     const Operands operands{Arguments(step.arguments, kind.parameters), values_of(taken), history_,
-                            masks_};
+                            masks_, picture_};
     operands.x().builder().set_source(std::make_shared<Source>(Source{"step", step.name}));
     const Values results =
         in_context("given " + types_of(operands.values), [&] { return kind.apply(operands); });
@@ -167,12 +180,16 @@ class Flow {
 
     Wires made;
     for (size_t i = 0; i < results.size(); ++i) {
-      const Wire& origin = *taken[taken.size() == results.size() ? i : 0];
+      const bool is_further = kind.takes_more && i >= kind.results.size();
+      const Wire& origin = is_further ? *taken[i - kind.results.size() + kind.input_count]
+                                      : *taken[taken.size() == results.size() ? i : 0];
       Wire wire{results[i] == origin.value ? origin.port : Port{origin.port.name, {}}, results[i],
                 position, origin.history};
-      if (!step.outputs.empty() || !kind.results.empty()) {
+      if (i == 0 && kind.meaning != Meaning::kTensor)
+        wire.port.info = {kind.meaning, Origin::kSource};
+      if (!step.outputs.empty() || i < kind.results.size()) {
         wire.port.name = step.outputs.empty() ? kind.results[i] : step.outputs[i];
-      } else if (results.size() > taken.size()) {
+      } else if (results.size() > taken.size() && !is_further) {
         wire.port.name += fmt::format("_{}", i);
       }
       if (kind.reframes != Reframing::Kind::kNone) {
@@ -200,6 +217,7 @@ class Flow {
   Wires current_;
   int64_t focus_ = 0;  ///< Where in `current_` the last step's results begin.
   std::vector<Reframing> history_;
+  Dims picture_;
   std::vector<std::pair<Port, Value>> masks_;
 };
 

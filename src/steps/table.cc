@@ -6,7 +6,10 @@
 #include "ops/norm.h"
 #include "ops/reduce.h"
 #include "ops/shape.h"
+#include "steps/anchors.h"
 #include "steps/audio.h"
+#include "steps/masks.h"
+#include "steps/text.h"
 
 namespace pippin::steps {
 namespace {
@@ -106,16 +109,65 @@ Values nms(const Operands& a) {
   Suppression settings{a.number("iou", 0.45), a.number("score", 0.25), a.count("max_boxes", 100)};
   require(settings.max_boxes <= kMostBoxes, "'max_boxes' is more than {}", kMostBoxes);
   if (a.has("background")) settings.background = a.integer("background");
-  return steps::nms(a.values[0], a.values[1], settings);
+  settings.best_class = a.flag("best_class", false);
+  settings.blends = a.flag("blend", false);
+  return steps::nms(a.values[0], a.values[1], settings, sublist(a.values, 2));
+}
+
+const Dims& picture_of(const Operands& a) {
+  require(!a.picture.empty(), "the model has no picture; say which input is one with {}",
+          Option{"role", "image", "NAME"});
+  return a.picture;
+}
+
+/// Without steps before the model, its own picture is the one that was given.
+std::vector<Reframing> history_of(const Operands& a) {
+  if (!a.history.empty() || a.picture.empty()) return a.history;
+  return {{Reframing::Kind::kNone, a.picture, a.picture}};
 }
 
 Values scale_boxes(const Operands& a) {
-  return {steps::scale_boxes(a.x(), a.history, a.flag("normalized", false))};
+  return {steps::scale_boxes(a.x(), history_of(a), a.flag("normalized", false))};
 }
+
+enum class PointOrder : uint8_t { kXy, kYx };
+
+Values scale_points(const Operands& a) {
+  Value points = a.x();
+  if (a.choice<PointOrder>("order", PointOrder::kXy) == PointOrder::kYx)
+    points = gather(points, chain({1, 0}, iota(2, points.dim(-1).value())), -1);
+  return {steps::scale_points(points, history_of(a), a.flag("normalized", false))};
+}
+
+Values split_keypoints(const Operands& a) {
+  const int64_t numbers = a.count("numbers", 3);
+  const int64_t width = a.x().dim(-1).value();
+  require(width % numbers == 0, "{} numbers are no whole points of {}", width, numbers);
+  return {split_axis(a.x(), a.x().rank() - 1, {width / numbers, numbers})};
+}
+
+Values anchors(const Operands& a) {
+  const Size picture{picture_of(a)[0].value(), picture_of(a)[1].value()};
+  return {add_anchors(a.x(), {picture, a.integers("strides"), a.integers("per_cell")})};
+}
+
+Values threshold(const Operands& a) {
+  return {select(greater(a.x(), a.number("score", 0.5)), a.x(), 0)};
+}
+
+/// The boxes pass by.
+Values instance_masks(const Operands& a) {
+  return {steps::instance_masks(a.values[0], a.values[1], a.values[2], picture_of(a)), a.values[2]};
+}
+
+Values add_background(const Operands& a) {
+  return {steps::add_background(a.x(), a.integer("axis", 1))};
+}
+
+Values ctc_greedy(const Operands& a) { return steps::ctc_greedy(a.x(), a.integer("blank", 0)); }
 
 Values log_mel(const Operands& a) { return {steps::log_mel(a.x(), a.count("bands", kUsualBands))}; }
 
-/// Each position's share is found first, so that no sum can overflow.
 /// Null if the model has none. The user's word comes first.
 Value only_mask(std::vector<std::pair<Port, Value>> masks) {
   const auto is_guessed = [](const auto& mask) { return mask.first.info.origin != Origin::kUser; };
@@ -126,6 +178,11 @@ Value only_mask(std::vector<std::pair<Port, Value>> masks) {
   return masks.empty() ? Value() : masks.front().second;
 }
 
+Values first_token(const Operands& a) { return {steps::first_token(a.x(), only_mask(a.masks))}; }
+
+Values last_token(const Operands& a) { return {steps::last_token(a.x(), only_mask(a.masks))}; }
+
+/// Each position's share is found first, so that no sum can overflow.
 Values mean_pool(const Operands& a) {
   require(a.x().rank() == 3, "it takes [batch, positions, features]");
   const Value mask = only_mask(a.masks);
@@ -243,13 +300,35 @@ const std::vector<Kind>& kinds() {
 
       {"split_boxes", {"objectness"}, forward::split_boxes, nullptr, {"boxes", "scores"}},
       {"convert_boxes", {"from", "to"}, forward::convert_boxes, backward::same, {"boxes"}},
-      {"nms",
-       {"iou", "score", "max_boxes", "background"},
-       forward::nms,
-       nullptr,
-       {"boxes", "scores", "classes", "count"},
-       2},
-      {"scale_boxes", {"normalized"}, forward::scale_boxes, nullptr, {"boxes"}},
+      {"anchors", {"strides", "per_cell"}, forward::anchors},
+      {"threshold", {"score"}, forward::threshold},
+      {.name = "nms",
+       .parameters = {"iou", "score", "max_boxes", "background", "best_class", "blend"},
+       .apply = forward::nms,
+       .results = {"boxes", "scores", "classes", "count"},
+       .input_count = 2,
+       .takes_more = true},
+      {.name = "scale_boxes",
+       .parameters = {"normalized"},
+       .apply = forward::scale_boxes,
+       .results = {"boxes"},
+       .meaning = Meaning::kBoxes},
+      {"split_keypoints", {"numbers"}, forward::split_keypoints, nullptr, {"keypoints"}},
+      {.name = "scale_points",
+       .parameters = {"normalized", "order"},
+       .apply = forward::scale_points,
+       .results = {"keypoints"},
+       .meaning = Meaning::kKeypoints},
+      {"instance_masks", {}, forward::instance_masks, nullptr, {"masks", "boxes"}, 3},
+      {"add_background", {"axis"}, forward::add_background},
+
+      {.name = "ctc_greedy",
+       .parameters = {"blank"},
+       .apply = forward::ctc_greedy,
+       .results = {"tokens", "count"},
+       .meaning = Meaning::kTokens},
+      {"first_token", {}, forward::first_token, nullptr, {"embedding"}},
+      {"last_token", {}, forward::last_token, nullptr, {"embedding"}},
       {"log_mel", {"bands", "samples"}, forward::log_mel, backward::sound},
       {"mean_pool", {}, forward::mean_pool, nullptr, {"embedding"}},
       {"l2_normalize", {"axis"}, forward::l2_normalize, backward::same},

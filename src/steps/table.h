@@ -12,6 +12,8 @@ struct Operands : Arguments {
   std::vector<Reframing> history;
   /// The model's inputs that tell which positions count.
   std::vector<std::pair<Port, Value>> masks = {};
+  /// The height and the width of the model's picture. Empty if it has none.
+  Dims picture = {};
 
   Value x() const { return values.front(); }
 };
@@ -30,6 +32,10 @@ struct Kind {
   std::vector<std::string_view> results = {};
   size_t input_count = 1;
   Reframing::Kind reframes = Reframing::Kind::kNone;
+  /// Whether it takes further values that are named. Their results come last, and keep their names.
+  bool takes_more = false;
+  /// What its first result is known to hold.
+  Meaning meaning = Meaning::kTensor;
 };
 
 /// Fails, listing the steps that there are, if none has the name.

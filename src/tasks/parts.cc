@@ -8,10 +8,6 @@
 namespace pippin::tasks {
 namespace {
 
-bool has_channels_last(const Port& picture) {
-  return !picture.is_image() && picture_has_channels_last(picture.type).value_or(false);
-}
-
 bool knows_scaling(const Brief& brief, const Port& picture) {
   const auto is_given = [&](const char* option) { return brief.gives(option); };
   return picture.info.normalisation || picture.type.dtype() == DType::kUInt8 ||
@@ -35,6 +31,10 @@ const Port* picture_input(const Model& model) {
   };
   if (std::ranges::count_if(inputs, is_picture) != 1) return nullptr;
   return &*std::ranges::find_if(inputs, is_picture);
+}
+
+bool has_channels_last(const Port& picture) {
+  return !picture.is_image() && picture_has_channels_last(picture.type).value_or(false);
 }
 
 Ints picture_sides(const Model& model) {
@@ -68,8 +68,12 @@ void plan_picture(const Brief& brief, Plan& plan) {
 }
 
 void plan_labels(const Brief& brief, Plan& plan) {
-  plan.uses_labels = true;
+  plan.labels = brief.labels;
   if (!brief.labels) plan.ask("the names of the classes", {"labels", "labels.txt"});
+}
+
+Tensor labels_from(const std::vector<std::string>& names) {
+  return Tensor::from_strings({std::ssize(names)}, names);
 }
 
 const Port* plan_output(const Brief& brief, Plan& plan, std::string_view what,

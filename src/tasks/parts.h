@@ -8,6 +8,8 @@ namespace pippin::tasks {
 /// The only input that is a picture, or null.
 const Port* picture_input(const Model& model);
 
+bool has_channels_last(const Port& picture);
+
 /// Makes that input an image. `plan_picture` also refuses a model that has none.
 void plan_any_picture(const Brief& brief, Plan& plan);
 void plan_picture(const Brief& brief, Plan& plan);
@@ -16,6 +18,7 @@ void plan_picture(const Brief& brief, Plan& plan);
 Ints picture_sides(const Model& model);
 
 void plan_labels(const Brief& brief, Plan& plan);
+Tensor labels_from(const std::vector<std::string>& names);
 
 /// The only output that passes the test, which becomes the model's only one. Otherwise it asks, and
 /// gives null.

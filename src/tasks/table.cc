@@ -7,6 +7,11 @@ namespace {
 
 constexpr auto kTasks = std::to_array<Task>({
     {"classify", plan_classify},
+    {"detect", plan_detect},
+    {"segment", plan_segment},
+    {"pose", plan_pose},
+    {"depth", plan_depth},
+    {"embed", plan_embed},
 });
 
 }  // namespace

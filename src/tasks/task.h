@@ -26,8 +26,7 @@ struct Brief {
 /// The options that make up a task. One that the user gave too is left as the user gave it.
 struct Plan {
   std::vector<Option> options = {};
-  /// Whether the brief's labels go into the model.
-  bool uses_labels = false;
+  Tensor labels = {};  ///< Those that go into the model.
   /// What the source does not say, each with the option that would.
   std::vector<std::string> questions = {};
 
@@ -47,5 +46,10 @@ const Task& task_named(std::string_view name);
 std::vector<std::string_view> task_names();
 
 void plan_classify(const Brief& brief, Plan& plan);
+void plan_detect(const Brief& brief, Plan& plan);
+void plan_segment(const Brief& brief, Plan& plan);
+void plan_pose(const Brief& brief, Plan& plan);
+void plan_depth(const Brief& brief, Plan& plan);
+void plan_embed(const Brief& brief, Plan& plan);
 
 }  // namespace pippin::tasks

@@ -16,6 +16,7 @@ Tensor picked_labels(const Tensor& labels, const Ints& indices) {
 void arrange_outputs(Model& model, const DetectorOptions& options) {
   if (!opaque_nodes(model.graph).empty()) return;  // The stage tells of those.
   arrange_for_vision(model, options, options.labels.size());
+  require_probabilities(model);
   model.metadata.custom["com.apple.coreml.model.preview.type"] = "objectDetector";
 }
 

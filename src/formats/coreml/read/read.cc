@@ -115,6 +115,19 @@ bool has_default(const Message& model, const std::string& input) {
                            : is_threshold(model, input);
 }
 
+/// Gives the scores that a detector's suppression keeps the names of their classes.
+void name_detected_classes(const Message& model, std::vector<Port>& outputs) {
+  namespace nms = proto::non_maximum_suppression;
+  if (!model.has(field::kPipeline)) return;
+  for (const Message& stage : model.message(field::kPipeline).messages(proto::pipeline::kModels)) {
+    if (!stage.has(field::kNonMaximumSuppression)) continue;
+    const Message body = stage.message(field::kNonMaximumSuppression);
+    const size_t scores = position_of(outputs, body.string(nms::kConfidenceOutputFeatureName));
+    if (scores < outputs.size())
+      outputs[scores].info.labels = read_labels(body, nms::kStringClassLabels, nms::kInt64ClassLabels);
+  }
+}
+
 void check_default_shapes(const Model& model, const Folder* folder) {
   std::vector<Shape> shapes;
   for (const Port& port : model.signature.inputs) {
@@ -306,8 +319,9 @@ Model read(const std::string& path, const ReadOptions& options) {
 
 Model read_interface(const std::string& path, const std::string& function) {
   const FileRef file = MappedFile::open(model_file(path));
-  const Description description =
-      read_description(Message(file->bytes()).message(field::kDescription), function);
+  const Message message(file->bytes());
+  Description description = read_description(message.message(field::kDescription), function);
+  name_detected_classes(message, description.signature.outputs);
   return {.signature = description.signature,
           .metadata = description.metadata,
           .function = description.function,
