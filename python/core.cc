@@ -3,6 +3,7 @@
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <chrono>
@@ -13,15 +14,19 @@
 #include "api/options.h"
 #include "api/verify.h"
 #include "base/option.h"
+#include "base/output.h"
 #include "base/strings.h"
 #include "base/words.h"
 #include "data/labels.h"
+#include "data/sample_files.h"
 #include "decoders/generation/generate.h"
 #include "engines/host.h"
 #include "engines/loaded_model.h"
 #include "library/bridge.h"
 #include "pippin/backend.h"
 #include "report/summary.h"
+#include "results/drawing.h"
+#include "results/sample_run.h"
 #include "targets/coreml/program/placement.h"
 
 namespace pippin {
@@ -208,6 +213,48 @@ void bind_runner(nb::module_& m) {
       .def("reset", &LoadedModel::reset, Unlocked());
 }
 
+/// The findings as JSON, the outputs, and the maps at the picture's size.
+std::tuple<std::string, v1::Arrays, v1::Arrays> run_media(LoadedModel& model,
+                                                          const Model& interface,
+                                                          const Arrays& sample,
+                                                          const std::string& saved) {
+  const StringScope strings;
+  if (std::ranges::any_of(sample, &Array::sample_rate)) model.reset();
+  Notices unread;
+  const auto predict = [&](const Arrays& inputs) { return model.predict(inputs); };
+  const results::SampleResult run = results::run_sample(sample, interface, predict, unread);
+  if (extension_of(saved) == ".wav") {
+    results::save_sound(saved, run, interface);
+  } else if (!saved.empty()) {
+    require(extension_of(saved) == ".png", "cannot write {}: it is no .png or .wav", saved);
+    require(results::can_be_drawn(run.findings), "the model's result cannot be drawn");
+    results::save_drawing(saved, run.picture, run.findings);
+  }
+  return {results::to_json(run.findings), to_public(run.outputs),
+          to_public(results::maps_on_picture(run.findings))};
+}
+
+void bind_results(nb::module_& m) {
+  const auto open = [](Model* interface, const ModelFile& file, const Request& request) {
+    const ModelFile whole =
+        request.edits.carried.empty() ? file : whole_source(file, {}, request.edits);
+    new (interface) Model(results::interface_of(whole, request.selection.entry, {}));
+  };
+  const auto run_file = [](const Model& interface, LoadedModel& model, const std::string& path,
+                           const std::string& saved) {
+    if (!saved.empty()) require_writable(saved, {path});
+    return run_media(model, interface, load_sample(path), saved);
+  };
+  const auto run_picture = [](const Model& interface, LoadedModel& model, const v1::Array& picture,
+                              const std::string& saved) {
+    return run_media(model, interface, from_public({picture}), saved);
+  };
+  nb::class_<Model>(m, "Interface")
+      .def("__init__", open)
+      .def("run_file", run_file, Unlocked())
+      .def("run_picture", run_picture, Unlocked());
+}
+
 void bind_devices(nb::module_& m) {
   m.def("set_host_command",
         [](const std::vector<std::string>& words) { return std::exchange(host_command(), words); });
@@ -245,6 +292,7 @@ NB_MODULE(_core, m) {
   pippin::bind_source(m);
   pippin::bind_commands(m);
   pippin::bind_runner(m);
+  pippin::bind_results(m);
   pippin::bind_devices(m);
   pippin::bind_backend(m);
 }

@@ -6,6 +6,7 @@ from pathlib import Path
 from pippin import _core, steps
 from pippin._commands import VerificationError, convert, inspect, verify
 from pippin._core import BadInputError, Error, UnsupportedError
+from pippin._findings import Detection, Findings, Keypoint, Region, ScoredLabel
 from pippin._generate import generate
 from pippin._model import Model, load
 from pippin._options import Image
@@ -35,13 +36,18 @@ _core.set_host_command([sys.executable, "-c", _HOST])
 __all__ = [
     "BadInputError",
     "Conversion",
+    "Detection",
     "Error",
+    "Findings",
     "Image",
     "Inspection",
+    "Keypoint",
     "MapType",
     "Model",
     "OptionalType",
     "Port",
+    "Region",
+    "ScoredLabel",
     "SequenceType",
     "TensorType",
     "UnknownType",

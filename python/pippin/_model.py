@@ -1,11 +1,15 @@
+import os
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from pippin import _core
-from pippin._arrays import from_array, to_arrays
+from pippin._arrays import from_array, to_array, to_arrays
 from pippin._commands import convert, inspect
 from pippin._exit import gate
+from pippin._findings import Findings, read_findings
 from pippin._options import PathLike, Source, make_request, open_source
+from pippin._pictures import is_picture
 from pippin._results import Conversion, Inspection, OptionalType, Port, SequenceType, Type
 
 
@@ -67,6 +71,23 @@ class Model:
             while f"{port.name}.{len(items)}" in arrays:
                 items.append(arrays[f"{port.name}.{len(items)}"])
         return results
+
+    @cached_property
+    def _interface(self) -> _core.Interface:
+        return _core.Interface(self._source, make_request(self._selection))
+
+    def run(self, media: Any, *, save: PathLike | None = None) -> Findings:
+        """Runs a picture or sound file, or a Pillow image, as `pippin run` does.
+
+        `save` is a .png for a drawing of the result, or a .wav for the sound that the model gives.
+        """
+        saved = "" if save is None else os.fspath(save)
+        with gate.native_call():
+            if is_picture(media):
+                run = self._interface.run_picture(self._runner, to_array("", media), saved)
+            else:
+                run = self._interface.run_file(self._runner, os.fspath(media), saved)
+            return read_findings(*run)
 
     def reset(self) -> None:
         """Sets the state back to zeros."""

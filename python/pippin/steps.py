@@ -70,6 +70,18 @@ def mean_pool() -> Step:
     return _step("mean_pool")
 
 
+def first_token() -> Step:
+    return _step("first_token")
+
+
+def last_token() -> Step:
+    return _step("last_token")
+
+
+def ctc_greedy(blank: int = 0) -> Step:
+    return _step("ctc_greedy", blank=blank)
+
+
 def l2_normalize(axis: int = -1) -> Step:
     return _step("l2_normalize", axis=axis)
 
@@ -172,10 +184,43 @@ def convert_boxes(from_: str, to: str = "xyxy") -> Step:
     return _step("convert_boxes", from_=from_, to=to)
 
 
+def anchors(strides: Ints, per_cell: Ints) -> Step:
+    return _step("anchors", strides=strides, per_cell=per_cell)
+
+
+def threshold(score: float = 0.5) -> Step:
+    return _step("threshold", score=score)
+
+
 def nms(
-    iou: float = 0.45, score: float = 0.25, max_boxes: int = 100, background: int | None = None
+    iou: float = 0.45,
+    score: float = 0.25,
+    max_boxes: int = 100,
+    background: int | None = None,
+    *,
+    best_class: bool = False,
+    blend: bool = False,
 ) -> Step:
-    return _step("nms", iou=iou, score=score, max_boxes=max_boxes, background=background)
+    switches = {"best_class": best_class or None, "blend": blend or None}
+    return _step(
+        "nms", iou=iou, score=score, max_boxes=max_boxes, background=background, **switches
+    )
+
+
+def split_keypoints(numbers: int = 3) -> Step:
+    return _step("split_keypoints", numbers=numbers)
+
+
+def scale_points(normalized: bool = False, order: str = "xy") -> Step:
+    return _step("scale_points", normalized=normalized, order=order)
+
+
+def instance_masks() -> Step:
+    return _step("instance_masks")
+
+
+def add_background(axis: int = 1) -> Step:
+    return _step("add_background", axis=axis)
 
 
 def scale_boxes(normalized: bool = False) -> Step:

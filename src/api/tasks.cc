@@ -27,8 +27,8 @@ bool starts_with_free_picture(const ModelFile& source, const std::string& entry)
   struct Seen : std::exception {};
   bool is_free = false;
   const auto look = [&](const Port& port) -> InputSetting {
-    is_free = port.type.is_ranked() && port.type.rank() == 4 &&
-              !is_static(sublist(port.type.shape(), 1));
+    is_free =
+        port.type.is_ranked() && port.type.rank() == 4 && !is_static(sublist(port.type.shape(), 1));
     throw Seen();
   };
   try {
@@ -59,9 +59,8 @@ void take_declared_size(const ModelFile& source, Request& request) {
     return;
   const Shape& sides = picture->info.framing->size;
   const Dims& free = picture->type.shape();
-  Shape shape = picture_has_channels_last(picture->type).value_or(false)
-                    ? chain({1}, sides, {3})
-                    : chain({1, 3}, sides);
+  Shape shape = picture_has_channels_last(picture->type).value_or(false) ? chain({1}, sides, {3})
+                                                                         : chain({1, 3}, sides);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (free[axis].is_static()) shape[axis] = free[axis].value();
   }
@@ -84,7 +83,8 @@ const tasks::Task& chosen_task(const std::string& name, const Declared& declared
 Tensor labels_of(const Declared& declared) {
   if (declared.labels.empty()) return {};
   return in_context("the source's labels", [&] {
-    return typed_labels(parse_labels(declared.labels, declared.labels[0] == '[' ? ".json" : ".txt"));
+    return typed_labels(
+        parse_labels(declared.labels, declared.labels[0] == '[' ? ".json" : ".txt"));
   });
 }
 
@@ -117,7 +117,8 @@ void plan_task(const ModelFile& source, Request& request) {
   const Model model = read_as_asked(source, request);
   const Declared beside = declared_beside(source);
   const bool is_conversion = !model.manifest.written_by.empty();
-  require(!is_conversion || model.manifest.task.empty(), "the model has its task's interface already");
+  require(!is_conversion || model.manifest.task.empty(),
+          "the model has its task's interface already");
   const Declared declared = is_conversion ? Declared() : with_metadata(beside, model.metadata);
   const tasks::Task& task = chosen_task(request.edits.task, declared);
   request.edits.task = task.name;

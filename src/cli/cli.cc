@@ -17,7 +17,6 @@
 #include "engines/engine.h"
 #include "report/summary.h"
 #include "sources/export_folder.h"
-#include "verification/inputs/samples.h"
 
 namespace pippin::cli {
 namespace {
@@ -96,7 +95,8 @@ class Run : public Subcommand {
   explicit Run(Flags flags)
       : Subcommand(flags, "MODEL", "The model to run, on each sample in turn") {
     flags.positionals("FILE", files_, "Pictures, sounds or .npz files, each a sample");
-    flags.text("-o", "Y.npz", output_, "Where to save the outputs, or a .png for an image");
+    flags.text("-o", "Y.npz", output_,
+               "Where to save the outputs, a .png for an image or a drawing, or a .wav");
     profile_.add_flags(flags);
     add_request_flags(flags, kRun, request_);
   }
@@ -119,24 +119,35 @@ class Run : public Subcommand {
     EngineOptions options{request.check.engine, request.selection.entry, request.selection.outputs};
     options.hooks.progress = request.progress;
     profile_.watch(options.hooks);
-    const std::unique_ptr<Engine> engine =
-        open_engine(whole_source(model, {}, request.edits), options);
-    const std::vector<Arrays> steps = named_samples(model, request);
+    const ModelFile whole = whole_source(model, {}, request.edits);
+    std::unique_ptr<Engine> engine = open_engine(whole, options);
+    const std::vector<Arrays> steps =
+        request.samples().empty() ? std::vector<Arrays>(1) : request.samples();
+    const Model interface = interface_for(request.edits.carried.empty() ? model : whole, request);
     const std::string path = samples_path(request);
     const bool is_folder = std::filesystem::is_directory(path) || files_.size() > 1;
     const std::vector<std::string> files = files_.empty() ? sample_files(path) : files_;
     require(files.size() == steps.size(), "{} changed while it was being read", path);
-    RunResults results(model, request.selection.entry, is_folder);
+    RunResults results(interface, is_folder);
+    Notices notices = request.notices;
+    Arrays last_inputs;
+    const auto predict = [&](const Arrays& inputs) {
+      return engine->predict(last_inputs = inputs);
+    };
     for (size_t i = 0; i < steps.size(); ++i) {
-      const auto predict = [&] { return engine->predict(steps[i]); };
-      results.add(files[i], in_context(is_folder ? files[i] : "", predict));
+      // Each recording is a stream of its own.
+      if (i > 0 && std::ranges::any_of(steps[i], &Array::sample_rate)) {
+        options.state = std::make_shared<State>();
+        engine = open_engine(whole, options);
+      }
+      const auto run = [&] { return results::run_sample(steps[i], interface, predict, notices); };
+      results.add(files[i], in_context(is_folder ? files[i] : "", run));
     }
-    const std::string timings = profile_.measure(*engine, steps.back());
+    const std::string timings = profile_.measure(*engine, last_inputs);
     model.files().require_unchanged();
     require_safe_output();  // The files of the weights are known only now.
     bar.clear();
     tell(timings);
-    Notices notices = request.notices;
     if (!model.own_parts().empty() && request.selection.entry.empty())
       tell_of_models_left_out(model.path(), notices);
     results.save(output_, notices);
@@ -150,17 +161,16 @@ class Run : public Subcommand {
     return given != request.given.end() ? given->second.at("") : "";
   }
 
-  /// There is at least one.
-  static std::vector<Arrays> named_samples(const ModelFile& model, const Request& request) {
-    std::vector<Arrays> samples = request.samples();
-    if (samples.empty()) return {{}};
-    std::vector<Port> inputs;
-    for (Arrays& sample : samples) {
-      if (inputs.empty() && find_array(sample, "") != nullptr)
-        inputs = model.read({.entry = request.selection.entry}).signature.inputs;
-      name_pictures(sample, inputs);
-    }
-    return samples;
+  /// A source is read for it only if a picture or a sound goes in or out.
+  Model interface_for(const ModelFile& model, const Request& request) const {
+    const auto has_media = [](const Arrays& sample) {
+      return std::ranges::any_of(sample, &Array::is_picture) ||
+             std::ranges::any_of(sample, &Array::sample_rate);
+    };
+    if (model.format().read_interface == nullptr && extension_of(output_) != ".wav" &&
+        std::ranges::none_of(request.samples(), has_media))
+      return {};
+    return results::interface_of(model, request.selection.entry, request.edits.roles);
   }
 
   Profile profile_;

@@ -1,28 +1,28 @@
 // Where the outputs of the commands go.
 #pragma once
 
-#include "base/notice.h"
-#include "data/arrays.h"
-#include "sources/model_file.h"
+#include "results/sample_run.h"
 
 namespace pippin::cli {
 
 /// NAME.mlpackage in the current folder, after the source's file or folder.
 std::string default_output(const std::string& source);
 
-/// Fails if the path's extension names a format other than .npz and .png, or cannot hold the
+/// Fails if the path's extension names a format other than .npz, .png and .wav, or cannot hold the
 /// results of so many samples.
 void require_output_format(const std::string& path, size_t sample_count);
 
 /// What `run` gave for each sample.
 class RunResults {
  public:
-  /// `function` is the one that runs. The results of a folder get an axis for its files.
-  RunResults(const ModelFile& model, const std::string& function, bool of_folder);
+  /// `interface` must outlive it. The results of a folder get an axis for its files.
+  RunResults(const Model& interface, bool of_folder)
+      : interface_(interface), of_folder_(of_folder) {}
 
   /// `file` is empty for a sample that has none.
-  void add(std::string file, Arrays outputs);
-  /// To an .npz file, or a .png for the one image. Without a path, images go to the current folder.
+  void add(std::string file, results::SampleResult run);
+  /// To an .npz file, a .png for the one image or else a drawing, or a .wav for the one sound.
+  /// Without a path, images go to the current folder.
   void save(const std::string& path, Notices& notices);
 
   friend std::string to_text(const RunResults& results);
@@ -31,7 +31,7 @@ class RunResults {
  private:
   struct Result {
     std::string file;
-    Arrays outputs;
+    results::SampleResult run;
     /// By output, the file that its image went to.
     std::vector<std::pair<std::string, std::string>> pictures = {};
   };
@@ -39,7 +39,7 @@ class RunResults {
   Arrays stacked(Notices& notices) const;
   void save_pictures(Result& result, const std::string& path) const;
 
-  Signature signature_;  ///< Empty for a format that has no images or labels.
+  const Model& interface_;
   bool of_folder_;
   std::vector<Result> results_;
 };

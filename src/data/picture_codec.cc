@@ -125,7 +125,8 @@ Tensor render_text(const std::string& text, int64_t height) {
   }
   const std::string font = fmt::format("sans {}", height);
   Vips::Image* made = nullptr;
-  if (vips().text == nullptr || vips().text(&made, markup.c_str(), "font", font.c_str(), nullptr) != 0) {
+  if (vips().text == nullptr ||
+      vips().text(&made, markup.c_str(), "font", font.c_str(), nullptr) != 0) {
     vips().g_free(vips().error_buffer_copy());  // That clears the log.
     return {};
   }

@@ -59,7 +59,8 @@ Value placed(Value x, const PictureFrame& frame, double fill) {
     const int64_t before = frame.offset[axis];
     const int64_t spare = frame.input[axis] - frame.scaled[axis];
     if (spare < 0) x = slice(x, 2 + axis, -before, frame.input[axis] - before);
-    if (spare > 0) x = pad_axis(x, 2 + axis, before, spare - before, x.builder().scalar(fill, x.dtype()));
+    if (spare > 0)
+      x = pad_axis(x, 2 + axis, before, spare - before, x.builder().scalar(fill, x.dtype()));
   }
   return x;
 }
@@ -120,7 +121,8 @@ PictureFrame frame_of(const Tensor& picture, const Port& port) {
   frame.input = nearest_size(frame.original, port);
   frame.scaled = scaled_size(frame.original, frame.input, port.info.framing.value_or(Framing()));
   kPixelLimit.enforce(element_count(frame.scaled));
-  for (const int axis : {0, 1}) frame.offset.push_back((frame.input[axis] - frame.scaled[axis]) / 2);
+  for (const int axis : {0, 1})
+    frame.offset.push_back((frame.input[axis] - frame.scaled[axis]) / 2);
   return frame;
 }
 

@@ -27,7 +27,8 @@ std::vector<std::string> names_in(const std::string& folder) {
 
 bool is_sample(const std::string& name) {
   const std::string extension = extension_of(name);
-  return !name.starts_with('.') && (extension == ".npz" || is_sound_file(name) || contains(kPictureExtensions, extension));
+  return !name.starts_with('.') &&
+         (extension == ".npz" || is_sound_file(name) || contains(kPictureExtensions, extension));
 }
 
 }  // namespace
@@ -65,8 +66,9 @@ std::vector<Arrays> load_samples(const std::string& path,
   require(!samples.empty(), "{} holds no .npz files or pictures or sounds{}{}", path,
           skipped.empty() ? "" : ", only ", first_few(skipped));
   if (!skipped.empty()) {
-    notices.add("files_skipped", "skipped in {}, as hidden or neither .npz files nor pictures nor sounds: {}",
-                path, first_few(skipped));
+    notices.add("files_skipped",
+                "skipped in {}, as hidden or neither .npz files nor pictures nor sounds: {}", path,
+                first_few(skipped));
   }
   return samples;
 }

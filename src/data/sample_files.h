@@ -7,8 +7,9 @@
 
 namespace pippin {
 
-/// An .npz file, or a folder of them of pictures or of sounds, in the natural order of their names. A picture
-/// is for the input called `picture_input`. `notices` gets the names of the files that are neither.
+/// An .npz file, or a folder of them of pictures or of sounds, in the natural order of their names.
+/// A picture is for the input called `picture_input`. `notices` gets the names of the files that
+/// are neither.
 std::vector<Arrays> load_samples(const std::string& path,
                                  const std::function<std::string()>& picture_input,
                                  Notices& notices);

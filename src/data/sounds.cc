@@ -48,7 +48,8 @@ SoundLayout layout_of(const Port& port) {
 int64_t window_length(const Port& port, int64_t axis, int64_t rest) {
   const Dim& size = port.type.shape()[axis];
   if (port.shapes.empty())
-    return std::clamp(rest, std::max<int64_t>(size.lowest(), 1), std::max<int64_t>(size.highest(), 1));
+    return std::clamp(rest, std::max<int64_t>(size.lowest(), 1),
+                      std::max<int64_t>(size.highest(), 1));
   Ints lengths;
   for (const Shape& shape : port.shapes) lengths.push_back(shape[axis]);
   std::ranges::sort(lengths);
@@ -59,7 +60,8 @@ int64_t window_length(const Port& port, int64_t axis, int64_t rest) {
 }  // namespace
 
 bool is_sound_file(const std::string& path) {
-  constexpr std::array kExtensions{".aif", ".aiff", ".caf", ".flac", ".mp3", ".ogg", ".opus", ".wav"};
+  constexpr std::array kExtensions{".aif", ".aiff", ".caf",  ".flac",
+                                   ".mp3", ".ogg",  ".opus", ".wav"};
   return contains(kExtensions, extension_of(path));
 }
 
@@ -127,8 +129,9 @@ Tensors sound_windows(const Array& recording, const Port& port) {
       for (int64_t i = 0; i < std::min(length, frames - first); ++i) {
         const double value = sound.data<float>()[channel * frames + first + i] * scale;
         values[layout.is_interleaved ? i * layout.channels + channel : channel * length + i] =
-            is_float(dtype) ? value
-                            : std::clamp(std::round(value), lowest_value(dtype), highest_value(dtype));
+            is_float(dtype)
+                ? value
+                : std::clamp(std::round(value), lowest_value(dtype), highest_value(dtype));
       }
     }
     Shape shape;

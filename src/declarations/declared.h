@@ -8,11 +8,11 @@ namespace pippin {
 /// How a detector's outputs are laid out.
 enum class Head : uint8_t {
   kUnknown,
-  kDetr,           ///< Logits, whose last class is "no object", and normalised centres and sizes.
-  kFocalDetr,      ///< The same, with a sigmoid for each class and no such class.
-  kYolo,           ///< Columns of a centre, a size, scores, and then keypoints or coefficients.
-  kYoloFinished,   ///< Rows of corners, a score and a class, which need no suppression.
-  kBlazeFace,      ///< Offsets from a grid of anchors, and logits.
+  kDetr,          ///< Logits, whose last class is "no object", and normalised centres and sizes.
+  kFocalDetr,     ///< The same, with a sigmoid for each class and no such class.
+  kYolo,          ///< Columns of a centre, a size, scores, and then keypoints or coefficients.
+  kYoloFinished,  ///< Rows of corners, a score and a class, which need no suppression.
+  kBlazeFace,     ///< Offsets from a grid of anchors, and logits.
 };
 
 /// The cells of a detector's feature maps.

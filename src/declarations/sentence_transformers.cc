@@ -49,7 +49,8 @@ void read_sentence_transformers(const std::filesystem::path& folder, Declared& d
     declared.task = "embed";
     std::string step = type.ends_with(".Normalize") ? "l2_normalize" : "";
     if (type.ends_with(".Pooling"))
-      step = pooling_step(read_json(path_within(folder, text_field(module, "path") + "/config.json")));
+      step =
+          pooling_step(read_json(path_within(folder, text_field(module, "path") + "/config.json")));
     if (step.empty()) declared.stage_outside_model = type;
     if (!step.empty()) declared.pooling.push_back(step);
   }

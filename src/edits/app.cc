@@ -184,7 +184,8 @@ void name_classes(Port& classes, const Tensor& labels) {
 }
 
 /// An output whose values stay near 1 would be black.
-void require_visible_images(const Model& model, const AppInterface& app, const AppOptions& options) {
+void require_visible_images(const Model& model, const AppInterface& app,
+                            const AppOptions& options) {
   constexpr double kBrightestBlack = 2;
   const std::vector<Port>& outputs = model.signature.outputs;
   const auto is_unscaled = [&](const Port& port) {

@@ -100,10 +100,11 @@ void require_probabilities(const Model& model) {
   if (stays_within_one(model, 0)) return;
   const Intervals seen = ranges_on_test_picture(model);
   if (seen.empty() || Interval{-kRounding, 1 + kRounding}.holds(seen.front())) return;
-  fail("{} needs scores from 0 to 1, but on a test picture they run from {:.3g} to {:.3g}; if they "
-       "are logits, add {} or the same with softmax",
-       Option{"detector"}, seen.front().lowest, seen.front().highest,
-       Option{"post", "sigmoid(inputs=[NAME])"});
+  fail(
+      "{} needs scores from 0 to 1, but on a test picture they run from {:.3g} to {:.3g}; if they "
+      "are logits, add {} or the same with softmax",
+      Option{"detector"}, seen.front().lowest, seen.front().highest,
+      Option{"post", "sigmoid(inputs=[NAME])"});
 }
 
 void suppress_as_vision(Model& model, const Applied::Detector& detector,

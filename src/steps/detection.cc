@@ -52,7 +52,8 @@ Value overlaps(Value first, Value second) {
 /// `scores` are [batch, k, n]. A box goes to the first that suppresses it.
 Value blending_shares(Value boxes, Value places, Value scores, const Suppression& settings) {
   Builder& b = boxes.builder();
-  const Value is_near = greater(overlaps(b.add(Gather{1, 1, false}, boxes, places), boxes), settings.iou);
+  const Value is_near =
+      greater(overlaps(b.add(Gather{1, 1, false}, boxes, places), boxes), settings.iou);
   const Value near = cast(is_near & greater(scores, settings.score), scores.dtype());
   const Value is_free = equal(b.add(CumSum{.axis = 1, .exclusive = true}, near), 0);
   const Value weights = select(is_free, near * scores, 0);
@@ -63,7 +64,9 @@ Value blending_shares(Value boxes, Value places, Value scores, const Suppression
 /// A scale and a shift for corners, which undo the history.
 std::pair<Value, Value> way_back(Builder& b, const std::vector<Reframing>& history,
                                  bool normalized) {
-  require(!history.empty(), "the model has no picture, and no resize, center_crop or letter_box comes before the model");
+  require(
+      !history.empty(),
+      "the model has no picture, and no resize, center_crop or letter_box comes before the model");
   const auto as_box = [&](const Dim& height, const Dim& width) {
     return cast(sizes(b, {width, height, width, height}), DType::kFloat32);
   };

@@ -68,7 +68,9 @@ bool suits(const Type& given, const Type& declared) {
 /// The height and the width of a picture. Empty for any other input.
 Dims sides_of(const Port& port, Value value) {
   if (!value.type().is_ranked() || value.rank() < 3) return {};
-  const auto are_channels = [&](int64_t axis) { return value.dim(axis) == 1 || value.dim(axis) == 3; };
+  const auto are_channels = [&](int64_t axis) {
+    return value.dim(axis) == 1 || value.dim(axis) == 3;
+  };
   const bool is_unknown = port.info.origin == Origin::kNone && value.rank() == 4;
   if (!port.means(Meaning::kImage) && !is_unknown) return {};
   if (are_channels(-3)) return {value.dim(-2), value.dim(-1)};

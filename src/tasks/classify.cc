@@ -20,15 +20,17 @@ void plan_classify(const Brief& brief, Plan& plan) {
   if (brief.gives_steps()) return;
   const Port* scores = plan_output(brief, plan, "a classifier's scores", is_row_of_scores);
   if (scores == nullptr || holds_probabilities(brief.model, *scores)) return;
-  refuse_unless(is_float(scores->type.dtype()),
-                "'{}' holds integers, which are no probabilities; make a classifier of them with {} "
-                "alone",
-                scores->name, Option{"labels"});
+  refuse_unless(
+      is_float(scores->type.dtype()),
+      "'{}' holds integers, which are no probabilities; make a classifier of them with {} "
+      "alone",
+      scores->name, Option{"labels"});
   int64_t axis = scores->type.rank() - 1;
   while (axis > 0 && scores->type.shape()[axis] == 1) --axis;
   const bool is_single = axis == 0 && scores->type.rank() > 1;
   if (brief.declared.is_multi_label || is_single) return plan.set({"post", "sigmoid"});
-  plan.set({"post", axis + 1 == scores->type.rank() ? "softmax" : fmt::format("softmax({})", axis)});
+  plan.set(
+      {"post", axis + 1 == scores->type.rank() ? "softmax" : fmt::format("softmax({})", axis)});
 }
 
 }  // namespace pippin::tasks

@@ -91,10 +91,10 @@ void plan_yolo(const Brief& brief, Plan& plan, Detail detail) {
 
   const Port& head = *heads.front();
   const bool is_finished = declared.head == Head::kYoloFinished;
-  require_layout(is_finished || may_equal(head.type.shape()[1], kBoxWidth + brief.labels.size() + details),
-                 brief,
-                 fmt::format("columns of a box, {} scores and {} more numbers", brief.labels.size(),
-                             details));
+  require_layout(
+      is_finished || may_equal(head.type.shape()[1], kBoxWidth + brief.labels.size() + details),
+      brief,
+      fmt::format("columns of a box, {} scores and {} more numbers", brief.labels.size(), details));
   if (detail == Detail::kNone && !is_finished && suits_vision(brief)) {
     plan.set({"post", "transpose([0,2,1]),split_boxes"});
     plan.set({"detector", vision_form(declared, "pixels")});
@@ -150,7 +150,8 @@ void plan_blaze_face(const Brief& brief, Plan& plan) {
       fmt::format("sigmoid(inputs=[{}])", quoted(rows[1]->name)),
       fmt::format("anchors([{}],[{}],inputs=[{}])", join(declared.anchors.strides, ","),
                   join(declared.anchors.per_cell, ","), quoted(rows[0]->name)),
-      fmt::format("split(sizes=[4,{}],outputs=[boxes,details])", details), "convert_boxes(cxcywh)",
+      fmt::format("split(sizes=[4,{}],outputs=[boxes,details])", details),
+      "convert_boxes(cxcywh)",
       suppression(declared, "max_boxes=20,blend=true,inputs=[boxes,probabilities,details]"),
       "scale_boxes"};
   set_steps(chain(steps, keypoint_steps(declared)), plan);

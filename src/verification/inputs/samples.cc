@@ -50,7 +50,8 @@ std::vector<Arrays> rows_of(Arrays sample, const std::vector<Port>& inputs) {
   require_all_used(inputs, sample);
   const bool has_sound = std::ranges::any_of(sample, &Array::sample_rate);
   const int64_t count = has_sound ? 1 : example_count(sample, inputs);
-  std::vector<Arrays> examples = has_sound ? cut_recordings(sample, inputs) : std::vector(count, sample);
+  std::vector<Arrays> examples =
+      has_sound ? cut_recordings(sample, inputs) : std::vector(count, sample);
   for (int64_t index = 0; count > 1 && index < count; ++index) {
     for (Array& array : examples[index]) array.tensor = example(array.tensor, index);
   }

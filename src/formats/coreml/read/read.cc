@@ -124,7 +124,8 @@ void name_detected_classes(const Message& model, std::vector<Port>& outputs) {
     const Message body = stage.message(field::kNonMaximumSuppression);
     const size_t scores = position_of(outputs, body.string(nms::kConfidenceOutputFeatureName));
     if (scores < outputs.size())
-      outputs[scores].info.labels = read_labels(body, nms::kStringClassLabels, nms::kInt64ClassLabels);
+      outputs[scores].info.labels =
+          read_labels(body, nms::kStringClassLabels, nms::kInt64ClassLabels);
   }
 }
 

@@ -1,0 +1,1 @@
+pippin_folder(USES meanings verification/inputs LIBRARIES nlohmann_json::nlohmann_json)
