@@ -17,6 +17,7 @@ class Pippin < Formula
   depends_on "abseil"
   depends_on "fmt"
   depends_on "highway"
+  depends_on "libsndfile"
   depends_on "libzip"
   depends_on "openssl@3"
   depends_on "re2"

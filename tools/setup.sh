@@ -18,8 +18,8 @@ case "${1:-}" in
   arm64) debian="g++-aarch64-linux-gnu qemu-user" ;;
   libraries) debian=$libraries ;;
   *)
-    debian="$libraries ccache cmake flatbuffers-compiler g++ graphviz libsndfile1 libvips42 ninja-build
-      pkg-config python3-dev python3-venv time"
+    debian="$libraries ccache cmake flatbuffers-compiler g++ graphviz libsndfile1 libvips42
+      ninja-build pkg-config python3-dev python3-venv time"
     homebrew="ccache cli11 cmake flatbuffers fmt googletest graphviz highway libsndfile libzip
       ninja nlohmann-json openssl pkgconf protozero re2 robin-map tbb utf8cpp vips yaml-cpp"
     ;;

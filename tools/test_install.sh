@@ -23,7 +23,7 @@ try_python() {
 
 # The loader looks here first, and gives up on a library that it finds empty.
 mkdir hidden
-for library in $(ldd "$root/build/pippin" | awk '$2 == "=>" { print $1 }') libvips.so.42; do
+for library in $(ldd "$root/build/pippin" | awk '$2 == "=>" { print $1 }') libsndfile.so.1 libvips.so.42; do
   case $library in
     libc.* | libm.* | libgcc_s.* | libstdc++.* | libz.*) ;;
     libbz2.* | libcrypto.* | liblzma.*) ;; # Python itself may use these.

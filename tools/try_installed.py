@@ -3,6 +3,7 @@
 import os
 import subprocess
 import tempfile
+import wave
 from pathlib import Path
 
 from PIL import Image
@@ -31,6 +32,11 @@ def main() -> None:
     assert verification is not None and verification.passed
     answer = pippin.load("Shapes.mlpackage").predict({"image": Image.open("square.jpg")})
     assert answer["classLabel"].tolist() == ["square"]
+    with wave.open("silence.wav", "wb") as sound:
+        sound.setparams((1, 2, 16000, 0, "NONE", ""))
+        sound.writeframes(bytes(320))
+    heard = subprocess.run(["pippin", "run", MODEL, "silence.wav"], capture_output=True, text=True)
+    assert "a waveform has one long axis" in heard.stderr, heard.stderr  # So the file was read.
     assert os.path.isfile(pippin.delegate_path())
     print(f"{Path(pippin.__file__).parent} converts, verifies and classifies")
 

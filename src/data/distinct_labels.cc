@@ -4,17 +4,6 @@
 #include <set>
 
 namespace pippin {
-namespace {
-
-std::vector<std::string> label_texts(const Tensor& labels) {
-  if (labels.dtype() == DType::kString) return labels.to_strings();
-  std::vector<std::string> texts;
-  for (const int64_t number : labels.to_ints()) texts.push_back(std::to_string(number));
-  return texts;
-}
-
-}  // namespace
-
 Tensor distinct_labels(const Tensor& labels, Notices& notices) {
   std::vector<std::string> names = label_texts(labels);
   std::set<std::string> taken(names.begin(), names.end());

@@ -12,6 +12,7 @@
 #include "sources/export_folder.h"
 #include "sources/look_alikes.h"
 #include "sources/model_file.h"
+#include "sources/task_bundle.h"
 #include "wire/message.h"
 
 namespace pippin {
@@ -41,6 +42,10 @@ constexpr auto kInputFormats = std::to_array<InputFormat>({
     {.name = "TFLite",
      .recognises = is_tflite,
      .read = [](File model, Options options) { return tflite::read(model.file(), options); }},
+    {.name = "a MediaPipe bundle",
+     .recognises = [](File model) { return model.file() && is_task_bundle(model.file()->bytes()); },
+     .read = [](File model,
+                Options options) { return read_task_bundle(model.file()->bytes(), options); }},
     {.name = "Core ML",
      .recognises = is_core_ml,
      .read = [](File model, Options options) { return coreml::read(model.path(), options); },
