@@ -68,8 +68,9 @@ Model read_task_bundle(Bytes bytes, const ReadOptions& options) {
   model.function = name;
   model.functions = names;
   if (options.entry.empty() && names.size() > 1) {
-    model.notices.add("bundle_model_chosen", "of the models {}, the first is taken; {} picks another",
-                      join(names), Option{"signature"});
+    model.notices.add("bundle_model_chosen",
+                      "of the models {}, the first is taken; {} picks another", join(names),
+                      Option{"signature"});
   }
   return model;
 }

@@ -21,7 +21,9 @@ def write_wav(path, rate, *channels):
 
 
 def negation(folder, shape="1,16000"):
-    return save_model(folder / "m.onnx", f"(float[{shape}] x) => (float[{shape}] y) {{ y = Neg(x) }}")
+    return save_model(
+        folder / "m.onnx", f"(float[{shape}] x) => (float[{shape}] y) {{ y = Neg(x) }}"
+    )
 
 
 def heard(folder, model, sound, *flags):
@@ -90,4 +92,6 @@ def test_bad_sounds(tmp_path):
     with pytest.raises(Refused, match="holds no sound"):
         pippin("run", negation(tmp_path), write_wav(tmp_path / "none.wav", 8000, np.zeros(0)))
     with pytest.raises(Refused, match="a waveform has one long axis"):
-        pippin("run", negation(tmp_path, "1,80,300"), write_wav(tmp_path / "a.wav", 8000, tone(1, 99)))
+        pippin(
+            "run", negation(tmp_path, "1,80,300"), write_wav(tmp_path / "a.wav", 8000, tone(1, 99))
+        )

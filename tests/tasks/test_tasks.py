@@ -149,7 +149,10 @@ def test_masks_lie_within_their_boxes(tmp_path, photo):
     prototypes[:, :, 16:] = -9
     source = yolo(tmp_path, "segment", [(1,), (1,), (-1,)], prototypes=prototypes)
     dog, cat = library.load(convert(source, "--task", "auto")).run(Image.open(photo)).detections
-    for mask, (top, bottom, left, right) in (dog.mask, (16, 32, 16, 48)), (cat.mask, (32, 40, 88, 104)):
+    for mask, (top, bottom, left, right) in (
+        (dog.mask, (16, 32, 16, 48)),
+        (cat.mask, (32, 40, 88, 104)),
+    ):
         want = np.zeros((64, 128), bool)
         want[top:bottom, left:right] = True
         assert (mask != want).sum() <= 12  # Interpolation rounds the corners.
@@ -167,7 +170,10 @@ def test_detr_leaves_out_what_is_no_object(tmp_path, photo):
     config = {"architectures": ["DetrForObjectDetection"], "model_type": "detr"}
     write_json(tmp_path / "config.json", config | {"id2label": {0: "cat", 1: "dog"}})
     (found,) = result_of(convert(source, "--task", "auto", "--scale", "1/255"), photo)["detections"]
-    assert (found["label"], found["score"]) == ("dog", pytest.approx(softmax(logits)[0, 0, 1], 1e-3))
+    assert (found["label"], found["score"]) == (
+        "dog",
+        pytest.approx(softmax(logits)[0, 0, 1], 1e-3),
+    )
     np.testing.assert_allclose(found["box"], [48, 16, 80, 48], atol=0.1)
 
 
@@ -212,7 +218,9 @@ def test_embedding_is_pooled_as_sentence_transformers_declares(tmp_path, mode):
     np.savez(tmp_path / "text.npz", ids=[[3, 7, 9, 0]], mask=[[1, 1, 1, 0]])
     rows = table[[3, 7, 9]]
     want = {"mean_tokens": rows.mean(0), "cls_token": rows[0], "lasttoken": rows[-1]}[mode]
-    (got,) = library.load(convert(source, "--task", "auto")).run(tmp_path / "text.npz").outputs.values()
+    (got,) = (
+        library.load(convert(source, "--task", "auto")).run(tmp_path / "text.npz").outputs.values()
+    )
     np.testing.assert_allclose(got[0], want / np.linalg.norm(want), atol=1e-5)
 
 
