@@ -234,22 +234,28 @@ std::tuple<std::string, v1::Arrays, v1::Arrays> run_media(LoadedModel& model,
           to_public(results::maps_on_picture(run.findings))};
 }
 
+/// nanobind would try to copy a Model.
+struct Interface {
+  std::unique_ptr<const Model> model;
+};
+
 void bind_results(nb::module_& m) {
-  const auto open = [](Model* interface, const ModelFile& file, const Request& request) {
+  const auto open = [](Interface* interface, const ModelFile& file, const Request& request) {
     const ModelFile whole =
         request.edits.carried.empty() ? file : whole_source(file, {}, request.edits);
-    new (interface) Model(results::interface_of(whole, request.selection.entry, {}));
+    new (interface) Interface{
+        std::make_unique<const Model>(results::interface_of(whole, request.selection.entry, {}))};
   };
-  const auto run_file = [](const Model& interface, LoadedModel& model, const std::string& path,
+  const auto run_file = [](const Interface& interface, LoadedModel& model, const std::string& path,
                            const std::string& saved) {
     if (!saved.empty()) require_writable(saved, {path});
-    return run_media(model, interface, load_sample(path), saved);
+    return run_media(model, *interface.model, load_sample(path), saved);
   };
-  const auto run_picture = [](const Model& interface, LoadedModel& model, const v1::Array& picture,
-                              const std::string& saved) {
-    return run_media(model, interface, from_public({picture}), saved);
+  const auto run_picture = [](const Interface& interface, LoadedModel& model,
+                              const v1::Array& picture, const std::string& saved) {
+    return run_media(model, *interface.model, from_public({picture}), saved);
   };
-  nb::class_<Model>(m, "Interface")
+  nb::class_<Interface>(m, "Interface")
       .def("__init__", open)
       .def("run_file", run_file, Unlocked())
       .def("run_picture", run_picture, Unlocked());

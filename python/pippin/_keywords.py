@@ -16,6 +16,7 @@ class ConvertKeywords(TypedDict, total=False):
     signature: str | None
     all_signatures: bool | None
     function: Mapping[str, PathLike] | None
+    task: str | None
     target: str | None
     precision: Literal["auto", "fp16", "fp32"] | None
     weights: str | Mapping[str, str] | None
@@ -24,6 +25,7 @@ class ConvertKeywords(TypedDict, total=False):
     state: int | None
     chunk: str | int | Sequence[int] | None
     carry: Mapping[str, str] | None
+    cpu_only: bool | None
     opset: int | None
     reexport: bool | None
     verify: bool | None
@@ -38,6 +40,7 @@ class ConvertKeywords(TypedDict, total=False):
     images: Mapping[str, Image] | None
     color: str | Mapping[str, str] | None
     layout: str | Mapping[str, str] | None
+    fit: str | Mapping[str, str] | None
     scale: Numbers | Mapping[str, Numbers] | None
     bias: Numbers | Mapping[str, Numbers] | None
     mean: Numbers | Mapping[str, Numbers] | None
@@ -73,6 +76,7 @@ class InspectKeywords(TypedDict, total=False):
     signature: str | None
     all_signatures: bool | None
     function: Mapping[str, PathLike] | None
+    task: str | None
     target: str | None
     precision: Literal["auto", "fp16", "fp32"] | None
     weights: str | Mapping[str, str] | None
@@ -81,6 +85,7 @@ class InspectKeywords(TypedDict, total=False):
     state: int | None
     chunk: str | int | Sequence[int] | None
     carry: Mapping[str, str] | None
+    cpu_only: bool | None
     opset: int | None
     reexport: bool | None
     inputs: Samples | None
@@ -91,6 +96,7 @@ class InspectKeywords(TypedDict, total=False):
     images: Mapping[str, Image] | None
     color: str | Mapping[str, str] | None
     layout: str | Mapping[str, str] | None
+    fit: str | Mapping[str, str] | None
     scale: Numbers | Mapping[str, Numbers] | None
     bias: Numbers | Mapping[str, Numbers] | None
     mean: Numbers | Mapping[str, Numbers] | None

@@ -68,6 +68,7 @@ Reference::Reference(const ModelFile& source, const Model& written, EngineOption
   const bool passes_caches = past != nullptr && past_length_input(inputs) == nullptr;
   const ByName<Port> own(inputs);
   for (const Port& port : without_state(written.signature.inputs)) {
+    if (written.manifest.applied.detector && !port.type.is_tensor()) continue;  // A threshold.
     require(own.contains(port.name_in_source()) || port.means(Meaning::kPastLength),
             "the source has no input '{}', so the other model was not converted from it",
             port.name_in_source());
