@@ -122,6 +122,7 @@ def test_boxes_go_back_to_a_picture_of_any_size(model, tmp_path):
 
 @pytest.mark.parametrize("output", ["out.onnx", "out.mlpackage"])
 def test_letter_box_at_any_size(model, output, tmp_path):
+    steps = "--pre=resize(8,fit),letter_box(8,-1)", "--post=scale_boxes", "--precision=fp32"
     ranges = ["--shape=input=1x3x2..99x2..99"] * (output != "out.onnx")
     pippin("convert", model, "-o", tmp_path / output, *steps, *ranges)
     for size, small, box in (((20, 32), (5, 8), [0, 1, 8, 6]), ((6, 3), (8, 4), [2, 0, 6, 8])):
