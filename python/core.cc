@@ -213,16 +213,14 @@ void bind_runner(nb::module_& m) {
       .def("reset", &LoadedModel::reset, Unlocked());
 }
 
-/// The findings as JSON, the outputs, and the maps at the picture's size.
-std::tuple<std::string, v1::Arrays, v1::Arrays> run_media(LoadedModel& model,
-                                                          const Model& interface,
-                                                          const Arrays& sample,
-                                                          const std::string& saved) {
+/// The findings as JSON, the outputs, the maps at the picture's size, and the notices.
+std::tuple<std::string, v1::Arrays, v1::Arrays, std::vector<std::string>> run_media(
+    LoadedModel& model, const Model& interface, const Arrays& sample, const std::string& saved) {
   const StringScope strings;
   if (std::ranges::any_of(sample, &Array::sample_rate)) model.reset();
-  Notices unread;
+  Notices notices;
   const auto predict = [&](const Arrays& inputs) { return model.predict(inputs); };
-  const results::SampleResult run = results::run_sample(sample, interface, predict, unread);
+  const results::SampleResult run = results::run_sample(sample, interface, predict, notices);
   if (extension_of(saved) == ".wav") {
     results::save_sound(saved, run, interface);
   } else if (!saved.empty()) {
@@ -231,7 +229,7 @@ std::tuple<std::string, v1::Arrays, v1::Arrays> run_media(LoadedModel& model,
     results::save_drawing(saved, run.picture, run.findings);
   }
   return {results::to_json(run.findings), to_public(run.outputs),
-          to_public(results::maps_on_picture(run.findings))};
+          to_public(results::maps_on_picture(run.findings)), notices.texts()};
 }
 
 /// nanobind would try to copy a Model.

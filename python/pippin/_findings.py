@@ -50,6 +50,7 @@ class Findings:
     keypoints: list[Keypoint]
     regions: list[Region]
     text: str | None
+    notices: list[str]
     classes: NDArray[np.int32] | None = field(repr=False)
     """Each pixel's class, or -1 where the model did not see the picture."""
     depth: NDArray[np.float32] | None = field(repr=False)
@@ -61,7 +62,9 @@ def _keypoints(owner: dict[str, Any]) -> list[Keypoint]:
     return [Keypoint(**point) for point in owner.get("keypoints", ())]
 
 
-def read_findings(text: str, outputs: list[_core.Array], maps: list[_core.Array]) -> Findings:
+def read_findings(
+    text: str, outputs: list[_core.Array], maps: list[_core.Array], notices: list[str]
+) -> Findings:
     found = json.loads(text)
     by_name = {array.name: from_array(array) for array in maps}
     detections = [
@@ -74,6 +77,7 @@ def read_findings(text: str, outputs: list[_core.Array], maps: list[_core.Array]
         keypoints=_keypoints(found),
         regions=[Region(**entry) for entry in found.get("regions", ())],
         text=found.get("text"),
+        notices=notices,
         classes=by_name.get("classes"),
         depth=by_name.get("depth"),
         embedding=np.array(found["embedding"], np.float32) if "embedding" in found else None,

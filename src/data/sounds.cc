@@ -29,8 +29,10 @@ SoundLayout layout_of(const Port& port) {
   require(type.is_ranked() && type.rank() > 0 && is_number(type.dtype()) && !port.is_image(),
           "it is {}, which holds no sound", type);
   const Dims& shape = type.shape();
-  SoundLayout layout{0};
-  for (int64_t axis = 1; axis < type.rank(); ++axis) {
+  const auto is_long = [](const Dim& size) { return size.highest() > kMostChannels; };
+  const bool has_batch = std::ranges::any_of(sublist(shape, 1), is_long);
+  SoundLayout layout{has_batch ? 1 : 0};
+  for (int64_t axis = layout.time_axis + 1; axis < type.rank(); ++axis) {
     if (shape[axis].highest() >= shape[layout.time_axis].highest()) layout.time_axis = axis;
   }
   for (int64_t axis = 0; axis < type.rank(); ++axis) {

@@ -73,8 +73,11 @@ class Painter {
     canvas_.fill(left, bottom - pen_, right, bottom, colour);
     canvas_.fill(left, top, left + pen_, bottom, colour);
     canvas_.fill(right - pen_, top, right, bottom, colour);
-    canvas_.caption(left, top, fmt::format("{} {:.2f}", to_text(found.label), found.score),
-                    text_size(), colour);
+  }
+
+  void caption(const Detection& found) {
+    const std::string text = fmt::format("{} {:.2f}", to_text(found.label), found.score);
+    canvas_.caption(found.box[0], found.box[1], text, text_size(), colour_of(found.index));
   }
 
   void points(const std::vector<Keypoint>& points) {
@@ -127,10 +130,9 @@ void save_drawing(const std::string& path, const Tensor& picture, const Findings
   for (const Detection& found : detections) {
     if (found.mask) painter.mask(found.mask, colour_of(found.index));
   }
-  for (const Detection& found : detections) {
-    painter.box(found);
-    painter.points(found.keypoints);
-  }
+  for (const Detection& found : detections) painter.box(found);
+  for (const Detection& found : detections) painter.caption(found);
+  for (const Detection& found : detections) painter.points(found.keypoints);
   painter.points(findings.keypoints);
   for (size_t i = 0; i < std::min(findings.regions.size(), kLongestLegend); ++i) {
     const Region& region = findings.regions[i];

@@ -5,7 +5,8 @@ import wave
 import numpy as np
 import pytest
 
-from cli import Refused, pippin, pippin_json
+import pippin as library
+from cli import Refused, pippin
 from small_onnx import save_model
 
 
@@ -82,7 +83,13 @@ def test_each_recording_is_a_stream_of_its_own(tmp_path):
 def test_unknown_rate_is_told(tmp_path):
     sound = write_wav(tmp_path / "a.wav", 16000, tone(440, 16000))
     assert "--role x=sound:16000" in pippin("run", negation(tmp_path), sound).stderr
-    assert len(pippin_json("run", negation(tmp_path), sound, sound)["results"]) == 2
+    assert "file's 16000 Hz" in library.load(negation(tmp_path)).run(sound).notices[0]
+
+
+@pytest.mark.parametrize("shape", ["n,16000", "n,t", "n,1,t", "t"])
+def test_free_sizes(tmp_path, shape):
+    sound = write_wav(tmp_path / "a.wav", 16000, tone(440, 16000))
+    assert heard(tmp_path, negation(tmp_path, shape), sound).shape[-1] == 16000
 
 
 def test_bad_sounds(tmp_path):

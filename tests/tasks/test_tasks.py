@@ -6,6 +6,7 @@ import zipfile
 import numpy as np
 import onnx
 import pytest
+from flatbuffers import flexbuffers
 from PIL import Image
 
 import pippin as library
@@ -271,3 +272,24 @@ def test_bundle_of_tflite_models(tmp_path):
     np.testing.assert_array_equal(got, abs(x))
     with pytest.raises(Refused, match="there are neg, abs"):
         pippin("inspect", tmp_path / "both.task", "--signature", "other")
+
+
+def test_ssd_with_tflites_post_processing(tmp_path, photo):
+    options = {"max_detections": 3, "max_classes_per_detection": 1, "num_classes": 2}
+    options |= {"nms_score_threshold": 0.01, "nms_iou_threshold": 0.5}
+    options |= {f"{side}_scale": 1.0 for side in "xyhw"}
+    graph = tflite_models.Graph()
+    pixels = graph.input(np.zeros((1, 32, 32, 3), F32), name="x")
+    level = graph.op("REDUCE_MAX", [pixels, graph.constant(np.int32([0, 1, 2, 3]))])
+    little = graph.op("MUL", [level, graph.constant(F32([1e-5]))])
+    scores = graph.op("ADD", [graph.constant(F32([[[0.1, 0.9], [0.6, 0.1], [0.1, 0]]])), little])
+    anchors = F32([[0.5, 0.25, 0.5, 0.25], [0.375, 0.75, 0.5, 0.125], [0.9, 0.9, 0.1, 0.1]])
+    operands = [graph.constant(np.zeros((1, 3, 4), F32)), scores, graph.constant(anchors)]
+    outputs = [graph.tensor(F32) for _ in range(4)]
+    graph.add(
+        "TFLite_Detection_PostProcess", operands, outputs, custom=bytes(flexbuffers.Dumps(options))
+    )
+    graph.returning(*reversed(outputs))
+    write_json(tmp_path / "labels.json", ["cat", "<b>dog & co"])
+    flags = "--task", "detect", "--scale", "1/255", "--labels", tmp_path / "labels.json"
+    assert_dog_and_cat(result_of(convert(graph.save(tmp_path), *flags), photo)["detections"])
