@@ -59,11 +59,12 @@ class Painter {
     });
   }
 
-  void mask(const Tensor& probabilities, const Colour& colour) {
-    const FramedMap map(probabilities, frame_);
-    for_each_pixel(map, [&](int64_t x, int64_t y) {
-      if (map.interpolated(x, y) > 0.5) canvas_.blend(x, y, colour, kVeil);
-    });
+  void mask(const Detection& found) {
+    const Tensor inside = mask_on_picture(found, frame_);
+    for (int64_t i = 0; i < inside.size(); ++i) {
+      if (inside.data<bool>()[i])
+        canvas_.blend(i % inside.dim(1), i / inside.dim(1), colour_of(found.index), kVeil);
+    }
   }
 
   void box(const Detection& found) {
@@ -128,7 +129,7 @@ void save_drawing(const std::string& path, const Tensor& picture, const Findings
   std::vector<Detection> detections = findings.detections.value_or(std::vector<Detection>());
   std::ranges::reverse(detections);  // The best lies on top.
   for (const Detection& found : detections) {
-    if (found.mask) painter.mask(found.mask, colour_of(found.index));
+    if (found.mask) painter.mask(found);
   }
   for (const Detection& found : detections) painter.box(found);
   for (const Detection& found : detections) painter.caption(found);

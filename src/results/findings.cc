@@ -107,13 +107,9 @@ Arrays maps_on_picture(const Findings& findings) {
   if (findings.depth)
     maps.push_back({"depth", framed(findings.depth).on_picture(&FramedMap::interpolated, NAN)});
   for (size_t i = 0; findings.detections && i < findings.detections->size(); ++i) {
-    const Tensor& mask = (*findings.detections)[i].mask;
-    if (!mask) continue;
-    const Tensor shares = framed(mask).on_picture(&FramedMap::interpolated, 0);
-    Tensor inside(DType::kBool, shares.shape());
-    for (int64_t j = 0; j < shares.size(); ++j)
-      inside.mutable_data<bool>()[j] = shares.data<float>()[j] > 0.5F;
-    maps.push_back({fmt::format("mask/{}", i), inside});
+    const Detection& found = (*findings.detections)[i];
+    if (found.mask)
+      maps.push_back({fmt::format("mask/{}", i), mask_on_picture(found, *findings.frame)});
   }
   return maps;
 }

@@ -33,7 +33,7 @@ struct Detection {
   double score;
   std::array<double, 4> box;  ///< Left, top, right and bottom, within the file's picture.
   std::vector<Keypoint> keypoints = {};
-  Tensor mask = {};  ///< A map of probabilities.
+  Tensor mask = {};  ///< A map of logits.
 };
 
 /// A class of a segmentation.

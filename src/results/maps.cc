@@ -63,4 +63,19 @@ std::vector<float> FramedMap::cells_on_picture() const {
   return values;
 }
 
+Tensor mask_on_picture(const Detection& detection, const PictureFrame& frame) {
+  const FramedMap logits(detection.mask, frame);
+  const auto edge = [&](int index) {
+    return detection.box[index] > 0 ? std::llround(detection.box[index]) : 0;
+  };
+  Tensor inside = Tensor::zeros(DType::kBool, frame.original);
+  for (int64_t y = edge(1); y < edge(3); ++y) {
+    for (int64_t x = edge(0); x < edge(2); ++x) {
+      inside.mutable_data<bool>()[y * inside.dim(1) + x] =
+          logits.covers(x, y) && logits.interpolated(x, y) > 0;
+    }
+  }
+  return inside;
+}
+
 }  // namespace pippin::results

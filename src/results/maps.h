@@ -1,7 +1,7 @@
 // A map's values at the pixels of the picture that was given.
 #pragma once
 
-#include "data/pictures.h"
+#include "results/findings.h"
 
 namespace pippin::results {
 
@@ -29,5 +29,8 @@ class FramedMap {
   Tensor map_;
   const PictureFrame& frame_;
 };
+
+/// Booleans of the picture's size, which tell the pixels of an object that has a mask.
+Tensor mask_on_picture(const Detection& detection, const PictureFrame& frame);
 
 }  // namespace pippin::results

@@ -1,5 +1,7 @@
 #include "results/objects.h"
 
+#include <cmath>
+
 #include "base/lists.h"
 
 namespace pippin::results {
@@ -40,6 +42,24 @@ std::vector<Keypoint> points_on_file(std::span<const double> numbers, size_t wid
     if (width > 2) points.back().score = numbers[i + 2];
   }
   return points;
+}
+
+/// Cells outside the box were cleared, and get a logit of 0, so that they erode no edge.
+Tensor mask_logits(std::span<const float> probabilities, const Shape& shape, const double* box,
+                   const PictureFrame& frame) {
+  constexpr float kLeast = 1e-7F;
+  const auto is_within = [&](int axis, int64_t cell) {
+    const double centre = (static_cast<double>(cell) + 0.5) * frame.input[axis] / shape[axis];
+    return box[1 - axis] <= centre && centre < box[3 - axis];
+  };
+  Tensor logits = Tensor::zeros(DType::kFloat32, shape);
+  for (int64_t i = 0; i < logits.size(); ++i) {
+    if (probabilities[i] == 0 && !(is_within(0, i / shape[1]) && is_within(1, i % shape[1])))
+      continue;
+    const float share = std::clamp(probabilities[i], kLeast, 1 - kLeast);
+    logits.mutable_data<float>()[i] = std::log(share / (1 - share));
+  }
+  return logits;
 }
 
 std::optional<std::vector<Detection>> from_vision(const Arrays& outputs, const Signature& ports,
@@ -97,7 +117,7 @@ std::optional<std::vector<Detection>> from_steps(const Arrays& outputs, const Si
   const Numbers all_scores = scores.to_doubles();
   const Ints indices = classes.to_ints();
   const Numbers all_points = points ? points.to_doubles() : Numbers();
-  const Tensor all_masks = masks ? masks.cast(DType::kFloat32) : Tensor();
+  const std::vector<float> all_masks = masks ? masks.to_vector<float>() : std::vector<float>();
   std::vector<Detection> found;
   for (size_t row = 0; row < indices.size(); ++row) {
     if (!(all_scores[row] > 0) || indices[row] < 0) continue;
@@ -110,9 +130,9 @@ std::optional<std::vector<Detection>> from_steps(const Arrays& outputs, const Si
           points_on_file(std::span(all_points).subspan(row * size, size), points.dim(3), frame);
     }
     if (masks) {
-      const size_t size = all_masks.bytes().size() / indices.size();
-      detection.mask = Tensor::from_bytes(DType::kFloat32, sublist(masks.shape(), 2),
-                                          all_masks.bytes().subspan(row * size, size));
+      const size_t size = all_masks.size() / indices.size();
+      detection.mask = mask_logits(std::span(all_masks).subspan(row * size, size),
+                                   sublist(masks.shape(), 2), box, frame);
     }
     found.push_back(std::move(detection));
   }

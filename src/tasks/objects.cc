@@ -59,10 +59,11 @@ Steps finished_rows(const Brief& brief, const Port& head, int64_t details) {
 Steps suppressed_columns(const Brief& brief, const Port& head, int64_t details) {
   const std::string size = details > 0 ? fmt::format(",{}", details) : "";
   const char* names = details > 0 ? "boxes,scores,details" : "boxes,scores";
-  return {fmt::format("transpose([0,2,1],inputs=[{}])", quoted(head.name)),
-          fmt::format("split(sizes=[4,{}{}],outputs=[{}])", brief.labels.size(), size, names),
-          "convert_boxes(cxcywh)",
-          suppression(brief.declared, fmt::format("best_class=true,inputs=[{}]", names))};
+  return {
+      fmt::format("transpose([0,2,1],inputs=[{}])", quoted(head.name)),
+      fmt::format("split(sizes=[4,{}{}],outputs=[{}])", brief.labels.size(), size, names),
+      "convert_boxes(cxcywh)",
+      suppression(brief.declared, fmt::format("max_boxes=100,best_class=true,inputs=[{}]", names))};
 }
 
 /// Whether a cast made the values, which TFLite's post-processing does only with its classes.

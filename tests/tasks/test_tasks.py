@@ -156,7 +156,7 @@ def test_masks_lie_within_their_boxes(tmp_path, photo):
     ):
         want = np.zeros((64, 128), bool)
         want[top:bottom, left:right] = True
-        assert (mask != want).sum() <= 12  # Interpolation rounds the corners.
+        np.testing.assert_array_equal(mask, want)
 
 
 def test_head_that_does_not_suit_the_labels_is_refused(tmp_path):
