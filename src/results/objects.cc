@@ -44,18 +44,11 @@ std::vector<Keypoint> points_on_file(std::span<const double> numbers, size_t wid
   return points;
 }
 
-/// Cells outside the box were cleared, and get a logit of 0, so that they erode no edge.
-Tensor mask_logits(std::span<const float> probabilities, const Shape& shape, const double* box,
-                   const PictureFrame& frame) {
+/// Publishers interpolate a mask before its sigmoid.
+Tensor mask_logits(std::span<const float> probabilities, const Shape& shape) {
   constexpr float kLeast = 1e-7F;
-  const auto is_within = [&](int axis, int64_t cell) {
-    const double centre = (static_cast<double>(cell) + 0.5) * frame.input[axis] / shape[axis];
-    return box[1 - axis] <= centre && centre < box[3 - axis];
-  };
-  Tensor logits = Tensor::zeros(DType::kFloat32, shape);
+  Tensor logits(DType::kFloat32, shape);
   for (int64_t i = 0; i < logits.size(); ++i) {
-    if (probabilities[i] == 0 && !(is_within(0, i / shape[1]) && is_within(1, i % shape[1])))
-      continue;
     const float share = std::clamp(probabilities[i], kLeast, 1 - kLeast);
     logits.mutable_data<float>()[i] = std::log(share / (1 - share));
   }
@@ -131,8 +124,8 @@ std::optional<std::vector<Detection>> from_steps(const Arrays& outputs, const Si
     }
     if (masks) {
       const size_t size = all_masks.size() / indices.size();
-      detection.mask = mask_logits(std::span(all_masks).subspan(row * size, size),
-                                   sublist(masks.shape(), 2), box, frame);
+      detection.mask =
+          mask_logits(std::span(all_masks).subspan(row * size, size), sublist(masks.shape(), 2));
     }
     found.push_back(std::move(detection));
   }
