@@ -130,6 +130,10 @@ void plan_task(const ModelFile& source, Request& request) {
   task.plan({source, model, declared, request.given, labels, has_vision}, plan);
   require(plan.questions.empty(), "the source does not say enough. Give\n  {}",
           join(plan.questions, "\n  "));
+  const bool needs_app =
+      plan.labels || std::ranges::count(plan.options, "image", &Option::name) > 0;
+  require(!needs_app || (format_of_output(request.target.path).features & kImages) != 0,
+          "images and labels need an output that ends in {}", extensions_with(kImages));
   follow(plan, request);
 }
 

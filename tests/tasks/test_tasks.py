@@ -124,6 +124,11 @@ def test_detector_gives_boxes_in_the_pixels_of_the_file(tmp_path, photo, suffix)
     assert (drawn[50:] == plain[50:]).all()
 
 
+def test_format_without_images_is_refused(tmp_path):
+    with pytest.raises(Refused, match="images and labels need an output that ends in"):
+        convert(yolo(tmp_path, "detect"), "--task", "auto", suffix=".onnx")
+
+
 def test_a_flag_overrides_its_part_of_a_task(tmp_path, photo):
     model = convert(yolo(tmp_path, "detect"), "--task", "auto", "--fit", "stretch")
     box = result_of(model, photo)["detections"][0]["box"]
