@@ -19,7 +19,8 @@
 #include "base/words.h"
 #include "data/labels.h"
 #include "data/sample_files.h"
-#include "decoders/generation/generate.h"
+#include "decoders/generation/conversation.h"
+#include "decoders/generation/tokenizer.h"
 #include "engines/host.h"
 #include "engines/loaded_model.h"
 #include "library/bridge.h"
@@ -202,14 +203,9 @@ void bind_runner(nb::module_& m) {
     const StringScope strings;
     return to_public(model.predict(from_public(inputs), function));
   };
-  const auto decode = [](LoadedModel& model, const Ints& prompt, int64_t max_tokens,
-                         const Ints& stop, const v1::Arrays& encoder_inputs) {
-    return generate(model, {prompt, max_tokens, stop, from_public(encoder_inputs)});
-  };
   nb::class_<LoadedModel>(m, "Runner")
       .def("__init__", open)
       .def("predict", predict, Unlocked())
-      .def("generate", decode, Unlocked())
       .def("reset", &LoadedModel::reset, Unlocked());
 }
 
@@ -259,6 +255,29 @@ void bind_results(nb::module_& m) {
       .def("run_picture", run_picture, Unlocked());
 }
 
+void bind_generation(nb::module_& m) {
+  using Real = std::optional<double>;
+  using Whole = std::optional<int64_t>;
+  nb::class_<Sampling>(m, "Sampling")
+      .def(nb::init<Real, Whole, Real, Whole>(), nb::arg("temperature") = nb::none(),
+           nb::arg("top_k") = nb::none(), nb::arg("top_p") = nb::none(),
+           nb::arg("seed") = nb::none());
+  const auto open = [](Conversation* place, LoadedModel& model, const v1::Arrays& encoder_inputs) {
+    const nb::gil_scoped_release unlocked;
+    new (place) Conversation(model, from_public(encoder_inputs));
+  };
+  const auto start = [](Conversation& conversation, const Ints& prompt, Whole max_tokens,
+                        const std::optional<Ints>& stop, const Sampling& sampling) {
+    conversation.start({prompt, max_tokens, stop, sampling});
+  };
+  nb::class_<Conversation>(m, "Conversation")
+      .def("__init__", open, nb::keep_alive<1, 2>())
+      .def("start", start, nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg())
+      .def("next", &Conversation::next, Unlocked())
+      .def("ending", [](const Conversation& own) { return std::string(enum_name(own.ending())); });
+  m.def("tokenizer_folder", tokenizer_folder);
+}
+
 void bind_devices(nb::module_& m) {
   m.def("set_host_command",
         [](const std::vector<std::string>& words) { return std::exchange(host_command(), words); });
@@ -297,6 +316,7 @@ NB_MODULE(_core, m) {
   pippin::bind_commands(m);
   pippin::bind_runner(m);
   pippin::bind_results(m);
+  pippin::bind_generation(m);
   pippin::bind_devices(m);
   pippin::bind_backend(m);
 }

@@ -162,6 +162,44 @@ PIPPIN_NAMESPACE {
    private:
     struct Parts;
     std::unique_ptr<Parts> parts_;
+    friend class Conversation;
+  };
+
+  /// How tokens are chosen, and how many. Unless `temperature`, `top_k` or `top_p` is set, each is
+  /// the likeliest.
+  struct GenerateOptions {
+    std::optional<int64_t> max_tokens = {};
+    /// Unless it is set, the model's own stop tokens.
+    std::optional<std::vector<int64_t>> stop = {};
+    std::optional<double> temperature = {};
+    std::optional<int64_t> top_k = {};
+    std::optional<double> top_p = {};
+    std::optional<int64_t> seed = {};
+    /// Hears each token as it is made, and returns whether to go on.
+    std::function<bool(int64_t token)> on_token = {};
+  };
+
+  struct Generated {
+    enum class Ending { kStopToken, kMaxTokens, kCapacity, kCancelled };
+    std::vector<int64_t> tokens;  ///< Up to and with a stop token.
+    Ending ending;
+  };
+
+  /// Generates from a decoder on a state of its own, so any number may share a model.
+  class PIPPIN_EXPORT Conversation {
+   public:
+    /// An encoder-decoder first runs on `encoder_inputs`. The model must outlive it.
+    explicit Conversation(const Model& model, const Arrays& encoder_inputs = {});
+    Conversation(Conversation&& other) noexcept;
+    Conversation& operator=(Conversation&& other) noexcept;
+    ~Conversation();
+
+    /// `prompt` is the whole text so far, of which only what is new is computed.
+    Generated generate(const std::vector<int64_t>& prompt, const GenerateOptions& options = {});
+
+   private:
+    struct Parts;
+    std::unique_ptr<Parts> parts_;
   };
 
 }  // PIPPIN_NAMESPACE

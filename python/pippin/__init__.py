@@ -7,7 +7,7 @@ from pippin import _core, steps
 from pippin._commands import VerificationError, convert, inspect, verify
 from pippin._core import BadInputError, Error, UnsupportedError
 from pippin._findings import Detection, Findings, Keypoint, Region, ScoredLabel
-from pippin._generate import generate
+from pippin._generate import Chat, Conversation, generate
 from pippin._model import Model, load
 from pippin._options import Image
 from pippin._results import (
@@ -35,6 +35,8 @@ _core.set_host_command([sys.executable, "-c", _HOST])
 
 __all__ = [
     "BadInputError",
+    "Chat",
+    "Conversation",
     "Conversion",
     "Detection",
     "Error",

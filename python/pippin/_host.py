@@ -1,4 +1,6 @@
-"""The child process in which one of Apple's runtimes runs. src/engines/host.h is the other end.
+"""The child process in which a tokenizer or one of Apple's runtimes runs.
+
+src/engines/host.h is the other end.
 
 Its arguments are the engine, the model and a folder. A byte on standard input, which is a socket,
 says that the folder's arrays.npz holds a call. A byte in return says that it holds the results.
@@ -15,7 +17,9 @@ from typing import NoReturn
 
 import numpy as np
 
+from pippin._core import UnsupportedError
 from pippin._runtimes import TIMES_VARIABLE, Call, Runtime, Unavailable, open_runtime
+from pippin._tokenizer import Tokenizer
 
 _BAD_INPUT, _UNSUPPORTED = 2, 3
 
@@ -53,6 +57,22 @@ def _serve(runtime: Runtime, path: Path) -> None:
         os.write(0, b"\n")
 
 
+def _serve_text(tokenizer: Tokenizer, path: Path) -> None:
+    """A call is one array, whose name says what to do with it. Text is bytes in UTF-8."""
+    while os.read(0, 1):
+        with np.load(path) as arrays:
+            [(call, given)] = arrays.items()
+        if call in ("decode", "decode_start"):
+            text = tokenizer.decode(given.tolist(), is_whole=call == "decode")
+            np.savez(path, np.frombuffer(text.encode(), np.uint8))
+        elif call == "prompt":
+            message = {"role": "user", "content": given.tobytes().decode()}
+            np.savez(path, np.array(tokenizer.encode_chat([message]), np.int64))
+        else:
+            np.savez(path, np.array(tokenizer.encode(given.tobytes().decode()), np.int64))
+        os.write(0, b"\n")
+
+
 def _end(error: Exception, status: int) -> NoReturn:
     """At once, so that this stays the last line of the log."""
     print("\n" + (" ".join(str(error).split()) or repr(error)), file=sys.stderr, flush=True)
@@ -62,10 +82,12 @@ def _end(error: Exception, status: int) -> NoReturn:
 def main() -> None:
     engine, model, folder = sys.argv[1:]
     try:
+        if engine == "tokenizer":
+            return _serve_text(Tokenizer(model), Path(folder, "arrays.npz"))
         with _timed("open"):
             runtime = open_runtime(engine, model, folder)
         _serve(runtime, Path(folder, "arrays.npz"))
-    except Unavailable as error:
+    except (Unavailable, UnsupportedError) as error:
         _end(error, _UNSUPPORTED)
     except Exception as error:
         _end(error, _BAD_INPUT)

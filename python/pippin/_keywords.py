@@ -21,6 +21,7 @@ class ConvertKeywords(TypedDict, total=False):
     precision: Literal["auto", "fp16", "fp32"] | None
     weights: str | Mapping[str, str] | None
     max_size: str | int | None
+    max_part: str | None
     activations: Literal["int8"] | None
     state: int | None
     chunk: str | int | Sequence[int] | None
@@ -81,6 +82,7 @@ class InspectKeywords(TypedDict, total=False):
     precision: Literal["auto", "fp16", "fp32"] | None
     weights: str | Mapping[str, str] | None
     max_size: str | int | None
+    max_part: str | None
     activations: Literal["int8"] | None
     state: int | None
     chunk: str | int | Sequence[int] | None

@@ -1,9 +1,9 @@
 #include "api/job.h"
 
-#include <filesystem>
 #include <utility>
 
 #include "api/options.h"
+#include "api/part_files.h"
 #include "api/read_back.h"
 #include "base/lists.h"
 #include "base/option.h"
@@ -11,21 +11,12 @@
 #include "verification/functions.h"
 
 namespace pippin {
-namespace {
-
-int64_t size_on_disk(const std::filesystem::path& path) {
-  if (!is_directory(path)) return static_cast<int64_t>(file_size(path));
-  int64_t total = 0;
-  for (const auto& entry : std::filesystem::directory_iterator(path)) total += size_on_disk(entry);
-  return total;
-}
-
-}  // namespace
 
 Job::Job(const ModelFile& source, Request request)
     : request_(std::move(request)), source_(with_meanings(source, request_.edits.roles)) {
   const OutputFormat& format = format_of_output(request_.target.path);
   check_features(request_, format.features);
+  if ((format.features & kState) != 0) request_.edits.files.merge(files_carried_by(source));
   backend_ = format.backend(request_.target);
   notices_ = request_.notices;
 }
@@ -75,8 +66,10 @@ Obstacles Job::compile() {
 }
 
 Conversion Job::write(const std::string& path, bool keeps_module) {
-  backend_->write(module_, path);
-  Conversion done{request_.target.path, backend_->facts(), size_on_disk(path),
+  const std::vector<std::string> parts = write_parts(*backend_, module_, request_, path, notices_);
+  int64_t bytes = 0;
+  for (const std::string& part : parts) bytes += size_on_disk(part);
+  Conversion done{request_.target.path, backend_->facts(), bytes,
                   backend_->signature(module_.main()), notices_};
   done.shipped_metadata = shipped_metadata_;
   done.has_compressed_weights = !module_.manifest().applied.weights.empty();
@@ -86,7 +79,11 @@ Conversion Job::write(const std::string& path, bool keeps_module) {
                 done.bytes);
   if (!keeps_module) module_ = {};
   read_back(path, backend_->writes_foreign_nodes(), done);
-  done.placement = backend_->placement(path);
+  for (const std::string& part : parts) {
+    const std::optional<Placement> own = backend_->placement(part);
+    if (!done.placement || own.value().able_share < done.placement->able_share)
+      done.placement = own;
+  }
   return done;
 }
 

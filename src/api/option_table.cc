@@ -109,6 +109,11 @@ void set_max_size(Request& request, const Given& given) {
   request.target.numerics.weights.chooses_forms = true;
 }
 
+void set_max_part(Request& request, const Given& given) {
+  const bool is_none = given.is_text() && given.text() == "none";
+  request.target.max_part = is_none ? std::nullopt : std::optional(given.bytes());
+}
+
 void set_activations(Request& request, const Given& given) {
   request.target.numerics.weights.quantises_activations = given.one_of<bool>({{"int8", true}});
 }
@@ -136,7 +141,7 @@ Rows output_options() {
   return {
       {"task", "KIND", kShaping,
        "Build the interface that an app wants, from what the source declares: auto, classify, "
-       "detect, segment, pose, depth or embed",
+       "detect, segment, pose, depth, embed, generate or transcribe",
        set_task, kEdits},
       {"target", "T", kShaping,
        "ios11.2, ios12 ... ios18, ios26 or a macOS name. By default the oldest that suits, from "
@@ -152,13 +157,16 @@ Rows output_options() {
        set_weights, kWeights},
       {"max-size", "SIZE", kShaping, "The best model that is at most this large: 77MB",
        set_max_size, kCalibration},
+      {"max-part", "SIZE", kShaping,
+       "Split a larger model into parts. By default 1GB, or none for a macOS target", set_max_part,
+       kState},
       {"activations", "int8", kShaping, "Quantise the activations too. It needs samples",
        set_activations, kCalibration},
       {"state", "POSITIONS", kShaping, "Keep a key-value cache as state of this capacity",
        set_state, kState},
       {"chunk", "LENGTHS", kShaping,
-       "With state, a function with fixed shapes for each of these numbers of positions: 1,64",
-       set_chunks, kState},
+       "With state, the numbers of positions that each get a function. By default 1,64", set_chunks,
+       kState},
       {"carry", "INPUT=OUTPUT", kShaping | kRun,
        "Keep an input as state, with this output as its next value",
        [](Request& r, const Given& g) { r.edits.carried[g.key] = g.text(); }, kState},
@@ -392,7 +400,8 @@ Rows check_options() {
       {"verify", "", kConvert, "Run the source and the result, and compare them",
        [](Request& r, const Given&) { r.check.verify = true; }},
       {"inputs", "X.npz", kAll,
-       "Sample inputs, by name; a picture or a sound; or a folder of such files", set_samples},
+       "Sample inputs, by name; a picture, a sound or a text; or a folder of such files",
+       set_samples},
       {"input", "NAME=FILE", kAll, "One input, from an .npy file, a picture or a sound",
        set_common_input},
       {"role", "NAME=MEANING", kAll,

@@ -1,6 +1,7 @@
 #include "api/tasks.h"
 
 #include "api/options.h"
+#include "api/texts.h"
 #include "base/lists.h"
 #include "base/words.h"
 #include "data/labels.h"
@@ -108,6 +109,10 @@ void follow(const tasks::Plan& plan, Request& request) {
     words.push_back(fmt::format("{} with the source's", Option{"labels"}));
   }
   if (plan.labels) request.edits.app.labels = plan.labels;
+  for (const auto& [name, path] : plan.files) {
+    request.edits.files[name] = MappedFile::open(path);
+    request.files_read.push_back(path);
+  }
   if (words.empty()) return;
   request.notices.add("task_options", "{} stands for these; give one to change it:\n  {}",
                       Option{"task", request.edits.task}, join(words, "\n  "));
@@ -143,7 +148,7 @@ Request with_task(const ModelFile& source, Request request) {
   take_declared_size(source, request);
   if (!request.edits.task.empty())
     in_context(to_string(Option{"task", request.edits.task}), [&] { plan_task(source, request); });
-  return request;
+  return with_tokens(source, request, request.edits.state);
 }
 
 }  // namespace pippin

@@ -1,6 +1,7 @@
 #include "api/verify.h"
 
 #include "api/options.h"
+#include "api/texts.h"
 #include "base/lists.h"
 #include "base/output.h"
 #include "report/report.h"
@@ -29,7 +30,10 @@ VerifyOptions verify_options(const Request& request, Effort effort) {
 }
 
 Verification verify(const ModelFile& source, const ModelFile& converted, const Request& asked) {
-  const Request request = settled(asked, kVerify);
+  const std::optional<Decoding> decoding = converted.outline().manifest.decoding;
+  const std::optional<int64_t> capacity =
+      decoding ? std::optional(decoding->capacity) : std::nullopt;
+  const Request request = settled(with_tokens(source, asked, capacity), kVerify);
   const std::string& report = request.check.report;
   if (!report.empty())
     require_writable(report,

@@ -4,6 +4,7 @@
 
 #include "api/convert.h"
 #include "api/inspect.h"
+#include "api/texts.h"
 #include "api/verify.h"
 #include "base/lists.h"
 #include "base/option.h"
@@ -13,8 +14,10 @@
 #include "cli/profile.h"
 #include "cli/request_flags.h"
 #include "cli/terminal.h"
+#include "cli/text_run.h"
 #include "data/sample_files.h"
 #include "engines/engine.h"
+#include "engines/host.h"
 #include "report/summary.h"
 #include "sources/export_folder.h"
 
@@ -94,10 +97,11 @@ class Run : public Subcommand {
  public:
   explicit Run(Flags flags)
       : Subcommand(flags, "MODEL", "The model to run, on each sample in turn") {
-    flags.positionals("FILE", files_, "Pictures, sounds or .npz files, each a sample");
+    flags.positionals("FILE", files_, "Pictures, sounds, texts or .npz files, each a sample");
     flags.text("-o", "Y.npz", output_,
                "Where to save the outputs, a .png for an image or a drawing, or a .wav");
     profile_.add_flags(flags);
+    text_.add_flags(flags);
     add_request_flags(flags, kRun, request_);
   }
 
@@ -109,7 +113,13 @@ class Run : public Subcommand {
       request_.target.numerics.samples.push_back(load_sample(file));
       request_.files_read.push_back(file);
     }
-    const Request request = settled(request_, kRun);
+    if (text_.suits(model, request_)) {
+      require(output_.empty(), "the model's text is printed, so -o is not used");
+      text_.run(model, settled(request_, kRun), files_.empty() ? request_.sample_names : files_,
+                wants_json());
+      return kDone;
+    }
+    const Request request = settled(with_tokens(model, request_, {}), kRun);
     require_output_format(output_, request.samples().size());
     const auto require_safe_output = [&] {
       if (!output_.empty())
@@ -174,6 +184,7 @@ class Run : public Subcommand {
   }
 
   Profile profile_;
+  TextRun text_;
   std::vector<std::string> files_;
   std::string output_;
 };
@@ -215,6 +226,7 @@ class Inspect : public Subcommand {
 
 int main(int argc, const char* const* argv) {
   turn_faults_into_messages();
+  if (argc > 0) use_package_beside(argv[0]);
   CommandLine line("Converts models to Core ML and Core AI, and checks the result on any machine.",
                    "Exit status: 0 done; 1 the result differs from its source; 2 bad usage or bad "
                    "input; 3 valid, but not supported; 4 inconclusive.");

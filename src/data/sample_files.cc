@@ -5,6 +5,7 @@
 
 #include "base/limits.h"
 #include "base/lists.h"
+#include "base/mapped_file.h"
 #include "data/file_names.h"
 #include "data/pictures.h"
 #include "data/sounds.h"
@@ -31,9 +32,27 @@ bool is_sample(const std::string& name) {
          (extension == ".npz" || is_sound_file(name) || contains(kPictureExtensions, extension));
 }
 
+bool is_text_file(const std::string& name) {
+  return !name.starts_with('.') && extension_of(name) == ".txt";
+}
+
 }  // namespace
 
+Arrays text_sample(std::string_view text) {
+  return {{"", Tensor::from_bytes(DType::kUInt8, {std::ssize(text)}, as_bytes(text))}};
+}
+
+bool is_text_sample(const Arrays& sample) {
+  return sample.size() == 1 && sample.front().name.empty() && sample.front().tensor.rank() == 1 &&
+         sample.front().tensor.dtype() == DType::kUInt8;
+}
+
+std::string text_in_sample(const Arrays& sample) {
+  return std::string(as_text(sample.at(0).tensor.bytes()));
+}
+
 Arrays load_sample(const std::string& path) {
+  if (extension_of(path) == ".txt") return text_sample(as_text(MappedFile::open(path)->bytes()));
   if (is_sound_file(path)) return {load_sound(path)};
   if (!contains(kPictureExtensions, extension_of(path))) return load_npz(path);
   return {{"", load_picture(path), /*is_picture=*/true}};
@@ -41,9 +60,12 @@ Arrays load_sample(const std::string& path) {
 
 std::vector<std::string> sample_files(const std::string& path) {
   if (!std::filesystem::is_directory(path)) return {path};
+  const std::vector<std::string> names = names_in(path);
+  // Beside other samples, a text file holds their labels or a note.
+  const auto is_taken = std::ranges::any_of(names, is_sample) ? is_sample : is_text_file;
   std::vector<std::string> files;
-  for (const std::string& name : names_in(path)) {
-    if (is_sample(name)) files.push_back(std::filesystem::path(path) / name);
+  for (const std::string& name : names) {
+    if (is_taken(name)) files.push_back(std::filesystem::path(path) / name);
   }
   kSampleLimit.enforce(std::ssize(files));
   return files;
@@ -62,7 +84,7 @@ std::vector<Arrays> load_samples(const std::string& path,
   }
   if (!std::filesystem::is_directory(path)) return samples;
   std::vector<std::string> skipped = names_in(path);
-  std::erase_if(skipped, is_sample);
+  std::erase_if(skipped, std::ranges::any_of(samples, is_text_sample) ? is_text_file : is_sample);
   require(!samples.empty(), "{} holds no .npz files or pictures or sounds{}{}", path,
           skipped.empty() ? "" : ", only ", first_few(skipped));
   if (!skipped.empty()) {

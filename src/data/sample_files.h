@@ -20,4 +20,9 @@ Arrays load_sample(const std::string& path);
 /// The path of each sample that `load_samples` gives, in its order.
 std::vector<std::string> sample_files(const std::string& path);
 
+/// A text that is yet to be tokenised is one array of bytes, without a name.
+Arrays text_sample(std::string_view text);
+bool is_text_sample(const Arrays& sample);
+std::string text_in_sample(const Arrays& sample);
+
 }  // namespace pippin

@@ -16,6 +16,8 @@ constexpr auto kTaskOfClass = std::to_array<std::pair<std::string_view, std::str
     {"ForObjectDetection", "detect"},
     {"ForSemanticSegmentation", "segment"},
     {"ForDepthEstimation", "depth"},
+    {"WhisperForConditionalGeneration", "transcribe"},
+    {"ForCausalLM", "generate"},
     {"LMHeadModel", "generate"},
     {"EncoderDecoderModel", ""},
     {"Model", "embed"},
@@ -151,6 +153,8 @@ void require_usable(const Framing& framing) {
 }  // namespace
 
 void read_hugging_face(const std::filesystem::path& folder, Declared& declared) {
+  // onnxruntime-genai's builder writes this in place of config.json.
+  if (read_json(folder / "genai_config.json").is_object()) declared.task = "generate";
   const auto read = [&](const char* name, void (*reader)(const Json&, Declared&)) {
     const Json config = read_json(folder / name);
     if (!config.is_object()) return;

@@ -24,20 +24,19 @@ const Cache* cache_at(const std::vector<Cache>& caches, size_t Cache::*side, siz
 /// results are the old ones, with the new states in place of the extended caches.
 class CacheRewriter : public Rewriter {
  public:
-  /// Without `whole`, caches are read only as far as they are in use.
-  CacheRewriter(const Model& model, int64_t capacity, const CacheSizes* whole)
+  CacheRewriter(const Model& model, const CacheSizes& sizes)
       : Rewriter(folder()),
         old_(model.graph.parameters()),
         caches_(find_caches(model.graph)),
         new_(old_.size()),
         written_(old_.size()) {
     const std::vector<Port>& ports = model.signature.inputs;
-    const bool makes_inputs = whole != nullptr && whole->given_inputs == nullptr;
+    const int64_t capacity = sizes.capacity;
     for (size_t i = 0; i < ports.size(); ++i) {
-      const bool is_made = makes_inputs && (ports[i].means(Meaning::kCacheMask) ||
-                                            ports[i].means(Meaning::kPositions));
+      const bool is_made =
+          ports[i].means(Meaning::kCacheMask) || ports[i].means(Meaning::kPositions);
       if (cache_of(old_[i]) == nullptr && !ports[i].is_state() && !is_made)
-        add_plain_input(i, ports[i], whole);
+        new_[i] = add_input(ports[i]);
     }
     const Port past{
         .name = std::string(kPastLength),
@@ -46,13 +45,11 @@ class CacheRewriter : public Rewriter {
             "How many of the state's {} positions are in use. 0 starts anew.", capacity),
         .info = {Meaning::kPastLength, Origin::kSource}};
     past_ = cast(add_input(past), DType::kInt64);
-    if (whole != nullptr)
-      padding_.emplace(whole->past, capacity - whole->step, squeeze(past_, {0}));
+    padding_.emplace(sizes.past, capacity - sizes.step, squeeze(past_, {0}));
 
     for (size_t i = 0; i < ports.size(); ++i) {
       if (ports[i].is_state()) new_[i] = add_input(ports[i]);
-      if (whole != nullptr && cache_of(old_[i]) == nullptr)
-        new_[i] = at_capacity(ports[i], new_[i], *whole);
+      if (!new_[i] && cache_of(old_[i]) == nullptr) new_[i] = made_input(ports[i], sizes);
     }
     for (const Cache& cache : caches_) {
       Dims shape = old_[cache.input].shape();
@@ -66,7 +63,7 @@ class CacheRewriter : public Rewriter {
   }
 
   void rewrite(Model& model) {
-    for (size_t i = 0; padding_ && i < model.graph.results.size(); ++i) {
+    for (size_t i = 0; i < model.graph.results.size(); ++i) {
       refuse_unless(cache_at(caches_, &Cache::output, i) != nullptr ||
                         !padding_->is_padded(model.graph.results[i]),
                     "the size of the output '{}' follows the cache's",
@@ -99,26 +96,15 @@ class CacheRewriter : public Rewriter {
     return builder().parameter(port.type, port.name);
   }
 
-  void add_plain_input(size_t index, Port port, const CacheSizes* whole) {
-    if (whole != nullptr && whole->given_inputs != nullptr && port.means(Meaning::kCacheMask))
-      port.type = whole->given_inputs->at(index_of(*whole->given_inputs, port.name)).type;
-    new_[index] = add_input(port);
-  }
-
-  /// What stands for an input that is no cache. `given` is null for one that is made here.
-  Value at_capacity(const Port& port, Value given, const CacheSizes& sizes) {
+  /// The positions, or the mask.
+  Value made_input(const Port& port, const CacheSizes& sizes) {
     Builder& b = builder();
     const DType dtype = port.type.dtype();
-    if (!given && port.means(Meaning::kPositions))
-      return reshape(cast(past_ + arange(b, sizes.step), dtype), port.type.shape());
-    if (!port.means(Meaning::kCacheMask)) return given;
-    const bool spans_past = padding_->is_padded(port.type.shape().back());
-    const Dims shape{port.type.shape().front(),
-                     spans_past ? Dim(sizes.capacity) : port.type.shape().back()};
-    if (!given)
-      return full(b, shape, 1, dtype);  // Attention hides the positions that are not in use.
-    return spans_past ? slice(concat({given, full(b, shape, 0, dtype)}, 1), 1, 0, sizes.capacity)
-                      : given;
+    Dims shape = port.type.shape();
+    if (port.means(Meaning::kPositions))
+      return expand(cast(past_ + arange(b, sizes.step), dtype), shape);
+    if (padding_->is_padded(shape.back())) shape.back() = sizes.capacity;
+    return full(b, shape, 1, dtype);  // Attention hides the positions that are not in use.
   }
 
   const Cache* cache_of(Value old) const {
@@ -150,7 +136,7 @@ class CacheRewriter : public Rewriter {
     const auto is_cache = [&](Value input) { return cache_of(input) != nullptr; };
     refuse_unless(std::ranges::none_of(old.inputs, is_cache),
                   "it reads a cache other than to extend it, so that cannot be state");
-    return padding_ && old.regions.empty() ? padding_->rebuild(old, inputs) : copy(old, inputs);
+    return old.regions.empty() ? padding_->rebuild(old, inputs) : copy(old, inputs);
   }
 
   Value extended(const Cache& cache, Value state, Value addition, Value start) {
@@ -158,9 +144,8 @@ class CacheRewriter : public Rewriter {
     const Value end = start + sizes(b, {addition.dim(cache.axis)});
     const Value starts = with_entry(Dims(state.rank()), cache.axis, start);
     const Value ends = with_entry(state.shape(), cache.axis, end);
-    const Value next = written_[cache.input] =
-        b.add(SliceUpdate{}, state, cast(addition, DType::kFloat16), starts, ends);
-    return padding_ ? next : b.add(Slice{{cache.axis}, {1}}, next, b.ints({0}), end);
+    return written_[cache.input] =
+               b.add(SliceUpdate{}, state, cast(addition, DType::kFloat16), starts, ends);
   }
 
   Values old_;
@@ -172,20 +157,10 @@ class CacheRewriter : public Rewriter {
   std::optional<Padding> padding_;
 };
 
-void rewrite_caches(Model& model, int64_t capacity, const CacheSizes* whole) {
-  model.values.clear();
-  tidy(model.graph);
-  CacheRewriter(model, capacity, whole).rewrite(model);
-}
-
 }  // namespace
 
 void keep_caches_whole(Model& model, const CacheSizes& sizes) {
-  rewrite_caches(model, sizes.capacity, &sizes);
-}
-
-void keep_caches_to_length(Model& model, int64_t capacity) {
-  rewrite_caches(model, capacity, nullptr);
+  CacheRewriter(model, sizes).rewrite(model);
 }
 
 }  // namespace pippin

@@ -1,4 +1,4 @@
-// The rewrites that keep a decoder's caches as state. Each adds the input `past_length`.
+// The rewrite that keeps a decoder's caches as state.
 #pragma once
 
 #include "ir/model.h"
@@ -9,17 +9,13 @@ inline constexpr std::string_view kPastLength = "past_length";
 
 struct CacheSizes {
   int64_t capacity;
-  Dim past;  ///< The symbol for the caches' length, in which the model's types are given.
-  Dim step;  ///< The number of new positions.
-  /// If set, the mask and the positions stay inputs, of these types. Otherwise they are made.
-  const std::vector<Port>* given_inputs = nullptr;
+  Dim past;      ///< The symbol for the caches' length, in which the model's types are given.
+  int64_t step;  ///< The number of new positions.
 };
 
-/// Attention reads each cache whole, under a mask, so that no size depends on `past_length`.
-/// Refuses a model in which that cannot be had.
+/// Adds the input `past_length`, from which the mask and the positions are then made. Attention
+/// reads each cache whole, under a mask, so that no size depends on it. Refuses a model in which
+/// that cannot be had.
 void keep_caches_whole(Model& model, const CacheSizes& sizes);
-
-/// Attention reads each cache as far as it is in use.
-void keep_caches_to_length(Model& model, int64_t capacity);
 
 }  // namespace pippin

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
 #include "base/option.h"
 #include "ir/ports.h"
 #include "ops/shape.h"
@@ -13,6 +14,15 @@ std::optional<int64_t> extended_axis(const Node& node) {
   if (node.as<ExtendCache>() != nullptr) return ExtendCache::kAxis;
   const auto* op = node.as<Concat>();
   return op != nullptr && node.inputs.size() == 2 ? std::optional(op->axis) : std::nullopt;
+}
+
+Dims Cache::shape_in(const Graph& graph) const {
+  Dims shape = graph.parameter_data[input]->type.shape();
+  const Value addition = graph.results[output].operand(1);
+  for (const int64_t other : other_axes({axis}, std::ssize(shape))) {
+    if (addition.dim(other).is_static()) shape[other] = addition.dim(other);
+  }
+  return shape;
 }
 
 std::vector<Cache> find_caches(const Graph& graph) {
@@ -71,6 +81,10 @@ int64_t longest_step(const std::vector<Port>& inputs, int64_t most) {
 
 bool keeps_state(const Signature& signature) {
   return std::ranges::count(signature.inputs, Port::Role::kState, &Port::role) > 0;
+}
+
+size_t state_output_of(const Signature& signature, size_t input) {
+  return signature.outputs.size() - (signature.inputs.size() - input);
 }
 
 }  // namespace pippin

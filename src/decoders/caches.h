@@ -10,6 +10,9 @@ struct Cache {
   size_t input;
   size_t output;
   int64_t axis;
+
+  /// Its input's sizes, with those that only the new entries fix.
+  Dims shape_in(const Graph& graph) const;
 };
 
 /// Set if the node puts its second input after its first.
@@ -28,5 +31,7 @@ bool fixes_step(const std::vector<Port>& inputs);
 int64_t longest_step(const std::vector<Port>& inputs, int64_t most);
 
 bool keeps_state(const Signature& signature);
+/// The index of the output that is the next value of this state.
+size_t state_output_of(const Signature& signature, size_t input);
 
 }  // namespace pippin

@@ -14,6 +14,12 @@ Tensor part_along(const Tensor& whole, int64_t axis, int64_t first, int64_t last
       .front();
 }
 
+void erase_array_of(const Port& port, Arrays& arrays) {
+  std::erase_if(arrays, [&](const Array& array) {
+    return array.name == port.name || array.name == port.name_in_source();
+  });
+}
+
 }  // namespace
 
 const Tensor* array_for(const Port& port, const Arrays& arrays) {
@@ -23,7 +29,8 @@ const Tensor* array_for(const Port& port, const Arrays& arrays) {
 
 std::optional<Chunking> Chunking::of(const std::vector<Port>& inputs, const Manifest& manifest) {
   if (!manifest.decoding || !manifest.decoding->chunk_axis) return {};
-  const Chunking found{*manifest.decoding->chunk_axis, manifest.decoding->capacity};
+  const Chunking found{*manifest.decoding->chunk_axis, manifest.decoding->capacity,
+                       manifest.decoding->is_causal};
   const bool holds = past_length_input(inputs) != nullptr && found.capacity > 0 &&
                      inputs.front().type.is_static() && 0 <= found.axis &&
                      found.axis < inputs.front().type.rank();
@@ -71,12 +78,30 @@ Arrays Chunking::step(const Arrays& text, const std::vector<Port>& inputs, int64
     arrays[std::ranges::find_if(text, is_given) - text.begin()].tensor =
         evaluate(Concat{axis}, parts).front();
   }
+  const auto counter = std::ranges::find_if(
+      inputs, [](const Port& port) { return port.means(Meaning::kNewLength); });
+  if (counter != inputs.end()) {
+    const Tensor* given = array_for(*counter, text);
+    require(given == nullptr || (given->size() == 1 && given->item() >= 0),
+            "'{}' is one number, from 0 on", counter->name);
+    const double real = given != nullptr ? given->item() : static_cast<double>(total);
+    const auto own = static_cast<int64_t>(
+        std::clamp(real - static_cast<double>(first), 0.0, static_cast<double>(count)));
+    erase_array_of(*counter, arrays);
+    arrays.push_back({counter->name_in_source(), Tensor::vector(Ints{own})});
+  }
   const Port& past = *past_length_input(inputs);
-  std::erase_if(arrays, [&](const Array& array) {
-    return array.name == past.name || array.name == past.name_in_source();
-  });
+  erase_array_of(past, arrays);
   return chain(arrays, {{past.name_in_source(),
                          Tensor::vector(Ints{past_length_in(text, inputs) + first})}});
+}
+
+bool Chunking::takes_padding(const std::vector<Port>& inputs,
+                             const std::vector<Port>& outputs) const {
+  return is_causal && std::ranges::all_of(outputs, [&](const Port& port) {
+           return port.is_state() || !port.type.is_ranked() ||
+                  (port.type.rank() > axis && port.type.shape()[axis] == chunk_of(inputs));
+         });
 }
 
 Tensor Chunking::trimmed(const Tensor& output, int64_t count) const {

@@ -19,6 +19,7 @@ int64_t past_length_in(const Arrays& arrays, const std::vector<Port>& inputs);
 struct Chunking {
   int64_t axis;      ///< Of the positions, in the first input and in the outputs.
   int64_t capacity;  ///< Of the state.
+  bool is_causal = true;
 
   /// Empty unless these are the inputs of such a function, in a file with this manifest.
   static std::optional<Chunking> of(const std::vector<Port>& inputs, const Manifest& manifest);
@@ -33,6 +34,8 @@ struct Chunking {
   /// `length`.
   Arrays step(const Arrays& text, const std::vector<Port>& inputs, int64_t first, int64_t count,
               int64_t length) const;
+  /// Whether a chunk may be padded: the positions before the padding then have their own outputs.
+  bool takes_padding(const std::vector<Port>& inputs, const std::vector<Port>& outputs) const;
   /// The first `count` positions of an output.
   Tensor trimmed(const Tensor& output, int64_t count) const;
 };

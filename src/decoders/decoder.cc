@@ -2,18 +2,40 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
 #include "base/option.h"
+#include "data/file_names.h"
 #include "decoders/cache_updates.h"
 #include "decoders/caches.h"
+#include "decoders/memories.h"
+#include "decoders/probe.h"
+#include "decoders/routing.h"
+#include "decoders/widening.h"
 #include "ir/ports.h"
 #include "sources/binding.h"
+#include "sources/decoder_config.h"
 #include "sources/export_folder.h"
 
 namespace pippin {
 namespace {
 
+constexpr int64_t kUsualChunk = 64;
+
 std::string symbol_name(const Dim& size) {
   return size.as_atom() != nullptr ? size.as_atom()->name : "";
+}
+
+/// Exporters leave sizes of a cache free that its attention fixes.
+void select_sizes_of_caches(const Model& model, Selection& selection) {
+  for (const Cache& cache : find_caches(model.graph)) {
+    const Dims& declared = model.signature.inputs[cache.input].type.shape();
+    const Dims shape = cache.shape_in(model.graph);
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (!shape[axis].is_static() || symbol_name(declared[axis]).empty()) continue;
+      const int64_t size = shape[axis].value();
+      selection.dims.try_emplace(symbol_name(declared[axis]), std::vector<SizeRange>{{size, size}});
+    }
+  }
 }
 
 /// A free batch size becomes 1, and any other free size runs up to the capacity.
@@ -34,8 +56,9 @@ void select_sizes(const Model& model, const std::map<std::string, int64_t>& cach
     for (const Dim& size : port.type.shape()) {
       const bool is_past =
           cache_axes.contains(port.name) && cache_axes.at(port.name) == std::ssize(sizes);
-      const bool is_batch =
-          sizes.empty() && !(port.means(Meaning::kPositions) && port.type.rank() == 1);
+      const bool is_batch = port.means(Meaning::kPositions)
+                                ? std::ssize(sizes) + 1 < port.type.rank()
+                                : sizes.empty();
       const std::string name = symbol_name(size);
       if (size.is_static() || selection.dims.contains(name)) {
         sizes.push_back(size.is_static() ? SizeRange{size.value(), size.value()}
@@ -77,9 +100,23 @@ Type with_size(const Type& type, int64_t axis, const Dim& size) {
 int64_t axis_of_step(const Port& first, const Dim& step) {
   const Dims& shape = first.type.shape();
   const auto last = std::find(shape.rbegin(), shape.rend(), step);
-  refuse_unless(last != shape.rend(), "{}: the input '{}' must hold the new positions",
-                Option{"chunk"}, first.name);
+  refuse_unless(last != shape.rend(), "the input '{}' must hold the new positions", first.name);
   return shape.rend() - last - 1;
+}
+
+bool predicts_tokens(const Model& model) {
+  return std::ranges::any_of(model.signature.outputs,
+                             [](const Port& port) { return port.means(Meaning::kNextToken); });
+}
+
+void make_memories_state(Model& model, const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    const size_t input = index_of(model.signature.inputs, name);
+    const std::vector<Memory> memories = find_memories(model);
+    const auto memory = std::ranges::find(memories, input, &Memory::input);
+    refuse_unless(memory != memories.end(), "at fixed sizes no output is the next '{}'", name);
+    if (!model.signature.inputs[input].is_state()) make_state(model, input, memory->output);
+  }
 }
 
 }  // namespace
@@ -99,7 +136,14 @@ std::optional<Decoder> Decoder::open(const ModelFile& file, Selection selection,
     decoder.cache_axes_[model.signature.inputs[cache.input].name] = cache.axis;
   if (decoder.cache_axes_.empty()) return {};
 
+  const DecoderConfig config = DecoderConfig::beside(file);
+  require(capacity <= config.context_length.value_or(capacity),
+          "{}: the model's configuration allows at most {} positions", Option{"state"},
+          config.context_length.value_or(0));
+  decoder.stop_tokens_ = config.stop_tokens;
+
   require_one_mask(model.signature.inputs);
+  select_sizes_of_caches(model, selection);
   const Selection given = selection;
   select_sizes(model, decoder.cache_axes_, capacity, selection);
   model = load(file, selection, FreeSizes::kSettle);
@@ -114,6 +158,8 @@ std::optional<Decoder> Decoder::open(const ModelFile& file, Selection selection,
   decoder.selection_ = selection;
   decoder.inputs_ = model.signature.inputs;
   decoder.notices_.add(model.notices);
+  for (const Memory& memory : find_memories(model))
+    decoder.memories_.push_back(decoder.inputs_[memory.input].name);
 
   for (const Port& port : decoder.inputs_) {
     const auto is_bounded = [&](const Dim& size) {
@@ -122,7 +168,7 @@ std::optional<Decoder> Decoder::open(const ModelFile& file, Selection selection,
     if (!decoder.cache_axes_.contains(port.name) && !port.means(Meaning::kCacheMask) &&
         !port.means(Meaning::kPositions) && !given.shapes.contains(port.name) &&
         std::ranges::any_of(port.type.shape(), is_bounded))
-      decoder.bounded_inputs_.push_back(port.name);
+      fail("{} needs fixed shapes; give {}", Option{"state"}, Option{"shape", "SHAPE", port.name});
   }
   return decoder;
 }
@@ -153,66 +199,91 @@ Model Decoder::read_at(const Dim& past, const Dim& step) const {
   return model;
 }
 
-Model Decoder::finished(Model model, std::optional<int64_t> chunk_axis) const {
-  model.manifest.decoding = Decoding{capacity_, chunk_axis};
-  model.notices = notices_;
-  model.notices.add(
+Model Decoder::read_chunk(int64_t length) const {
+  const Dim past = Dim::symbol(std::string(kPastLength), 0, capacity_ - length);
+  Model model = read_at(past, length);
+  model.values.clear();
+  tidy(model.graph);
+  run_experts_on_all_tokens(model.graph);
+  make_memories_state(model, memories_);
+  keep_caches_whole(model, {capacity_, past, length});
+  put_input_first(model, token_input(model.signature.inputs));
+  return model;
+}
+
+Model Decoder::with_chunk(int64_t length, Decoding& decoding, bool probes) const {
+  require(length < capacity_, "a chunk must be shorter than the state's {} positions", capacity_);
+  require(!step_.is_static() || step_ == length || step_ == 1,
+          "this decoder takes {} positions a call, so give {}", step_,
+          Option{"chunk", to_string(step_)});
+  Model model = read_chunk(decoding.steps_singly ? 1 : length);
+  const Port& first = inputs_.at(index_of(inputs_, model.signature.inputs.front().name));
+  const int64_t axis = axis_of_step(first, step_);
+  decoding.chunk_axis = axis;
+  if (probes && !probe_causality(model, axis, capacity_)) {
+    // An export that was traced on one token has no causal mask.
+    decoding.steps_singly = predicts_tokens(model) && !step_.is_static();
+    decoding.is_causal = decoding.steps_singly;
+    if (decoding.steps_singly) model = read_chunk(1);
+  }
+  if (decoding.steps_singly && length > 1) {
+    in_context(fmt::format("the source is right for one position a call, as with {}",
+                           Option{"chunk", "1"}),
+               [&] { widen_step(model, axis, length); });
+  }
+  guard_memories(model, memories_, length);
+  return model;
+}
+
+std::vector<Decoder::Chunk> Decoder::with_chunks(const Ints& lengths) const {
+  Decoding decoding{.capacity = capacity_, .stop_tokens = stop_tokens_, .steps_singly = step_ == 1};
+  std::vector<Chunk> chunks;
+  for (const int64_t length : lengths) {
+    const auto build = [&] { return with_chunk(length, decoding, /*probes=*/chunks.empty()); };
+    chunks.push_back(
+        {length, in_context(to_string(Option{"chunk", std::to_string(length)}), build)});
+  }
+  for (auto& [length, model] : chunks) {
+    model.manifest.decoding = decoding;
+    model.notices = notices_;
+    tell_of_interface(model.notices, decoding);
+    if (selection_.bindings.contains(std::string(kCacheSwitch)))
+      model.manifest.applied.bound[std::string(kCacheSwitch)] = "1";
+  }
+  return chunks;
+}
+
+std::vector<Decoder::Chunk> Decoder::chunks(const Ints& lengths) const {
+  if (!lengths.empty()) return with_chunks(lengths);
+  if (step_.is_static() && step_ != 1) return with_chunks({step_.value()});
+  if (capacity_ <= kUsualChunk) return with_chunks({1});
+  try {
+    return with_chunks({kUsualChunk, 1});
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::kUnsupported) throw;
+    std::vector<Chunk> single = with_chunks({1});
+    single.front().model.notices.add("chunk_left_out", "the model takes one position a call: {}",
+                                     error.what());
+    return single;
+  }
+}
+
+void Decoder::tell_of_interface(Notices& notices, const Decoding& decoding) const {
+  notices.add(
       "caches_become_state",
       "{} caches become fp16 state for {} positions; the new input '{}' tells how many are in use",
       cache_axes_.size(), capacity_, kPastLength);
-  if (selection_.bindings.contains(std::string(kCacheSwitch)))
-    model.manifest.applied.bound[std::string(kCacheSwitch)] = "1";
-  return model;
-}
-
-Model Decoder::with_any_length() const {
-  Model model;
-  Notices told;
-  try {
-    const Dim past = Dim::symbol(std::string(kPastLength), 0, capacity_ - step_.lowest());
-    model = read_at(past, step_);
-    keep_caches_whole(model, {capacity_, past, step_, &inputs_});
-  } catch (const Error& error) {
-    model = load(file_, selection_, FreeSizes::kSettle);
-    keep_caches_to_length(model, capacity_);
-    told.add("sizes_follow_past",
-             "sizes inside the model depend on the value of '{}', which only the CPU is "
-             "known to take: {}",
-             kPastLength, error.what());
-  }
-  for (const std::string& name : bounded_inputs_)
-    told.add("size_bounded",
-             "input '{}' is no cache, yet its free size now ends at {}; {} sets another", name,
-             capacity_, Option{"shape"});
-  model = finished(std::move(model));
-  model.notices.add(told);
-  return model;
-}
-
-Model Decoder::with_chunk(int64_t length) const {
-  require(length < capacity_, "{}: a chunk must be shorter than the state's {} positions",
-          Option{"chunk"}, capacity_);
-  require(!step_.is_static() || step_ == length,
-          "{}: this decoder takes {} position{} a call, so give {}", Option{"chunk"}, step_,
-          step_ == 1 ? "" : "s", Option{"chunk", to_string(step_)});
-  if (!bounded_inputs_.empty())
-    fail("{} needs fixed shapes; give {}", Option{"chunk"},
-         Option{"shape", "SHAPE", bounded_inputs_.front()});
-  const Dim past = Dim::symbol(std::string(kPastLength), 0, capacity_ - length);
-  Model model = read_at(past, length);
-  in_context(to_string(Option{"chunk"}), [&] {
-    keep_caches_whole(model, {capacity_, past, length});
-  });
-
-  put_input_first(model, token_input(model.signature.inputs));
-  const Port& first = inputs_.at(index_of(inputs_, model.signature.inputs.front().name));
-  model = finished(std::move(model), axis_of_step(first, step_));
+  if (!memories_.empty())
+    notices.add("memories_become_state",
+                "other layers keep state too, in {}; the new input '{}' keeps padding out of it",
+                first_few(memories_), kNewLength);
+  if (!decoding.is_causal)
+    notices.add("not_causal", "a position sees the later ones of its chunk, so give whole chunks");
   for (const Port& port : inputs_) {
     if (port.means(Meaning::kCacheMask) || port.means(Meaning::kPositions))
-      model.notices.add("input_made", "input '{}' is left out: the model makes its own {}",
-                        port.name, port.means(Meaning::kPositions) ? "positions" : "mask");
+      notices.add("input_made", "input '{}' is left out: the model makes its own {}", port.name,
+                  port.means(Meaning::kPositions) ? "positions" : "mask");
   }
-  return model;
 }
 
 }  // namespace pippin

@@ -6,33 +6,41 @@
 namespace pippin {
 
 /// A decoder whose caches, the inputs that an output extends along a free axis, become fp16 state
-/// of `capacity` positions.
+/// of `capacity` positions. The memories of its other layers become state too.
 class Decoder {
  public:
   /// Empty if the model has no cache.
   static std::optional<Decoder> open(const ModelFile& file, Selection selection, int64_t capacity);
 
-  /// It keeps its other inputs, whose free sizes run up to the capacity unless they are selected.
-  Model with_any_length() const;
-  /// It takes so many positions a call, has only fixed shapes, and makes its own mask and
-  /// positions.
-  Model with_chunk(int64_t length) const;
+  struct Chunk {
+    int64_t length;
+    /// It takes so many positions a call, has only fixed shapes, and makes its own mask and
+    /// positions.
+    Model model;
+  };
+  /// `lengths` has the longest first. Without any, they are those of 64 and 1 that the model takes.
+  std::vector<Chunk> chunks(const Ints& lengths) const;
 
  private:
   Decoder(ModelFile file, int64_t capacity) : file_(std::move(file)), capacity_(capacity) {}
 
   /// Read with its caches `past` long, and with `step` new positions.
   Model read_at(const Dim& past, const Dim& step) const;
-  Model finished(Model model, std::optional<int64_t> chunk_axis = {}) const;
+  /// With state, for the source's own way to take so many positions.
+  Model read_chunk(int64_t length) const;
+  Model with_chunk(int64_t length, Decoding& decoding, bool probes) const;
+  std::vector<Chunk> with_chunks(const Ints& lengths) const;
+  void tell_of_interface(Notices& notices, const Decoding& decoding) const;
 
   ModelFile file_;
   int64_t capacity_;
   Selection selection_;
   std::vector<Port> inputs_;                   ///< As they were selected.
   std::map<std::string, int64_t> cache_axes_;  ///< By input.
+  std::vector<std::string> memories_;          ///< Their inputs.
   Dim step_;
+  Ints stop_tokens_;
   Notices notices_;
-  std::vector<std::string> bounded_inputs_;  ///< Those with another size that the capacity bounds.
 };
 
 }  // namespace pippin

@@ -149,11 +149,11 @@ Value Padding::reduced(const Node& old, Value x) const {
   const Reduce& op = *old.as<Reduce>();
   const Dim count = product(pick(old.input(0).shape(), op.axes));
   if (!is_padded(count)) return x.builder().add(op, x);
-  refuse_unless(op.kind != kLogSumExp, "it sums exponentials along a padded axis");
-  const double neutral = op.kind == kProd  ? 1
-                         : op.kind == kMin ? highest_value(x.dtype())
-                         : op.kind == kMax ? lowest_value(x.dtype())
-                                           : 0;
+  const double neutral = op.kind == kProd        ? 1
+                         : op.kind == kMin       ? highest_value(x.dtype())
+                         : op.kind == kMax       ? lowest_value(x.dtype())
+                         : op.kind == kLogSumExp ? hiding_bias(x.dtype())
+                                                 : 0;
   for (const int64_t axis : op.axes) x = masked(x, old.input(0), axis, neutral);
   if (op.kind != kMean) return x.builder().add(op, x);
   return reduce_sum(x, op.axes, op.keep_dims) / cast(true_size(count), x.dtype());
@@ -169,6 +169,21 @@ Value Padding::gathered(const Node& old, Value x, Value indices) const {
   return x.builder().add(op, x, indices);
 }
 
+Value Padding::gathered_by_coordinates(const Node& old, Value x, Value indices) const {
+  Builder& b = x.builder();
+  GatherNd op = *old.as<GatherNd>();
+  const Ints axes = iota(op.batch_dims, op.batch_dims + indices.dim(-1).value());
+  Values lengths;
+  for (const int64_t axis : axes) lengths.push_back(true_size(old.input(0).dim(axis)));
+  const auto is_negative = [](int64_t index) { return index < 0; };
+  const bool may_wrap =
+      indices.constant() == nullptr || std::ranges::any_of(indices.ints("indices"), is_negative);
+  if (std::exchange(op.wraps, false) && may_wrap)
+    indices = wrap_negative(indices, stack(lengths, 0));
+  const Value last = cast(sizes(b, pick(x.shape(), axes)) - 1, indices.dtype());
+  return b.add(op, x, is_padded(old.input(1)) ? minimum(maximum(indices, 0), last) : indices);
+}
+
 /// For an op that needs more than other inputs. Null for any other.
 Value Padding::with_padded_axes(const Node& old, const Values& inputs) const {
   const Value y = old.output();
@@ -178,6 +193,7 @@ Value Padding::with_padded_axes(const Node& old, const Values& inputs) const {
   if (old.as<Concat>() != nullptr) return joined(old, inputs);
   if (old.as<Reduce>() != nullptr) return reduced(old, inputs[0]);
   if (old.as<Gather>() != nullptr) return gathered(old, inputs[0], inputs[1]);
+  if (old.as<GatherNd>() != nullptr) return gathered_by_coordinates(old, inputs[0], inputs[1]);
   if (old.as<Range>() != nullptr)
     return inputs[0] + arange(actual_.builder(), padded(y.dim(0)), y.dtype()) * inputs[2];
   return assigns_everything(old) ? inputs[2] : Value();
@@ -198,6 +214,8 @@ Values Padding::with_padding_hidden(const Node& old, Values inputs) const {
       return inputs;
     return {masked(inputs[0], old.input(0), op->transpose_a ? -2 : -1, 0), inputs[1]};
   }
+  if (const auto* op = old.as<CumSum>())
+    return {op->reverse ? masked(inputs[0], old.input(0), op->axis, 0) : inputs[0]};
   if (old.as<Attention>() != nullptr) {
     inputs.resize(5);
     inputs[3] = hide_keys(inputs[3], is_real(old.input(1), -2));

@@ -36,6 +36,7 @@ class Padding {
   Value joined(const Node& old, const Values& parts) const;
   Value reduced(const Node& old, Value x) const;
   Value gathered(const Node& old, Value x, Value indices) const;
+  Value gathered_by_coordinates(const Node& old, Value x, Value indices) const;
   Values with_padding_hidden(const Node& old, Values inputs) const;
 
   Dim symbol_;

@@ -81,6 +81,9 @@ void make_interface(Module& module, const Edits& edits, Applied applied) {
   }
   module.manifest().applied = std::move(applied);
   if (!edits.task.empty()) module.manifest().task = edits.task;
+  module.manifest().parts.clear();
+  module.manifest().files.clear();
+  for (const auto& [path, file] : edits.files) module.manifest().files.push_back(path);
   name_ports(module, edits);
   Metadata& metadata = module.main().metadata;
   for (const auto& [field, text] : edits.metadata_fields) metadata.*field = text;

@@ -29,6 +29,8 @@ struct Edits {
   std::map<std::string, std::string> custom_metadata = {};
   bool strips_metadata = false;  ///< Whether the source's own is left out.
   Roles roles = {};
+  /// What travels with the model, by its path inside the output.
+  std::map<std::string, FileRef> files = {};
 };
 
 /// The source with its parts, its steps and what it carries: the model with which a conversion is

@@ -14,6 +14,7 @@
 #include "ops/sizes.h"
 #include "passes/optimise.h"
 #include "runtime/evaluate.h"
+#include "sources/export_folder.h"
 
 namespace pippin {
 namespace {
@@ -122,6 +123,8 @@ class Loader {
   std::vector<std::string> entries_for(const Selection& selection) const {
     std::vector<std::string> names = file_.parts();
     if (edits_.all_signatures || !kept_.functions.empty()) names = file_.read({}).functions;
+    if (edits_.state && names == file_.own_parts() && holds_prefill(names))
+      return {selection.entry};
     return names.size() > 1 && selection.entry.empty() ? names : std::vector{selection.entry};
   }
 
@@ -167,10 +170,12 @@ class Loader {
     has_decoder_ = has_decoder_ || decoder;
     if (prefix_.empty()) require_decoder();
     if (!decoder) return add_at_each_size(selection);
-    if (edits_.chunks.empty()) return add(decoder->with_any_length(), selection, "");
-    for (const int64_t length : edits_.chunks)
-      add(decoder->with_chunk(length), selection,
-          edits_.chunks.size() > 1 ? fmt::format("chunk_{}", length) : "");
+    std::vector<Decoder::Chunk> chunks = decoder->chunks(edits_.chunks);
+    // Another decoder has caches of its own length.
+    const auto settled = state_shapes_;
+    for (auto& [length, model] : chunks)
+      add(std::move(model), selection, chunks.size() > 1 ? fmt::format("chunk_{}", length) : "");
+    state_shapes_ = settled;
   }
 
   /// Lists of shapes suit the Neural Engine only if nothing inside is computed from them.

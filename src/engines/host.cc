@@ -57,9 +57,20 @@ std::vector<std::string>& host_command() {
   return command;
 }
 
-Host::Host(std::string engine, std::string model)
+void use_package_beside(const std::string& program) {
+  std::error_code absent;
+  const fs::path folder = fs::canonical(program, absent).parent_path() / "python";
+  const bool is_path = program.find('/') != std::string::npos;
+  if (!is_path || absent || !fs::is_regular_file(folder / "pippin/_host.py", absent)) return;
+  const char* given = std::getenv("PYTHONPATH");
+  const std::string before = given != nullptr && *given != '\0' ? given + std::string(":") : "";
+  setenv("PYTHONPATH", (before + folder.string()).c_str(), /*replace=*/1);
+}
+
+Host::Host(std::string engine, std::string model, std::string subject)
     : engine_(std::move(engine)),
       model_(fs::absolute(std::move(model))),
+      subject_(std::move(subject)),
       scratch_(fs::temp_directory_path() / "pippin-host") {}
 
 std::string Host::file(const char* name) const { return fs::path(scratch_.path()) / name; }
@@ -118,8 +129,8 @@ Arrays Host::exchange(const Arrays& request) {
   const int status = stop();
   const std::string cause = last_line(file("log"));
   if (WIFSIGNALED(status))
-    fail("Apple's runtime crashed ({}): {}", strsignal(WTERMSIG(status)), cause);
-  if (WEXITSTATUS(status) == kBadInput) fail("Apple's runtime failed: {}", cause);
+    fail("{} crashed ({}): {}", subject_, strsignal(WTERMSIG(status)), cause);
+  if (WEXITSTATUS(status) == kBadInput) fail("{} failed: {}", subject_, cause);
   refuse("the {} engine cannot run: {}", engine_, cause);
 }
 

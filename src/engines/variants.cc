@@ -87,6 +87,8 @@ class VariantEngine : public Engine {
                      chunking.capacity - past_length_in(text, variants_.front().inputs) - first);
       const int64_t chunk = chunk_of(variant);
       const int64_t count = std::min(chunk, length - first);
+      require(chunk == length || chunking.is_causal,
+              "a position sees the later ones of its chunk, so give exactly one chunk a call");
       outputs =
           engine_for(variant).predict(chunking.step(text, variant.inputs, first, count, chunk));
       if (chunk == length) return outputs;

@@ -3,6 +3,7 @@
 #include "base/hash_map.h"
 #include "base/lists.h"
 #include "decoders/caches.h"
+#include "decoders/memories.h"
 #include "meanings/inference.h"
 #include "meanings/names.h"
 #include "meanings/uses.h"
@@ -90,6 +91,8 @@ class InputInference {
   void run() {
     std::vector<Port>& ports = model_.signature.inputs;
     for (const Cache& cache : caches_) settle(ports[cache.input], Meaning::kCache, Origin::kGraph);
+    for (const Memory& memory : caches_.empty() ? std::vector<Memory>() : find_memories(model_))
+      settle(ports[memory.input], Meaning::kCache, Origin::kGraph);
     std::vector<Port*> lookups;
     for (size_t i = 0; i < ports.size(); ++i) {
       Port& port = ports[i];
@@ -169,7 +172,7 @@ class InputInference {
 
   /// Whether the numbers become the angles of a rotary embedding. A mask does so only by a sum.
   bool numbers_positions(Value x) const {
-    if (caches_.empty() || !is_integer(x.dtype()) || x.rank() == 0 || x.rank() > 2) return false;
+    if (caches_.empty() || !is_integer(x.dtype()) || x.rank() == 0 || x.rank() > 3) return false;
     const auto keeps_numbers = [](const Use& use) {
       const Node& node = *use.node;
       if (is_index(use) || turns_angles(use) || !node.output().type().is_tensor()) return false;
@@ -179,7 +182,15 @@ class InputInference {
       return is_outer_product || (node.output().dtype() != DType::kBool &&
                                   (node.op.has(kElementwise) || node.facts().picks));
     };
-    return std::ranges::any_of(uses_.through(x, keeps_numbers), turns_angles);
+    const auto picks_rows = [](const Use& use) {
+      return use.node->as<Rotary>() == nullptr && !is_layer(*use.node) &&
+             (is_index(use) || use.node->facts().picks || use.node->op.only_moves());
+    };
+    const auto gives_angles = [](const Use& use) {
+      return use.node->as<Rotary>() != nullptr && use.operand != use.node->input(0);
+    };
+    return std::ranges::any_of(uses_.through(x, keeps_numbers), turns_angles) ||
+           std::ranges::any_of(uses_.through(x, picks_rows), gives_angles);
   }
 
   bool is_length(Value x) const {

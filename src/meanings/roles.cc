@@ -46,7 +46,8 @@ void set_role(PortInfo& info, const std::string& text) {
   require(found != names.end(), "a meaning is one of {}, not '{}'", join(names), parts.front());
   info.meaning = static_cast<Meaning>(found - names.begin());
   info.origin = Origin::kUser;
-  require(info.meaning != Meaning::kCache && info.meaning != Meaning::kPastLength,
+  require(info.meaning != Meaning::kCache && info.meaning != Meaning::kPastLength &&
+              info.meaning != Meaning::kNewLength,
           "a cache is known by what the graph does with it, and {} makes its length",
           Option{"state"});
   if (parts.size() == 1) return;

@@ -13,6 +13,7 @@
 #include "ops/image.h"
 #include "ops/index.h"
 #include "ops/linear.h"
+#include "ops/linear_attention.h"
 #include "ops/norm.h"
 #include "ops/opaque.h"
 #include "ops/palette.h"
@@ -53,6 +54,7 @@ std::span<const OpInfo* const> all_ops() {
                 Palette,                                                         // palette
                 Random,                                                          // random
                 RmsNorm, Attention, Rotary, ExtendCache, SliceUpdate,            // transformer
+                LinearAttention,                                                 // linear_attention
                 Recurrent,                                                       // recurrent
                 Reduce, ArgReduce, CumSum,                                       // reduce
                 MakeSequence, SequenceOp, OptionalOp,                            // sequence

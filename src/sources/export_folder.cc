@@ -12,6 +12,7 @@
 #include "formats/onnx/read/read.h"
 #include "ir/inline.h"
 #include "ir/ports.h"
+#include "ir/trial.h"
 #include "sources/export_listing.h"
 #include "sources/look_alikes.h"
 
@@ -163,7 +164,36 @@ std::string file_called(const std::string& folder, const std::string& stem) {
   return path;
 }
 
+/// The decoder leaves the size of a convolution's memory free, and a long prefill fills it.
+Model read_after_prefill(const std::string& folder, ReadOptions options) {
+  constexpr int64_t kLongPrompt = 64;
+  const auto at_long_prompt = [&](const Port& port) {
+    if (!port.type.is_ranked()) return InputSetting{port.type};
+    Dims shape = port.type.shape();
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (!shape[axis].is_static()) shape[axis] = axis + 1 < shape.size() ? 1 : kLongPrompt;
+    }
+    return InputSetting{port.type.with_shape(shape)};
+  };
+  std::vector<Port> filled =
+      read_file(file_called(folder, "prefill"), {options.folder, at_long_prompt}).signature.outputs;
+  std::erase_if(filled, [](const Port& port) { return !mentions(port.name, {".conv_states."}); });
+  options.configure = [&filled, configure = options.configure](Port port) {
+    const auto twin = std::ranges::find(filled, port.name,
+                                        [](const Port& output) { return "input." + output.name; });
+    if (twin != filled.end() && twin->type.is_static() && port.type.is_ranked() &&
+        admits(port.type, to_ints(twin->type.shape())))
+      port.type = port.type.with_shape(twin->type.shape());
+    return configure ? configure(port) : InputSetting{port.type};
+  };
+  return read_file(file_called(folder, "decode"), options);
+}
+
 }  // namespace
+
+bool holds_prefill(const std::vector<std::string>& functions) {
+  return functions == std::vector<std::string>{"decode", "prefill"};
+}
 
 void tell_of_models_left_out(const std::string& folder, Notices& notices) {
   std::vector<std::string> used;
@@ -214,6 +244,8 @@ Model read_export(const std::string& folder, const std::vector<std::string>& fun
   Model model;
   if (holds_pair(folder)) {
     model = name == "encoder" ? read_encoder(folder, options) : read_decoder(folder, options);
+  } else if (holds_prefill(functions) && name == functions.front()) {
+    model = read_after_prefill(folder, options);
   } else {
     model = read_file(holds_one_model(folder) ? only_model_in(folder) : file_called(folder, name),
                       options);

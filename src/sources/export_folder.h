@@ -12,6 +12,10 @@ inline constexpr std::string_view kCacheSwitch = "use_cache_branch";
 /// own names. Empty if the folder holds no ONNX file.
 std::vector<std::string> functions_in_export(const std::string& folder);
 
+/// Whether these are a decoder for one token and, after it, the prefill that fills its caches. With
+/// state the first serves for both.
+bool holds_prefill(const std::vector<std::string>& functions);
+
 /// Names each model of the folder that none of its functions is read from, with the reason.
 void tell_of_models_left_out(const std::string& folder, Notices& notices);
 

@@ -6,6 +6,7 @@
 #include "formats/coreml/container/package.h"
 #include "manifest/storage.h"
 #include "runtime/evaluate.h"
+#include "sources/split_model.h"
 
 namespace pippin {
 namespace {
@@ -29,7 +30,10 @@ void open_all_parts(const ModelFile& model) {
 }  // namespace
 
 ModelFile::ModelFile(const std::string& path, FileSet::Keep keep)
-    : ModelFile(path, std::make_shared<FileSet>(keep)) {}
+    : ModelFile(path, std::make_shared<FileSet>(keep)) {
+  if (keep != FileSet::Keep::kCopied || file_) return;
+  for (const std::string& name : own_outline().manifest.parts) split_part(name);
+}
 
 ModelFile::ModelFile(std::string path, std::shared_ptr<FileSet> files)
     : path_(std::move(path)), files_(std::move(files)) {
@@ -53,7 +57,31 @@ std::vector<Function> Outline::variants_of(const std::string& name) const {
   return variants;
 }
 
+ModelFile ModelFile::split_part(const std::string& name) const {
+  ModelFile part(path_of_part(path_, name), files_);
+  require(part.format_ == format_, "its part {} is of another format", name);
+  return part;
+}
+
 Outline ModelFile::outline() const {
+  Outline whole = own_outline();
+  for (const std::string& name : whole.manifest.parts) {
+    const std::vector<Function> next = split_part(name).own_outline().functions;
+    require(std::ranges::equal(next, whole.functions, {}, &Function::name, &Function::name),
+            "{} has other functions than its part {}", path_, name);
+    for (size_t i = 0; i < next.size(); ++i) {
+      Function& function = whole.functions[i];
+      Signature ports{function.inputs, function.outputs};
+      append_interface(ports, {next[i].inputs, next[i].outputs},
+                       &name == &whole.manifest.parts.back());
+      function.inputs = ports.inputs;
+      function.outputs = ports.outputs;
+    }
+  }
+  return whole;
+}
+
+Outline ModelFile::own_outline() const {
   if (reader_ || format_->read_interface == nullptr) return {};
   const FileSet::Use use(*files_);
   const auto described = [&](const std::string& name) {
@@ -118,14 +146,21 @@ ModelFile ModelFile::overriding(const std::vector<std::string>& inputs) const {
   return changed;
 }
 
-Model ModelFile::read(ReadOptions options) const {
-  options.folder = folder();
-  const auto read_file = [&] {
-    const FileSet::Use use(*files_);
-    Model model = format_->read(*this, options);
+Model ModelFile::read_stored(const ReadOptions& options) const {
+  const FileSet::Use use(*files_);
+  std::vector<std::string> names;
+  const auto read_part = [&](size_t index, const ReadOptions& own) {
+    Model model = format_->read(index == 0 ? *this : split_part(names.at(index - 1)), own);
     load_manifest(model);
+    if (index == 0) names = model.manifest.parts;
     return model;
   };
+  return read_all_parts(read_part, options);
+}
+
+Model ModelFile::read(ReadOptions options) const {
+  options.folder = folder();
+  const auto read_file = [&] { return read_stored(options); };
   Model model = reader_ ? reader_(options) : in_context(path_, read_file);
   describe(model);
   return model;

@@ -46,6 +46,8 @@ class ModelFile {
   const std::set<std::string>& overridden() const { return overridden_; }
   /// It has no functions for a format that Pippin writes only one into.
   Outline outline() const;
+  /// The same without the further parts of a split model.
+  Outline own_outline() const;
   /// The functions that are files of their own. A conversion takes them all.
   const std::vector<std::string>& parts() const { return parts_; }
   /// Those of them that are in its own folder.
@@ -66,6 +68,10 @@ class ModelFile {
 
  private:
   ModelFile(std::string path, std::shared_ptr<FileSet> files);
+
+  ModelFile split_part(const std::string& name) const;
+  /// The file as its format reads it, with any further parts.
+  Model read_stored(const ReadOptions& options) const;
 
   std::string path_;
   std::shared_ptr<FileSet> files_;

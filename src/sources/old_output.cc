@@ -25,10 +25,9 @@ bool is_replaceable(const std::filesystem::path& file) {
   return written.contains(file) || name == ".DS_Store" || name.starts_with("._");
 }
 
-/// Those that a conversion has put into the folder to travel with the model.
-std::vector<std::string> files_in_manifest(const std::string& folder) {
+Manifest manifest_in(const std::string& folder) {
   try {
-    return ModelFile(folder).outline().manifest.files;
+    return ModelFile(folder).own_outline().manifest;
   } catch (const Error&) {
     return {};
   }
@@ -42,7 +41,7 @@ void require_no_other_files(const std::string& folder) {
       others.insert(file);
   }
   if (others.empty()) return;
-  for (const std::string& file : files_in_manifest(folder)) others.erase(file);
+  for (const std::string& file : manifest_in(folder).files) others.erase(file);
   require(others.empty(),
           "{} is not replaced, since it holds files that Pippin did not write: {}; move them, or "
           "choose another output",
@@ -50,6 +49,10 @@ void require_no_other_files(const std::string& folder) {
 }
 
 }  // namespace
+
+std::vector<std::string> parts_named_by(const std::string& output) {
+  return manifest_in(output).parts;
+}
 
 void require_nothing_lost(const std::string& output, const std::string& report) {
   namespace fs = std::filesystem;

@@ -37,6 +37,8 @@ struct TargetOptions {
   std::string path = {};
   /// Such as "ios17". Empty for the oldest that holds the model well.
   std::string system = {};
+  /// The size of the largest file, if it was given. Empty for no limit.
+  std::optional<int64_t> max_part = {};
   Numerics numerics = {};
   CoreMlOptions core_ml = {};
   CoreAiOptions core_ai = {};

@@ -4,6 +4,7 @@
 #include "meanings/inference.h"
 #include "ops/quantize.h"
 #include "passes/value_ranges.h"
+#include "sources/decoder_config.h"
 
 namespace pippin::tasks {
 namespace {
@@ -74,6 +75,17 @@ void plan_labels(const Brief& brief, Plan& plan) {
 
 Tensor labels_from(const std::vector<std::string>& names) {
   return Tensor::from_strings({std::ssize(names)}, names);
+}
+
+void plan_tokenizer(const Brief& brief, Plan& plan) {
+  require(!file_beside(brief.source, "tokenizer.json").empty(),
+          "there is no tokenizer.json beside the model; for a model on token ids, give {} alone",
+          Option{"state", "512"});
+  for (const char* name : {"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json",
+                           "chat_template.jinja", "generation_config.json"}) {
+    const std::string path = file_beside(brief.source, name);
+    if (!path.empty()) plan.files[fmt::format("{}/{}", kTokenizerFolder, name)] = path;
+  }
 }
 
 const Port* plan_output(const Brief& brief, Plan& plan, std::string_view what,

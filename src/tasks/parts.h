@@ -20,6 +20,9 @@ Ints picture_sides(const Model& model);
 void plan_labels(const Brief& brief, Plan& plan);
 Tensor labels_from(const std::vector<std::string>& names);
 
+/// The tokenizer, the chat template and the settings of generation travel with the model.
+void plan_tokenizer(const Brief& brief, Plan& plan);
+
 /// The only output that passes the test, which becomes the model's only one. Otherwise it asks, and
 /// gives null.
 const Port* plan_output(const Brief& brief, Plan& plan, std::string_view what,

@@ -12,6 +12,8 @@ constexpr auto kTasks = std::to_array<Task>({
     {"pose", plan_pose},
     {"depth", plan_depth},
     {"embed", plan_embed},
+    {"generate", plan_generate},
+    {"transcribe", plan_transcribe},
 });
 
 }  // namespace

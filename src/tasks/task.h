@@ -27,6 +27,8 @@ struct Brief {
 struct Plan {
   std::vector<Option> options = {};
   Tensor labels = {};  ///< Those that go into the model.
+  /// By its path inside the output, each file that travels with the model.
+  std::map<std::string, std::string> files = {};
   /// What the source does not say, each with the option that would.
   std::vector<std::string> questions = {};
 
@@ -51,5 +53,7 @@ void plan_segment(const Brief& brief, Plan& plan);
 void plan_pose(const Brief& brief, Plan& plan);
 void plan_depth(const Brief& brief, Plan& plan);
 void plan_embed(const Brief& brief, Plan& plan);
+void plan_generate(const Brief& brief, Plan& plan);
+void plan_transcribe(const Brief& brief, Plan& plan);
 
 }  // namespace pippin::tasks

@@ -69,7 +69,8 @@ Reference::Reference(const ModelFile& source, const Model& written, EngineOption
   const ByName<Port> own(inputs);
   for (const Port& port : without_state(written.signature.inputs)) {
     if (written.manifest.applied.detector && !port.type.is_tensor()) continue;  // A threshold.
-    require(own.contains(port.name_in_source()) || port.means(Meaning::kPastLength),
+    require(own.contains(port.name_in_source()) || port.means(Meaning::kPastLength) ||
+                port.means(Meaning::kNewLength),
             "the source has no input '{}', so the other model was not converted from it",
             port.name_in_source());
   }
@@ -86,7 +87,7 @@ Reference::Reference(const ModelFile& source, const Model& written, EngineOption
   if (Branches::are_in(model_.graph))
     watched.hooks.timed = [this](const Node& node, double /*seconds*/) { branches_.see(node); };
   engine_ = open_engine(file_, watched);
-  if (passes_caches) engine_ = stepping(model_, *past, std::move(engine_));
+  if (passes_caches) engine_ = stepping(model_, written, std::move(engine_));
 }
 
 /// The converted model's type, or a constant for an input that it lacks.

@@ -2,12 +2,15 @@
 
 #include <set>
 
+#include "base/lists.h"
 #include "base/option.h"
 #include "data/feeds.h"
 #include "decoders/caches.h"
 #include "decoders/chunking.h"
 #include "ir/ports.h"
 #include "ops/random.h"
+#include "ops/shape.h"
+#include "runtime/evaluate.h"
 #include "verification/inputs/samples.h"
 #include "verification/reference.h"
 #include "verification/subject.h"
@@ -206,9 +209,10 @@ class Verifier {
                                    : longest_step(subject_.inputs(), kStretch);
     const int64_t capacity =
         written.manifest.decoding ? written.manifest.decoding->capacity : chunk + kSinglePositions;
-    // A decoder that gives only its last logits cannot be padded.
-    const bool takes_any_length = !fixes_step(reference_.model().signature.inputs) &&
-                                  (!chunking || gives_each_position(*chunking));
+    const bool steps_singly = written.manifest.decoding && written.manifest.decoding->steps_singly;
+    const bool takes_any_length =
+        (steps_singly || !fixes_step(reference_.model().signature.inputs)) &&
+        (!chunking || chunking->takes_padding(subject_.inputs(), written.signature.outputs));
     const double work_of_position = typical_work() / static_cast<double>(chunk);
     const auto affordable = static_cast<int64_t>(budget_.work_of_samples / (work_of_position + 1));
     const int64_t end = options_.effort == Effort::kQuick
@@ -224,7 +228,7 @@ class Verifier {
                                                             : chunk;
       // What is left of the state may be shorter than any chunk.
       if (past + chunk > capacity) break;
-      Arrays inputs = seeder_.step(past, count);
+      Arrays inputs = seeded_step(past, count, chunking);
       std::erase_if(inputs, [&](const Array& array) {
         return array.name == past_length()->name_in_source();
       });
@@ -244,12 +248,20 @@ class Verifier {
           capacity);
   }
 
-  bool gives_each_position(const Chunking& chunking) const {
-    return std::ranges::all_of(
-        without_state(subject_.model().signature.outputs), [&](const Port& port) {
-          return port.type.rank() > chunking.axis &&
-                 port.type.shape()[chunking.axis] == chunking.chunk_of(subject_.inputs());
-        });
+  /// A source for one position is drawn for each, and the draws are joined.
+  Arrays seeded_step(int64_t past, int64_t count, const std::optional<Chunking>& chunking) const {
+    const std::vector<Port>& ports = reference_.model().signature.inputs;
+    if (!chunking || !subject_.model().manifest.decoding.value().steps_singly ||
+        past_length_input(ports) != nullptr)
+      return seeder_.step(past, count);
+    const std::string& name = ports[token_input(ports)].name;
+    Tensors tokens;
+    for (const int64_t position : iota(past, past + count))
+      tokens.push_back(*find_array(seeder_.step(position, 1), name));
+    Arrays inputs = seeder_.step(past, 1);
+    std::ranges::find(inputs, name, &Array::name)->tensor =
+        evaluate(Concat{chunking->axis}, tokens).front();
+    return inputs;
   }
 
   Judge judge_for(const OutputValues& want, Kind kind) const {

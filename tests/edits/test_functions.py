@@ -1,9 +1,5 @@
 """Packages of several functions: chunks, listed sizes, encoders with their decoders."""
 
-import re
-import shlex
-import subprocess
-
 import coremltools
 import numpy as np
 import onnx
@@ -12,7 +8,7 @@ import pytest
 import pippin
 import tiny_models as tiny
 from apple import load_program
-from cli import BUILD, ROOT, assert_close
+from cli import assert_close
 from small_onnx import ort_run, save_model
 
 RNG = np.random.default_rng(0)
@@ -151,20 +147,6 @@ def test_a_further_source_becomes_a_function(tmp_path):
         pippin.convert(first, tmp_path / "m.mlpackage", target="ios17", **options)
 
 
-def test_the_commands_of_the_guide(tmp_path):
-    tiny.save(tmp_path / "smollm/model.onnx", tiny.DECODER)
-    tiny.save(tmp_path / "minilm/model.onnx", tiny.EMBEDDER)
-    tiny.save_encoder_decoder(tmp_path / "whisper")
-    (tmp_path / "texts").mkdir()
-    for i in range(3):
-        np.savez(tmp_path / f"texts/{i}.npz", input_ids=RNG.integers(0, tiny.WORDS, (1, 70)))
-    guide = (ROOT / "docs/language-models.md").read_text().replace("\\\n", "")
-    commands = re.findall(r"^pippin (.*)", guide, re.MULTILINE)
-    assert len(commands) >= 4
-    for words in commands:
-        subprocess.run([BUILD / "pippin", *shlex.split(words)], cwd=tmp_path, check=True)
-
-
 @pytest.mark.parametrize("chunk", [None, [1, 4]])
 def test_the_caches_of_group_query_attention(tmp_path, chunk):
     graph = """(int64[batch,now] ids, int64[batch,total] attention_mask,
@@ -194,8 +176,7 @@ def test_the_caches_of_group_query_attention(tmp_path, chunk):
     ids, no_past = RNG.integers(0, 50, (1, 9)), np.zeros((1, 1, 0, 16), np.float32)
     want = ort_run(source, ids, np.ones_like(ids), no_past, no_past)[0]
     for first, last in ((0, 7), (7, 8), (8, 9)):
-        mask = {} if chunk else {"attention_mask": np.ones((1, last))}
-        got = model.predict({"ids": ids[:, first:last], "past_length": [first], **mask})["y"]
+        got = model.predict({"ids": ids[:, first:last], "past_length": [first]})["y"]
         assert_close(got, want[:, first:last], atol=1e-2)
 
 

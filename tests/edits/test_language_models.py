@@ -78,7 +78,7 @@ def greedy_by_onnxruntime(decoder, ids, count):
 
 def test_state_gives_onnxruntimes_tokens(decoder, tmp_path):
     done = pippin.convert(decoder, tmp_path / "m.mlpackage", state=32, verify=True)
-    assert done.target == "ios18" and done.verification.json["trials"][0]["draws"] == 3
+    assert done.target == "ios18" and done.verification.json["trials"][0]["draws"] == 32
     description = coremltools.utils.load_spec(done.path).description
     assert [feature.name for feature in description.input] == ["ids", "past_length"]
     assert [list(s.type.stateType.arrayType.shape) for s in description.state] == [

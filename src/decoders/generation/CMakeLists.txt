@@ -1,1 +1,1 @@
-pippin_folder(USES engines)
+pippin_folder(USES engines LIBRARIES nlohmann_json::nlohmann_json)

@@ -3,6 +3,8 @@
 #include "base/lists.h"
 #include "decoders/caches.h"
 #include "decoders/chunking.h"
+#include "decoders/memories.h"
+#include "ir/ports.h"
 #include "ops/shape.h"
 #include "runtime/evaluate.h"
 
@@ -10,18 +12,38 @@ namespace pippin {
 
 namespace {
 
+/// With a size of 1 for any that is free.
+Tensor zeros_like(const Port& port, const Dims& sizes) {
+  Shape shape;
+  for (const Dim& size : sizes) shape.push_back(size.is_static() ? size.value() : 1);
+  return Tensor::zeros(port.type.dtype(), shape);
+}
+
+Tensor positions_of(const Tensor& whole, int64_t axis, int64_t first, int64_t last) {
+  const Tensors operands{whole, Tensor::vector(Ints{first}), Tensor::vector(Ints{last})};
+  return evaluate(Slice{{axis}, {1}}, operands).front();
+}
+
 class SteppingEngine : public Engine {
  public:
-  SteppingEngine(const Model& source, Port past, std::unique_ptr<Engine> engine)
-      : engine_(std::move(engine)), inputs_(source.signature.inputs), past_(std::move(past)) {
+  SteppingEngine(const Model& source, const Model& written, std::unique_ptr<Engine> engine)
+      : engine_(std::move(engine)),
+        inputs_(source.signature.inputs),
+        past_(*past_length_input(written.signature.inputs)),
+        decoding_(written.manifest.decoding.value_or(Decoding())) {
+    const auto& outputs = source.signature.outputs;
     for (const Cache& cache : find_caches(source.graph)) {
-      const Port& port = inputs_[cache.input];
-      Shape shape;
-      for (const Dim& size : port.type.shape())
-        shape.push_back(size.is_static() ? size.value() : 1);
+      Dims shape = cache.shape_in(source.graph);
       shape[cache.axis] = 0;
-      caches_.push_back({port.name, source.signature.outputs[cache.output].name, cache.axis,
-                         Tensor(port.type.dtype(), shape)});
+      kept_.push_back({inputs_[cache.input].name, outputs[cache.output].name, cache.axis,
+                       zeros_like(inputs_[cache.input], shape)});
+    }
+    const std::vector<Port> passed = without_state(written.signature.inputs);
+    for (const Memory& memory : find_memories(source)) {
+      const Port& port = inputs_[memory.input];
+      if (std::ranges::count(passed, port.name, &Port::name_in_source) == 0)
+        kept_.push_back(
+            {port.name, outputs[memory.output].name, {}, zeros_like(port, port.type.shape())});
     }
   }
 
@@ -30,44 +52,80 @@ class SteppingEngine : public Engine {
   Arrays predict(const Arrays& inputs) override {
     const int64_t past = past_length_in(inputs, {past_});
     Arrays feeds = inputs;
-    std::erase_if(feeds, [&](const Array& array) { return array.name == past_.name_in_source(); });
-    const Tensor* tokens = find_array(feeds, inputs_[token_input(inputs_)].name);
-    if (tokens != nullptr && tokens->rank() >= 2)
-      add_mask_and_positions(feeds, inputs_, past, tokens->dim(1));
-    for (const Kept& cache : caches_) {
-      require(past <= cache.held.dim(cache.axis),
-              "'{}' is {}, but only {} positions have been given", past_.name, past,
-              cache.held.dim(cache.axis));
-      const Tensors operands{cache.held, Tensor::vector(Ints{0}), Tensor::vector(Ints{past})};
-      feeds.push_back({cache.input, evaluate(Slice{{cache.axis}, {1}}, operands).front()});
-    }
-    Arrays outputs = engine_->predict(feeds);
-    for (Kept& cache : caches_) {
-      cache.held = *find_array(outputs, cache.output);
-      std::erase_if(outputs, [&](const Array& array) { return array.name == cache.output; });
-    }
-    return outputs;
+    std::erase_if(feeds, [&](const Array& array) {
+      return array.name == past_.name_in_source() || array.name == kNewLength;
+    });
+    return decoding_.steps_singly ? predict_singly(feeds, past) : predict_after(feeds, past);
   }
 
  private:
   struct Kept {
     std::string input;
     std::string output;
-    int64_t axis;
+    std::optional<int64_t> axis;  ///< Of a cache's positions.
     Tensor held;
   };
+
+  const Port& tokens() const { return inputs_[token_input(inputs_)]; }
+
+  Arrays predict_singly(Arrays feeds, int64_t past) {
+    std::erase_if(feeds, [&](const Array& array) {
+      const size_t index = index_of(inputs_, array.name);
+      return index < inputs_.size() && (inputs_[index].means(Meaning::kCacheMask) ||
+                                        inputs_[index].means(Meaning::kPositions));
+    });
+    const int64_t axis = decoding_.chunk_axis.value_or(1);
+    const auto given = std::ranges::find(feeds, tokens().name, &Array::name);
+    require(given != feeds.end() && given->tensor.rank() > axis, "expects the input '{}' as {}",
+            tokens().name, tokens().type);
+    const Tensor text = given->tensor;
+    if (text.dim(axis) == 1) return predict_after(feeds, past);
+    Arrays outputs;
+    std::vector<Tensors> rows;
+    for (const int64_t position : iota(0, text.dim(axis))) {
+      given->tensor = positions_of(text, axis, position, position + 1);
+      outputs = predict_after(feeds, past + position);
+      rows.resize(outputs.size());
+      for (size_t i = 0; i < outputs.size(); ++i) rows[i].push_back(outputs[i].tensor);
+    }
+    for (size_t i = 0; i < outputs.size(); ++i)
+      outputs[i].tensor = evaluate(Concat{axis}, rows[i]).front();
+    return outputs;
+  }
+
+  Arrays predict_after(Arrays feeds, int64_t past) {
+    const Tensor* text = find_array(feeds, tokens().name);
+    if (text != nullptr && text->rank() >= 2)
+      add_mask_and_positions(feeds, inputs_, past, text->dim(1));
+    for (const Kept& kept : kept_) feeds.push_back({kept.input, held_before(kept, past)});
+    Arrays outputs = engine_->predict(feeds);
+    for (Kept& kept : kept_) {
+      kept.held = *find_array(outputs, kept.output);
+      std::erase_if(outputs, [&](const Array& array) { return array.name == kept.output; });
+    }
+    return outputs;
+  }
+
+  Tensor held_before(const Kept& kept, int64_t past) const {
+    if (!kept.axis)
+      return past > 0 ? kept.held : Tensor::zeros(kept.held.dtype(), kept.held.shape());
+    require(past <= kept.held.dim(*kept.axis), "'{}' is {}, but only {} positions have been given",
+            past_.name, past, kept.held.dim(*kept.axis));
+    return positions_of(kept.held, *kept.axis, 0, past);
+  }
 
   std::unique_ptr<Engine> engine_;
   std::vector<Port> inputs_;
   Port past_;
-  std::vector<Kept> caches_;
+  Decoding decoding_;
+  std::vector<Kept> kept_;
 };
 
 }  // namespace
 
-std::unique_ptr<Engine> stepping(const Model& source, const Port& past,
+std::unique_ptr<Engine> stepping(const Model& source, const Model& written,
                                  std::unique_ptr<Engine> engine) {
-  return std::make_unique<SteppingEngine>(source, past, std::move(engine));
+  return std::make_unique<SteppingEngine>(source, written, std::move(engine));
 }
 
 void add_mask_and_positions(Arrays& feeds, const std::vector<Port>& inputs, int64_t past,
@@ -77,9 +135,13 @@ void add_mask_and_positions(Arrays& feeds, const std::vector<Port>& inputs, int6
     if (array_for(port, feeds) != nullptr) continue;
     if (port.means(Meaning::kCacheMask))
       feeds.push_back({port.name, Tensor::of({1, total}, Ints(total, 1))});
-    if (port.means(Meaning::kPositions))
-      feeds.push_back({port.name, Tensor::of(chain(Shape(port.type.rank() - 1, 1), {count}),
-                                             iota(past, total))});
+    if (!port.means(Meaning::kPositions)) continue;
+    // A text has the same positions on each of several axes.
+    Shape shape = zeros_like(port, port.type.shape()).shape();
+    shape.back() = count;
+    Ints numbers = iota(0, element_count(shape));
+    for (int64_t& number : numbers) number = past + number % count;
+    feeds.push_back({port.name, Tensor::of(shape, numbers)});
   }
 }
 

@@ -4,9 +4,9 @@
 
 namespace pippin {
 
-/// Runs a source as the stateful model that `Decoder` makes of it would be run: its caches
-/// go from one call to the next, and start empty. `past` is that model's input for their length.
-std::unique_ptr<Engine> stepping(const Model& source, const Port& past,
+/// Runs a source as `written`, the stateful model that `Decoder` made of it, would be run: its
+/// caches and memories go from one call to the next, and start empty.
+std::unique_ptr<Engine> stepping(const Model& source, const Model& written,
                                  std::unique_ptr<Engine> engine);
 
 /// Adds those that the decoder takes and the arrays lack, for `count` positions after `past`.

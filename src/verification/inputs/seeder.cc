@@ -161,7 +161,9 @@ Arrays Seeder::step(int64_t past, int64_t count, int64_t number) const {
     for (const Dim& size : port.type.shape()) {
       const bool spans_past =
           port.means(Meaning::kCacheMask) && std::ssize(shape) + 1 == port.type.rank();
-      const bool is_batch = shape.empty() && port.type.rank() > 1;
+      const bool is_batch = port.means(Meaning::kPositions)
+                                ? std::ssize(shape) + 1 < port.type.rank()
+                                : shape.empty() && port.type.rank() > 1;
       shape.push_back(size.is_static() ? size.value()
                       : is_batch       ? 1
                                        : count + (spans_past ? past : 0));
@@ -172,10 +174,16 @@ Arrays Seeder::step(int64_t past, int64_t count, int64_t number) const {
     const Port& port = ports_[i];
     if (port.is_state() || port.means(Meaning::kCache)) continue;
     const bool counts = port.means(Meaning::kPastLength) || port.means(Meaning::kPositions);
-    const Tensor tensor = counts
-                              ? Tensor::of(shapes[i], iota(past, past + element_count(shapes[i])))
-                          : port.means(Meaning::kCacheMask) ? ones(shapes[i])
-                                                            : draw(i, shapes, past + number);
+    Tensor tensor;
+    if (counts) {
+      Ints numbers = iota(0, element_count(shapes[i]));
+      for (int64_t& entry : numbers) entry = past + entry % shapes[i].back();
+      tensor = Tensor::of(shapes[i], numbers);
+    } else if (port.means(Meaning::kNewLength)) {
+      tensor = Tensor::scalar(port.info.range.highest).reshaped(shapes[i]);
+    } else {
+      tensor = port.means(Meaning::kCacheMask) ? ones(shapes[i]) : draw(i, shapes, past + number);
+    }
     arrays.push_back({port.name_in_source(), tensor.cast(port.type.dtype())});
   }
   return arrays;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "formats/onnx/read/table.h"
+#include "ops/control.h"
 #include "ops/elementwise.h"
 #include "ops/formulas.h"
 #include "ops/index.h"
@@ -300,6 +301,19 @@ Value updated_cache(Value past, Value now, Value positions, Value total) {
   return past ? now.builder().add(ExtendCache{}, past, now, slice(positions, 1, 0, 1), total) : now;
 }
 
+/// onnxruntime drops the oldest entries from a cache of the window's size. Here every cache grows,
+/// which gives the same results as long as it is given whole.
+Value given_whole_cache(Value queries, Value past, Value total) {
+  constexpr const char* kDropped =
+      "a sliding window's cache that has lost entries is not supported";
+  const Dim held = past.dim(2) + queries.dim(2);
+  const std::optional<Dim> known = total.contents().front();
+  if (known && (held - *known).lowest() >= 0) return queries;
+  refuse_unless(!known || (held - *known).highest() >= 0, "{}", kDropped);
+  Builder& b = queries.builder();
+  return b.add(Assume{kDropped}, less_equal(total, size_value(b, held)), queries);
+}
+
 Results group_query_attention(OnnxNode& n) {
   Builder& b = n.builder();
   const int64_t heads = n.integer("num_heads");
@@ -316,6 +330,7 @@ Results group_query_attention(OnnxNode& n) {
   for (size_t i = 0; i < 2 && n[14]; ++i) parts[i] = b.add(norm, parts[i], n[14 + i]);
   const Value count = size_value(b, parts[0].dim(2));
   const Value total = cast(n.scalar(6), DType::kInt64);
+  if (n.flag("sliding_window_cache") && n[3]) parts[0] = given_whole_cache(parts[0], n[3], total);
   const Value lengths = along(cast(n[5], DType::kInt64), 0, 2) + 1;
   // A first prompt starts at zero in every row, and is padded on the right.
   const Value positions =

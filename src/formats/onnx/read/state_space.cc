@@ -2,12 +2,10 @@
 #include "base/lists.h"
 #include "formats/onnx/read/table.h"
 #include "ops/checks.h"
-#include "ops/control.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
 #include "ops/formulas.h"
-#include "ops/index.h"
-#include "ops/linear.h"
+#include "ops/linear_attention.h"
 #include "ops/norm.h"
 #include "ops/shape.h"
 #include "ops/sizes.h"
@@ -15,7 +13,12 @@
 namespace pippin::onnx {
 namespace {
 
+void require_one_state(OnnxNode& n) {
+  refuse_unless(n.integer("state_window", 0) == 0, "a window of states is not supported");
+}
+
 Results causal_conv(OnnxNode& n) {
+  require_one_state(n);
   Builder& b = n.builder();
   refuse_unless(n.integer("ndim", 1) == 1, "only one spatial axis is supported");
   const Value x = n[0];
@@ -42,6 +45,7 @@ Value by_head(Value x, const Dim& heads) {
 Results linear_attention(OnnxNode& n) {
   Builder& b = n.builder();
   n.ignore({"chunk_size"});
+  require_one_state(n);
   const std::string rule = n.text("update_rule", "gated_delta");
   const auto [decays, corrects] = choose<std::pair<bool, bool>>("update_rule", rule,
                                                                 {{"linear", {false, false}},
@@ -67,24 +71,12 @@ Results linear_attention(OnnxNode& n) {
   const Value kept = decays ? unsqueeze(exp(by_head(n[4], heads)), {4}) : Value();
   const Value rates = corrects ? unsqueeze(cast(n[5], DType::kFloat32), {3, 4}) : Value();
   const Dims state_shape{n[0].dim(0), heads, depth, values.dim(3)};
-  require_shape(n[3], state_shape, "a past state");
-  const Value first = n[3] ? cast(n[3], DType::kFloat32) : full(b, state_shape, 0, DType::kFloat32);
-
-  const auto take_token = [&](Value token, const Values& before) {
-    const auto now = [&](Value x) { return gather_in_range(x, token, 1); };
-    const Value key = unsqueeze(now(keys), {2});
-    const Value faded = kept ? before[0] * now(kept) : before[0];
-    Value update = unsqueeze(now(values), {2});
-    if (rates) update = now(rates) * (update - matmul(key, faded));
-    const Value state = faded + swap_axes(key, 2, 3) * update;
-    LoopStep step{{state}, {flatten_2d(matmul(now(queries), state), 1)}};
-    if (n.wants(2)) step.outputs.push_back(state);
-    return step;
-  };
-  const Values results = loop(b, size_value(b, n[0].dim(1)), {}, {first}, take_token);
-  const DType held = n[3] ? n[3].dtype() : n[0].dtype();
-  return {cast(swap_axes(results[1], 0, 1), n[0].dtype()), cast(results[0], held),
-          n.wants(2) ? cast(swap_axes(results[2], 0, 1), held) : Value()};
+  const Value first = n[3] ? n[3] : full(b, state_shape, 0, n[0].dtype());
+  Values results =
+      b.add_node(LinearAttention{n.wants(2)}, {queries, keys, values, first, kept, rates});
+  results[0] = cast(results[0], n[0].dtype());
+  results.resize(3);
+  return results;
 }
 
 Results linear_attention_gate(OnnxNode& n) {

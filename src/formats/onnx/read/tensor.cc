@@ -48,8 +48,12 @@ uint64_t parse_count(const std::string& text) {
 Dim read_dim(const wire::Message& dim) {
   using namespace tensor_shape_proto::dimension;
   if (const int64_t size = dim.integer(kDimValue, -1); size >= 0) return size;
-  // Some exporters give one of these to every free size, without meaning that they are equal.
   const std::string name = dim.string(kDimParam);
+  int64_t number = 0;
+  const auto [end, error] = std::from_chars(name.data(), name.data() + name.size(), number);
+  const bool is_number = error == std::errc() && end == name.data() + name.size();
+  if (is_number && 0 < number && number < Dim::kUnbounded) return number;
+  // Some exporters give one of these to every free size, without meaning that they are equal.
   const bool anonymous = name.empty() || name == "?" || name == "None" || name == "-1";
   return anonymous ? Dim::fresh(1) : Dim::symbol(name);
 }

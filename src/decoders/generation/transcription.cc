@@ -1,0 +1,118 @@
+#include "decoders/generation/transcription.h"
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "base/lists.h"
+#include "base/option.h"
+#include "decoders/generation/conversation.h"
+
+namespace pippin {
+namespace {
+
+constexpr int64_t kWhispersRate = 16000;
+/// A cut is sought in this share of a window, at its end, in so many stretches.
+constexpr size_t kWindowsPerSearch = 4;
+constexpr size_t kStretchesPerSearch = 32;
+
+/// How many samples go into the next window.
+size_t length_to_pause(std::span<const float> samples, size_t window) {
+  const size_t stretch = window / kWindowsPerSearch / kStretchesPerSearch;
+  if (samples.size() <= window || stretch == 0) return std::min(samples.size(), window);
+  size_t quietest = window;
+  double least = INFINITY;
+  for (size_t count = 1; count <= kStretchesPerSearch; ++count) {
+    const std::span<const float> part = samples.subspan(window - count * stretch, stretch);
+    const double energy = std::inner_product(part.begin(), part.end(), part.begin(), 0.0);
+    if (energy >= least) continue;
+    least = energy;
+    quietest = window - count * stretch + stretch / 2;
+  }
+  return quietest;
+}
+
+/// The integers that a setting holds: none, one, or those of its list or its map.
+Ints tokens_in(const nlohmann::json& settings, const char* pointer) {
+  Ints tokens;
+  const nlohmann::json::json_pointer place(pointer);
+  if (!settings.contains(place)) return tokens;
+  for (const nlohmann::json& token : settings.at(place)) {
+    if (token.is_number_integer()) tokens.push_back(token);
+  }
+  return tokens;
+}
+
+void suppress(std::vector<float>& logits, const Ints& tokens) {
+  for (const int64_t token : tokens) {
+    if (0 <= token && token < std::ssize(logits)) logits[token] = -INFINITY;
+  }
+}
+
+}  // namespace
+
+Transcriber::Transcriber(LoadedModel& model) : model_(model), tokenizer_(model.file()) {
+  const Outline outline = model.outline();
+  if (!outline.functions.empty() && !outline.functions.front().inputs.empty())
+    sound_ = outline.functions.front().inputs.front();
+  require(sound_.means(Meaning::kSound) && sound_.type.is_static(),
+          "this takes a model that was converted with {}", Option{"task", "transcribe"});
+  if (sound_.info.sample_rate == 0) sound_.info.sample_rate = kWhispersRate;
+  stop_ = outline.manifest.decoding.value_or(Decoding()).stop_tokens;
+
+  const std::string path = tokenizer_folder(model.file()) + "/generation_config.json";
+  const auto settings = nlohmann::json::parse(as_text(MappedFile::open(path)->bytes()), nullptr,
+                                              /*allow_exceptions=*/false);
+  start_ = tokens_in(settings, "/decoder_start_token_id");
+  require(start_.size() == 1, "{} names no decoder_start_token_id", path);
+  languages_ = tokens_in(settings, "/lang_to_id");
+  after_language_ = chain(tokens_in(settings, "/task_to_id/transcribe"),
+                          tokens_in(settings, "/no_timestamps_token_id"));
+  suppressed_ = tokens_in(settings, "/suppress_tokens");
+  suppressed_at_first_ = tokens_in(settings, "/begin_suppress_tokens");
+}
+
+Ints Transcriber::tokens_of(std::span<const float> samples, Ints& language, Notices& notices) {
+  Tensor window = Tensor::zeros(DType::kFloat32, to_ints(sound_.type.shape()));
+  std::ranges::copy(samples, window.mutable_data<float>());
+  Conversation conversation(model_, {{sound_.name, window}});
+  Sampler likeliest;
+  if (language.empty() && !languages_.empty()) {
+    const std::vector<float> scores = pick(conversation.logits_after(start_), languages_);
+    language = {languages_[likeliest.choose(scores)]};
+  }
+  const Ints prompt = chain(start_, language, after_language_);
+  Ints text = prompt;
+  while (true) {
+    if (!conversation.fits(std::ssize(text))) {
+      notices.add("capacity_reached", "the state is full, so the transcript may lack some words");
+      break;
+    }
+    std::vector<float> logits = conversation.logits_after(text);
+    suppress(logits, suppressed_);
+    if (text.size() == prompt.size()) suppress(logits, suppressed_at_first_);
+    const int64_t token = likeliest.choose(logits);
+    if (contains(stop_, token)) break;
+    text.push_back(token);
+  }
+  return sublist(text, std::ssize(prompt));
+}
+
+std::string Transcriber::transcribe(std::span<const float> samples, Notices& notices,
+                                    const std::function<void(const std::string&)>& hear) {
+  const auto window = static_cast<size_t>(product(sound_.type.shape()).value());
+  std::string whole;
+  Ints language;
+  while (!samples.empty()) {
+    const std::span<const float> part = samples.first(length_to_pause(samples, window));
+    samples = samples.subspan(part.size());
+    if (all_equal(part, 0.0F)) continue;  // The model would make words up.
+    std::string text = tokenizer_.decode(tokens_of(part, language, notices));
+    if (whole.empty()) text.erase(0, text.find_first_not_of(' '));
+    hear(text);
+    whole += text;
+  }
+  return whole;
+}
+
+}  // namespace pippin
