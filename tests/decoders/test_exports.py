@@ -8,7 +8,9 @@ import pytest
 
 import pippin
 import tiny_decoders as tiny
+from apple import load_program
 from cli import assert_close
+from core_ai import needs_core_ai
 
 TEXT = np.random.default_rng(1).integers(0, tiny.WORDS, 24)
 CUTS = [0, 11, 12, 15, 23, 24]
@@ -145,3 +147,21 @@ def test_a_prefill_is_left_out_beside_state(tmp_path):
         source.parent, tmp_path / "m.mlpackage", state=32, chunk="1,8", verify=True
     )
     assert done.json["functions"] == ["chunk_8", "chunk_1"]
+
+
+def test_grouped_heads_read_the_cache_as_it_is(tmp_path):
+    source, output = tiny.save(tmp_path / "m.onnx", tiny.fused()), tmp_path / "m.mlpackage"
+    pippin.convert(source, output, state=40, chunk=[1, 8])
+    for function in load_program(output).functions.values():
+        shapes = [value.shape for op in function.operations for value in op.outputs]
+        assert max(np.prod(shape) for shape in shapes if shape[-2:] == (40, 16)) == 40 * 16
+
+
+@needs_core_ai
+@pytest.mark.parametrize("form", ["convolution for one token", "recurrence"])
+def test_hybrids_on_core_ai(form, tmp_path):
+    source = tiny.save(tmp_path / "m.onnx", EXPORTS[form])
+    done = pippin.convert(source, tmp_path / "m.aimodel", state=32, chunk=[1, 8], precision="fp32")
+    model = pippin.load(done.path, engine="coreai")
+    assert_gives(model, tiny.logits_of(source, TEXT))
+    assert pippin.generate(model, [1, 2], 3) == tiny.greedy(source, [1, 2], 3)

@@ -57,6 +57,7 @@ class ProgramBackend : public Backend {
         tuner_.survey(),
         tuner_.unquantise(),
         optimise_pass(),
+        each_function("group-queries", group_queries),
         each_function("roles",
                       [this](Model& model) {
                         hand_roles_to_core_ml(model, options_.core_ml.predicted_name);

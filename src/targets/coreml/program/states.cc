@@ -1,5 +1,6 @@
 #include "targets/coreml/program/states.h"
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "base/lists.h"
@@ -66,7 +67,35 @@ class StatePadder : public Rewriter {
   std::unordered_map<Value, Value> padded_;
 };
 
+Values with_grouped_queries(const Node& node) {
+  const auto* op = node.as<Attention>();
+  const Value queries = node.input(0);
+  const Value keys = node.input(1);
+  if (op == nullptr || !queries.type().is_static() || !keys.type().is_static() ||
+      queries.rank() != 4 || queries.dim(1) == keys.dim(1))
+    return {};
+  const Dim group = floor_div(queries.dim(1), keys.dim(1));
+  const auto grouped = [&](Value x) {
+    return reshape(x, {x.dim(0), keys.dim(1), group * x.dim(2), x.dim(3)});
+  };
+  Value mask = op->with_reach(node.input(3), queries, keys, node.input(4));
+  if (mask) mask = with_rank(mask, 4);
+  if (mask && mask.dim(1) != 1) {
+    mask = grouped(expand(mask, {mask.dim(0), mask.dim(1), queries.dim(2), mask.dim(3)}));
+  } else if (mask && mask.dim(2) != 1) {
+    mask = tile(mask, {1, 1, group, 1});
+  }
+  const Attention masked{.scale = op->scale, .cap = op->cap, .zeroes_blind = op->zeroes_blind};
+  const Value rows = node.builder().add(masked, grouped(queries), keys, node.input(2), mask);
+  return {reshape(rows, node.output().shape())};
+}
+
 }  // namespace
+
+void group_queries(Model& model) {
+  if (std::ranges::any_of(model.signature.inputs, &Port::is_state))
+    apply_rule(model.graph, folder(), with_grouped_queries);
+}
 
 void pad_states(Model& model) {
   Signature& signature = model.signature;

@@ -8,4 +8,8 @@ namespace pippin {
 /// read before.
 void pad_states(Model& model);
 
+/// In a model with state, queries that share a head become further rows of that head. Core ML's
+/// attention has no shared heads, and would otherwise read a copy of the cache for each query head.
+void group_queries(Model& model);
+
 }  // namespace pippin
