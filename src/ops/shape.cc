@@ -216,8 +216,11 @@ Value Pad::decompose(Value x, Value pads, Value fill) const {
     const Value size = size_value(b, x.dim(axis));
     const Value index = b.add(Range{}, -before, size + after, b.scalar(1, DType::kInt64));
     if (mode == Mode::kConstant) {
-      const Value inside = along(greater_equal(index, 0) & less(index, size), axis, rank);
-      x = select(inside, gather_in_range(x, padded_source(index, size, Mode::kEdge), axis), fill);
+      // The fill is gathered too, since the axis may be empty.
+      Dims margin = x.shape();
+      margin[axis] = 1;
+      const Value source = select(greater_equal(index, 0) & less(index, size), index, size);
+      x = gather_in_range(concat({x, expand(fill, margin)}, axis), source, axis);
       continue;
     }
     // Cropping comes first, so that the border is that of what is kept.

@@ -210,3 +210,11 @@ def test_a_label_that_is_not_utf8(tmp_path):
     with pytest.raises(Refused, match="not UTF-8") as refusal:
         pippin("convert", tmp_path / "m.onnx", "-o", tmp_path / "m.mlmodel")
     assert refusal.value.status == BAD_INPUT
+
+
+def test_an_empty_selection_can_be_padded(convert):
+    graph = """(float[6] x) => (float[m] y) {
+        large = Greater(x, bar) kept = Compress(x, large) count = Shape(kept) rest = Sub(six, count)
+        pads = Concat<axis=0>(none, rest) y = Pad(kept, pads, bar) }"""
+    weights = {"bar": np.float32(0.5), "six": np.int64([6]), "none": np.int64([0])}
+    convert(graph, samples=[[np.zeros(6, np.float32)], [reals(6)]], weights=weights)
