@@ -28,7 +28,7 @@ def _read_call(path: Path) -> Call:
     with np.load(path) as arrays:
         inputs, outputs = arrays["inputs"].tolist(), arrays["outputs"].tolist()
         return Call(
-            inputs={name: arrays[str(place)] for place, (name, _) in enumerate(inputs)},
+            inputs={name: arrays[str(index)] for index, (name, _) in enumerate(inputs)},
             outputs=[name for name, _ in outputs],
             function=arrays["function"].item(),
             roles=dict(inputs + outputs),

@@ -1,4 +1,4 @@
-"""In place of `coremltools.converters.onnx.convert`, which Apple removed. Needs pippin[compat]."""
+"""In place of `coremltools.converters.onnx.convert`, which Apple removed."""
 
 import copy
 import os
@@ -14,7 +14,8 @@ try:
     import onnx
 except ModuleNotFoundError as missing:
     raise ModuleNotFoundError(
-        f"pippin.compat needs {missing.name}: pip install 'pippin[compat]'", name=missing.name
+        f"pippin.compat needs {missing.name}: pip install onnx coremltools pillow",
+        name=missing.name,
     ) from None
 
 import pippin

@@ -62,6 +62,13 @@ void set_binding(Request& request, const Given& given) {
   }
 }
 
+void add_cut(Request& request, const Given& given) {
+  const auto formats = output_formats();
+  require(std::ranges::count(formats, extension_of(given.text()), &OutputFormat::extension) == 0,
+          "this names a value inside the model; on the command line, -o names the file to write");
+  request.selection.outputs.push_back(given.text());
+}
+
 Rows selection_options() {
   return {
       {"shape", "NAME=SHAPE", kShaping,
@@ -74,7 +81,7 @@ Rows selection_options() {
       {"bind", "NAME=VALUE", kShaping | kVerify,
        "Make an input a constant: numbers, or an .npy file", set_binding},
       {"output", "NAME", kShaping | kRun, "Cut the graph: give this value in place of the outputs",
-       [](Request& r, const Given& g) { r.selection.outputs.push_back(g.text()); }},
+       add_cut},
       {"signature", "NAME", kAll, "Which of the model's signatures or functions to take",
        [](Request& r, const Given& g) { r.selection.entry = g.text(); }},
       {"all-signatures", "", kShaping, "Take them all, as functions of one output",
@@ -144,14 +151,16 @@ Rows output_options() {
        "detect, segment, pose, depth, embed, generate or transcribe",
        set_task, kEdits},
       {"target", "T", kShaping,
-       "ios11.2, ios12 ... ios18, ios26 or a macOS name. By default the oldest that suits, from "
+       "ios11.2, ios12 ... ios18, ios26, ios27 or a macOS name. By default the oldest that suits, "
+       "from "
        "ios16 for a package and from ios13 for a .mlmodel",
        [](Request& r, const Given& g) { r.target.system = g.text(); }, kSystems},
       {"precision", "P", kShaping,
        "auto (the default): fp16 but where a run shows harm; fp16: without a run; or fp32",
        set_precision, kPrecision, kNotice},
       {"weights", "[LAYERS=]FORM", kShaping,
-       "Compress the weights: int8, int4, palette1 to 8, with modifiers; none; or auto, the "
+       "Compress the weights: int8, int4, palette1, 2, 3, 4, 6 or 8, with modifiers; none; or "
+       "auto, the "
        "smallest that "
        "reaches the SNR. LAYERS is a kind of op, or a pattern for names",
        set_weights, kWeights},

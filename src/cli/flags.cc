@@ -4,8 +4,43 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "cli/suggestions.h"
 
 namespace pippin::cli {
+namespace {
+
+std::vector<std::string> long_flags(const CLI::App& command) {
+  std::vector<std::string> flags;
+  for (const CLI::Option* option : command.get_options()) {
+    for (const std::string& name : option->get_lnames()) flags.push_back("--" + name);
+  }
+  return flags;
+}
+
+std::map<std::string, std::vector<std::string>> flags_by_command(const CLI::App& app) {
+  std::map<std::string, std::vector<std::string>> flags;
+  for (const CLI::App* command : app.get_subcommands({}))
+    flags[command->get_name()] = long_flags(*command);
+  return flags;
+}
+
+/// What the first word that was not understood may have been meant as. Empty if nothing is near.
+std::string hint_for_extras(const CLI::App& app) {
+  const std::vector<std::string> extras = app.remaining(/*recurse=*/true);
+  if (extras.empty()) return "";
+  const std::string typed = extras.front().substr(0, extras.front().find('='));
+  std::vector<std::string> known;
+  for (const auto& [command, flags] : flags_by_command(app)) {
+    if (app.get_subcommands().empty()) known.push_back(command);
+    if (app.got_subcommand(command)) known = flags;
+  }
+  const bool is_output = app.got_subcommand("convert") && !typed.starts_with('-');
+  const std::string meant = is_output ? "-o " + typed : nearest_word(typed, known);
+  return meant.empty() ? ""
+                       : fmt::format("'{}' is not understood; did you mean '{}'?", typed, meant);
+}
+
+}  // namespace
 
 void Flags::positional(const std::string& name, std::string& value, const std::string& help) {
   command_->add_option(name, value, help)->required()->type_name("");
@@ -56,6 +91,12 @@ void Flags::group(const std::string& title) { command_->option_defaults()->group
 CommandLine::CommandLine(const std::string& description, const std::string& footer)
     : app_(std::make_unique<CLI::App>(description, "pippin")) {
   app_->set_version_flag("--version", "pippin " PIPPIN_VERSION);
+  const auto complete = [this](const std::string& shell) {
+    throw CLI::CallForVersion(completion_script(shell, flags_by_command(*app_)), 0);
+  };
+  app_->add_option_function<std::string>("--completions", complete,
+                                         "Print completions for bash, zsh or fish")
+      ->type_name("SHELL");
   app_->require_subcommand(0, 1);
   app_->footer(footer);
 }
@@ -64,7 +105,7 @@ CommandLine::~CommandLine() = default;
 
 Flags CommandLine::add_command(const std::string& name, const std::string& description,
                                const std::string& example) {
-  return Flags(app_->add_subcommand(name, description)->footer("Example:\n  " + example));
+  return Flags(app_->add_subcommand(name, description + ":\n  " + example));
 }
 
 std::optional<std::string> CommandLine::parse(int argc, const char* const* argv) {
@@ -74,6 +115,7 @@ std::optional<std::string> CommandLine::parse(int argc, const char* const* argv)
     app_->exit(request);
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
+    if (const std::string hint = hint_for_extras(*app_); !hint.empty()) fail("{}", hint);
     const std::vector<CLI::App*> chosen = app_->get_subcommands();
     fail("{}; see `pippin {}--help`", error.what(),
          chosen.empty() ? "" : chosen[0]->get_name() + " ");

@@ -131,6 +131,10 @@ Arrays Host::exchange(const Arrays& request) {
   if (WIFSIGNALED(status))
     fail("{} crashed ({}): {}", subject_, strsignal(WTERMSIG(status)), cause);
   if (WEXITSTATUS(status) == kBadInput) fail("{} failed: {}", subject_, cause);
+  refuse_unless(!cause.starts_with("ModuleNotFoundError"),
+                "the {} engine needs a Python in which Pippin's package is installed, and {} lacks "
+                "it ({}); name one in $PIPPIN_PYTHON",
+                engine_, host_command().front(), cause);
   refuse("the {} engine cannot run: {}", engine_, cause);
 }
 

@@ -155,7 +155,8 @@ class InputTyper {
 
   void require_within(const Type& declared, const Dims& shape) {
     if (!declared.is_ranked()) return;
-    require(declared.rank() == std::ssize(shape), "the input is {}, of rank {}", declared,
+    require(declared.rank() == std::ssize(shape),
+            "the input is {}, of rank {}; put x between its sizes, as in 1x3x224x224", declared,
             declared.rank());
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       const Dim& size = declared.shape()[axis];

@@ -10,7 +10,8 @@ COMMANDS = ("convert", "inspect", "verify", "run")
 HEAD = """# Options
 
 Every flag that shapes a conversion, a check or a run. In [Python](python.md) each is a keyword,
-with `_` for `-`. One for another kind of output is an error, or where it is harmless a notice.
+with `_` for `-`, and five are plural: `shapes`, `dims`, `outputs`, `images` and `roles`.
+One for another kind of output is an error, or where it is harmless a notice.
 [commands.md](commands.md) has the few flags that only the command line knows.
 """
 
