@@ -63,6 +63,7 @@ Inspection inspect(const ModelFile& file, const Request& asked) {
                      selection, FreeSizes::kKeep);
   if (!listing.drawing.empty())
     require_writable(listing.drawing, chain(file.files().paths(), request.files_read));
+  if (model.functions.size() <= 1) require_ports_of(request.edits.roles, {model.signature});
   tidy(model.graph);
   Inspection found{
       model.format,    model.signature, model.metadata, model.op_counts, weight_bytes(model.graph),

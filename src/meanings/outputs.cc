@@ -7,6 +7,7 @@
 #include "meanings/uses.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
+#include "ops/image.h"
 #include "ops/index.h"
 #include "ops/norm.h"
 #include "ops/quantize.h"
@@ -122,6 +123,16 @@ bool looks_like_logits(Value y) {
          is_all(y, is_layer_result);
 }
 
+/// One plane from a last layer, for a picture, is most often a mask's logits.
+bool looks_like_mask(Value y, const Model& model) {
+  const auto is_picture = [](const Port& port) { return port.means(Meaning::kImage); };
+  const auto is_plane = [](Value x) {
+    return is_layer_result(x.produced_by<Resize>() != nullptr ? before_moves(x.operand(0)) : x);
+  };
+  return is_float(y.dtype()) && is_map(y) && (y.dim(1) == 1 || y.dim(3) == 1) &&
+         std::ranges::any_of(model.signature.inputs, is_picture) && is_all(y, is_plane);
+}
+
 std::pair<Meaning, Origin> meaning_of(const Port& port, Value y, const Model& model) {
   if (port.is_image()) return {Meaning::kImage, Origin::kSource};
   if (port.role == Port::Role::kScores) return {Meaning::kScores, Origin::kSource};
@@ -133,6 +144,7 @@ std::pair<Meaning, Origin> meaning_of(const Port& port, Value y, const Model& mo
   if (named != Meaning::kTensor) return {named, Origin::kName};
   if (looks_like_logits(y) && model.signature.outputs.size() == 1)
     return {Meaning::kScores, Origin::kAssumed};
+  if (looks_like_mask(y, model)) return {Meaning::kMask, Origin::kAssumed};
   return {};
 }
 

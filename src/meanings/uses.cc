@@ -4,6 +4,7 @@
 #include "ops/classical.h"
 #include "ops/control.h"
 #include "ops/detection.h"
+#include "ops/elementwise.h"
 #include "ops/index.h"
 #include "ops/reduce.h"
 #include "ops/sizes.h"
@@ -86,7 +87,9 @@ std::optional<Decision> decision_behind(Value x) {
 
 bool selects(const Node& node) {
   if (node.as<NonMaxSuppression>() != nullptr || node.as<TopK>() != nullptr) return true;
-  // Suppression that is spelled out is a loop without layers.
+  // Suppression that is spelled out picks the best of the scores that it has not struck out, in a
+  // loop without layers.
+  if (node.as<ArgReduce>() != nullptr) return node.input(0).produced_by<Select>() != nullptr;
   bool has_layers = false;
   for (const Graph& region : node.regions)
     for_each_node(region, [&](const Node& inner) { has_layers = has_layers || is_layer(inner); });

@@ -171,7 +171,9 @@ std::string worst_samples(const Verification& verification, const Signature& sig
     const bool fails = trial.strain() > 1;
     const Tensor picture = picture_in(run.inputs, signature);
     page += fmt::format("<tr{}><td>", fails ? R"( class="failed")" : "") +
-            html::element("b", name + (fails ? " (fails)" : ""));
+            html::element("b", name + (fails ? " misses the bar" : ""));
+    if (trial.kind == InputTrial::Kind::kFitted)
+      page += html::element("p", "The weights were fitted to it.");
     page +=
         html::element("p", to_string(worst.deciding())) + (picture ? image(picture) : "") + "</td>";
     page += result_cell(run.want, run.got, picture, signature) +

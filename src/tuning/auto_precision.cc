@@ -31,7 +31,7 @@ constexpr double kRescaledPeak = 0x1p12;
 constexpr double kLargestFactor = 0x1p11;
 /// Shares of the multiply-adds to try in fp32 at the ends. Up to the second no search can do
 /// better.
-constexpr std::array kEndShares{0.0, 0.004, 0.02, 0.08};
+constexpr std::array kEndShares{0.0, 0.004, 0.02, 0.08, 0.3};
 
 bool computes_in_fp32(const Node& node) {
   const auto is_single = [](Value v) {
@@ -64,9 +64,21 @@ PrecisionPlan::NodeInSource in_source(const Source* source) {
   return source != nullptr ? std::pair(source->op, source->name) : PrecisionPlan::NodeInSource();
 }
 
+/// Peaks are known by a source's node, which may have become several. Those from a norm on are
+/// small.
+bool shares_peak_of_source(Value value) {
+  if (!value || value.producer() == nullptr || value.constant() != nullptr) return false;
+  const Source* source = value.producer()->source.get();
+  for (const Node* node = value.producer(); node != nullptr && node->source.get() == source;
+       node = node->input(0) ? node->input(0).producer() : nullptr) {
+    if (node->facts().scaling == Scaling::kNorm) return false;
+  }
+  return true;
+}
+
 Graph rescaled_by(const Graph& graph, const PrecisionPlan& plan) {
   const auto is_large = [&](Value value) {
-    return value.producer() != nullptr && value.constant() == nullptr &&
+    return shares_peak_of_source(value) &&
            plan.large.contains(in_source(value.producer()->source.get()));
   };
   return rescaled(graph, is_large, plan.factor);
@@ -121,7 +133,7 @@ class PrecisionSearch {
   }
 
   double peak_of(Value value) const {
-    if (!value || value.producer() == nullptr || value.constant() != nullptr) return 0;
+    if (!shares_peak_of_source(value)) return 0;
     const auto found = trials_.peaks().find(value.producer()->source.get());
     return found != trials_.peaks().end() ? found->second : 0;
   }

@@ -5,6 +5,7 @@
 #include "base/lists.h"
 #include "base/option.h"
 #include "data/feeds.h"
+#include "verification/judge/compare.h"
 #include "verification/judge/unrounded.h"
 
 namespace pippin {
@@ -14,20 +15,10 @@ namespace {
 /// more.
 constexpr double kOverQuantisationNoise = 2.5;
 /// In multiply-adds: for the whole search, and for one run of a model that is tried at all.
-constexpr double kWorkOfSearch = 4e11;
+constexpr double kWorkOfSearch = 1.5e11;
 constexpr double kLargestRun = 2e13;
 constexpr int kFewestRuns = 16;
-constexpr int kMostRuns = 128;
-constexpr float kMaskMagnitude = 1e9F;
-
-float peak_of(const Tensor& tensor) {
-  float peak = 0;
-  for (const float element : std::span(tensor.data<float>(), tensor.size())) {
-    const float magnitude = element > -kMaskMagnitude && element < INFINITY ? std::abs(element) : 0;
-    peak = magnitude > peak ? magnitude : peak;
-  }
-  return peak;
-}
+constexpr int kMostRuns = 64;
 
 }  // namespace
 
@@ -85,7 +76,7 @@ Arrays Fp16Trials::run_exactly(const Executor& exact, const Arrays& arrays) {
   watching.observe = [this](Value value, const Tensor& tensor) {
     if (value.constant() != nullptr || tensor.dtype() != DType::kFloat32) return;
     double& known = peaks_[value.producer()->source.get()];
-    known = std::max<double>(known, peak_of(tensor));
+    known = std::max<double>(known, peak_magnitude(tensor));
   };
   return to_arrays(model_.signature.outputs, exact.run(inputs_from(arrays), watching));
 }

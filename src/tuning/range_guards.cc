@@ -72,7 +72,8 @@ class RangeGuards {
     const Facts facts = node.facts();
     if (is(y, Unary::Kind::kLog))
       return keep_up_to(node, "it leads to a logarithm, which needs every scale of its input");
-    if (facts.scaling == Scaling::kNorm || is_own_normalisation(node)) return keep_if_cheap(node);
+    if (facts.scaling == Scaling::kNorm) return keep_if_cheap(node);
+    if (is_own_normalisation(node)) keep_if_cheap(node);
 
     const bool rectifies = is(y, Unary::Kind::kAbs) || is_square(y) || facts.hazards.sums_squares ||
                            is(y, Unary::Kind::kSqrt);

@@ -80,10 +80,8 @@ Reference::Reference(const ModelFile& source, const Model& written, EngineOption
   options_.name = "pippin";
   options_.hooks.fixes_draws = true;
   EngineOptions watched = options_;
-  watched.prepare = [this, exposes = past == nullptr](Model& model) {
-    branches_.note(model.graph);
-    if (exposes) exposure_ = Exposure(model);
-  };
+  if (past == nullptr) watched.prepare = [this](Model& model) { exposure_ = Exposure(model); };
+  branches_.note(model_.graph);
   if (Branches::are_in(model_.graph))
     watched.hooks.timed = [this](const Node& node, double /*seconds*/) { branches_.see(node); };
   engine_ = open_engine(file_, watched);

@@ -113,6 +113,7 @@ class Verifier {
   std::vector<Arrays> samples_by_source_names() const {
     const ByName<Port> ports(subject_.inputs());
     const ByName<Port> in_source(reference_.model().signature.inputs);
+    const auto& carried = subject_.model().manifest.applied.carried;
     std::vector<Arrays> samples = options_.samples;
     for (Arrays& sample : samples) {
       name_pictures(sample, subject_.inputs());
@@ -120,7 +121,10 @@ class Verifier {
         const Port* port = in_source.contains(array.name) ? nullptr : ports.find(array.name);
         if (port != nullptr) array.name = port->name_in_source();
       }
-      std::erase_if(sample, [&](const Array& array) { return reference_.is_bound(array); });
+      // Samples are the frames of a stream, in which each model carries its own state.
+      std::erase_if(sample, [&](const Array& array) {
+        return reference_.is_bound(array) || carried.contains(array.name);
+      });
     }
     return samples;
   }

@@ -95,6 +95,8 @@ def test_any_input_can_be_carried(tmp_path):
             model.reset()
 
     assert pippin.verify(source, done.path).passed
+    recorded = [{"x": frame, "memory": frame} for frame in FRAMES]
+    assert pippin.verify(source, done.path, inputs=recorded).passed
     drifting = save_model(tmp_path / "other.onnx", SMOOTHER, rate=np.float32(0.99))
     assert not pippin.verify(drifting, done.path).passed
 

@@ -5,6 +5,7 @@
 #include "base/lists.h"
 #include "ops/shape.h"
 #include "runtime/evaluate.h"
+#include "verification/judge/policy.h"
 
 namespace pippin {
 namespace {
@@ -40,8 +41,10 @@ Power power_of(const Dense& want, const Tensor& got) {
         power.add(expected[i] - centre / count, actual[i] - shift / count, 0);
     }
   }
+  const double least_logit = power.count == 1 ? kLoneLogit : 1;
   if (want.kind <= Kind::kSoftmax)
-    power.signal = std::max(power.signal, static_cast<double>(power.count));
+    power.signal =
+        std::max(power.signal, least_logit * least_logit * static_cast<double>(power.count));
   return power;
 }
 

@@ -108,7 +108,10 @@ void Judge::add_output(const OutputTraits& traits, const OutputValue& want, cons
       (traits.zero_level && (policy_.loss != Policy::Loss::kNone || plain.problem.empty()));
   if (is_choice) {
     const Reading changed = changed_choices(want, got.tensor, *traits.ranking, policy_);
-    if (policy_.is_compressed() && !policy_.is_given) {
+    // Along the edges in a map of labels, some pixels change at any noise.
+    const bool goes_by_share =
+        policy_.loss > Policy::Loss::kHalf || want.tensor.size() >= kSmallestLabelMap;
+    if (goes_by_share && policy_.goes_by_task()) {
       add_readings(tally.readings, {changed});
     } else if (changed.distance > 0) {
       reject(fmt::format("{} of {} labels differ, where the scores do not tie", changed.distance,
@@ -134,7 +137,8 @@ void Judge::add_numbers(const OutputTraits& traits, const Tensor& want, const Te
   std::optional<TaskReadings> task =
       has_task ? read_task({want.cast(DType::kFloat32), got.cast(DType::kFloat32), traits, tokens})
                : std::nullopt;
-  const bool is_trusted = task && policy_.goes_by_task() && traits.info.origin != Origin::kAssumed;
+  const bool is_trusted = task && policy_.goes_by_task() &&
+                          (traits.info.origin != Origin::kAssumed || task->is_saturated);
   if (!is_trusted) {
     tally.goes_by_snr = true;
     tally.by_parts.add(want, got);
@@ -146,10 +150,11 @@ void Judge::add_numbers(const OutputTraits& traits, const Tensor& want, const Te
   add_readings(tally.readings, task->readings);
   if (!is_trusted) return;
   // A classifier that is sure of a real input has done its task.
-  tally.is_telling = tally.is_telling || task->is_telling ||
+  tally.is_telling = tally.is_telling || task->is_telling || task->is_saturated ||
                      (!is_seeded_ && (!task->is_sparse || want.size() == 1));
   tally.is_sparse = tally.is_sparse || task->is_sparse;
   tally.needs_guard = task->needs_guard;
+  tally.is_saturated = task->is_saturated;
   if (!task->as_dense) return;
   for (const DensePair& pair : pair_dense({*task->as_dense}, {{task->as_dense->kind, 0, got}})) {
     tally.dense[kOwnLogits].first = pair.want.kind;
@@ -189,6 +194,9 @@ OutputCheck Judge::check(const OutputTraits& traits, const Tally& tally,
   if (tally.inequality) check.verdicts.push_back(*tally.inequality);
   if (tally.goes_by_snr) check.verdicts.push_back(tally.by_parts.verdict(policy));
   if (tally.needs_guard) check.verdicts.emplace_back(Measure::kSnr, check.snr, policy.guard_snr());
+  if (tally.is_saturated)
+    check.verdicts.emplace_back(Measure::kSnr, check.snr,
+                                std::min(policy.guard_snr(), kSaturatedSnr));
   check.readings = tally.readings;
   for (Reading& reading : check.readings) {
     // Made-up inputs lie nearer to the borders between classes than real ones.

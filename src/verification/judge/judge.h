@@ -53,6 +53,7 @@ class Judge {
     std::optional<double> first_value = {};
     bool goes_by_snr = false;
     bool needs_guard = false;
+    bool is_saturated = false;
     bool is_telling = false;
     bool is_sparse = false;
   };

@@ -63,10 +63,19 @@ struct Policy {
 
 /// A label counts as sure if its probability leads by this much. Others change at any noise.
 inline constexpr double kSureLead = 0.1;
+inline constexpr int64_t kSmallestLabelMap = 64 * 64;
 /// Apps take a probability above one of these for a detection. It counts as missed or spurious if
 /// it moves from more than the margin on one side to more than the margin on the other.
 inline constexpr std::array kDetectionThresholds{0.3, 0.5, 0.7};
 inline constexpr double kDetectionMargin = 0.05;
+/// A mask counts as at least this share of its picture, so that a speck on an empty one is no
+/// verdict.
+inline constexpr double kLeastMaskShare = 0.01;
+/// The size of a model's only logit is chance, so its error counts against this. At the bar for
+/// fp16 it may then move by 0.5; where that would matter, the divergence shows it.
+inline constexpr double kLoneLogit = 16;
+/// Of a mask whose logits are in the hundreds only the signs count, and they survive this SNR.
+inline constexpr double kSaturatedSnr = 12;
 /// Boxes are the same object from the first overlap on, as benchmarks of detectors count it, and
 /// the same candidate from the second.
 inline constexpr double kSameObject = 0.5;

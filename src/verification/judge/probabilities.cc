@@ -120,7 +120,8 @@ TaskReadings read_detections(const Predictions& p, std::optional<int64_t> backgr
   for (const double threshold : kDetectionThresholds)
     found.readings.push_back({is_mask ? Measure::kOverlap : Measure::kMissedDetections, 0, 0,
                               Weight::kDecides, fmt::format("at a score of {}", threshold)});
-  Reading divergence{Measure::kDivergence, total_divergence(p), 0};
+  Reading divergence{Measure::kDivergence, total_divergence(p), 0,
+                     is_mask ? Weight::kInforms : Weight::kDecides};
   for (int64_t i = 0; i < p.want.size(); ++i) {
     const float want = p.want.data<float>()[i];
     const float got = p.got.data<float>()[i];
@@ -135,6 +136,10 @@ TaskReadings read_detections(const Predictions& p, std::optional<int64_t> backgr
     }
   }
   found.is_telling = found.readings.front().count > 0;
+  for (Reading& overlap : found.readings) {
+    if (is_mask)
+      overlap.count = std::max(overlap.count, kLeastMaskShare * static_cast<double>(p.want.dim(0)));
+  }
   found.readings.push_back(divergence);
   return found;
 }

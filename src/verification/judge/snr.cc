@@ -47,13 +47,19 @@ Verdict SnrTally::verdict_on(const Part& part, double allowance, const Policy& p
 
 Verdict SnrTally::verdict(const Policy& policy) const {
   Power whole;
-  std::vector<Part> parts = runs_;
+  std::vector<Part> parts;
   for (const auto& [shape, tally] : tallies_) {
     whole.add(tally.whole());
     for (const Part& part : tally.parts(/*singly=*/is_fine_grained())) parts.push_back(part);
   }
   Verdict worst = policy.is_given ? Verdict(Measure::kSnr, exact_.snr(), policy.snr)
                                   : verdict_on({"", whole, false}, 0, policy);
+  for (const Part& run : runs_) {
+    // Rounding does not shrink with the result, as for a picture in which there is nothing to find.
+    const double quietness = std::fmax(20 * std::log10(whole.rms() / run.power.rms()), 0.0);
+    const Verdict own = verdict_on(run, kMajorAllowance + quietness / 2, policy);
+    if (own.strain() > worst.strain()) worst = own;
+  }
   for (const Part& part : parts) {
     const bool is_dead = loss_ != Loss::kNone &&
                          part.power.rms() < std::min(kSmallestNormalHalf, kDeadShare * whole.rms());

@@ -12,6 +12,7 @@ namespace {
 
 /// Larger numbers are more likely coordinates, or a quantity.
 constexpr float kLargestUsualLogit = 50;
+constexpr float kSurelyBackground = -10;
 
 std::span<const float> elements(const Tensor& tensor) {
   return {tensor.data<float>(), static_cast<size_t>(tensor.size())};
@@ -27,6 +28,19 @@ TaskReadings read_scores(const Comparison& c) {
     found.needs_guard =
         c.traits.info.origin < Origin::kGraph || c.traits.info.meaning == Meaning::kMask;
   }
+  return found;
+}
+
+/// Pictures and depths are not far below zero, so that only a mask's logits are mostly there.
+TaskReadings read_mask(const Comparison& c) {
+  if (c.traits.info.origin != Origin::kAssumed) return read_scores(c);
+  const auto is_background = [](float logit) { return logit < kSurelyBackground; };
+  const bool is_saturated =
+      2 * std::ranges::count_if(elements(c.want), is_background) > c.want.size();
+  if (!is_saturated) return {};
+  TaskReadings found = Predictions::of(c.want, c.got, c.traits).read(/*is_mask=*/true);
+
+  found.is_saturated = true;
   return found;
 }
 
@@ -81,7 +95,7 @@ struct Task {
 /// Boxes that a selection has kept are matched before their outputs are judged: see detections.h.
 constexpr auto kTasks = std::to_array<Task>({
     {Meaning::kScores, read_scores},
-    {Meaning::kMask, read_scores},
+    {Meaning::kMask, read_mask},
     {Meaning::kNextToken, read_next_token},
     {Meaning::kEmbedding, read_embedding},
     {Meaning::kKeypoints, read_keypoints},
@@ -94,7 +108,7 @@ std::optional<TaskReadings> read_task(const Comparison& comparison) {
   const PortInfo& info = comparison.traits.info;
   const auto* task = std::ranges::find(kTasks, info.meaning, &Task::meaning);
   if (task == kTasks.end() || comparison.want.size() == 0) return {};
-  const bool is_unlikely = info.origin == Origin::kAssumed &&
+  const bool is_unlikely = info.origin == Origin::kAssumed && info.meaning == Meaning::kScores &&
                            std::ranges::max(elements(comparison.want)) > kLargestUsualLogit;
   return is_unlikely ? std::nullopt : std::optional(task->read(comparison));
 }

@@ -24,6 +24,8 @@ struct TaskReadings {
   bool is_sparse = false;
   /// Whether the readings miss a scale or a shift that may matter.
   bool needs_guard = false;
+  /// Whether they are a mask's logits, and so large that they bear out a guess of that.
+  bool is_saturated = false;
   /// Set if the result is logits.
   std::optional<Dense> as_dense = {};
 };
