@@ -2,8 +2,8 @@
 FUZZ_SECONDS ?= 600
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
-.PHONY: build demo test test-caffe2 test-install test-sanitized test-arm64 test-device check-macos \
-  wheel fuzz bench bench-compression lint setup clean
+.PHONY: build demo test test-caffe2 test-install test-sanitized test-threads test-arm64 test-device \
+  check-macos coverage wheel fuzz bench bench-compression lint setup clean
 
 build: setup
 	cmake --preset release
@@ -51,13 +51,30 @@ build-arm64/fetched: tools/setup.sh
 test-device: .venv/installed build
 	.venv/bin/pytest -q -ra -n $(JOBS) tests/device
 
-build-sanitize/fuzzer: setup
+build-sanitize/fuzzer: .venv/installed setup
 	tools/setup.sh sanitize
 	cmake --preset sanitize
 	cmake --build --preset sanitize
 
-test-sanitized: build-sanitize/fuzzer
+# Python was not built with the sanitizers, so their runtime is loaded ahead of it. For Linux.
+test-sanitized: .venv/installed build-sanitize/fuzzer
 	ctest --preset sanitize
+	LD_PRELOAD="$$(clang++ -print-file-name=libclang_rt.asan-$$(uname -m).so) libstdc++.so.6" \
+	  ASAN_OPTIONS=detect_leaks=0 .venv/bin/pytest -q -n $(JOBS) \
+	  -o pythonpath="build-sanitize/python tests/support" tests/runtime
+
+test-threads: setup
+	tools/setup.sh sanitize
+	cmake --preset threads
+	cmake --build --preset threads
+	ctest --preset threads
+
+# The share of each folder's lines that the tests reach.
+coverage: .venv/installed setup
+	tools/setup.sh coverage
+	cmake --preset coverage
+	cmake --build --preset coverage
+	tools/coverage.sh
 
 fuzz: .venv/installed build build-sanitize/fuzzer
 	PYTHONPATH=build/python:tests/support .venv/bin/python tests/fuzz/run.py $(FUZZ_SECONDS)

@@ -26,7 +26,7 @@ function(pippin_join_sources target root)
     file(RELATIVE_PATH source ${root} ${source})
     string(APPEND includes "#include \"${source}\"  // NOLINT(bugprone-suspicious-include)\n")
   endforeach()
-  file(CONFIGURE OUTPUT joined.cc CONTENT "${includes}")
+  file(CONFIGURE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/joined.cc CONTENT "${includes}")
   target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/joined.cc)
 endfunction()
 

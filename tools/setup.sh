@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the system packages that are missing: those for building and testing, or with the
-# argument "lint", "sanitize" or "arm64" those for that work. --print only names Debian's.
+# argument "lint", "sanitize", "coverage" or "arm64" those for that work. --print only names Debian's.
 set -euo pipefail
 print=false
 if [ "${1:-}" = --print ]; then
@@ -15,6 +15,7 @@ homebrew=
 case "${1:-}" in
   lint) debian=clang-format homebrew=clang-format ;;
   sanitize) debian="clang libclang-rt-dev" homebrew=llvm ;;
+  coverage) debian="clang libclang-rt-dev llvm" homebrew=llvm ;;
   arm64) debian="g++-aarch64-linux-gnu qemu-user" ;;
   libraries) debian=$libraries ;;
   *)

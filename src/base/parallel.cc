@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <future>
 #include <vector>
 
 #include "base/interrupt.h"
@@ -58,7 +59,14 @@ void parallel_for(int64_t count, int64_t cost, const std::function<void(int64_t,
       }
     }
   };
+#ifdef PIPPIN_PLAIN_THREADS  // ThreadSanitizer cannot see how oneTBB hands work over.
+  std::vector<std::future<void>> parts;
+  for (int own = 0; own < threads; ++own)
+    parts.push_back(std::async(std::launch::async, take_part, own));
+  for (std::future<void>& part : parts) part.get();
+#else
   tbb::parallel_for(0, threads, take_part, tbb::static_partitioner(), loop);
+#endif
 }
 
 }  // namespace pippin

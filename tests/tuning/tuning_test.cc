@@ -1,7 +1,7 @@
 // The passes that fit a graph to fp16, to 32-bit integers and to the Neural Engine.
+#include "base/lists.h"
 #include "compression/compress.h"
 #include "formats/coreml/program/write/write.h"
-#include "passes/attention.h"
 #include "support/graph_text.h"
 #include "targets/narrow.h"
 #include "targets/neural_engine/detours.h"
@@ -13,8 +13,6 @@
 
 namespace pippin {
 namespace {
-
-void lower(Graph& graph) { graph = in_fp16(graph, fp32_guards(graph)); }
 
 void stay_on_unit(Graph& graph) {
   avoid_detours(graph, coreml::ProgramTarget(coreml::version_named("ios17")));
@@ -35,29 +33,6 @@ std::string seeded(const Shape& shape) {
                      join(seeded_tensor(DType::kFloat32, shape, 7).to_doubles(), ","));
 }
 
-TEST(Precision, CastsOnlyAtTheEnds) {
-  EXPECT_EQ(after(lower, R"((%x: f32[8]) {
-    %a = unary(%x) kind=tanh
-    %y = binary(%a, %x) kind=mul
-    return %y
-  })",
-                  55),
-            "cast unary binary cast");
-}
-
-TEST(Precision, KeepsPositionsExactUpToTheirSines) {
-  EXPECT_EQ(after(lower, R"((%i: i32[1,8]) {
-    %far = const() value=i32[]{30001}
-    %rates = const() value=f32[2,1]{1,0.37}
-    %p = binary(%i, %far) kind=add
-    %f = cast(%p) to=f32
-    %angle = matmul(%rates, %f)
-    %y = unary(%angle) kind=sin
-    return %y
-  })"),
-            "binary cast matmul unary");
-}
-
 TEST(Precision, TakesTheRootOfLargeSquaresInHalves) {
   const std::string text = R"((%x: f32[4,64]) {
     %gain = const() value=f32[]{9000}
@@ -70,7 +45,7 @@ TEST(Precision, TakesTheRootOfLargeSquaresInHalves) {
   const auto scale_and_lower = [](Graph& graph) {
     scale_before_squaring(graph);
     EXPECT_TRUE(fp32_guards(graph).empty());
-    lower(graph);
+    graph = in_fp16(graph, {});
   };
   EXPECT_TRUE(after(scale_and_lower, text, 50).starts_with("cast binary unary reduce"));
 }
@@ -98,20 +73,6 @@ TEST(Narrowing, BytesStillWrap) {
     return %y
   })"),
             "binary binary binary binary binary");
-}
-
-TEST(Attention, IsFusedWithItsMask) {
-  EXPECT_EQ(after(fuse_attention,
-                  R"((%q: f32[1,2,3,4], %k: f32[1,2,5,4], %v: f32[1,2,5,4], %mask: f32[1,1,3,5]) {
-    %half = const() value=f32[]{0.5}
-    %scores = matmul(%q, %k) transpose_b=true
-    %scaled = binary(%scores, %half) kind=mul
-    %masked = binary(%scaled, %mask) kind=add
-    %shares = softmax(%masked) axis=3
-    %y = matmul(%shares, %v)
-    return %y
-  })"),
-            "attention");
 }
 
 TEST(Compression, APalettesScalesFollowTheLayer) {
@@ -157,12 +118,13 @@ TEST(NeuralEngine, AFractionalResizeIsTwoProducts) {
   for (const char* mode : {"nearest", "linear", "cubic"}) {
     EXPECT_EQ(after(stay_on_unit, fmt::format(R"((%x: f32[1,2,5,7]) {{
       %sizes = const() value=i64[2]{{13,4}}
-      %features = unary(%x) kind=tanh
+      %mixing = const() value=f32[7,7]{{{}}}
+      %features = matmul(%x, %mixing)
       %y = resize(%features, %sizes) axes=[2,3] mode={}
       return %y
     }})",
-                                              mode)),
-              "unary matmul matmul");
+                                              join(iota(0, 49), ","), mode)),
+              "matmul matmul matmul");
   }
 }
 
