@@ -4,21 +4,30 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from inspect import Parameter, signature
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from pippin import _core
 from pippin._exit import gate
 from pippin._keywords import ConvertKeywords, InspectKeywords, VerifyKeywords
 from pippin._options import PathLike, Source, make_request, open_source
 from pippin._results import Conversion, Inspection, Verification
+from pippin._torch.export import Export
+from pippin._torch.sources import exported, is_pytorch, options_for
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 Progress = Callable[[str, float], object]
 _Command = TypeVar("_Command", bound=Callable[..., Any])
+
+
+class _Module(Protocol):
+    """A torch.nn.Module or an ExportedProgram."""
+
+    def named_buffers(self) -> Any: ...
 
 
 class VerificationError(_core.Error):
@@ -58,24 +67,51 @@ def _listener(progress: Progress | None) -> Progress:
     return listen
 
 
+@contextmanager
+def _opened(
+    command: str, source: Any, options: Mapping[str, Any], trusts_code: bool, output: str = ""
+) -> Iterator[tuple[Source, _core.Request, Export | None]]:
+    """A source of PyTorch's gives way to its export."""
+    if not is_pytorch(source):
+        yield source, make_request(options), None
+        return
+    # A mistake in the other keywords should not have to wait for the export.
+    for_export = ("dims", "inputs", "shapes", "task")
+    make_request({key: value for key, value in options.items() if key not in for_export})
+    with exported(source, options, trusts_code) as export:
+        try:
+            yield export.path, make_request(options_for(command, export, options, output)), export
+        except (_core.BadInputError, _core.UnsupportedError) as error:
+            raise type(error)(export.with_lines(str(error))) from None
+
+
+def _told(text: str, facts: str, export: Export | None) -> tuple[dict[str, Any], str]:
+    fields = json.loads(facts)
+    if export is None:
+        return fields, text
+    fields["notice_codes"][:0] = export.notices.keys()
+    fields["notices"][:0] = export.notices.values()
+    return fields, text if fields.get("status") == "agrees" else export.with_lines(text)
+
+
 @_showing(ConvertKeywords)
 def convert(
-    source: Source,
+    source: Source | _Module,
     output: PathLike,
     *,
     progress: Progress | None = None,
+    trust_code: bool = False,
     **options: Unpack[ConvertKeywords],
 ) -> Conversion:
     """Writes `source` in the format that the extension of `output` tells.
 
     Raises BadInputError or UnsupportedError, which leave `output` as it was, or VerificationError.
     """
-    request = make_request(options)
-    with gate.native_call():
-        text, facts = _core.convert(
-            open_source(source), os.fspath(output), request, _listener(progress)
-        )
-    conversion = Conversion(json.loads(facts), text)
+    path = os.fspath(output)
+    opened = _opened("convert", source, options, trust_code, path)
+    with opened as (model, request, export), gate.native_call():
+        text, facts = _core.convert(open_source(model), path, request, _listener(progress))
+    conversion = Conversion(*_told(text, facts, export))
     if conversion.status != "agrees":
         raise VerificationError(conversion)
     return conversion
@@ -83,24 +119,27 @@ def convert(
 
 @_showing(VerifyKeywords)
 def verify(
-    source: Source,
+    source: Source | _Module,
     converted: Source,
     *,
     progress: Progress | None = None,
+    trust_code: bool = False,
     **options: Unpack[VerifyKeywords],
 ) -> Verification:
     """Runs both models and compares them. The result's `status` has the verdict."""
-    request = make_request(options)
-    with gate.native_call():
-        models = open_source(source), open_source(converted)
+    opened = _opened("verify", source, options, trust_code)
+    with opened as (model, request, export), gate.native_call():
+        models = open_source(model), open_source(converted)
         text, facts = _core.verify(*models, request, _listener(progress))
-    return Verification(json.loads(facts), text)
+    return Verification(*_told(text, facts, export))
 
 
 @_showing(InspectKeywords)
-def inspect(model: Source, **options: Unpack[InspectKeywords]) -> Inspection:
+def inspect(
+    model: Source | _Module, *, trust_code: bool = False, **options: Unpack[InspectKeywords]
+) -> Inspection:
     """Describes a model, and with `target` tells what would stop its conversion."""
-    request = make_request(options)
-    with gate.native_call():
-        text, facts = _core.inspect(open_source(model), request, _listener(None))
-    return Inspection(json.loads(facts), text)
+    opened = _opened("inspect", model, options, trust_code)
+    with opened as (source, request, export), gate.native_call():
+        text, facts = _core.inspect(open_source(source), request, _listener(None))
+    return Inspection(*_told(text, facts, export))

@@ -1,0 +1,74 @@
+"""Loads the model of a folder that transformers or timm saved."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from pippin._core import BadInputError, Error, UnsupportedError
+from pippin._torch import hub
+
+
+def _class_of(config: dict[str, Any], trusts_code: bool) -> Any:
+    [name, *_] = config.get("architectures") or [""]
+    known = getattr(transformers, str(name), None)
+    if isinstance(known, type) and issubclass(known, transformers.PreTrainedModel):
+        return known
+    own = config.get("auto_map") or {}
+    if own and not trusts_code:
+        raise hub.refusal_of_code()
+    for loader, reference in own.items():
+        if loader.startswith("AutoModel") and str(reference).endswith(f".{name}"):
+            return getattr(transformers, loader)
+    if name:
+        version = transformers.__version__
+        raise UnsupportedError(f"transformers {version} has no architecture called '{name}'")
+    return transformers.AutoModel
+
+
+def _from_transformers(folder: Path, config: dict[str, Any], trusts_code: bool) -> Any:
+    if config.get("quantization_config"):
+        raise UnsupportedError(
+            "the model's weights are quantised for another runtime; give the model from which it "
+            "was made, and compress that with --weights or --max-size"
+        )
+    model, report = _class_of(config, trusts_code).from_pretrained(
+        folder,
+        dtype=torch.float32,
+        # Any other choice in the config could name a kernel to fetch and run.
+        attn_implementation="eager",
+        experts_implementation="eager",
+        trust_remote_code=trusts_code,
+        use_safetensors=None if trusts_code else True,
+        local_files_only=True,
+        output_loading_info=True,
+    )
+    if missing := sorted(report["missing_keys"]):
+        raise BadInputError(
+            f"the weights lack {len(missing)} tensors that {type(model).__name__} needs, such as "
+            f"'{missing[0]}'"
+        )
+    return model
+
+
+def _from_timm(folder: Path, trusts_code: bool) -> Any:
+    if not (folder / "model.safetensors").is_file() and not trusts_code:
+        raise BadInputError("the folder has no model.safetensors")
+    try:
+        import timm
+    except ImportError:
+        raise UnsupportedError("this source needs timm, of Pippin's extra `torch`") from None
+    return timm.create_model(f"local-dir:{folder}", pretrained=True)
+
+
+def load_pretrained(folder: Path, config: dict[str, Any], trusts_code: bool) -> Any:
+    """In fp32 and in eval mode."""
+    try:
+        if "pretrained_cfg" in config:
+            return _from_timm(folder, trusts_code).eval()
+        return _from_transformers(folder, config, trusts_code).eval()
+    except Error:
+        raise
+    except Exception as error:
+        raise BadInputError(f"cannot load the model: {' '.join(str(error).split())}") from error

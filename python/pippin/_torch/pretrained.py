@@ -1,0 +1,83 @@
+"""Makes an export folder of a folder from the Hub."""
+
+import json
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from pippin._commands import inspect
+from pippin._core import Error, UnsupportedError
+from pippin._torch import hub
+from pippin._torch.decoders import export_decoder
+from pippin._torch.encoder_decoders import export_encoder_decoder
+from pippin._torch.encoders import export_encoder
+from pippin._torch.export import Export
+from pippin._torch.loading import load_pretrained
+
+
+def _copy_settings(source: Path, folder: Path) -> None:
+    for file in hub.settings_files(source):
+        copy = folder / file.relative_to(source)
+        copy.parent.mkdir(exist_ok=True)
+        shutil.copyfile(file, copy)
+
+
+def _write_timm_labels(model: Any, config: dict[str, Any], folder: Path) -> None:
+    """timm's configs leave ImageNet's labels to the library."""
+    from timm.data import ImageNetInfo, infer_imagenet_subset
+
+    labels = config.get("label_names")
+    if not labels and (subset := infer_imagenet_subset(model)):
+        labels = ImageNetInfo(subset).label_descriptions(detailed=True)
+    if labels:
+        labelled = {"id2label": dict(enumerate(labels))} | config
+        (folder / "config.json").write_text(json.dumps(labelled))
+
+
+def _export(model: Any, source: Path, sizes: Mapping[str, Any], folder: Path) -> Export:
+    if not isinstance(model, transformers.GenerationMixin):
+        return export_encoder(model, source, sizes, folder)
+    if model.config.is_encoder_decoder:
+        return export_encoder_decoder(model, folder)
+    return export_decoder(model, folder)
+
+
+def _choose_task(export: Export, is_generative: bool) -> None:
+    """`auto` is the default where the folder has all that its task needs."""
+    if is_generative and not Path(export.path, "tokenizer.json").is_file():
+        export.notices["no_task"] = "the model keeps its own ports, as it has no tokenizer.json"
+        return
+    sizes = {key: export.defaults.get(key) for key in ("shapes", "dims")}
+    try:
+        inspect(export.path, task="auto", shapes=sizes["shapes"], dims=sizes["dims"])
+    except Error as error:
+        export.notices["no_task"] = f"the model keeps its own ports. {error}"
+    else:
+        export.defaults["task"] = "auto"
+
+
+def export_pretrained(
+    source: Path, sizes: Mapping[str, Any], folder: Path, trusts_code: bool
+) -> Export:
+    config = hub.read_config(source)
+    model = load_pretrained(source, config, trusts_code)
+    try:
+        with torch.no_grad(), torch.random.fork_rng(devices=[]):
+            export = _export(model, source, sizes, folder)
+    except (Error, OSError, MemoryError):
+        raise
+    except Exception as error:
+        raise UnsupportedError(
+            f"{type(model).__name__} does not take the usual inputs of its kind: {error}; in "
+            "Python, convert the module with `inputs`"
+        ) from error
+    export.path = str(folder)
+    _copy_settings(source, folder)
+    if "pretrained_cfg" in config:
+        _write_timm_labels(model, config, folder)
+    _choose_task(export, isinstance(model, transformers.GenerationMixin))
+    return export

@@ -1,0 +1,55 @@
+"""Exports for the command line. src/cli/pytorch_source.cc is the other end."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from pippin._core import BadInputError, UnsupportedError
+from pippin._options import KEYWORDS
+from pippin._torch.sources import export_path, options_for
+
+
+@contextmanager
+def _showing_progress(terminal: int) -> Iterator[None]:
+    """Standard error is a log, but for the time being the command's own."""
+    log = os.dup(2)
+    if terminal >= 0:
+        os.dup2(terminal, 2)
+    try:
+        yield
+    finally:
+        os.dup2(log, 2)
+        os.close(log)
+
+
+def _as_flags(options: Mapping[str, Any]) -> list[tuple[str, str, str]]:
+    """Each is an option, its key and its value."""
+    flags = []
+    for keyword, value in options.items():
+        entries = value if isinstance(value, Mapping) else {"": value}
+        flags += [(KEYWORDS.get(keyword, keyword), key, text) for key, text in entries.items()]
+    return flags
+
+
+def answer(question: bytes) -> bytes:
+    """Both are JSON."""
+    asked = json.loads(question)
+    keywords = {option: keyword for keyword, option in KEYWORDS.items()}
+    options = {
+        keywords.get(option, option): entries.get("", entries) or True
+        for option, entries in asked["given"].items()
+    }
+    try:
+        with _showing_progress(asked["terminal"]):
+            export = export_path(asked["source"], options, asked["trusts_code"])
+    except (BadInputError, UnsupportedError) as error:
+        failure = {"error": str(error), "is_bad_input": isinstance(error, BadInputError)}
+        return json.dumps(failure).encode()
+    merged = options_for(asked["command"], export, options, asked["output"])
+    implied = {key: value for key, value in merged.items() if key in export.defaults}
+    if "inputs" in options:
+        implied.pop("inputs", None)
+    found = {"path": export.path, "notices": export.notices, "lines": export.lines}
+    return json.dumps(found | {"flags": _as_flags(implied)}).encode()
