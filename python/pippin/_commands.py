@@ -76,7 +76,7 @@ def _opened(
         yield source, make_request(options), None
         return
     # A mistake in the other keywords should not have to wait for the export.
-    for_export = ("dims", "inputs", "shapes", "task")
+    for_export = ("dims", "inputs", "shapes")
     make_request({key: value for key, value in options.items() if key not in for_export})
     with exported(source, options, trusts_code) as export:
         try:

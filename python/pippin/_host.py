@@ -1,4 +1,4 @@
-"""The child process in which a tokenizer or one of Apple's runtimes runs.
+"""The child process in which a tokenizer, PyTorch's exporter or one of Apple's runtimes runs.
 
 src/engines/host.h is the other end.
 
@@ -20,6 +20,7 @@ import numpy as np
 from pippin._core import UnsupportedError
 from pippin._runtimes import TIMES_VARIABLE, Call, Runtime, Unavailable, open_runtime
 from pippin._tokenizer import Tokenizer
+from pippin._torch.serving import answer
 
 _BAD_INPUT, _UNSUPPORTED = 2, 3
 
@@ -73,6 +74,14 @@ def _serve_text(tokenizer: Tokenizer, path: Path) -> None:
         os.write(0, b"\n")
 
 
+def _serve_exports(path: Path) -> None:
+    while os.read(0, 1):
+        with np.load(path) as arrays:
+            question = arrays["export"].tobytes()
+        np.savez(path, np.frombuffer(answer(question), np.uint8))
+        os.write(0, b"\n")
+
+
 def _end(error: Exception, status: int) -> NoReturn:
     """At once, so that this stays the last line of the log."""
     print("\n" + (" ".join(str(error).split()) or repr(error)), file=sys.stderr, flush=True)
@@ -84,6 +93,8 @@ def main() -> None:
     try:
         if engine == "tokenizer":
             return _serve_text(Tokenizer(model), Path(folder, "arrays.npz"))
+        if engine == "pytorch":
+            return _serve_exports(Path(folder, "arrays.npz"))
         with _timed("open"):
             runtime = open_runtime(engine, model, folder)
         _serve(runtime, Path(folder, "arrays.npz"))

@@ -11,6 +11,7 @@ from pippin._findings import Findings, read_findings
 from pippin._options import PathLike, Source, make_request, open_source
 from pippin._pictures import is_picture
 from pippin._results import Conversion, Inspection, OptionalType, Port, SequenceType, Type
+from pippin._torch.sources import export_path, is_pytorch, options_for
 
 
 def _is_sequence(kind: Type) -> bool:
@@ -106,6 +107,10 @@ def load(
     signature: str | None = None,
     engine: str | None = None,
     carry: Mapping[str, str] | None = None,
+    trust_code: bool = False,
 ) -> Model:
     """Opens a model in any format that Pippin reads. `outputs` picks values in place of its own."""
+    if isinstance(source, str | os.PathLike) and is_pytorch(source):
+        export = export_path(os.fspath(source), {}, trust_code)
+        source, carry = export.path, options_for("run", export, {"carry": carry})["carry"]
     return Model(source, outputs, signature, engine, carry)

@@ -141,6 +141,7 @@ void set_chunks(Request& request, const Given& given) {
 
 void set_task(Request& request, const Given& given) {
   const std::string name = lower_case(given.text());
+  if (name == "none") return;
   request.edits.task = name == "auto" ? name : std::string(tasks::task_named(name).name);
 }
 
@@ -148,7 +149,7 @@ Rows output_options() {
   return {
       {"task", "KIND", kShaping,
        "Build the interface that an app wants, from what the source declares: auto, classify, "
-       "detect, segment, pose, depth, embed, generate or transcribe",
+       "detect, segment, pose, depth, embed, generate or transcribe; or none",
        set_task, kEdits},
       {"target", "T", kShaping,
        "ios11.2, ios12 ... ios18, ios26, ios27 or a macOS name. By default the oldest that suits, "

@@ -12,6 +12,7 @@
 #include "base/words.h"
 #include "cli/outputs.h"
 #include "cli/profile.h"
+#include "cli/pytorch_source.h"
 #include "cli/request_flags.h"
 #include "cli/terminal.h"
 #include "cli/text_run.h"
@@ -40,17 +41,28 @@ class Subcommand {
   virtual ~Subcommand() = default;
   bool wants_json() const { return json_; }
 
-  int run() {
+  int run(const std::string& command) {
+    source_ = {model_};
+    if (is_pytorch_source(model_))
+      source_ = export_pytorch(model_, command, trusts_code_, request_);
     ProgressBar bar;
     request_.progress = bar.reporter();
-    return run_on(ModelFile(model_), bar);
+    try {
+      return run_on(ModelFile(source_.path), bar);
+    } catch (const Error& error) {
+      throw Error(error.kind(), error.what() + source_.lines_for(error.what()));
+    }
   }
 
  protected:
   Subcommand(Flags& flags, const std::string& name, const std::string& help) {
     flags.positional(name, model_, help);
     flags.toggle("--json", json_, "Print the result as JSON");
+    flags.toggle("--trust-code", trusts_code_,
+                 "Let a .pt2 file or a model from the Hub load pickles and run its own code");
   }
+
+  const std::string& given_model() const { return model_; }
 
   virtual int run_on(const ModelFile& model, ProgressBar& bar) = 0;
 
@@ -59,6 +71,8 @@ class Subcommand {
     bar.clear();
     for (const Notice& notice : notices) tell("note: " + notice.text + "\n");
     answer(json_ ? to_json(result) : printable(to_text(result)));
+    const std::string lines = source_.lines.empty() ? "" : source_.lines_for(to_text(result));
+    if (!lines.empty()) tell(lines.substr(1) + "\n");
   }
 
   static int exit_status(Status status) {
@@ -72,7 +86,9 @@ class Subcommand {
 
  private:
   std::string model_;
+  PyTorchExport source_;
   bool json_ = false;
+  bool trusts_code_ = false;
 };
 
 class Convert : public Subcommand {
@@ -86,7 +102,7 @@ class Convert : public Subcommand {
  private:
   int run_on(const ModelFile& source, ProgressBar& bar) override {
     std::string& output = request_.target.path;
-    if (output.empty()) output = default_output(source.path());
+    if (output.empty()) output = default_output(name_of_source(given_model()));
     const Conversion done = convert(source, request_);
     print(bar, done, done.notices);
     return exit_status(done.status());
@@ -250,7 +266,7 @@ int main(int argc, const char* const* argv) {
   };
   try {
     const std::optional<std::string> name = line.parse(argc, argv);
-    return name ? commands.at(*name)->run() : kDone;
+    return name ? commands.at(*name)->run(*name) : kDone;
   } catch (const Error& error) {
     return report(error.kind() == Error::Kind::kBadInput ? kBadInput : kUnsupported, error.what());
   } catch (const Interrupted& interruption) {

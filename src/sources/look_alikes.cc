@@ -23,16 +23,23 @@ std::string_view look_alike_of(std::string_view content) {
     return "it is a web page, not a model; download the raw file";
   const bool zipped = content.starts_with("PK\3\4");
   const bool holds_pickle = content.substr(0, 1 << 12).find(".pkl") != std::string_view::npos;
+  if (zipped && content.find("/archive_format") != std::string_view::npos)
+    return "it is a program that PyTorch exported; give it a name that ends in .pt2";
   if ((zipped && holds_pickle) || content.starts_with("\x80\x02"))
-    return "it is a PyTorch checkpoint; export it with torch.onnx.export first";
+    return "it is a PyTorch checkpoint; load it in Python and give the module to pippin.convert, "
+           "or give the model's folder, or hf:ORG/NAME";
   if (zipped) return "it is a zip archive; unpack it first";
   if (content.starts_with("\x1F\x8B")) return "it is gzip-compressed; unpack it first";
   if (content.starts_with("\x89HDF"))
     return "it is a Keras HDF5 file; export it to TFLite or ONNX first";
   const bool is_safetensors =
       content.size() > 10 && content.substr(7, 3) == std::string_view("\0{\"", 3);
-  if (content.starts_with("GGUF") || is_safetensors)
-    return "it holds weights without a graph (GGUF or safetensors); export the model to ONNX first";
+  if (content.starts_with("GGUF"))
+    return "it is a GGUF file, which holds weights without a graph; give the model from which it "
+           "was made, as hf:ORG/NAME, and compress that with --weights or --max-size";
+  if (is_safetensors)
+    return "it holds safetensors, which are weights without a graph; give the folder that has them "
+           "and the config.json, or load them in Python and give the module to pippin.convert";
   return {};
 }
 

@@ -1,5 +1,6 @@
 """transformers' key-value caches, as ports with Optimum's names."""
 
+import inspect
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,11 @@ from pippin._torch.sizes import Axes
 
 PAST = "past_key_values"
 PRESENT = "present"
+
+
+def cache_keyword(model: Any) -> str:
+    """The name under which it takes and gives its cache, which transformers has changed."""
+    return "cache" if "cache" in inspect.signature(model.forward).parameters else PAST
 
 
 def require_plain(cache: Any) -> None:

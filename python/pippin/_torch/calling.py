@@ -110,7 +110,9 @@ class Stateless(torch.nn.Module):
         super().__init__()
         self.caller = caller
         self.ports = {name: port_name(name.removeprefix("module.")) for name in buffers}
-        self.zeros = {self.ports[name]: torch.zeros_like(caller.get_buffer(name)) for name in buffers}
+        self.zeros = {
+            self.ports[name]: torch.zeros_like(caller.get_buffer(name)) for name in buffers
+        }
         # State starts as zeros. Until the first call has set a flag, other first values stand in.
         self.preset = [name for name in buffers if caller.get_buffer(name).any()]
         if self.preset:

@@ -117,7 +117,9 @@ class Comparison:
         try:
             results = self._model.predict(_arrays(inputs))
         except Error as error:
-            raise UnsupportedError(f"PyTorch runs {shapes}, but its export fails: {error}") from None
+            raise UnsupportedError(
+                f"PyTorch runs {shapes}, but its export fails: {error}"
+            ) from None
         self.calls += 1
         for port in expected.keys() - results.keys():
             raise UnsupportedError(f"PyTorch gives '{port}' for {shapes}, and its export does not")

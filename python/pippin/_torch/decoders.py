@@ -26,7 +26,8 @@ class _Step(torch.nn.Module):
     def forward(self, tensors: Tensors) -> Tensors:
         cache = caches.cache_from(tensors)
         own = {port: x for port, x in tensors.items() if not port.startswith(caches.PAST)}
-        logits = self.module(**own, past_key_values=cache, use_cache=True).logits
+        own[caches.cache_keyword(self.module)] = cache
+        logits = self.module(**own, use_cache=True).logits
         return {"logits": logits} | caches.cache_ports(cache, caches.PRESENT)
 
 
@@ -45,10 +46,10 @@ def export_decoder(model: Any, folder: Path) -> Export:
     tokens = torch.randint(vocabulary, (1, sum(_CHECKED_STEPS)), generator=generator)
     logits = model(input_ids=tokens, use_cache=False).logits
     prompt = tokens[:, :_TRACED_PAST]
-    own_cache = getattr(model(input_ids=prompt, use_cache=True), "past_key_values", None)
-    caches.require_plain(own_cache)
-    filled = model(input_ids=prompt, past_key_values=DynamicCache(), use_cache=True)
-    past = caches.cache_ports(filled.past_key_values, caches.PAST)
+    keyword, filled = caches.cache_keyword(model), DynamicCache()
+    caches.require_plain(getattr(model(input_ids=prompt, use_cache=True), keyword, None))
+    model(input_ids=prompt, use_cache=True, **{keyword: filled})
+    past = caches.cache_ports(filled, caches.PAST)
 
     # The usual loop over the chosen experts depends on the tokens' values.
     model.set_experts_implementation("batched_mm")

@@ -48,8 +48,8 @@ class _Decoder(torch.nn.Module):
             encoder_outputs=(encoded,),
             attention_mask=tensors.get(_MASK),
             decoder_input_ids=tensors["input_ids"],
-            past_key_values=EncoderDecoderCache(own, cross),
             use_cache=True,
+            **{caches.cache_keyword(self.module): EncoderDecoderCache(own, cross)},
         ).logits
         results = {"logits": logits} | caches.cache_ports(own, caches.PRESENT, "decoder.")
         if _ENCODED in tensors:
@@ -121,6 +121,8 @@ def export_encoder_decoder(model: Any, folder: Path) -> Export:
     with telling_lines(traces[2]):
         for place in range(_PROMPT, _TOKENS):
             inputs = {"input_ids": tokens[:, place : place + 1]} | _mask_of(source) | past
-            past |= caches.as_past(later.run(inputs, {"logits": whole.logits[:, place : place + 1]}))
+            past |= caches.as_past(
+                later.run(inputs, {"logits": whole.logits[:, place : place + 1]})
+            )
     lines = traces[0].lines | traces[1].lines | traces[2].lines
     return Export(str(folder), notices=agreement(encoder, first, later), lines=lines)

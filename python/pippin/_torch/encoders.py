@@ -95,5 +95,7 @@ def export_encoder(model: Any, source: Path, sizes: Mapping[str, Any], folder: P
     for port, tensor in example.items():
         axes = zip(_AXES[port], tensor.shape, strict=True)
         shapes.setdefault(port, tuple(name if name in dims else size for name, size in axes))
-    export, _ = export_examples(_Results(model), [example], {"shapes": shapes, "dims": dims}, folder)
+    export, _ = export_examples(
+        _Results(model), [example], {"shapes": shapes, "dims": dims}, folder
+    )
     return export

@@ -49,7 +49,14 @@ def answer(question: bytes) -> bytes:
         return json.dumps(failure).encode()
     merged = options_for(asked["command"], export, options, asked["output"])
     implied = {key: value for key, value in merged.items() if key in export.defaults}
-    if "inputs" in options:
-        implied.pop("inputs", None)
-    found = {"path": export.path, "notices": export.notices, "lines": export.lines}
-    return json.dumps(found | {"flags": _as_flags(implied)}).encode()
+    for keyword in ("inputs", "task"):
+        if keyword in options:
+            implied.pop(keyword, None)
+    found = {
+        "path": export.path,
+        "notices": export.notices,
+        "lines": export.lines,
+        "has_sizes": "shapes" in implied,
+        "flags": _as_flags(implied),
+    }
+    return json.dumps(found).encode()

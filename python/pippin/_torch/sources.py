@@ -14,7 +14,6 @@ from pippin._torch import hub
 from pippin._torch.cache import cached
 from pippin._torch.export import Export
 
-NO_TASK = "none"
 _NEW_INTERFACE = ("images", "pipeline", "pre", "task")
 """With these, the model's inputs are no longer the module's."""
 _IMPLIED = {
@@ -112,8 +111,6 @@ def options_for(
     if "carry" in implied:
         implied["carry"] = implied["carry"] | dict(options.get("carry") or {})
     merged = {**options, **implied}
-    if merged.get("task") == NO_TASK:
-        del merged["task"]
     if "inputs" not in implied:
         if not isinstance(export.defaults.get("inputs"), list):
             return merged
