@@ -21,6 +21,9 @@ test: .venv/installed build
 test-caffe2: .venv/installed build $(if $(CAFFE2_PYTHON),,.venv-caffe2/installed)
 	.venv/bin/pytest -q -n $(JOBS) tests/formats/caffe2
 
+test-torch: .venv/installed build $(if $(TORCH_PYTHON),,.venv-torch/installed)
+	$(or $(TORCH_PYTHON),.venv-torch/bin/python) -m pytest -q tests/pytorch
+
 # The installed C++ library, a wheel, and an install from git.
 test-install: build wheel
 	tools/test_install.sh
@@ -118,6 +121,13 @@ setup:
 .venv-caffe2/installed:
 	micromamba create --quiet -y -p $(CURDIR)/.venv-caffe2 -c conda-forge \
 	  python=3.9 'pytorch=1.10.2=cpu*' 'numpy<1.24' 'protobuf<3.20' future six
+	touch $@
+
+# It imports the module that was built for .venv, and so has the same version of Python.
+.venv-torch/installed: | .venv/installed
+	micromamba create --quiet -y -p $(CURDIR)/.venv-torch -c conda-forge pip 'pytorch-cpu>=2.13' torchvision \
+	  python=$$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_python_version())')
+	.venv-torch/bin/pip install --quiet expecttest onnxscript pytest timm 'transformers>=5.23'
 	touch $@
 
 .venv-bench/installed: bench/requirements.txt

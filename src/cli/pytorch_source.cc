@@ -15,7 +15,7 @@ namespace pippin::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::json;
+using Json = nlohmann::ordered_json;
 
 constexpr std::string_view kHubPrefix = "hf:";
 constexpr std::array kNoticeCodes{"export_agrees", "no_task"};

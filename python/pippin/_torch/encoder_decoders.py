@@ -1,4 +1,4 @@
-"""Exports an encoder and its decoder as the three files that Optimum would write."""
+"""Exports an encoder and its decoder as three files, under Optimum's names."""
 
 from pathlib import Path
 from typing import Any
@@ -31,30 +31,43 @@ class _Encoder(torch.nn.Module):
         return {"last_hidden_state": self.module(**tensors).last_hidden_state}
 
 
-class _Decoder(torch.nn.Module):
-    """The first step takes the encoder's result. A later one takes its keys and values."""
+def _decode(model: Any, tensors: Tensors, encoded: torch.Tensor) -> tuple[torch.Tensor, Any, Any]:
+    """The logits, and the caches of the self-attention and of the cross-attention."""
+    own, cross = caches.cache_from(tensors, "decoder."), caches.cache_from(tensors, "encoder.")
+    results = model(
+        encoder_outputs=(encoded,),
+        attention_mask=tensors.get(_MASK),
+        decoder_input_ids=tensors["input_ids"],
+        use_cache=True,
+        **{caches.cache_keyword(model): EncoderDecoderCache(own, cross)},
+    )
+    return results.logits, own, cross
 
+
+class _Projections(torch.nn.Module):
+    """The keys and values of the encoder's result. Pippin takes no more of a first step."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.module = model
+
+    def forward(self, tensors: Tensors) -> Tensors:
+        any_token = {"input_ids": torch.zeros(1, 1, dtype=torch.long)}
+        _, _, cross = _decode(self.module, any_token, tensors[_ENCODED])
+        return caches.cache_ports(cross, caches.PRESENT, "encoder.")
+
+
+class _Step(torch.nn.Module):
     def __init__(self, model: Any, width: int) -> None:
         super().__init__()
         self.module = model
         self.width = width
 
     def forward(self, tensors: Tensors) -> Tensors:
-        own, cross = caches.cache_from(tensors, "decoder."), caches.cache_from(tensors, "encoder.")
-        encoded = tensors.get(_ENCODED)
-        if encoded is None:  # Only its length is read.
-            encoded = torch.zeros(1, cross.get_seq_length(), self.width)
-        logits = self.module(
-            encoder_outputs=(encoded,),
-            attention_mask=tensors.get(_MASK),
-            decoder_input_ids=tensors["input_ids"],
-            use_cache=True,
-            **{caches.cache_keyword(self.module): EncoderDecoderCache(own, cross)},
-        ).logits
-        results = {"logits": logits} | caches.cache_ports(own, caches.PRESENT, "decoder.")
-        if _ENCODED in tensors:
-            results |= caches.cache_ports(cross, caches.PRESENT, "encoder.")
-        return results
+        # Once its keys and values are cached, only the length of the encoder's result is read.
+        length = tensors[f"{caches.PAST}.0.encoder.key"].shape[2]
+        logits, own, _ = _decode(self.module, tensors, torch.zeros(1, length, self.width))
+        return {"logits": logits} | caches.cache_ports(own, caches.PRESENT, "decoder.")
 
 
 def _source(model: Any, length: int, generator: torch.Generator) -> Tensors:
@@ -82,24 +95,23 @@ def _trace_all(model: Any, source: Tensors, tokens: torch.Tensor, folder: Path) 
     encoder = _Encoder(model)
     encoded = encoder(source)["last_hidden_state"]
     length = _TEXT_LENGTH if mask else encoded.shape[1]
-    decoder = _Decoder(model, encoded.shape[2])
-    first = {"input_ids": tokens[:, :_PROMPT], _ENCODED: encoded} | mask
-    past = caches.as_past(decoder(first))
-    later = {"input_ids": tokens[:, _PROMPT : _PROMPT + 1]} | mask | past
+    width = encoded.shape[2]
+    _, own, cross = _decode(model, {"input_ids": tokens[:, :_PROMPT]}, encoded)
+    own_ports = caches.cache_ports(own, caches.PAST, "decoder.")
+    cross_ports = caches.cache_ports(cross, caches.PAST, "encoder.")
+    step = {"input_ids": tokens[:, [_PROMPT]]} | mask | own_ports | cross_ports
 
     text_axes: dict[str, Axes] = {port: (1, length) for port in source if mask}
-    first_axes: dict[str, Axes] = {
-        "input_ids": (1, "decoder_sequence_length"),
-        _ENCODED: (1, length, encoded.shape[2]),
-        _MASK: (1, length),
-    }
-    cross = {port: x for port, x in past.items() if ".encoder." in port}
-    later_axes: dict[str, Axes] = {_MASK: (1, length)}
-    later_axes |= caches.cache_axes(past, "past_sequence_length") | caches.cache_axes(cross, length)
+    encoded_axes: dict[str, Axes] = {_ENCODED: (1, length, width)}
+    step_axes: dict[str, Axes] = {_MASK: (1, length)}
+    step_axes |= caches.cache_axes(own_ports, "past_sequence_length")
+    step_axes |= caches.cache_axes(cross_ports, length)
     return [
         trace(encoder, source, text_axes, folder / "encoder_model.onnx"),
-        trace(decoder, first, first_axes, folder / "decoder_model.onnx"),
-        trace(decoder, later, later_axes, folder / "decoder_with_past_model.onnx"),
+        trace(
+            _Projections(model), {_ENCODED: encoded}, encoded_axes, folder / "decoder_model.onnx"
+        ),
+        trace(_Step(model, width), step, step_axes, folder / "decoder_with_past_model.onnx"),
     ]
 
 
@@ -111,18 +123,16 @@ def export_encoder_decoder(model: Any, folder: Path) -> Export:
     whole = model(**source, decoder_input_ids=tokens, use_cache=False)
     traces = _trace_all(model, _source(model, _TRACED_TEXT, generator), tokens, folder)
 
-    encoder, first, later = map(Comparison, traces)
+    encoder, projections, step = map(Comparison, traces)
     with telling_lines(traces[0]):
         results = encoder.run(source, {"last_hidden_state": whole.encoder_last_hidden_state})
     with telling_lines(traces[1]):
-        inputs = {"input_ids": tokens[:, :_PROMPT], _ENCODED: results["last_hidden_state"]}
-        results = first.run(inputs | _mask_of(source), {"logits": whole.logits[:, :_PROMPT]})
-    past = caches.as_past(results)
+        past = caches.as_past(projections.run({_ENCODED: results["last_hidden_state"]}, {}))
+    for port, cross in list(past.items()):
+        past[port.replace(".encoder.", ".decoder.")] = cross[:, :, :0]
     with telling_lines(traces[2]):
-        for place in range(_PROMPT, _TOKENS):
-            inputs = {"input_ids": tokens[:, place : place + 1]} | _mask_of(source) | past
-            past |= caches.as_past(
-                later.run(inputs, {"logits": whole.logits[:, place : place + 1]})
-            )
+        for place in range(_TOKENS):
+            inputs = {"input_ids": tokens[:, [place]]} | _mask_of(source) | past
+            past |= caches.as_past(step.run(inputs, {"logits": whole.logits[:, [place]]}))
     lines = traces[0].lines | traces[1].lines | traces[2].lines
-    return Export(str(folder), notices=agreement(encoder, first, later), lines=lines)
+    return Export(str(folder), notices=agreement(encoder, projections, step), lines=lines)

@@ -46,18 +46,19 @@ def _export(model: Any, source: Path, sizes: Mapping[str, Any], folder: Path) ->
     return export_decoder(model, folder)
 
 
-def _choose_task(export: Export, is_generative: bool) -> None:
-    """`auto` is the default where the folder has all that its task needs."""
-    if is_generative and not Path(export.path, "tokenizer.json").is_file():
-        export.notices["no_task"] = "the model keeps its own ports, as it has no tokenizer.json"
-        return
-    sizes = {key: export.defaults.get(key) for key in ("shapes", "dims")}
-    try:
-        inspect(export.path, task="auto", shapes=sizes["shapes"], dims=sizes["dims"])
-    except Error as error:
-        export.notices["no_task"] = f"the model keeps its own ports. {error}"
-    else:
-        export.defaults["task"] = "auto"
+def _task_of(model: Any, export: Export) -> str:
+    """Fails unless the folder has all that the task needs."""
+    if not isinstance(model, transformers.GenerationMixin):
+        sizes = {keyword: export.defaults[keyword] for keyword in ("shapes", "dims")}
+        inspect(export.path, task="auto", target="ios18", precision="fp32", **sizes)
+        return "auto"
+    is_whisper = model.config.model_type == "whisper"
+    if model.config.is_encoder_decoder and not is_whisper:
+        raise UnsupportedError("a text encoder with its decoder has no task")
+    for name in ["tokenizer.json", *(["generation_config.json"] if is_whisper else [])]:
+        if not Path(export.path, name).is_file():
+            raise UnsupportedError(f"the folder has no {name}")
+    return "transcribe" if is_whisper else "generate"
 
 
 def export_pretrained(
@@ -79,5 +80,8 @@ def export_pretrained(
     _copy_settings(source, folder)
     if "pretrained_cfg" in config:
         _write_timm_labels(model, config, folder)
-    _choose_task(export, isinstance(model, transformers.GenerationMixin))
+    try:
+        export.defaults["task"] = _task_of(model, export)
+    except Error as error:
+        export.notices["no_task"] = f"the model keeps its own ports: {error}"
     return export

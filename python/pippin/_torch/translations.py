@@ -52,7 +52,25 @@ def _istft(
     return sound if input.dim() == 3 else sound[0]
 
 
+def _hamming_window(
+    window_length: int,
+    periodic: bool = True,
+    alpha: float = 0.54,
+    beta: float = 0.46,
+    *,
+    dtype: torch.dtype | None = None,
+    **_: Any,
+) -> Any:
+    """ONNX's op of this name has other coefficients."""
+    dtype = dtype or torch.get_default_dtype()
+    if window_length == 1:
+        return torch.ones(1, dtype=dtype)
+    period = window_length if periodic else window_length - 1
+    return alpha - beta * (torch.arange(window_length, dtype=dtype) * (2 * math.pi) / period).cos()
+
+
 _TRANSLATIONS: dict[Any, Callable[..., Any]] = {
+    torch.hamming_window: _hamming_window,
     torch.istft: _istft,
     torch.Tensor.istft: _istft,
 }

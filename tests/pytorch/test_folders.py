@@ -1,0 +1,111 @@
+"""Folders as transformers saves them, with small random models."""
+
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file, save_file
+
+import pippin
+from cli import ROOT
+
+LAYERS = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2}
+LAYERS |= {"num_attention_heads": 4, "initializer_range": 0.1}
+
+
+def command(*words, cwd):
+    environment = os.environ | {"PIPPIN_PYTHON": sys.executable}
+    words = [ROOT / "build/pippin", *words]
+    return subprocess.run(words, cwd=cwd, env=environment, capture_output=True, text=True)
+
+
+def assert_close(got, want):
+    want = want.detach().numpy()
+    np.testing.assert_allclose(got, want, atol=0.03 * np.abs(want).max())
+
+
+@pytest.fixture
+def bert(tmp_path):
+    model = transformers.BertModel(transformers.BertConfig(vocab_size=99, **LAYERS)).eval()
+    model.save_pretrained(tmp_path / "bert")
+    return model
+
+
+def test_decoder_with_a_sliding_window(tmp_path, out):
+    sizes = {"vocab_size": 99, "num_key_value_heads": 2, "sliding_window": 4}
+    module = transformers.MistralForCausalLM(transformers.MistralConfig(**sizes, **LAYERS)).eval()
+    module.save_pretrained(tmp_path / "source")
+    pippin.convert(tmp_path / "source", out, state=32, chunk=[1, 8], verify=True)
+    model, tokens = pippin.load(out), torch.randint(99, (1, 12))
+    want = module(tokens).logits
+    for start, end in ((0, 11), (11, 12)):
+        got = model.predict({"input_ids": tokens[:, start:end], "past_length": [start]})
+        assert_close(got["logits"], want[:, start:end])
+
+
+def test_encoder_with_its_decoder(tmp_path, out):
+    config = transformers.T5Config(
+        vocab_size=99, d_model=32, d_kv=8, d_ff=64, num_layers=2, decoder_start_token_id=0
+    )
+    module = transformers.T5ForConditionalGeneration(config).eval()
+    module.save_pretrained(tmp_path / "source")
+    sizes = {"state": 16, "chunk": 1, "dims": {"encoder_sequence_length": 6}}
+    pippin.convert(tmp_path / "source", out, verify=True, **sizes)
+    text, tokens, mask = torch.randint(99, (1, 6)), torch.randint(99, (1, 3)), np.ones((1, 6), int)
+    want = module(input_ids=text, decoder_input_ids=tokens).logits
+    model = pippin.load(out)
+    model.predict({"input_ids": text, "attention_mask": mask}, signature="encoder")
+    for i in range(3):
+        step = {"input_ids": tokens[:, [i]], "past_length": [i], "encoder_attention_mask": mask}
+        assert_close(model.predict(step, signature="decoder")["logits"], want[:, [i]])
+
+
+def test_command_exports_once(bert, tmp_path):
+    for flags in ([], ["--precision", "fp32", "--task", "none"]):
+        words = ["convert", "bert", "--dim", "sequence_length=8", "--verify", *flags]
+        done = command(*words, cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+        assert "agrees with PyTorch" in done.stderr
+    assert len(list((tmp_path / "cache/exports").iterdir())) == 1
+    tokens = torch.randint(99, (1, 8))
+    inputs = {"input_ids": tokens, "attention_mask": tokens * 0 + 1, "token_type_ids": tokens % 2}
+    got = pippin.load(tmp_path / "bert.mlpackage").predict(inputs)
+    assert_close(got["last_hidden_state"], bert(**inputs).last_hidden_state)
+
+
+def test_command_takes_a_program(tmp_path):
+    module, x = torch.nn.Linear(4, 8), torch.randn(3, 4)
+    torch.export.save(torch.export.export(module, (x,)), tmp_path / "m.pt2")
+    refused = command("convert", "m.pt2", cwd=tmp_path)
+    assert refused.returncode == 2 and "--trust-code" in refused.stderr
+    assert command("convert", "m.pt2", "--trust-code", "--verify", cwd=tmp_path).returncode == 0
+    assert_close(pippin.load(tmp_path / "m.mlpackage").predict({"input": x})["output"], module(x))
+
+
+def test_missing_weights_are_not_made_up(bert, tmp_path, out):
+    file = tmp_path / "bert/model.safetensors"
+    save_file({k: x.clone() for k, x in load_file(file).items() if "layer.1" not in k}, file)
+    with pytest.raises(pippin.BadInputError, match="the weights lack"):
+        pippin.convert(tmp_path / "bert", out)
+
+
+def test_pickle_needs_trust(bert, tmp_path, out):
+    (tmp_path / "bert/model.safetensors").unlink()
+    torch.save(bert.state_dict(), tmp_path / "bert/pytorch_model.bin")
+    with pytest.raises(pippin.BadInputError, match="pickle.*--trust-code"):
+        pippin.convert(tmp_path / "bert", out)
+
+
+def test_own_code_is_not_run(bert, tmp_path, out):
+    config = tmp_path / "bert/config.json"
+    own = {"architectures": ["Own"], "model_type": "own", "auto_map": {"AutoModel": "own.Own"}}
+    config.write_text(json.dumps(json.loads(config.read_text()) | own))
+    (tmp_path / "bert/own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    with pytest.raises(pippin.UnsupportedError, match="code of its own"):
+        pippin.convert(tmp_path / "bert", out)
+    assert not (tmp_path / "ran").exists()
