@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
 #include "decoders/caches.h"
 #include "decoders/padding.h"
 #include "ir/ports.h"

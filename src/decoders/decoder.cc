@@ -165,6 +165,9 @@ std::optional<Decoder> Decoder::open(const ModelFile& file, Selection selection,
     const auto is_bounded = [&](const Dim& size) {
       return !size.is_static() && size != decoder.step_ && !given.dims.contains(symbol_name(size));
     };
+    refuse_unless(!port.is_state() || port.type.is_static(),
+                  "the state '{}' is {}, and needs a fixed shape; give the encoder one length",
+                  port.name, port.type);
     if (!decoder.cache_axes_.contains(port.name) && !port.means(Meaning::kCacheMask) &&
         !port.means(Meaning::kPositions) && !given.shapes.contains(port.name) &&
         std::ranges::any_of(port.type.shape(), is_bounded))

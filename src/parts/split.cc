@@ -1,7 +1,9 @@
 #include "parts/split.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
+#include <utility>
 
 #include "base/lists.h"
 #include "ir/names.h"

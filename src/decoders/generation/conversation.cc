@@ -1,5 +1,8 @@
 #include "decoders/generation/conversation.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "base/lists.h"
 #include "base/option.h"
 #include "decoders/caches.h"
