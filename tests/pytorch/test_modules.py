@@ -131,14 +131,48 @@ def test_state_outside_buffers_is_refused(out):
 
         def forward(self, x):
             self.calls += 1
-            return x * self.calls
+            return x * (1 + self.calls // 1000)
 
-    with pytest.raises(pippin.UnsupportedError, match="differs from PyTorch.*not a buffer"):
+    with pytest.raises(pippin.UnsupportedError, match="'calls', which is not a buffer"):
         pippin.convert(Counter(), out, inputs=torch.randn(4))
     assert not out.exists()
 
 
-@pytest.mark.parametrize("is_odd", [lambda n: n > 10, lambda n: n == 7, lambda n: n % 2 == 1])
+def test_late_echo_is_refused(out):
+    class Echo(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.line = [torch.zeros(4)] * 20
+
+        def forward(self, x):
+            self.line = [*self.line[1:], x]
+            return x + self.line[0]
+
+    with pytest.raises(pippin.UnsupportedError):
+        pippin.convert(Echo(), out, inputs=torch.randn(4))
+
+
+def test_counter_in_a_buffer(out):
+    class Mean(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("total", torch.zeros(4))
+            self.register_buffer("count", torch.tensor(0.0))
+
+        def forward(self, x):
+            self.count += 1
+            self.total += x
+            return self.total / self.count
+
+    module, inputs = Mean(), {"x": torch.randn(4)}
+    pippin.convert(module, out, inputs=inputs, verify=True)
+    assert pippin.verify(module, out, inputs=inputs).passed
+    model = pippin.load(out)
+    for _ in range(3):
+        assert_same(model, module, x=torch.randn(4))
+
+
+@pytest.mark.parametrize("is_odd", [lambda n: 10 < n < 15, lambda n: n == 7, lambda n: n % 2 == 1])
 def test_branch_on_a_size_is_refused(is_odd, out):
     module = Formula(lambda x: -x if is_odd(x.shape[0]) else x * 2)
     with pytest.raises(pippin.UnsupportedError, match="differs from PyTorch"):

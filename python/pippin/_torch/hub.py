@@ -11,7 +11,7 @@ _SETTINGS = ("*.json", "*.jinja", "vocab.txt", "merges.txt", "*.model")
 _SAFETENSORS = "model*.safetensors"
 _PICKLES = "pytorch_model*.bin"
 _OTHER_RUNTIMES = ("onnx/*", "openvino/*", "coreml/*")
-_TRUST = "if you trust it, give --trust-code"
+TRUST = "if you trust it, give --trust-code, or trust_code=True in Python"
 
 
 def holds_weights(folder: Path) -> bool:
@@ -60,11 +60,11 @@ def read_config(folder: Path) -> dict[str, Any]:
 
 def require_safe_weights(folder: Path, trusts_code: bool) -> None:
     if not any(folder.glob("*.safetensors")) and not trusts_code:
-        raise BadInputError(f"the model has no safetensors, and a pickle can run code; {_TRUST}")
+        raise BadInputError(f"the model has no safetensors, and a pickle can run code; {TRUST}")
 
 
 def refusal_of_code() -> UnsupportedError:
-    return UnsupportedError(f"the model needs code of its own, which is not run; {_TRUST}")
+    return UnsupportedError(f"the model needs code of its own, which is not run; {TRUST}")
 
 
 def settings_files(folder: Path) -> list[Path]:

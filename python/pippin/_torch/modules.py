@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from pippin._core import BadInputError, Error, UnsupportedError
+from pippin._torch.attributes import keeps_tensors
 from pippin._torch.calling import Caller, Stateless, changed_buffers, private_copy
 from pippin._torch.comparison import Comparison, agreement
 from pippin._torch.examples import read_examples, resized, varied
@@ -19,6 +20,7 @@ from pippin._torch.tracing import Trace, trace
 _MOST_EXAMPLES = 8
 _DRAWS = 2
 _FRAMES = 8
+_FRAMES_FOR_HIDDEN_STATE = 64
 
 
 @contextmanager
@@ -64,12 +66,14 @@ def _compare(
             if not state:
                 continue  # Values or sizes that the module rejects have no right answer.
             break  # It may have changed some of its buffers.
-        if not torch.equal(generator, torch.get_rng_state()):
-            raise UnsupportedError(
-                "the module draws random numbers, so its export cannot be compared with it; make "
-                "them an input"
-            )
-        results = comparison.run(trial | state, expected)
+        has_drawn = not torch.equal(generator, torch.get_rng_state())
+        try:
+            results = comparison.run(trial | state, expected)
+        except UnsupportedError as error:
+            if not has_drawn:
+                raise
+            advice = "The module draws random numbers; if they count, make them an input."
+            raise UnsupportedError(f"{error} {advice}") from None
         state = {port: results[following] for port, following in stateless.carried.items()}
     if comparison.calls == 0:
         raise BadInputError("the module takes none of the sizes that were asked for")
@@ -96,12 +100,15 @@ def export_examples(
 
     caller = Caller(module, arguments[0])
     buffers = changed_buffers(caller, [example, example])
+    draws = _FRAMES if buffers else _DRAWS
+    if keeps_tensors(caller, example):
+        draws = _FRAMES_FOR_HIDDEN_STATE
     reference = private_copy(caller)
     stateless = Stateless(caller, buffers)
     for port in stateless.zeros.keys() & example.keys():
         raise UnsupportedError(f"an input and a buffer that changes are both called '{port}'")
     traced = trace(stateless, example | stateless.zeros, sizes.axes, folder / MODEL_FILE)
-    trials = _trials(fitting or [example], sizes, traced, _FRAMES if buffers else _DRAWS)
+    trials = _trials(fitting or [example], sizes, traced, draws)
     with telling_lines(traced):
         comparison = _compare(reference, traced, trials, stateless)
     defaults = as_keywords(sizes, shapes) | {"carry": stateless.carried}
@@ -111,12 +118,11 @@ def export_examples(
 def export_module(module: torch.nn.Module, options: Mapping[str, Any], folder: Path) -> Export:
     """Leaves `module` as it is."""
     own = private_copy(module)
-    # The module of an ExportedProgram has no modes.
-    was_training = not isinstance(own, torch.fx.GraphModule) and any(
-        part.training for part in own.modules()
-    )
-    if was_training:
+    was_training = any(part.training for part in own.modules())
+    try:
         own.eval()
+    except NotImplementedError:  # The module of an ExportedProgram has no modes.
+        was_training = False
     with torch.no_grad(), torch.random.fork_rng(devices=[]):
         export, examples = export_examples(own, read_examples(own, options), options, folder)
     if options.get("inputs") is not None:

@@ -54,7 +54,8 @@ class Sizes:
             {name: span.lowest for name, span in spans},
             {name: span.highest for name, span in spans},
         ]
-        for size in [*suspects, *(size for _, span in spans for size in span.listed)]:
+        near = [size + step for size in suspects for step in (-1, 0, 1)]
+        for size in [*near, *(size for _, span in spans for size in span.listed)]:
             choices.append({name: span.nearest(size) for name, span in spans})
         for name, span in spans:
             choices += [{name: span.lowest}, {name: span.highest}]

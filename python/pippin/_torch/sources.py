@@ -46,10 +46,7 @@ def _export_file(path: Path, sizes: Mapping[str, Any], trusts_code: bool) -> Exp
     if not path.is_file():
         raise BadInputError(f"cannot open {path}: there is no such file")
     if not trusts_code:
-        raise BadInputError(
-            f"{path}: a .pt2 file holds pickles, which can run code; if you trust it, give "
-            "--trust-code"
-        )
+        raise BadInputError(f"{path}: a .pt2 file holds pickles, which can run code; {hub.TRUST}")
     _require("torch", "onnxscript")
 
     def make(folder: Path) -> Export:
