@@ -23,7 +23,7 @@ def _contents(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _snapshot(module: torch.nn.Module) -> dict[str, Any]:
-    found = {}
+    found: dict[str, Any] = {}
     for path, part in module.named_modules():
         for name in vars(part).keys() - _OF_EVERY_MODULE:
             found |= dict(_contents(f"{path}.{name}".lstrip("."), vars(part)[name]))
