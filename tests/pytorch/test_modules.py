@@ -71,6 +71,27 @@ def test_zoo(name, out):
     assert_same(pippin.load(out), module, **{done.inputs[0].name: torch.randn(shape)})
 
 
+def test_translations(out):
+    def formula(x):
+        ties = x.round()
+        return [
+            *ties.cummax(1),
+            *torch.cummin(ties, dim=-1),
+            *x.kthvalue(3, 1),
+            x.cumprod(1),
+            torch.cdist(x, x[:2] + 1, p=1),
+            torch.searchsorted(torch.arange(-1.0, 2.0), ties, right=True),
+            torch.searchsorted(ties.cummax(1).values, ties),
+            x * torch.hann_window(7, periodic=False),
+            x * torch.blackman_window(7),
+        ]
+
+    x = torch.randn(3, 7)
+    pippin.convert(Formula(formula), out, inputs=torch.randn(3, 7), precision="fp32")
+    for got, want in zip(pippin.load(out).predict({"x": x}).values(), formula(x), strict=True):
+        np.testing.assert_allclose(got, want, atol=1e-5)
+
+
 def test_ports_and_constant_arguments(out):
     class Pair(nn.Module):
         def forward(self, left, rest, *, negates=False):
@@ -180,7 +201,7 @@ def test_branch_on_a_size_is_refused(is_odd, out):
 
 
 def test_example_of_zeros_hides_no_fault(out, monkeypatch):
-    monkeypatch.setitem(translations._TRANSLATIONS, torch.sin, torch.tanh)
+    monkeypatch.setitem(translations._TRANSLATIONS, torch.sin, lambda x: x.tanh())
     with pytest.raises(pippin.UnsupportedError, match="differs from PyTorch"):
         pippin.convert(Formula(lambda x: torch.sin(x)), out, inputs=torch.zeros(8))
 

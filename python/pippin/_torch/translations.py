@@ -1,7 +1,9 @@
 """Functions that the exporter lacks or gets wrong, in terms of those that it has."""
 
+import inspect
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -52,6 +54,19 @@ def _istft(
     return sound if input.dim() == 3 else sound[0]
 
 
+def _cosine_window(
+    weights: tuple[float, ...], length: int, periodic: bool, dtype: torch.dtype | None
+) -> Any:
+    """The exporter's windows are all periodic, and its Hamming window has other weights."""
+    dtype = dtype or torch.get_default_dtype()
+    if length == 1:
+        return torch.ones(1, dtype=dtype)
+    angles = (
+        torch.arange(length, dtype=dtype) * (2 * math.pi) / (length if periodic else length - 1)
+    )
+    return sum(weight * (order * angles).cos() for order, weight in enumerate(weights))
+
+
 def _hamming_window(
     window_length: int,
     periodic: bool = True,
@@ -59,29 +74,121 @@ def _hamming_window(
     beta: float = 0.46,
     *,
     dtype: torch.dtype | None = None,
-    **_: Any,
+    device: Any = None,
 ) -> Any:
-    """ONNX's op of this name has other coefficients."""
-    dtype = dtype or torch.get_default_dtype()
-    if window_length == 1:
-        return torch.ones(1, dtype=dtype)
-    period = window_length if periodic else window_length - 1
-    return alpha - beta * (torch.arange(window_length, dtype=dtype) * (2 * math.pi) / period).cos()
+    return _cosine_window((alpha, -beta), window_length, periodic, dtype)
 
+
+def _window(
+    weights: tuple[float, ...],
+    window_length: int,
+    periodic: bool = True,
+    *,
+    dtype: torch.dtype | None = None,
+    device: Any = None,
+) -> Any:
+    return _cosine_window(weights, window_length, periodic, dtype)
+
+
+def _has_fixed_axis(input: torch.Tensor, dim: int) -> bool:
+    return bool(input.dim() > 0 and type(input.shape[dim]) is int)
+
+
+def _doublings(length: int) -> list[int]:
+    """The distances over which a scan joins its partial results."""
+    return [2**power for power in range(max(length - 1, 0).bit_length())]
+
+
+def _delayed(x: torch.Tensor, start: torch.Tensor, dim: int, distance: int) -> torch.Tensor:
+    earlier = x.narrow(dim, 0, x.shape[dim] - distance)
+    return torch.cat([start.narrow(dim, 0, distance), earlier], dim)
+
+
+def _cumprod(input: torch.Tensor, dim: int) -> Any:
+    if not _has_fixed_axis(input, dim) or not input.is_floating_point():
+        return NotImplemented
+    for distance in _doublings(input.shape[dim]):
+        input = input * _delayed(input, torch.ones_like(input), dim, distance)
+    return input
+
+
+def _running_extreme(beats: Any, result_type: Any, input: torch.Tensor, dim: int) -> Any:
+    """Of equal values the last one counts, and a NaN beats any number."""
+    if not _has_fixed_axis(input, dim):
+        return NotImplemented
+    values, indices = input, torch.ones_like(input, dtype=torch.long).cumsum(dim) - 1
+    for distance in _doublings(input.shape[dim]):
+        earlier = _delayed(values, values, dim, distance)
+        wins = beats(earlier, values) | ((earlier != earlier) & (values == values))
+        values = torch.where(wins, earlier, values)
+        indices = torch.where(wins, _delayed(indices, indices, dim, distance), indices)
+    return result_type((values, indices))
+
+
+def _searchsorted(
+    sorted_sequence: torch.Tensor,
+    input: torch.Tensor,
+    *,
+    out_int32: bool = False,
+    right: bool = False,
+    side: str | None = None,
+) -> Any:
+    if not torch.is_tensor(input):
+        return NotImplemented
+    bounds = sorted_sequence if sorted_sequence.dim() == 1 else sorted_sequence[..., None, :]
+    values = input[..., None]
+    is_after = bounds > values if right or side == "right" else bounds >= values
+    return (~is_after).long().sum(-1).to(torch.int32 if out_int32 else torch.long)
+
+
+def _kthvalue(input: torch.Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Any:
+    if input.dim() == 0:
+        return NotImplemented
+    smallest = input.topk(k, dim, largest=False)
+    parts = [part.narrow(dim, k - 1, 1) for part in smallest]
+    return torch.return_types.kthvalue([x if keepdim else x.squeeze(dim) for x in parts])
+
+
+def _cdist(x1: torch.Tensor, x2: torch.Tensor, p: float = 2.0, compute_mode: str = "") -> Any:
+    return torch.linalg.vector_norm(x1[..., None, :] - x2[..., None, :, :], p, dim=-1)
+
+
+_cummax = partial(_running_extreme, torch.gt, torch.return_types.cummax)
+_cummin = partial(_running_extreme, torch.lt, torch.return_types.cummin)
 
 _TRANSLATIONS: dict[Any, Callable[..., Any]] = {
+    torch.blackman_window: partial(_window, (0.42, -0.5, 0.08)),
+    torch.cdist: _cdist,
+    torch.cummax: _cummax,
+    torch.cummin: _cummin,
+    torch.cumprod: _cumprod,
     torch.hamming_window: _hamming_window,
+    torch.hann_window: partial(_window, (0.5, -0.5)),
     torch.istft: _istft,
+    torch.kthvalue: _kthvalue,
+    torch.searchsorted: _searchsorted,
+    torch.Tensor.cummax: _cummax,
+    torch.Tensor.cummin: _cummin,
+    torch.Tensor.cumprod: _cumprod,
     torch.Tensor.istft: _istft,
+    torch.Tensor.kthvalue: _kthvalue,
 }
 
 
+def _takes(translation: Callable[..., Any], args: Any, kwargs: Any) -> bool:
+    try:
+        inspect.signature(translation).bind(*args, **kwargs)
+    except TypeError:
+        return False
+    return True
+
+
 class Translating(torch.overrides.TorchFunctionMode):
-    """Applies the translations. One that returns NotImplemented leaves the call as it is."""
+    """Leaves a call as it is if its translation lacks an argument, or gives NotImplemented."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if func in _TRANSLATIONS:
+        if func in _TRANSLATIONS and _takes(_TRANSLATIONS[func], args, kwargs):
             result = _TRANSLATIONS[func](*args, **kwargs)
             if result is not NotImplemented:
                 return result
