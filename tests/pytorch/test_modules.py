@@ -82,6 +82,9 @@ def test_translations(out):
             torch.cdist(x, x[:2] + 1, p=1),
             torch.searchsorted(torch.arange(-1.0, 2.0), ties, right=True),
             torch.searchsorted(ties.cummax(1).values, ties),
+            torch.bucketize(ties, torch.arange(-1.0, 2.0)),
+            nn.AdaptiveMaxPool2d((2, 3))(x[None]),
+            nn.AdaptiveMaxPool1d(1)(x),
             x * torch.hann_window(7, periodic=False),
             x * torch.blackman_window(7),
         ]
@@ -225,6 +228,7 @@ def test_fault_of_the_exporter_names_its_layer(out, monkeypatch):
     [
         (lambda x: x if x.sum() > 0 else -x, r"cannot export the module at .*test_modules.py:\d+"),
         (lambda x: x + torch.randn_like(x), "draws random numbers"),
+        (lambda x: x.polygamma(3), "no translation of aten.polygamma"),
         (lambda x: "text", "not a tensor"),
     ],
 )

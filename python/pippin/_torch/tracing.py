@@ -83,6 +83,8 @@ def _failure(error: BaseException, program: Any) -> UnsupportedError:
     while chain[-1].__cause__ is not None:
         chain.append(chain[-1].__cause__)
     cause = (str(chain[-1]).strip() or repr(chain[-1])).splitlines()[0]
+    if lacking := re.search(r"No ONNX function found for <OpOverload\(op='([^']+)'", cause):
+        cause = f"its exporter has no translation of {lacking[1]}"
     place = _last_line("".join(traceback.format_tb(chain[-1].__traceback__)))
     if program is not None:
         place = ""

@@ -141,6 +141,29 @@ def _searchsorted(
     return (~is_after).long().sum(-1).to(torch.int32 if out_int32 else torch.long)
 
 
+def _bucketize(
+    input: torch.Tensor, boundaries: torch.Tensor, *, out_int32: bool = False, right: bool = False
+) -> Any:
+    return _searchsorted(boundaries, input, out_int32=out_int32, right=right)
+
+
+def _adaptive_max_pool(
+    rank: int, input: torch.Tensor, output_size: Any, return_indices: bool = False
+) -> Any:
+    if return_indices:
+        return NotImplemented
+    sizes = [output_size] * rank if isinstance(output_size, int) else output_size
+    for axis, count in enumerate(sizes, start=input.dim() - rank):
+        if count is None:
+            continue
+        length, maxima = input.shape[axis], []
+        for cell in range(count):
+            start, end = cell * length // count, ((cell + 1) * length + count - 1) // count
+            maxima.append(input.narrow(axis, start, end - start).amax(axis, keepdim=True))
+        input = torch.cat(maxima, axis)
+    return input
+
+
 def _kthvalue(input: torch.Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Any:
     if input.dim() == 0:
         return NotImplemented
@@ -157,7 +180,11 @@ _cummax = partial(_running_extreme, torch.gt, torch.return_types.cummax)
 _cummin = partial(_running_extreme, torch.lt, torch.return_types.cummin)
 
 _TRANSLATIONS: dict[Any, Callable[..., Any]] = {
+    functional.adaptive_max_pool1d: partial(_adaptive_max_pool, 1),
+    functional.adaptive_max_pool2d: partial(_adaptive_max_pool, 2),
+    functional.adaptive_max_pool3d: partial(_adaptive_max_pool, 3),
     torch.blackman_window: partial(_window, (0.42, -0.5, 0.08)),
+    torch.bucketize: _bucketize,
     torch.cdist: _cdist,
     torch.cummax: _cummax,
     torch.cummin: _cummin,
