@@ -43,8 +43,8 @@ Arrays text_sample(std::string_view text) {
 }
 
 bool is_text_sample(const Arrays& sample) {
-  return sample.size() == 1 && sample.front().name.empty() && sample.front().tensor.rank() == 1 &&
-         sample.front().tensor.dtype() == DType::kUInt8;
+  return sample.size() == 1 && sample.front().name.empty() && !sample.front().is_picture &&
+         sample.front().tensor.rank() == 1 && sample.front().tensor.dtype() == DType::kUInt8;
 }
 
 std::string text_in_sample(const Arrays& sample) {
