@@ -23,7 +23,7 @@ NEWEST_HEADERS = (
 )
 SYSTEM_HEADERS = "protozero tsl"
 # What the CMake files define. Only the syntax is checked, so any text will do.
-TEXTS = ("PIPPIN_VERSION", "PIPPIN_DEMO_MODEL", "PIPPIN_FUZZ_FINDINGS")
+TEXTS = ("PIPPIN_VERSION", "PIPPIN_DEMO_MODEL", "PIPPIN_FUZZ_FINDINGS", "PIPPIN_TESTS")
 # Apple's frameworks cannot be had here, so Pippin's own declarations stand in for them.
 OBJECTIVE_C = f"-x objective-c++ -fobjc-arc -fobjc-arc-exceptions -isystem{ROOT}/tools/stand_ins"
 

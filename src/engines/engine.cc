@@ -30,6 +30,15 @@ bool covers(const Type& type, const Type& given) {
                            admits(type, to_ints(given.shape())));
 }
 
+int64_t bytes_of_constants(const Graph& graph) {
+  int64_t bits = 0;
+  for_each_node(graph, [&](const Node& node) {
+    if (const Constant* constant = node.output().constant())
+      bits += constant->size() * bit_width(constant->dtype());
+  });
+  return bits / 8;
+}
+
 /// Reads the model for the first input shapes, so that all its shape arithmetic folds. Sizes that
 /// then change are left free, so that further shapes need no reading.
 class OwnEngine : public Engine {
@@ -44,7 +53,8 @@ class OwnEngine : public Engine {
   Arrays predict(const Arrays& inputs) override {
     const bool is_ready = executor_ && !specialised_on_values_ && names_in(inputs) == given_;
     if (is_ready && std::ranges::equal(types_, types_for(inputs), covers)) {
-      executor_->keep_weights();  // A model that runs twice is likely to run again.
+      // A model that runs twice is likely to run again.
+      if (weight_bytes_ <= options_.most_kept_bytes) executor_->keep_weights();
     } else if (!is_ready || !prepare_with_free_sizes(inputs)) {
       prepare(inputs);
     }
@@ -157,11 +167,13 @@ class OwnEngine : public Engine {
     specialised_on_values_ = !opaque_nodes(model.graph).empty();
     if (specialised_on_values_) model = read_for(inputs, /*as_constants=*/true);
     signature_ = model.signature;
+    weight_bytes_ = bytes_of_constants(model.graph);
     executor_ = std::make_unique<Executor>(model.graph);
   }
 
   ModelFile file_;
   EngineOptions options_;
+  int64_t weight_bytes_ = 0;
   std::vector<Port> declared_;
   std::vector<std::string> given_;  ///< The names of the arrays, which may override defaults.
   Types types_;

@@ -23,6 +23,8 @@ struct EngineOptions {
   std::vector<std::string> outputs = {};  ///< Values to give in place of the model's outputs.
   bool strict = false;                    ///< Refuse what the format's own runtime would.
   RunHooks hooks = {};
+  /// Pippin's executor keeps the weights between runs if they take no more than this.
+  int64_t most_kept_bytes = INT64_MAX;
   /// Pippin's executor lets it change the tidy model, each time that it has read it.
   std::function<void(Model&)> prepare = {};
   /// Engines whose options are copies of each other share it.

@@ -32,7 +32,7 @@ Value last_token(Value features, Value mask) { return end_token(features, mask, 
 Values ctc_greedy(Value scores, int64_t blank) {
   require_positions(scores);
   require(0 <= blank && blank < scores.dim(2).highest(), "class {} cannot be the blank", blank);
-  const Dim length = scores.dim(1);
+  const Dim& length = scores.dim(1);
   const Value best = cast(arg_max(scores, 2), DType::kInt32);
   const Value padded = pad_axis(best, 1, 1, 0, scores.builder().scalar(blank, DType::kInt32));
   const Value is_new = not_equal(best, slice(padded, 1, 0, length));

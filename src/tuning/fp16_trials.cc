@@ -42,6 +42,9 @@ Fp16Trials::Fp16Trials(const Model& model, const Exposure& exposure, const Sampl
   const auto are_tokens = [](const Port& port) { return port.means(Meaning::kTokens); };
   if (samples.are_seeded() || std::ranges::any_of(samples.ports(), are_tokens))
     add_seeded(exact, samples, budget_for(numerics.effort));
+  // Nobody reads the results for a chunk's padding. But its activations can be larger than any
+  // text's, and a NaN among them would spread.
+  if (samples.takes_steps()) run_exactly(exact, samples.padded_prompt());
   traits_.resize(trials_.front().runs.front().expected.size());
   if (samples.are_seeded()) require_exercised();
 

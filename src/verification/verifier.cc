@@ -63,11 +63,11 @@ class Verifier {
                  {.name = options.engine,
                   .entry = functions.entry,
                   .hooks = {options.progress},
-                  .state = functions.converted_state}),
+ .most_kept_bytes = kMostKeptBytes, .state = functions.converted_state}),
         reference_(source, subject_.model(),
                    {.entry = functions.source,
                     .hooks = {options.progress},
-                    .state = functions.source_state},
+ .most_kept_bytes = kMostKeptBytes, .state = functions.source_state},
                    options.bindings),
         seeder_(reference_.model()),
         policy_(Policy::between(reference_.model(), subject_.model(), options.min_snr)),
@@ -205,7 +205,7 @@ class Verifier {
           result_.trials.back().inputs);
   }
 
-  /// A prompt, single positions, and then more of the text up to the capacity.
+  /// A short prompt, single positions, and then more of the text up to the capacity.
   void try_seeded_text() {
     const Model& written = subject_.model();
     const std::optional<Chunking> chunking = Chunking::of(subject_.inputs(), written.manifest);
@@ -228,7 +228,7 @@ class Verifier {
     for (int64_t step = 0; past < end; ++step) {
       const bool is_single = takes_any_length && 1 <= step && step <= kSinglePositions;
       const int64_t count = is_single                       ? 1
-                            : takes_any_length && step == 0 ? std::max<int64_t>(chunk - 1, 1)
+                            : takes_any_length && step == 0 ? std::min(chunk, kShortPrompt)
                                                             : chunk;
       // What is left of the state may be shorter than any chunk.
       if (past + chunk > capacity) break;

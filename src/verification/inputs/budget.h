@@ -37,6 +37,9 @@ struct Budget {
 inline constexpr Budget kQuickBudget{2e9, 1, 4, 64, 2e10, 1e10, 1 << 22};
 inline constexpr Budget kThoroughBudget{3e10, 4, 8, 1024, 2e12, 3e11, 1 << 26};
 
+/// Of each model. Larger weights are read a layer at a time, in every run.
+inline constexpr int64_t kMostKeptBytes = 300 << 20;
+
 /// No tensor of any seeded run has more elements.
 inline constexpr int64_t kLargestTensor = int64_t{1} << 28;
 

@@ -53,4 +53,16 @@ Arrays SampleInputs::draw(const InputShapes& shapes, int64_t number) const {
   return takes_steps() ? seeder_.step(0, step_length_, number) : seeder_.draw(shapes, number);
 }
 
+Arrays SampleInputs::padded_prompt() const {
+  Arrays arrays = seeder_.step(0, step_length_, /*number=*/1);
+  for (const Port& port : ports_) {
+    if (!port.means(Meaning::kTokens)) continue;
+    Tensor& tokens = std::ranges::find(arrays, port.name_in_source(), &Array::name)->tensor;
+    Ints padded = sublist(tokens.to_ints(), 0, std::min(tokens.size(), kShortPrompt));
+    padded.resize(tokens.size());
+    tokens = Tensor::of(tokens.shape(), padded).cast(tokens.dtype());
+  }
+  return arrays;
+}
+
 }  // namespace pippin

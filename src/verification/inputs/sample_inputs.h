@@ -25,6 +25,8 @@ class SampleInputs {
   bool takes_steps() const { return step_length_ > 0; }
   /// A decoder's is a first step, whatever the shapes.
   Arrays draw(const InputShapes& shapes, int64_t number) const;
+  /// For a model that takes steps: a few tokens, and then zeros.
+  Arrays padded_prompt() const;
 
  private:
   std::vector<Port> ports_;
