@@ -36,7 +36,8 @@ std::vector<float> resampled(const std::vector<float>& signal, int64_t from, int
   for (size_t i = 0; i < result.size(); ++i) {
     const double centre = static_cast<double>(i) * stride;
     const auto first = static_cast<int64_t>(std::max(std::ceil(centre - reach), 0.0));
-    const int64_t last = std::min(static_cast<int64_t>(centre + reach), std::ssize(signal) - 1);
+    const int64_t last =
+        std::min<int64_t>(static_cast<int64_t>(centre + reach), std::ssize(signal) - 1);
     double sum = 0;
     for (int64_t j = first; j <= last; ++j) {
       const double place = std::abs(static_cast<double>(j) - centre) * band * kStepsPerCrossing;

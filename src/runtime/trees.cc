@@ -125,7 +125,8 @@ Values as_forest(const Node& ensemble) {
   const TreeEnsemble& op = *ensemble.as<TreeEnsemble>();
   const DType dtype = ensemble.input(0).dtype();
   const int64_t last_feature = std::ranges::max(op.features);
-  if (bit_width(dtype) < 32 || std::max(last_feature, std::ssize(op.tests)) >= INT32_MAX) return {};
+  if (bit_width(dtype) < 32 || std::max<int64_t>(last_feature, std::ssize(op.tests)) >= INT32_MAX)
+    return {};
   const auto rounded = [dtype](const std::vector<double>& numbers) {
     return Tensor::vector(numbers).cast(dtype).to_doubles();
   };

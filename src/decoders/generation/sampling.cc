@@ -29,7 +29,8 @@ int64_t Sampler::choose(std::span<const float> logits) {
 
   Ints tokens = iota(0, std::ssize(logits));
   std::ranges::stable_sort(tokens, std::greater(), [&](int64_t token) { return logits[token]; });
-  tokens.resize(std::min(sampling_.top_k.value_or(std::ssize(tokens)), std::ssize(tokens)));
+  tokens.resize(
+      std::min<int64_t>(sampling_.top_k.value_or(std::ssize(tokens)), std::ssize(tokens)));
   std::vector<double> totals;
   totals.reserve(tokens.size());
   for (const int64_t token : tokens)
