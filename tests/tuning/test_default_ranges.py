@@ -1,9 +1,12 @@
 """At the default flags a model is right on inputs unlike the seeded ones, with no needless fp32."""
 
 import numpy as np
+import onnx
 import pytest
+from onnx import numpy_helper
 
 import pippin
+import tiny_models as tiny
 from small_onnx import ort_run, save_model
 
 RNG = np.random.default_rng(0)
@@ -86,3 +89,20 @@ def test_an_assumed_range_is_stated(converted):
     done, _ = converted(graph, [], w=normal(256, 256, scale=0.05))
     assert done.json["precision"] == "fp16" and "(assumed)" in done.text
     assert pippin.inspect(done.path).json["inputs"][0]["values_origin"] == "assumed"
+
+
+def test_padding_that_would_overflow_does_not_spread(tmp_path):
+    summed = "run = CumSum(word, one) even = LayerNormalization(run, gain) sum = Add(even, place)"
+    path = tiny.save(tmp_path / "m.onnx", tiny.DECODER.replace("sum = Add(word, place)", summed))
+    model = onnx.load(path)
+    table = next(tensor for tensor in model.graph.initializer if tensor.name == "table")
+    rows = numpy_helper.to_array(table).copy()
+    rows[0] = np.resize([1500, -1500], tiny.WIDTH)
+    table.CopyFrom(numpy_helper.from_array(rows, "table"))
+    model.graph.initializer.append(numpy_helper.from_array(np.ones(tiny.WIDTH, np.float32), "gain"))
+    onnx.save(model, path)
+
+    done = pippin.convert(path, tmp_path / "m.mlpackage", state=128)
+    got = pippin.load(done.path).predict({"input_ids": [[5, 9, 7]], "past_length": [0]})["logits"]
+    assert done.json["precision"] != "fp32"
+    assert snr(tiny.decoder_logits(path, [5, 9, 7]), got[0]) > 30
