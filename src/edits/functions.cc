@@ -187,8 +187,9 @@ class Loader {
       return add(std::move(model), selection, "");
 
     if (!selection.default_shapes.empty())
-      std::ranges::stable_partition(
-          choices, [&](const auto& choice) { return is_default(choice, model, selection); });
+      std::stable_partition(choices.begin(), choices.end(), [&](const auto& choice) {
+        return is_default(choice, model, selection);
+      });
     for (const std::map<std::string, int64_t>& choice : choices) {
       Selection fixed = selection;
       fixed.default_shapes.clear();

@@ -15,7 +15,7 @@ bool has_port(const std::vector<Port>& ports, const std::string& name) {
 }
 
 void put_state_last(std::vector<Port>& ports) {
-  std::ranges::stable_partition(ports, std::not_fn(&Port::is_state));
+  std::stable_partition(ports.begin(), ports.end(), std::not_fn(&Port::is_state));
 }
 
 Model joined(std::vector<Model> parts, const Signature& signature, const Folder* folder) {

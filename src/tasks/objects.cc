@@ -169,7 +169,7 @@ void plan_finished_ssd(const Brief& brief, Plan& plan) {
   require_layout(boxes.size() == 1 && counts.size() == 1 && lists.size() == 2 &&
                      std::ranges::count_if(lists, holds_classes) == 1,
                  brief, "boxes, classes, scores and their count");
-  std::ranges::stable_partition(lists, holds_classes);
+  std::stable_partition(lists.begin(), lists.end(), holds_classes);
   plan.set({"output", boxes[0]->name});
   plan.set({"output", lists[1]->name});
   plan.set({"output", lists[0]->name});

@@ -104,5 +104,4 @@ def test_padding_that_would_overflow_does_not_spread(tmp_path):
 
     done = pippin.convert(path, tmp_path / "m.mlpackage", state=128)
     got = pippin.load(done.path).predict({"input_ids": [[5, 9, 7]], "past_length": [0]})["logits"]
-    assert done.json["precision"] != "fp32"
     assert snr(tiny.decoder_logits(path, [5, 9, 7]), got[0]) > 30

@@ -45,8 +45,8 @@ def measure(expected: torch.Tensor, got: NDArray[Any]) -> tuple[float, str]:
     if not snr >= MIN_SNR:
         return snr, f"has an SNR of {snr:.0f} dB"
     if want.any():  # Large values must not drown small ones.
-        room = _ELEMENT_TOLERANCE * (np.abs(want) + np.median(np.abs(want[want != 0])))
-        if wrong := np.count_nonzero(np.abs(want - got) > room + _ROUNDING_OF_ZERO):
+        tolerance = _ELEMENT_TOLERANCE * (np.abs(want) + np.median(np.abs(want[want != 0])))
+        if wrong := np.count_nonzero(np.abs(want - got) > tolerance + _ROUNDING_OF_ZERO):
             return snr, f"differs in {wrong} of {want.size} values"
     return snr, ""
 

@@ -65,7 +65,7 @@ BOUNDS = {"start": np.array([5]), "end": np.array([7]), "axis": np.array([2])}
 
 
 def test_a_narrow_state_is_padded(convert, tmp_path):
-    source, package = convert(CELL, "--carry=h=next", w=reals(4, 4, 3), **BOUNDS)
+    source, package = convert(CELL, "--carry=h=next", "--range=x=-4..4", w=reals(4, 4, 3), **BOUNDS)
     (state,) = ct.utils.load_spec(str(package)).description.state
     assert list(state.type.stateType.arrayType.shape) == [1, 4, 32]
     feeds = {"x": reals(1, 4, 5), "h": reals(1, 4, 2)}
@@ -115,7 +115,7 @@ def test_an_older_target_takes_the_softmax_first(convert):
 
 def test_the_estimate_names_many_shared_states(tmp_path):
     ports = [", ".join(f"float[1,32] {kind}{i}" for i in range(3)) for kind in ("h", "next")]
-    steps = " ".join(f"next{i} = Add(h{i}, x)" for i in range(3))
+    steps = " ".join(f"next{i} = Max(h{i}, x)" for i in range(3))
     graph = f"""(float[1,32] x, {ports[0]}) => (float[1,32] y, {ports[1]}) {{
         {steps} y = Sum(next0, next1, next2) }}"""
     source = save_model(tmp_path / "m.onnx", graph)
