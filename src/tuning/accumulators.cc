@@ -47,9 +47,10 @@ std::vector<const Node*> path_from(const Graph& graph, Value start) {
 
 bool accumulates(const Graph& graph, Value state, Value next) {
   if (!state.type().is_static() || state.dtype() != DType::kFloat32) return false;
-  const std::vector<const Node*> path = path_from(graph, state);
-  return contains(path, next.producer()) &&
-         std::ranges::any_of(path, [](const Node* node) { return adds(*node); });
+  return std::ranges::any_of(path_from(graph, state), [&](const Node* node) {
+    return adds(*node) &&
+           (node->output() == next || contains(path_from(graph, node->output()), next.producer()));
+  });
 }
 
 Value to_half(Value x) { return cast(cast(x, DType::kFloat16), DType::kFloat32); }
