@@ -58,7 +58,7 @@ class Tokenizer:
             whole = json.loads(path.read_bytes()) | {"padding": None, "truncation": None}
             loaded = tokenizers.Tokenizer.from_str(json.dumps(whole))
             # From version 1 of the library on, it must be compiled.
-            self._tokenizer = loaded.compile() if hasattr(loaded, "compile") else loaded
+            self._tokenizer: Any = loaded.compile() if hasattr(loaded, "compile") else loaded
         except Exception as error:  # Before that version it raises nothing narrower.
             raise BadInputError(f"{path} is not a tokenizer: {error}") from None
         settings = _read_settings(path.with_name("special_tokens_map.json"))
