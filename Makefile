@@ -3,7 +3,7 @@ FUZZ_SECONDS ?= 600
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 .PHONY: build demo test test-caffe2 test-install test-sanitized test-threads test-arm64 test-device \
-  check-macos coverage wheel fuzz bench bench-compression lint setup clean
+  test-kernels test-torch check-macos coverage wheel fuzz bench bench-compression lint setup clean
 
 build: setup
 	cmake --preset release
@@ -59,9 +59,12 @@ build-sanitize/fuzzer: .venv/installed setup
 	cmake --preset sanitize
 	cmake --build --preset sanitize
 
-# Python was not built with the sanitizers, so their runtime is loaded ahead of it. For Linux.
-test-sanitized: .venv/installed build-sanitize/fuzzer
+test-sanitized: build-sanitize/fuzzer
 	ctest --preset sanitize
+
+# Python was not built with the sanitizers, so their runtime is loaded ahead of it. For Linux.
+test-kernels: build-sanitize/fuzzer
+	cmake --build --preset sanitize --target _core
 	LD_PRELOAD="$$(clang++ -print-file-name=libclang_rt.asan-$$(uname -m).so) libstdc++.so.6" \
 	  ASAN_OPTIONS=detect_leaks=0 .venv/bin/pytest -q -n $(JOBS) \
 	  -o pythonpath="build-sanitize/python tests/support" tests/runtime
