@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+import json
 import os
 import shutil
 import sys
@@ -9,7 +10,7 @@ import time
 from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -25,6 +26,7 @@ TIMES_VARIABLE = "PIPPIN_HOST_TIMES"
 # Core ML lets go of a prediction's inputs about a second later, on a thread that lacks the GIL.
 # Python can crash if that was their last owner.
 _SECONDS_TO_KEEP_INPUTS = 10
+_CAPACITY_KEY = "com.pippin.capacity"
 
 
 class Unavailable(Exception):
@@ -98,13 +100,31 @@ def _specialization(runtime: Any, unit: str) -> Any:
     return options.from_preferred_compute_unit_kind(getattr(runtime.ComputeUnitKind, unit)())
 
 
+def _asset_in(folder: Path) -> tuple[Path, dict[str, Any]]:
+    """The .aimodel that a folder is or, as a language model's bundle, holds; and its metadata."""
+    metadata = json.loads((folder / "metadata.json").read_bytes())
+    if (folder / "main.mlirb").exists():
+        return folder, metadata
+    asset = folder / metadata["assets"]["main"]
+    return asset, json.loads((asset / "metadata.json").read_bytes())
+
+
+def _with_positions(call: Call, tokens: str, positions: str) -> Call:
+    """Apple's language runtime gives the positions of all the tokens so far."""
+    total = call.inputs["past_length"].item() + call.inputs[tokens].shape[1]
+    return replace(call, inputs={**call.inputs, positions: np.arange(total)[None]})
+
+
 class CoreAi:
     def __init__(self, path: str | Path, unit: str | None = None) -> None:
         if unit and sys.platform == "darwin":
             os.environ["USE_OS_COREAI"] = "1"  # The package's own runtime has only the CPU.
         self._runtime = _imported("coreai.runtime", "coreai-core")
         options = _specialization(self._runtime, unit) if unit else None
-        asset = _imported("coreai.authoring", "coreai-core").AIModelAsset.load(Path(path))
+        folder, metadata = _asset_in(Path(path))
+        # Only a model for Apple's language runtime has one.
+        self._capacity = int(metadata.get("creatorDefinedMetadata", {}).get(_CAPACITY_KEY, 0))
+        asset = _imported("coreai.authoring", "coreai-core").AIModelAsset.load(folder)
         self._loop = asyncio.new_event_loop()
         self._opened = AsyncExitStack()
         self._model = self._loop.run_until_complete(
@@ -135,7 +155,12 @@ class CoreAi:
         for key in ports.state_names:
             if key not in self._state:
                 held = ports.state_descriptor(key)
-                self._state[key] = self._runtime.NDArray(np.zeros(held.shape, _dtype(held)))
+                shape = [
+                    self._capacity if size < 0 < self._capacity else size for size in held.shape
+                ]
+                self._state[key] = self._runtime.NDArray(np.zeros(shape, _dtype(held)))
+        if self._capacity:
+            call = _with_positions(call, *ports.input_names)
         state = {key: self._state[key] for key in ports.state_names}
         inputs = {k: self._feed(call, k, ports.input_descriptor(k)) for k in ports.input_names}
         results = self._loop.run_until_complete(function(inputs, state))

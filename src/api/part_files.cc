@@ -7,11 +7,13 @@
 #include "base/model_parts.h"
 #include "base/option.h"
 #include "base/output.h"
+#include "formats/coreai/bundle.h"
 #include "manifest/storage.h"
 #include "parts/plan.h"
 #include "parts/split.h"
 #include "sources/decoder_config.h"
 #include "sources/old_output.h"
+#include "targets/coreai/language.h"
 
 namespace pippin {
 namespace {
@@ -117,6 +119,11 @@ std::map<std::string, FileRef> files_carried_by(const ModelFile& source) {
 std::vector<std::string> write_parts(const Backend& backend, const Module& module,
                                      const Request& request, const std::string& path,
                                      Notices& notices) {
+  if (module.main().metadata.custom.contains(coreai::kCapacityKey)) {
+    write_first(backend, module, request, path);
+    write_bundle(module.main(), path, request.target.path, notices);
+    return {path};
+  }
   const std::optional<int64_t> limit = part_limit(request);
   const bool is_asked = request.given.contains("max-part");
   // Unless it was asked for, a model that is surely small is not measured.

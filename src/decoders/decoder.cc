@@ -7,6 +7,7 @@
 #include "data/file_names.h"
 #include "decoders/cache_updates.h"
 #include "decoders/caches.h"
+#include "decoders/growing.h"
 #include "decoders/memories.h"
 #include "decoders/probe.h"
 #include "decoders/routing.h"
@@ -269,6 +270,27 @@ std::vector<Decoder::Chunk> Decoder::chunks(const Ints& lengths) const {
                                      error.what());
     return single;
   }
+}
+
+Model Decoder::with_growing_caches() const {
+  refuse_unless(!step_.is_static(), "it takes a fixed number of tokens a call");
+  // Only running a chunk shows whether the source hides later tokens.
+  const Model probed = read_chunk(2);
+  const Port& first = inputs_.at(index_of(inputs_, probed.signature.inputs.front().name));
+  refuse_unless(probe_causality(probed, axis_of_step(first, step_), capacity_),
+                "it has no causal mask");
+
+  const Dim past = Dim::symbol(std::string(kPastLength), 0, capacity_ - 1);
+  Model model = read_at(past, step_);
+  model.values.clear();
+  tidy(model.graph);
+  run_experts_on_all_tokens(model.graph);
+  let_caches_grow(model, past, capacity_);
+  model.manifest.decoding = Decoding{.capacity = capacity_, .stop_tokens = stop_tokens_};
+  model.notices = notices_;
+  if (selection_.bindings.contains(std::string(kCacheSwitch)))
+    model.manifest.applied.bound[std::string(kCacheSwitch)] = "1";
+  return model;
 }
 
 void Decoder::tell_of_interface(Notices& notices, const Decoding& decoding) const {

@@ -20,6 +20,9 @@ class Decoder {
   };
   /// `lengths` has the longest first. Without any, they are those of 64 and 1 that the model takes.
   std::vector<Chunk> chunks(const Ints& lengths) const;
+  /// One function for any number of positions: see `let_caches_grow`. Refuses a source that is not
+  /// right for that.
+  Model with_growing_caches() const;
 
  private:
   Decoder(ModelFile file, int64_t capacity) : file_(std::move(file)), capacity_(capacity) {}

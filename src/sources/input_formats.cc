@@ -3,6 +3,7 @@
 #include <array>
 
 #include "formats/caffe2/read/read.h"
+#include "formats/coreai/bundle.h"
 #include "formats/coreai/read/read.h"
 #include "formats/coreml/container/package.h"
 #include "formats/coreml/read/read.h"
@@ -37,6 +38,14 @@ bool is_core_ml(File model) {
   return is_protobuf(model) && coreml::is_model(wire::Message(model.file()->bytes()));
 }
 
+bool is_core_ai(File model) {
+  return !model.file() && (coreai::is_model(model.path()) || coreai::is_bundle(model.path()));
+}
+
+Model read_core_ai(File model, Options options) {
+  return coreai::read(coreai::asset_in(model.path()), options);
+}
+
 /// The first that recognises a model is its format.
 constexpr auto kInputFormats = std::to_array<InputFormat>({
     {.name = "TFLite",
@@ -61,13 +70,14 @@ constexpr auto kInputFormats = std::to_array<InputFormat>({
                 Options options) { return onnx::read(model.file(), options, model.overridden()); },
      .has_computed_attributes = true},
     {.name = "Core AI",
-     .recognises = [](File model) { return !model.file() && coreai::is_model(model.path()); },
-     .read = [](File model, Options options) { return coreai::read(model.path(), options); },
+     .recognises = is_core_ai,
+     .read = read_core_ai,
      .read_interface =
          [](File model, const std::string& function) {
-           return coreai::read(model.path(), {.folder = folder(), .entry = function});
+           return read_core_ai(model, {.folder = folder(), .entry = function});
          },
-     .check_integrity = coreai::check_hash},
+     .check_integrity =
+         [](const std::string& path) { coreai::check_hash(coreai::asset_in(path)); }},
     {.name = "Caffe2",
      .recognises = [](File model) { return !model.file() && caffe2::is_model(model.path()); },
      .read = [](File model, Options options) { return caffe2::read(model.path(), options); },

@@ -5,6 +5,7 @@
 
 #include "data/file_names.h"
 #include "formats/caffe2/schema.h"
+#include "formats/coreai/bundle.h"
 #include "formats/coreai/schema.h"
 #include "sources/model_file.h"
 
@@ -35,9 +36,13 @@ Manifest manifest_in(const std::string& folder) {
 
 void require_no_other_files(const std::string& folder) {
   std::set<std::string> others;
+  const bool is_bundle = coreai::is_bundle(folder);
+  const std::filesystem::path asset = std::filesystem::path(coreai::asset_in(folder)).filename();
   for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
     const std::filesystem::path file = entry.path().lexically_relative(folder);
-    if (!std::filesystem::is_directory(entry.symlink_status()) && !is_replaceable(file))
+    const bool is_in_bundled_asset = is_bundle && file.parent_path() == asset;
+    if (!std::filesystem::is_directory(entry.symlink_status()) &&
+        !is_replaceable(is_in_bundled_asset ? file.filename() : file))
       others.insert(file);
   }
   if (others.empty()) return;

@@ -7,6 +7,7 @@
 #include "data/feeds.h"
 #include "decoders/caches.h"
 #include "decoders/chunking.h"
+#include "decoders/growing.h"
 #include "ir/ports.h"
 #include "ops/random.h"
 #include "ops/shape.h"
@@ -133,7 +134,8 @@ class Verifier {
 
   void try_samples() {
     const std::vector<Arrays> samples = samples_by_source_names();
-    const bool is_text = Chunking::of(subject_.inputs(), subject_.model().manifest).has_value();
+    const bool is_text = Chunking::of(subject_.inputs(), subject_.model().manifest) ||
+                         has_growing_caches(subject_.model().manifest);
     const bool may_skip = options_.effort == Effort::kQuick && (!is_stateful() || is_text);
     const double work = may_skip && !samples.empty() ? typical_work() : 0;
     double spent = 0;

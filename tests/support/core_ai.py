@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+import language_runtime
 from pippin._runtimes import Call, CoreAi
 
 HAS_CORE_AI = find_spec("coreai") is not None
@@ -65,6 +66,10 @@ def assert_canonical(path):
 
 def text_by_apple(path):
     return _in_worker(_text, path)
+
+
+def logits_by_language_runtime(bundle, batches):
+    return _in_worker(language_runtime.logits_of, bundle, batches)
 
 
 def is_lost_operand(error):

@@ -8,6 +8,7 @@
 #include "decoders/caches.h"
 #include "decoders/chunking.h"
 #include "decoders/generation/stepping.h"
+#include "decoders/growing.h"
 #include "ir/ports.h"
 
 namespace pippin {
@@ -104,7 +105,8 @@ std::vector<float> Conversation::logits_after(const Ints& text) {
   const int64_t shared =
       std::min<int64_t>(std::ranges::mismatch(text, held_).in1 - text.begin(), length - 1);
   // A cache can be cut back, but the memory of a convolution or a recurrence cannot.
-  const bool has_memory = first_meaning(decoder_.inputs, Meaning::kNewLength) != nullptr;
+  const bool has_memory = first_meaning(decoder_.inputs, Meaning::kNewLength) != nullptr ||
+                          (!decoding_.chunk_axis && may_have_memories(decoder_.inputs));
   held_.resize(has_memory && shared < std::ssize(held_) ? 0 : shared);
 
   Tensor logits;

@@ -9,6 +9,7 @@
 #include "passes/optimise.h"
 #include "passes/weights.h"
 #include "targets/coreai/interface.h"
+#include "targets/coreai/language.h"
 #include "targets/coreai/narrow.h"
 #include "targets/coreai/sizes.h"
 #include "targets/overflow.h"
@@ -22,7 +23,8 @@ Obstacles legalise_for_core_ai(Graph& graph) { return legalise(graph, coreai::Co
 Passes passes_after_compression(const CoreAiOptions& options) {
   return {options.cpu_only ? each_function("legalise-again", legalise_for_core_ai)
                            : each_function("narrow-again", narrow_for_core_ai),
-          each_function("name-ports", make_port_names_distinct), manifest_pass()};
+          each_function("name-ports", make_port_names_distinct), manifest_pass(),
+          each_function("language-runtime", fit_language_runtime)};
 }
 
 int64_t weigh(Module module, const CoreAiOptions& options) {
@@ -41,6 +43,13 @@ class CoreAiBackend : public Backend {
                   "{} makes a pipeline for Vision, which is Core ML's; for an .aimodel, suppress "
                   "boxes with {}",
                   Option{"detector"}, Option{"post"});
+  }
+
+  std::optional<Model> adopt(const ModelFile& source, const Selection& selection,
+                             const Edits& edits, Notices& notices) override {
+    // Apple's language runtime takes one file, and integers of 32 bits.
+    if (options_.max_part || options_.core_ai.cpu_only) return {};
+    return read_for_language_runtime(source, selection, edits, notices);
   }
 
   Passes passes() override {

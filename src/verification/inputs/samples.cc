@@ -5,11 +5,13 @@
 #include "data/feeds.h"
 #include "data/sounds.h"
 #include "decoders/chunking.h"
+#include "decoders/growing.h"
 
 namespace pippin {
 namespace {
 
 constexpr size_t kSamplesPerKeptBack = 6;
+constexpr int64_t kLongestFreeStep = 64;
 
 /// How many examples the arrays hold, for inputs that each take one. Otherwise 1.
 int64_t example_count(const Arrays& sample, const std::vector<Port>& inputs) {
@@ -74,6 +76,14 @@ std::vector<Arrays> steps_of(const Arrays& text, const std::vector<Port>& inputs
   return steps;
 }
 
+/// A decoder that takes any number of tokens still gets a text in steps, which test its state.
+std::vector<Arrays> free_steps_of(const Arrays& text, std::vector<Port> inputs, int64_t capacity,
+                                  int64_t singles) {
+  Type& tokens = inputs.front().type;
+  tokens = tokens.with_shape({1, std::min(capacity, kLongestFreeStep)});
+  return steps_of(text, inputs, {.axis = 1, .capacity = capacity}, singles);
+}
+
 }  // namespace
 
 void name_pictures(Arrays& sample, const std::vector<Port>& inputs) {
@@ -98,14 +108,18 @@ std::vector<Example> examples_for(const std::vector<Arrays>& samples, size_t ind
                                   const std::vector<Port>& inputs, const Manifest& manifest,
                                   int64_t singles) {
   const std::optional<Chunking> chunking = Chunking::of(inputs, manifest);
-  const std::vector<Arrays> runs = chunking ? steps_of(samples[index], inputs, *chunking, singles)
-                                            : rows_of(samples[index], inputs);
-  const bool is_stream = !chunking && std::ranges::any_of(inputs, &Port::is_state);
+  const bool is_text = chunking || has_growing_caches(manifest);
+  const Arrays& sample = samples[index];
+  const std::vector<Arrays> runs =
+      chunking  ? steps_of(sample, inputs, *chunking, singles)
+      : is_text ? free_steps_of(sample, inputs, manifest.decoding.value().capacity, singles)
+                : rows_of(sample, inputs);
+  const bool is_stream = !is_text && std::ranges::any_of(inputs, &Port::is_state);
   std::vector<Example> examples;
   for (const Arrays& run : runs) {
     const bool is_kept = samples.size() > 1
                              ? is_kept_back(index, samples.size(), is_stream)
-                             : is_kept_back(examples.size(), runs.size(), is_stream || chunking);
+                             : is_kept_back(examples.size(), runs.size(), is_stream || is_text);
     examples.push_back({run, is_kept});
   }
   return examples;

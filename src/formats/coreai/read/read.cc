@@ -3,9 +3,11 @@
 #include "base/file_set.h"
 #include "base/lists.h"
 #include "base/model_parts.h"
+#include "formats/coreai/bundle.h"
 #include "formats/coreai/digest.h"
 #include "formats/coreai/metadata.h"
 #include "formats/coreai/read/importer.h"
+#include "formats/coreai/read/language.h"
 #include "ops/index.h"
 #include "ops/shape.h"
 
@@ -182,7 +184,9 @@ Model read(const std::string& folder, const ReadOptions& options) {
           join(names));
   const Function& function = *std::ranges::find(functions, entry, &Function::name);
 
-  ModelBuilder builder(options);
+  const bool is_language_model = asset.metadata.custom.contains(kCapacityKey);
+  const ReadOptions as_declared{.folder = options.folder, .strict = options.strict};
+  ModelBuilder builder(is_language_model ? as_declared : options);
   Model& model = builder.model();
   model.format = fmt::format("Core AI, version {}", version);
   model.metadata = asset.metadata;
@@ -192,7 +196,7 @@ Model read(const std::string& folder, const ReadOptions& options) {
   }
   count_ops(*function.body, model.op_counts);
   read_function(code, functions, function, asset.functions[entry], builder);
-  return builder.finish();
+  return is_language_model ? as_plain_decoder(builder.finish(), options) : builder.finish();
 }
 
 }  // namespace pippin::coreai
