@@ -3,7 +3,7 @@ FUZZ_SECONDS ?= 600
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 .PHONY: build demo test test-caffe2 test-install test-sanitized test-threads test-arm64 test-device \
-  test-kernels test-torch check-macos coverage wheel fuzz bench bench-compression lint setup clean
+  test-kernels test-swift test-torch check-macos coverage wheel fuzz bench bench-compression lint setup clean
 
 build: setup
 	cmake --preset release
@@ -23,6 +23,10 @@ test-caffe2: .venv/installed build $(if $(CAFFE2_PYTHON),,.venv-caffe2/installed
 
 test-torch: .venv/installed build $(if $(TORCH_PYTHON),,.venv-torch/installed)
 	$(or $(TORCH_PYTHON),.venv-torch/bin/python) -m pytest -q tests/pytorch
+
+# The Swift package: on Core ML on a Mac, and elsewhere on a stand-in that calls Pippin's executor.
+test-swift: .venv/installed build
+	PYTHONPATH=build/python:tests/support .venv/bin/python tests/swift/run.py
 
 # The installed C++ library, a wheel, and an install from git.
 test-install: build wheel

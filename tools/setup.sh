@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the system packages that are missing: those for building and testing, or with the
-# argument "lint", "sanitize", "coverage" or "arm64" those for that work. --print only names Debian's.
+# argument "lint", "sanitize", "coverage", "arm64" or "swift" those for that work. --print only
+# names Debian's.
 set -euo pipefail
 print=false
 if [ "${1:-}" = --print ]; then
@@ -17,6 +18,7 @@ case "${1:-}" in
   sanitize) debian="clang libclang-rt-dev" homebrew=llvm ;;
   coverage) debian="clang libclang-rt-dev llvm" homebrew=llvm ;;
   arm64) debian="g++-aarch64-linux-gnu qemu-user" ;;
+  swift) debian=debootstrap ;;
   libraries) debian=$libraries ;;
   *)
     debian="$libraries ccache cmake flatbuffers-compiler g++ graphviz libsndfile1 libvips42

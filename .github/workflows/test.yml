@@ -42,5 +42,7 @@ jobs:
       - run: tools/setup.sh
       - run: cmake --preset release -DPIPPIN_COREML=${{ matrix.coreml }}
       - run: make test
+      - run: make test-swift
+        if: ${{ !cancelled() && matrix.engine == 'pippin' }}
       - run: make test-device
         if: ${{ !cancelled() && matrix.engine == 'pippin' }}
