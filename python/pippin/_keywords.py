@@ -25,6 +25,7 @@ class ConvertKeywords(TypedDict, total=False):
     activations: Literal["int8"] | None
     state: int | None
     chunk: str | int | Sequence[int] | None
+    last_logits: bool | None
     carry: Mapping[str, str] | None
     cpu_only: bool | None
     opset: int | None
@@ -86,6 +87,7 @@ class InspectKeywords(TypedDict, total=False):
     activations: Literal["int8"] | None
     state: int | None
     chunk: str | int | Sequence[int] | None
+    last_logits: bool | None
     carry: Mapping[str, str] | None
     cpu_only: bool | None
     opset: int | None

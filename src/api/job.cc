@@ -26,8 +26,11 @@ ModelFile Job::whole_source() const {
 }
 
 Module Job::load() {
+  // What a back end adopts is one function, so it has none for prompts.
   std::optional<Model> adopted =
-      backend_->adopt(source_, request_.selection, request_.edits, notices_);
+      request_.edits.last_logits
+          ? std::nullopt
+          : backend_->adopt(source_, request_.selection, request_.edits, notices_);
   if (adopted) return Module(std::move(*adopted));
   return load_functions(source_, request_.selection, request_.edits, backend_->holds_functions());
 }

@@ -73,6 +73,8 @@ Request settled(Request request, Command command) {
   exclude("signature", "all-signatures");
   require(request.edits.chunks.empty() || request.edits.state, "{} needs {}", Option{"chunk"},
           Option{"state", "512"});
+  require(!request.edits.last_logits || request.edits.state, "{} needs {}", Option{"last-logits"},
+          Option{"state", "512"});
   if (std::optional<DetectorOptions>& detector = request.target.core_ml.detector) {
     require(request.edits.app.labels, "{} needs {}, and an output for Core ML", Option{"detector"},
             Option{"labels"});

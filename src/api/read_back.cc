@@ -1,6 +1,8 @@
 #include "api/read_back.h"
 
 #include "base/by_name.h"
+#include "base/lists.h"
+#include "ir/ports.h"
 #include "sources/model_file.h"
 #include "verification/inputs/shapes.h"
 
@@ -64,6 +66,15 @@ void take_written_ranges(Port& port, const Port& written, Notices& notices) {
   port.type = port.type.with_shape(shape);
 }
 
+/// A file may stack the states of a decoder's layers.
+void take_written_states(Signature& signature, const Signature& written) {
+  const auto states_in = [](const std::vector<Port>& ports) {
+    return sublist(ports, std::ssize(without_state(ports)));
+  };
+  signature.inputs = chain(without_state(signature.inputs), states_in(written.inputs));
+  signature.outputs = chain(without_state(signature.outputs), states_in(written.outputs));
+}
+
 }  // namespace
 
 void read_back(const std::string& path, bool may_hold_foreign_nodes, Conversion& done) {
@@ -72,6 +83,7 @@ void read_back(const std::string& path, bool may_hold_foreign_nodes, Conversion&
   for (size_t i = 1; i < main.functions.size(); ++i)
     read_strictly(file, main.functions[i], may_hold_foreign_nodes, done.signature);
   done.functions = main.functions;
+  if (main.manifest.decoding) take_written_states(done.signature, main.signature);
 
   const ByName<Port> written(main.signature.inputs);
   for (Port& port : done.signature.inputs) {

@@ -131,8 +131,9 @@ void plan_task(const ModelFile& source, Request& request) {
   const Tensor labels = request.edits.app.labels ? request.edits.app.labels : labels_of(declared);
   const std::string extension = extension_of(request.target.path);
   const bool has_vision = extension == ".mlpackage" || extension == ".mlmodel";
+  const bool holds_files = (format_of_output(request.target.path).features & kState) != 0;
   tasks::Plan plan;
-  task.plan({source, model, declared, request.given, labels, has_vision}, plan);
+  task.plan({source, model, declared, request.given, labels, has_vision, holds_files}, plan);
   require(plan.questions.empty(), "the source does not say enough. Give\n  {}",
           join(plan.questions, "\n  "));
   const bool needs_app =
@@ -148,7 +149,7 @@ Request with_task(const ModelFile& source, Request request) {
   take_declared_size(source, request);
   if (!request.edits.task.empty())
     in_context(to_string(Option{"task", request.edits.task}), [&] { plan_task(source, request); });
-  return with_tokens(source, request, request.edits.state);
+  return with_tokens(source, request, {});
 }
 
 }  // namespace pippin

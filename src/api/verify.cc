@@ -30,10 +30,7 @@ VerifyOptions verify_options(const Request& request, Effort effort) {
 }
 
 Verification verify(const ModelFile& source, const ModelFile& converted, const Request& asked) {
-  const std::optional<Decoding> decoding = converted.outline().manifest.decoding;
-  const std::optional<int64_t> capacity =
-      decoding ? std::optional(decoding->capacity) : std::nullopt;
-  const Request request = settled(with_tokens(source, asked, capacity), kVerify);
+  const Request request = settled(with_tokens(source, asked, converted.outline()), kVerify);
   const std::string& report = request.check.report;
   if (!report.empty())
     require_writable(report,

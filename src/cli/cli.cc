@@ -135,7 +135,7 @@ class Run : public Subcommand {
                 wants_json());
       return kDone;
     }
-    const Request request = settled(with_tokens(model, request_, {}), kRun);
+    const Request request = settled(with_tokens(model, request_, model.outline()), kRun);
     require_output_format(output_, request.samples().size());
     const auto require_safe_output = [&] {
       if (!output_.empty())

@@ -17,6 +17,7 @@ constexpr auto kTaskOfClass = std::to_array<std::pair<std::string_view, std::str
     {"ForSemanticSegmentation", "segment"},
     {"ForDepthEstimation", "depth"},
     {"WhisperForConditionalGeneration", "transcribe"},
+    {"ForConditionalGeneration", "generate"},
     {"ForCausalLM", "generate"},
     {"LMHeadModel", "generate"},
     {"EncoderDecoderModel", ""},

@@ -108,4 +108,8 @@ Tensor Chunking::trimmed(const Tensor& output, int64_t count) const {
   return part_along(output, axis, 0, count);
 }
 
+Tensor Chunking::last_of(const Tensor& output, int64_t count) const {
+  return output.dim(axis) == 1 ? output : part_along(output, axis, count - 1, count);
+}
+
 }  // namespace pippin

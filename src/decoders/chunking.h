@@ -38,6 +38,8 @@ struct Chunking {
   bool takes_padding(const std::vector<Port>& inputs, const std::vector<Port>& outputs) const;
   /// The first `count` positions of an output.
   Tensor trimmed(const Tensor& output, int64_t count) const;
+  /// The last of those alone. An output of one position is that already.
+  Tensor last_of(const Tensor& output, int64_t count) const;
 };
 
 }  // namespace pippin

@@ -8,11 +8,15 @@
 #include "decoders/cache_updates.h"
 #include "decoders/caches.h"
 #include "decoders/growing.h"
+#include "decoders/last_logits.h"
 #include "decoders/memories.h"
 #include "decoders/probe.h"
 #include "decoders/routing.h"
 #include "decoders/widening.h"
+#include "decoders/windows.h"
 #include "ir/ports.h"
+#include "passes/attention.h"
+#include "runtime/evaluate.h"
 #include "sources/binding.h"
 #include "sources/decoder_config.h"
 #include "sources/export_folder.h"
@@ -211,6 +215,7 @@ Model Decoder::read_chunk(int64_t length) const {
   run_experts_on_all_tokens(model.graph);
   make_memories_state(model, memories_);
   keep_caches_whole(model, {capacity_, past, length});
+  recognise_all_attention(model.graph);
   put_input_first(model, token_input(model.signature.inputs));
   return model;
 }
@@ -235,8 +240,20 @@ Model Decoder::with_chunk(int64_t length, Decoding& decoding, bool probes) const
                            Option{"chunk", "1"}),
                [&] { widen_step(model, axis, length); });
   }
-  guard_memories(model, memories_, length);
   return model;
+}
+
+std::vector<std::string> Decoder::shorten_windows(std::vector<Chunk>& chunks) const {
+  const int64_t limit = capacity_ - chunks.front().length;  // Attention would read as much.
+  Reaches reaches = find_windows(chunks.front().model, chunks.front().length, limit);
+  // The functions share their state, so all must have the same windows.
+  for (size_t i = 1; i < chunks.size() && !reaches.empty(); ++i) {
+    if (find_windows(chunks[i].model, chunks[i].length, limit) != reaches) reaches.clear();
+  }
+  for (Chunk& chunk : chunks) shorten_caches(chunk.model, reaches);
+  std::vector<std::string> names;
+  for (const auto& [name, reach] : reaches) names.push_back(name);
+  return names;
 }
 
 std::vector<Decoder::Chunk> Decoder::with_chunks(const Ints& lengths) const {
@@ -247,10 +264,14 @@ std::vector<Decoder::Chunk> Decoder::with_chunks(const Ints& lengths) const {
     chunks.push_back(
         {length, in_context(to_string(Option{"chunk", std::to_string(length)}), build)});
   }
-  for (auto& [length, model] : chunks) {
+  const std::vector<std::string> windows = shorten_windows(chunks);
+  for (Chunk& chunk : chunks) {
+    Model& model = chunk.model;
+    in_context(to_string(Option{"chunk", std::to_string(chunk.length)}),
+               [&] { guard_memories(model, chain(memories_, windows), chunk.length); });
     model.manifest.decoding = decoding;
     model.notices = notices_;
-    tell_of_interface(model.notices, decoding);
+    tell_of_interface(model.notices, decoding, windows.size());
     if (selection_.bindings.contains(std::string(kCacheSwitch)))
       model.manifest.applied.bound[std::string(kCacheSwitch)] = "1";
   }
@@ -293,7 +314,22 @@ Model Decoder::with_growing_caches() const {
   return model;
 }
 
-void Decoder::tell_of_interface(Notices& notices, const Decoding& decoding) const {
+Decoder::Chunk Decoder::for_prompts(const Chunk& chunk) {
+  const Decoding& decoding = chunk.model.manifest.decoding.value();
+  require(chunk.length > 1, "it needs a chunk that is longer than 1");
+  refuse_unless(decoding.is_causal, "a position sees the later ones of its chunk");
+  Chunk prompt{chunk.length, chunk.model.clone(folder())};
+  keep_last_logits(prompt.model, decoding.chunk_axis.value(), chunk.length);
+  return prompt;
+}
+
+bool Decoder::has_positions_on_axes() const {
+  return std::ranges::any_of(inputs_, [](const Port& port) {
+    return port.means(Meaning::kPositions) && port.type.rank() > 2;
+  });
+}
+
+void Decoder::tell_of_interface(Notices& notices, const Decoding& decoding, size_t windows) const {
   notices.add(
       "caches_become_state",
       "{} caches become fp16 state for {} positions; the new input '{}' tells how many are in use",
@@ -302,6 +338,11 @@ void Decoder::tell_of_interface(Notices& notices, const Decoding& decoding) cons
     notices.add("memories_become_state",
                 "other layers keep state too, in {}; the new input '{}' keeps padding out of it",
                 first_few(memories_), kNewLength);
+  if (windows > 0)
+    notices.add("caches_of_windows",
+                "{} of the caches hold only their sliding window; the new input '{}' keeps padding "
+                "out of them",
+                windows, kNewLength);
   if (!decoding.is_causal)
     notices.add("not_causal", "a position sees the later ones of its chunk, so give whole chunks");
   for (const Port& port : inputs_) {

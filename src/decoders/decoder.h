@@ -23,6 +23,12 @@ class Decoder {
   /// One function for any number of positions: see `let_caches_grow`. Refuses a source that is not
   /// right for that.
   Model with_growing_caches() const;
+  /// The same function, with the logits of its last position alone.
+  static Chunk for_prompts(const Chunk& chunk);
+
+  /// Whether the source numbers its positions on several axes, so that those of a picture differ
+  /// from a text's.
+  bool has_positions_on_axes() const;
 
  private:
   Decoder(ModelFile file, int64_t capacity) : file_(std::move(file)), capacity_(capacity) {}
@@ -33,7 +39,9 @@ class Decoder {
   Model read_chunk(int64_t length) const;
   Model with_chunk(int64_t length, Decoding& decoding, bool probes) const;
   std::vector<Chunk> with_chunks(const Ints& lengths) const;
-  void tell_of_interface(Notices& notices, const Decoding& decoding) const;
+  /// Returns the names of the caches that it has made memories.
+  std::vector<std::string> shorten_windows(std::vector<Chunk>& chunks) const;
+  void tell_of_interface(Notices& notices, const Decoding& decoding, size_t windows) const;
 
   ModelFile file_;
   int64_t capacity_;

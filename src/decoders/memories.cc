@@ -5,6 +5,7 @@
 #include "base/lists.h"
 #include "base/option.h"
 #include "decoders/caches.h"
+#include "ir/inline.h"
 #include "ir/ports.h"
 #include "ir/rewriter.h"
 #include "ops/elementwise.h"
@@ -55,24 +56,12 @@ class MemoryGuard : public Rewriter {
     }
   }
 
-  Port new_length() const {
-    return {.name = std::string(kNewLength),
-            .type = {DType::kInt32, {1}},
-            .description = "How many of the chunk's positions come before its padding.",
-            .info = {Meaning::kNewLength,
-                     Origin::kSource,
-                     {0, static_cast<double>(chunk_)},
-                     Origin::kSource}};
-  }
-
  private:
   Value visit_parameter(size_t index, Value old) override {
     const Port& port = model_.signature.inputs[index];
     const Value given = Rewriter::visit_parameter(index, old);
-    if (port.means(Meaning::kPastLength)) {
-      goes_on_ = greater(given, 0);
-      count_ = cast(builder().parameter(new_length().type, new_length().name), DType::kInt64);
-    }
+    if (port.means(Meaning::kPastLength)) goes_on_ = greater(given, 0);
+    if (port.means(Meaning::kNewLength)) count_ = cast(given, DType::kInt64);
     if (!contains(names_, port.name)) return given;
     return cleared_[index] = select(goes_on_, given, 0);
   }
@@ -147,13 +136,30 @@ std::vector<Memory> find_memories(const Model& model) {
   return memories;
 }
 
+void add_new_length(Model& model, int64_t chunk) {
+  std::vector<Port>& inputs = model.signature.inputs;
+  if (index_of(inputs, kNewLength) < inputs.size()) return;
+  const Port port{
+      .name = std::string(kNewLength),
+      .type = {DType::kInt32, {1}},
+      .description = "How many of the chunk's positions come before its padding.",
+      .info = {
+          Meaning::kNewLength, Origin::kSource, {0, static_cast<double>(chunk)}, Origin::kSource}};
+  const int64_t place = past_length_input(inputs) - inputs.data() + 1;
+  inputs.insert(inputs.begin() + place, port);
+
+  Builder b(folder());
+  Values arguments;
+  for (const Port& input : inputs) arguments.push_back(b.parameter(input.type, input.name));
+  arguments.erase(arguments.begin() + place);
+  model.graph = b.finish(inline_graph(b, model.graph, arguments));
+  tidy(model.graph);
+}
+
 void guard_memories(Model& model, const std::vector<std::string>& names, int64_t chunk) {
   if (names.empty()) return;
-  MemoryGuard guard(model, names, chunk);
-  model.graph = guard.run(model.graph);
-  std::vector<Port>& inputs = model.signature.inputs;
-  inputs.insert(inputs.begin() + (past_length_input(inputs) - inputs.data()) + 1,
-                guard.new_length());
+  add_new_length(model, chunk);
+  model.graph = MemoryGuard(model, names, chunk).run(model.graph);
 }
 
 }  // namespace pippin

@@ -13,6 +13,7 @@
 #include "ops/sizes.h"
 #include "ops/transformer.h"
 #include "passes/assignments.h"
+#include "passes/attention.h"
 
 namespace pippin {
 namespace {
@@ -209,8 +210,9 @@ Values Padding::with_padding_hidden(const Node& old, Values inputs) const {
   }
   if (const auto* op = old.as<MatMul>()) {
     // Padding is finite, so zeros on one side are enough, and a softmax has made them already.
-    if (old.input(0).produced_by<Softmax>() != nullptr && !op->transpose_a &&
-        old.input(0).produced_by<Softmax>()->axis == old.input(0).rank() - 1)
+    const Value guarded = guarded_softmax(old.input(0));
+    const auto* softmax = (guarded ? guarded : old.input(0)).produced_by<Softmax>();
+    if (softmax != nullptr && !op->transpose_a && softmax->axis == old.input(0).rank() - 1)
       return inputs;
     return {masked(inputs[0], old.input(0), op->transpose_a ? -2 : -1, 0), inputs[1]};
   }

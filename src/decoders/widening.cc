@@ -152,6 +152,16 @@ class Widener : public Rewriter {
     return with_positions_first(builder().add(old.op, rows, inputs[1]), rank - 2);
   }
 
+  /// Over a cache, the positions are the queries of one attention. Null for any other.
+  Value attended(const Node& old, Values inputs) {
+    const int64_t rank = old.output().rank();
+    if (varies(old.input(1)) || varies(old.input(2)) || old.input(0).dim(-2) != 1) return {};
+    inputs[0] = with_positions_along(spread(old, inputs, 0), rank - 2);
+    if (varies(old.input(3)))
+      inputs[3] = with_positions_along(aligned(old.input(3), inputs[3], rank), rank - 2);
+    return with_positions_first(builder().add_node(old.op, inputs).front(), rank - 2);
+  }
+
   Value gathered(const Node& old, const Values& inputs) {
     const Gather& op = *old.as<Gather>();
     if (op.batch_dims != 0) return {};
@@ -170,8 +180,9 @@ class Widener : public Rewriter {
       return builder().add_node(old.op, inputs);
     }
     if (old.as<MatMul>() != nullptr) return {multiplied(old, inputs)};
-    if (old.as<Gather>() != nullptr) {
-      const Value result = gathered(old, inputs);
+    if (old.as<Gather>() != nullptr || old.as<Attention>() != nullptr) {
+      const Value result =
+          old.as<Gather>() != nullptr ? gathered(old, inputs) : attended(old, inputs);
       return result ? Values{result} : Values();
     }
     if (const auto* op = old.as<Concat>()) {
@@ -230,10 +241,10 @@ class Widener : public Rewriter {
   ValueMap<Value> histories_;
 };
 
-/// These fix the rank of their inputs.
+/// A Rotary fixes the rank of its inputs, and an Attention numbers its queries itself.
 Values spelled_out(const Node& node) {
-  const bool is_fused = node.as<Attention>() != nullptr || node.as<Rotary>() != nullptr;
-  return is_fused ? node.op.decompose(node) : Values();
+  if (node.as<Attention>() != nullptr) return with_reach_in_mask(node);
+  return node.as<Rotary>() != nullptr ? node.op.decompose(node) : Values();
 }
 
 }  // namespace

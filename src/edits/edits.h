@@ -15,7 +15,8 @@ struct Edits {
   steps::Pipeline pipeline = {};
   /// If set, a key-value cache becomes state that holds so many positions.
   std::optional<int64_t> state = {};
-  Ints chunks = {};  ///< With state, the numbers of positions for which it gets a function.
+  Ints chunks = {};          ///< With state, the numbers of positions for which it gets a function.
+  bool last_logits = false;  ///< Whether it also gets a function for prompts.
   Carried carried = {};
   /// Further sources, each a function of its own under that name.
   std::vector<std::pair<std::string, ModelFile>> parts = {};

@@ -7,19 +7,25 @@
 #include "base/option.h"
 #include "decoders/caches.h"
 #include "decoders/decoder.h"
-#include "ir/inline.h"
+#include "decoders/padded_text.h"
+#include "decoders/stacking.h"
+#include "edits/shared_state.h"
 #include "ir/names.h"
 #include "ir/ports.h"
 #include "ir/rewriter.h"
 #include "ops/sizes.h"
 #include "passes/optimise.h"
 #include "runtime/evaluate.h"
+#include "sources/decoder_config.h"
 #include "sources/export_folder.h"
 
 namespace pippin {
 namespace {
 
 constexpr size_t kMostFunctions = 64;
+
+/// By the name of a dimension.
+using Sizes = std::map<std::string, int64_t>;
 
 bool computes_sizes(const Model& model) {
   Graph graph = Rewriter(folder()).run(model.graph);
@@ -30,8 +36,7 @@ bool computes_sizes(const Model& model) {
 }
 
 /// Whether the default shapes have these sizes for the dimensions that are listed.
-bool is_default(const std::map<std::string, int64_t>& sizes, const Model& model,
-                const Selection& selection) {
+bool is_default(const Sizes& sizes, const Model& model, const Selection& selection) {
   for (const auto& [name, shape] : selection.default_shapes) {
     const Dims& declared =
         model.signature.inputs.at(index_of(model.signature.inputs, name)).type.shape();
@@ -49,37 +54,6 @@ std::string identifier(std::string name) {
   return std::isalpha(static_cast<unsigned char>(name.front())) != 0 ? name : "function_" + name;
 }
 
-/// One state object then serves all the functions that have any.
-void declare_state_alike(Module& module) {
-  std::vector<Port> all;
-  for (const Model& model : module.functions) {
-    for (const Port& port : model.signature.inputs) {
-      if (port.is_state() && index_of(all, port.name) == all.size()) all.push_back(port);
-    }
-  }
-  for (Model& model : module.functions) {
-    std::vector<Port> missing = all;
-    auto& [inputs, outputs, labels] = model.signature;
-    std::erase_if(missing, [&model](const Port& port) {
-      return index_of(model.signature.inputs, port.name) < model.signature.inputs.size();
-    });
-    if (missing.empty() || missing.size() == all.size()) continue;
-
-    Builder b(folder());
-    Values arguments;
-    for (const Value old : model.graph.parameters())
-      arguments.push_back(b.parameter(old.type(), old.data().name));
-    Values results = inline_graph(b, model.graph, arguments);
-    for (const Port& port : missing) {
-      results.push_back(b.parameter(port.type));
-      inputs.push_back(port);
-      outputs.push_back({.name = port.name + "_next", .type = port.type, .role = port.role});
-    }
-    model.values.clear();
-    model.graph = b.finish(results);
-  }
-}
-
 class Loader {
  public:
   /// `kept` is the outline of a source that was converted itself, whose functions all stay.
@@ -94,6 +68,7 @@ class Loader {
     if (entries.size() == 1) add_entry(selection);
     if (entries.size() > 1) add_entries(entries, selection);
     require_decoder();
+    if (kept_.manifest.decoding) unstack_states(module_);
 
     Manifest& manifest = module_.manifest();
     for (Model& model : module_.functions) {
@@ -136,8 +111,9 @@ class Loader {
     for (const std::string& entry : entries) names_.take(entry);
     std::set<std::string> known;
     for (const std::string& entry : entries) {
+      const std::vector<Port> inputs = file_.read({.entry = entry}).signature.inputs;
       std::set<std::string> names;
-      for (const Port& port : file_.read({.entry = entry}).signature.inputs) {
+      for (const Port& port : inputs) {
         names.insert(port.name);
         for (const Dim& size : port.type.is_ranked() ? port.type.shape() : Dims())
           names.insert(to_string(size));
@@ -150,6 +126,14 @@ class Loader {
       std::erase_if(own.dims, is_foreign);
       std::erase_if(own.default_shapes, is_foreign);
       std::erase_if(own.bindings, is_foreign);
+      // What makes the decoder's embeddings takes as many tokens as it does.
+      if (embedded_chunk_ > 0 && inputs.size() == 1 && text_input(inputs) != nullptr &&
+          own.dims.empty())
+        own.shapes.try_emplace(
+            inputs[0].name, std::vector<ShapeRange>{{{1, 1}, {embedded_chunk_, embedded_chunk_}}});
+      for (const auto& [name, size] : longest_encoder_) {
+        if (own.dims.contains(name)) own.dims[name] = {{size, size}};
+      }
       prefix_ = entry;
       in_context(entry, [&] { add_entry(own); });
       known.merge(names);
@@ -171,17 +155,71 @@ class Loader {
     if (prefix_.empty()) require_decoder();
     if (!decoder) return add_at_each_size(selection);
     std::vector<Decoder::Chunk> chunks = decoder->chunks(edits_.chunks);
+    note_what_feeds(*decoder, chunks.front());
+    std::optional<Decoder::Chunk> prompt;
+    if (edits_.last_logits)
+      prompt = in_context(to_string(Option{"last-logits"}),
+                          [&] { return Decoder::for_prompts(chunks.front()); });
     // Another decoder has caches of its own length.
     const auto settled = state_shapes_;
+    const bool is_alone = chunks.size() == 1 && !prompt;
     for (auto& [length, model] : chunks)
-      add(std::move(model), selection, chunks.size() > 1 ? fmt::format("chunk_{}", length) : "");
+      add(std::move(model), selection, is_alone ? "" : fmt::format("chunk_{}", length));
+    if (prompt) add(std::move(prompt->model), selection, fmt::format("prompt_{}", prompt->length));
     state_shapes_ = settled;
+  }
+
+  void note_what_feeds(const Decoder& decoder, const Decoder::Chunk& longest) {
+    const std::vector<Port>& inputs = longest.model.signature.inputs;
+    const auto is_mask = [](const Port& port) { return port.means(Meaning::kMask); };
+    refuse_unless(longest_encoder_.empty() || std::ranges::any_of(inputs, is_mask),
+                  "it has no mask for its encoder's padding, so give the encoder one length");
+    if (!inputs.front().means(Meaning::kEmbedding)) return;
+    embedded_chunk_ = longest.length;
+    takes_pictures_ = !decoder.has_positions_on_axes();
+  }
+
+  /// The features of a picture take the place of a token's embeddings.
+  void note_image_token(Model& vision) const {
+    const std::optional<int64_t> token = DecoderConfig::beside(file_).image_token;
+    if (!token || text_input(vision.signature.inputs) != nullptr) return;
+    if (!takes_pictures_)
+      return vision.notices.add("text_positions",
+                                "the decoder numbers its positions as those of a text, which a "
+                                "picture's are not, so it is right for text alone");
+    vision.signature.outputs.at(0).info = {
+        .meaning = Meaning::kEmbedding, .origin = Origin::kSource, .special_tokens = {*token}};
+  }
+
+  /// Each length gets a function, the longest last, and all fill the state of the longest.
+  void add_encoder_at_each_length(Selection selection) {
+    for (auto& [name, sizes] : selection.dims) std::ranges::sort(sizes, {}, &SizeRange::lowest);
+    const std::vector<Sizes> choices = listed_sizes(selection);
+    const size_t first = module_.functions.size();
+    for (const Sizes& choice : choices) add_at(choice, selection);
+    for (size_t i = first; i + 1 < module_.functions.size(); ++i)
+      pad_state_like(module_.functions[i], module_.functions.back().signature);
+    longest_encoder_ = choices.back();
+  }
+
+  void add_at(const Sizes& choice, const Selection& selection) {
+    Selection fixed = selection;
+    fixed.default_shapes.clear();
+    std::vector<std::string> words;
+    for (const auto& [name, size] : choice) {
+      fixed.dims[name] = {{size, size}};
+      words.push_back(fmt::format("{}_{}", name, size));
+    }
+    add(load(file_, fixed, FreeSizes::kSettle), selection, join(words, "_"));
   }
 
   /// Lists of shapes suit the Neural Engine only if nothing inside is computed from them.
   void add_at_each_size(const Selection& selection) {
     Model model = load(file_, selection, FreeSizes::kSettle);
-    std::vector<std::map<std::string, int64_t>> choices = listed_sizes(selection);
+    if (embedded_chunk_ > 0) note_image_token(model);
+    std::vector<Sizes> choices = listed_sizes(selection);
+    if (choices.size() > 1 && edits_.state && keeps_state(model.signature))
+      return add_encoder_at_each_length(selection);
     if (choices.size() == 1 || choices.size() > kMostFunctions || !may_add_functions_ ||
         keeps_state(model.signature) || !computes_sizes(model))
       return add(std::move(model), selection, "");
@@ -190,16 +228,7 @@ class Loader {
       std::stable_partition(choices.begin(), choices.end(), [&](const auto& choice) {
         return is_default(choice, model, selection);
       });
-    for (const std::map<std::string, int64_t>& choice : choices) {
-      Selection fixed = selection;
-      fixed.default_shapes.clear();
-      std::vector<std::string> words;
-      for (const auto& [name, size] : choice) {
-        fixed.dims[name] = {{size, size}};
-        words.push_back(fmt::format("{}_{}", name, size));
-      }
-      add(load(file_, fixed, FreeSizes::kSettle), selection, join(words, "_"));
-    }
+    for (const Sizes& choice : choices) add_at(choice, selection);
     module_.functions.back().notices.add(
         "function_per_size",
         "the model computes with its sizes, so each listed size gets a function of its own");
@@ -237,6 +266,9 @@ class Loader {
   Names names_;
   std::string prefix_;
   bool has_decoder_ = false;
+  int64_t embedded_chunk_ = 0;  ///< The longest chunk of a decoder that takes embeddings.
+  bool takes_pictures_ = false;
+  Sizes longest_encoder_;  ///< Of an encoder with a list of lengths.
   std::map<std::string, std::string> sources_;
   /// Functions share their state, so the first to have one settles its shape.
   std::map<std::string, std::vector<ShapeRange>> state_shapes_;

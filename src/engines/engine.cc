@@ -6,6 +6,7 @@
 #include "base/option.h"
 #include "data/feeds.h"
 #include "decoders/chunking.h"
+#include "decoders/last_logits.h"
 #include "engines/core_ml_engine.h"
 #include "engines/hosted_engine.h"
 #include "engines/row_engine.h"
@@ -213,13 +214,19 @@ void require_engine_name(const std::string& name) {
 
 std::unique_ptr<Engine> open_engine(const ModelFile& file, const EngineOptions& options) {
   const Outline outline = file.outline();
-  const std::vector<Function> variants = outline.variants_of(options.entry);
+  std::vector<Function> variants = outline.variants_of(options.entry);
   const auto open = [file, options](const std::string& function) {
     EngineOptions own = options;
     own.entry = function;
     return open_function(file, own);
   };
   if (variants.empty()) return open(options.entry);
+  if (const Function* prompt = prompt_function(outline, variants.front().source)) {
+    // The other chunks take over near the end of the state, where its own does not fit.
+    if (prompt->name == options.entry)
+      return among_variants(outline.variants_of(prompt->source), outline.manifest, open, prompt);
+    std::erase_if(variants, [&](const Function& other) { return other.name == prompt->name; });
+  }
   if (variants.size() == 1 && !Chunking::of(variants.front().inputs, outline.manifest))
     return open(variants.front().name);
   return among_variants(variants, outline.manifest, open);

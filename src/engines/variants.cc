@@ -13,7 +13,8 @@ namespace {
 
 class VariantEngine : public Engine {
  public:
-  VariantEngine(std::vector<Function> variants, const Manifest& manifest, EngineOpener open)
+  VariantEngine(std::vector<Function> variants, const Manifest& manifest, EngineOpener open,
+                const Function* for_prompts)
       : variants_(std::move(variants)),
         chunking_(Chunking::of(variants_.front().inputs, manifest)),
         open_(std::move(open)),
@@ -23,6 +24,12 @@ class VariantEngine : public Engine {
     };
     require(std::ranges::all_of(variants_, is_like_first),
             "the functions made from '{}' differ in kind", variants_.front().source);
+    if (for_prompts != nullptr) {
+      last_logits_ = for_prompts->outputs.front().name;
+      std::erase_if(variants_, [&](const Function& other) {
+        return other.name != for_prompts->name && chunk_of(other) == chunk_of(*for_prompts);
+      });
+    }
     if (chunking_)
       std::ranges::sort(variants_, {}, [&](const Function& variant) { return chunk_of(variant); });
   }
@@ -91,6 +98,10 @@ class VariantEngine : public Engine {
               "a position sees the later ones of its chunk, so give exactly one chunk a call");
       outputs =
           engine_for(variant).predict(chunking.step(text, variant.inputs, first, count, chunk));
+      first += count;
+      if (!last_logits_.empty() && first < length) continue;
+      if (!last_logits_.empty())
+        return {{last_logits_, chunking.last_of(*find_array(outputs, last_logits_), count)}};
       if (chunk == length) return outputs;
       parts.resize(outputs.size());
       for (size_t i = 0; i < outputs.size(); ++i) {
@@ -100,7 +111,6 @@ class VariantEngine : public Engine {
                 outputs[i].name);
         parts[i].push_back(chunking.trimmed(output, count));
       }
-      first += count;
     }
     for (size_t i = 0; i < outputs.size(); ++i)
       outputs[i].tensor = evaluate(Concat{chunking.axis}, parts[i]).front();
@@ -112,13 +122,15 @@ class VariantEngine : public Engine {
   EngineOpener open_;
   std::map<std::string, std::unique_ptr<Engine>> engines_;
   std::string description_;
+  std::string last_logits_;  ///< If set, the one output, of which only the last position is given.
 };
 
 }  // namespace
 
 std::unique_ptr<Engine> among_variants(std::vector<Function> variants, const Manifest& manifest,
-                                       EngineOpener open) {
-  return std::make_unique<VariantEngine>(std::move(variants), manifest, std::move(open));
+                                       EngineOpener open, const Function* for_prompts) {
+  return std::make_unique<VariantEngine>(std::move(variants), manifest, std::move(open),
+                                         for_prompts);
 }
 
 }  // namespace pippin

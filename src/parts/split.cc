@@ -189,7 +189,10 @@ std::vector<Module> split_into_parts(const Module& module, int64_t budget) {
                     "its functions would keep a state in different parts");
     }
   }
-  for (Module& part : parts) part.manifest().function_sources = manifest.function_sources;
+  for (Module& part : parts) {
+    part.manifest().function_sources = manifest.function_sources;
+    part.manifest().decoding = manifest.decoding;
+  }
   parts.front().manifest() = manifest;
   return parts;
 }

@@ -50,6 +50,19 @@ bool stays_within(Value mask, Value scores) {
   return true;
 }
 
+/// Keys that are given transposed, as rows. PyTorch transposes them with their heads in the batch.
+Value keys_as_rows(Value columns) {
+  const Value turned = before_reshapes(columns);
+  const auto* op = turned.produced_by<Transpose>();
+  const int64_t rank = op != nullptr ? std::ssize(op->perm) : 0;
+  const bool undoes = rank >= 2 && op->perm == chain(iota(0, rank - 2), {rank - 1, rank - 2}) &&
+                      columns.type().is_static() && turned.dim(-1) == columns.dim(-1) &&
+                      turned.dim(-2) == columns.dim(-2);
+  if (!undoes) return swap_axes(columns, -1, -2);
+  return reshape(before_reshapes(turned.operand(0)),
+                 chain(batch_of(columns), {columns.dim(-1), columns.dim(-2)}));
+}
+
 std::optional<Match> match_scores(Value scores, Value mask, Value values) {
   Attention op{.scale = 1};
   Value product = unscaled(scores, op.scale);
@@ -64,16 +77,16 @@ std::optional<Match> match_scores(Value scores, Value mask, Value values) {
   const Value keys = unscaled(product.operand(1), op.scale);
   if (batch_of(keys) != batch_of(queries) || batch_of(values) != batch_of(queries)) return {};
   if (!std::isnormal(static_cast<float>(op.scale))) return {};
-  return Match{op, queries, how->transpose_b ? keys : swap_axes(keys, -1, -2), values, mask};
+  return Match{op, queries, how->transpose_b ? keys : keys_as_rows(keys), values, mask};
 }
 
-std::optional<Match> match(const Node& node) {
+/// `weights` are the node's first input, or the softmax that it guards.
+std::optional<Match> match(const Node& node, Value weights) {
   const auto* op = node.as<MatMul>();
-  const Value weights = node.input(0);
   const auto* softmax = weights.produced_by<Softmax>();
   if (op == nullptr || op->transpose_a || op->transpose_b || softmax == nullptr) return {};
   if (!node.output().type().is_ranked()) return {};
-  if (softmax->axis != weights.rank() - 1 || !weights.has_one_use()) return {};
+  if (softmax->axis != weights.rank() - 1 || !node.input(0).has_one_use()) return {};
   const Value values = node.input(1);
   Value scores = weights.operand(0);
   std::optional<Match> found = match_scores(scores, {}, values);
@@ -87,20 +100,6 @@ std::optional<Match> match(const Node& node) {
     scores = scores.operand(0);
   }
   return found;
-}
-
-/// The heads of which x repeats each several times in a row. Null if it does not.
-Value shared_heads(Value x) {
-  if (x.rank() != 4 || x.produced_by<Reshape>() == nullptr) return {};
-  const Value runs = x.operand(0);
-  if (runs.produced_by<Expand>() == nullptr && runs.produced_by<Tile>() == nullptr) return {};
-  const Value once = runs.operand(0);
-  if (!once.type().is_ranked() || once.rank() != 5 || runs.rank() != 5) return {};
-  const Dim& heads = once.dim(1);
-  const bool repeats = heads.is_static() && runs.dim(2).is_static() &&
-                       once.shape() == Dims{x.dim(0), heads, 1, x.dim(2), x.dim(3)} &&
-                       runs.shape() == Dims{x.dim(0), heads, runs.dim(2), x.dim(2), x.dim(3)};
-  return repeats ? squeeze(once, {2}) : Value();
 }
 
 /// Whether the mask is a constant that hides just the keys after each query.
@@ -120,7 +119,7 @@ bool is_causal(const Match& found) {
 }
 
 Values as_plain_attention(const Node& node) {
-  std::optional<Match> found = match(node);
+  std::optional<Match> found = match(node, node.input(0));
   if (!found || found->op.cap > 0 || !found->queries.dim(-1).is_static()) return {};
   // The op has a scale of its own, which a model's constants spell only to their precision.
   Value& queries = found->queries;
@@ -132,20 +131,58 @@ Values as_plain_attention(const Node& node) {
   return {found->fused()};
 }
 
+Value with_attributes(Match found) {
+  const Value keys = shared_heads(found.keys);
+  const Value values = shared_heads(found.values);
+  if (keys && values && keys.dim(1) == values.dim(1)) {
+    found.keys = keys;
+    found.values = values;
+  }
+  found.op.causal = is_causal(found);
+  if (found.op.causal) found.mask = {};
+  return found.fused();
+}
+
+Values as_any_attention(const Node& node) {
+  if (node.as<MatMul>() == nullptr) return {};
+  const Value guarded = guarded_softmax(node.input(0));
+  if (guarded && guarded.data().uses > 2) return {};
+  std::optional<Match> found = match(node, guarded ? guarded : node.input(0));
+  if (!found) return {};
+  found->op.zeroes_blind = guarded && found->mask;
+  return {with_attributes(*found)};
+}
+
 }  // namespace
 
+Value shared_heads(Value x) {
+  if (x.rank() != 4 || x.produced_by<Reshape>() == nullptr) return {};
+  const Value runs = x.operand(0);
+  if (runs.produced_by<Expand>() == nullptr && runs.produced_by<Tile>() == nullptr) return {};
+  const Value once = runs.operand(0);
+  if (!once.type().is_ranked() || once.rank() != 5 || runs.rank() != 5) return {};
+  const Dim& heads = once.dim(1);
+  const bool repeats = heads.is_static() && runs.dim(2).is_static() &&
+                       once.shape() == Dims{x.dim(0), heads, 1, x.dim(2), x.dim(3)} &&
+                       runs.shape() == Dims{x.dim(0), heads, runs.dim(2), x.dim(2), x.dim(3)};
+  return repeats ? squeeze(once, {2}) : Value();
+}
+
+Value guarded_softmax(Value x) {
+  const bool is_guard = x.produced_by<Select>() != nullptr && x.operand(1).scalar() == 0 &&
+                        is(x.operand(0), Unary::Kind::kIsNan) &&
+                        x.operand(0).operand(0) == x.operand(2);
+  return is_guard && x.operand(2).produced_by<Softmax>() != nullptr ? x.operand(2) : Value();
+}
+
 Value recognise_attention(const Node& node) {
-  std::optional<Match> found = match(node);
-  if (!found) return {};
-  const Value keys = shared_heads(found->keys);
-  const Value values = shared_heads(found->values);
-  if (keys && values && keys.dim(1) == values.dim(1)) {
-    found->keys = keys;
-    found->values = values;
-  }
-  found->op.causal = is_causal(*found);
-  if (found->op.causal) found->mask = {};
-  return found->fused();
+  const std::optional<Match> found = match(node, node.input(0));
+  return found ? with_attributes(*found) : Value();
+}
+
+void recognise_all_attention(Graph& graph) {
+  apply_rule(graph, folder(), simplify);
+  if (apply_rule(graph, folder(), as_any_attention)) apply_rule(graph, folder(), simplify);
 }
 
 void fuse_attention(Graph& graph) {

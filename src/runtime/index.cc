@@ -139,6 +139,7 @@ Tensor run_scatter_nd(const ScatterNd& op, const Call& call) {
 Tensor run_slice_update(const SliceUpdate& /*op*/, const Call& call) {
   const Tensor& update = call[1];
   const Ints starts = call[2].to_ints();
+  const Ints ends = call[3].to_ints();
   Tensor result = call.first_input_as(call[0].shape());
   if (update.size() == 0) return result;
   const Ints strides = strides_of(result.shape());
@@ -146,6 +147,8 @@ Tensor run_slice_update(const SliceUpdate& /*op*/, const Call& call) {
   for (int64_t axis = 0; axis < result.rank(); ++axis) {
     require(0 <= starts[axis] && starts[axis] <= result.dim(axis) - update.dim(axis),
             "an update {} at {} does not fit in {}", update.shape(), starts, result.shape());
+    require(ends[axis] - starts[axis] == update.dim(axis),
+            "an update {} does not suit the box from {} to {}", update.shape(), starts, ends);
     corner += starts[axis] * strides[axis];
   }
   with_word_type(result.dtype(), [&]<class Word>(Word) {

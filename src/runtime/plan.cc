@@ -8,6 +8,7 @@
 #include "ops/index.h"
 #include "ops/quantize.h"
 #include "ops/shape.h"
+#include "ops/transformer.h"
 #include "runtime/reordering.h"
 
 namespace pippin {
@@ -114,6 +115,22 @@ bool only_reshapes(const Node& node) {
   return node.op.has(kKeepsOrder) && node.op.has(kMovesFirstInput);
 }
 
+/// Where a node of fixed sizes starts, if it takes a layer's rows from a stack of states. Other
+/// slices are copied, since a view keeps the whole alive, and from being updated in place.
+std::optional<int64_t> start_in_stack(const Node& node) {
+  const auto* op = node.as<Slice>();
+  const Value stack = node.input(0);
+  if (op == nullptr || stack.dtype() != DType::kFloat16 || !all_equal(op->steps, 1) ||
+      (stack.producer() != nullptr && stack.produced_by<SliceUpdate>() == nullptr) ||
+      node.input(1).constant() == nullptr || !contains(op->axes, 0) || node.output().size() == 0 ||
+      sublist(node.output().shape(), 1) != sublist(stack.shape(), 1))
+    return {};
+  const int64_t row =
+      node.input(1).ints("starts")[std::ranges::find(op->axes, 0) - op->axes.begin()];
+  if (row < 0) return {};
+  return row * strides_of(to_ints(stack.shape())).front();
+}
+
 /// Of a node whose sizes are fixed.
 bool has_small_tensors(const Node& node) {
   constexpr int64_t kMostElements = 1 << 12;
@@ -146,7 +163,8 @@ class Planner {
     Step step{.nodes = {&node}, .types = fixed_types(node)};
     if (!step.types.empty()) {
       step.shape = to_ints(step.types[0].shape());
-      step.is_view = only_reshapes(node);
+      step.view_start = start_in_stack(node);
+      step.is_view = step.view_start || only_reshapes(node);
       step.is_slight = node.regions.empty() && has_small_tensors(node);
     }
     for (const Graph& region : node.regions) step.regions.push_back(plan(region, true));

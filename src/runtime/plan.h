@@ -29,6 +29,8 @@ struct Step {
   Shape shape = {};  ///< Of the first of those results.
   /// Whether the result is the first input's elements as they lie, in that shape.
   bool is_view = false;
+  /// Set if it is only some of them, from this one on.
+  std::optional<int64_t> view_start = {};
   /// Whether its tensors are so small that it takes little longer than a report of progress.
   bool is_slight = false;
   std::vector<Plan> regions;

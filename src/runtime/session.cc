@@ -21,6 +21,14 @@ bool suits(const Tensor& tensor, const Type& type) {
 
 bool holds(const Datum& condition) { return condition.tensor.item() != 0; }
 
+Tensor view_for(const Step& step, const Tensor& whole) {
+  if (!step.view_start) return whole.reshaped(step.shape);
+  // A pool overwrites a buffer that has one holder. A view may have many, and so counts as two.
+  const auto holders = std::make_shared<std::pair<Tensor, Tensor>>(whole, whole);
+  std::byte* start = &holders->first.mutable_bytes()[*step.view_start * byte_size(whole.dtype())];
+  return {whole.dtype(), step.shape, std::shared_ptr<std::byte>(holders, start)};
+}
+
 template <class Work>
 void at_node(const Node& node, const Work& work) {
   try {
@@ -117,7 +125,7 @@ void Session::take_step(const Step& step) {
       is_done = run_fast(step);
       views_.clear();
     } else if (step.is_view) {
-      set_unchecked(node.output(), datum(node.input(0)).tensor.reshaped(step.shape));
+      set_unchecked(node.output(), view_for(step, datum(node.input(0)).tensor));
     } else if (step.regions.empty()) {
       run_plain(node, step.types, step.spent);
     } else {

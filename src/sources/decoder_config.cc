@@ -37,6 +37,10 @@ DecoderConfig DecoderConfig::beside(const ModelFile& source) {
   DecoderConfig config;
   if (model.value("num_mel_bins", nlohmann::json()).is_number_integer())
     config.mel_bands = model.at("num_mel_bins").get<int64_t>();
+  for (const char* key : {"image_token_index", "image_token_id"}) {
+    if (model.value(key, nlohmann::json()).is_number_integer())
+      config.image_token = model.at(key).get<int64_t>();
+  }
   for (const nlohmann::json& settings : {settings_beside(source, "generation_config.json"), genai,
                                          section_of(model, "text_config"), model}) {
     for (const char* key : {"context_length", "max_target_positions", "max_position_embeddings"}) {

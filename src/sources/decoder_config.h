@@ -10,6 +10,8 @@ struct DecoderConfig {
   std::optional<int64_t> context_length;
   Ints stop_tokens;
   std::optional<int64_t> mel_bands;  ///< Of the spectrum that its encoder takes.
+  /// In a prompt, it stands for a row of a picture's features.
+  std::optional<int64_t> image_token;
 
   /// From Hugging Face's config.json and generation_config.json, and from genai_config.json. They
   /// may be absent.

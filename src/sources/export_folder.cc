@@ -46,6 +46,19 @@ std::string only_model_in(const std::string& folder) {
                   {"model", "decoder_model_merged", "decoder_with_past_model", "decoder_model"});
 }
 
+/// By function, the files of a decoder that takes embeddings and of the models that make them.
+/// Empty for any other folder.
+std::vector<std::pair<std::string, std::string>> embedding_decoder_in(const std::string& folder) {
+  std::vector<std::pair<std::string, std::string>> files{
+      {"decoder",
+       first_of(folder, {"decoder_model_merged", "decoder_with_past_model", "decoder_model"})},
+      {"embed_tokens", first_of(folder, {"embed_tokens"})}};
+  if (files[0].second.empty() || files[1].second.empty() || !encoder_in(folder).empty()) return {};
+  if (const std::string vision = first_of(folder, {"vision_encoder"}); !vision.empty())
+    files.emplace_back("vision_encoder", vision);
+  return files;
+}
+
 Model read_file(const std::string& path, ReadOptions options) {
   options.entry.clear();
   const FileRef file = MappedFile::open(path);
@@ -151,11 +164,16 @@ bool holds_pair(const std::string& folder) {
 }
 
 bool holds_one_model(const std::string& folder) {
-  return encoder_in(folder).empty() && !only_model_in(folder).empty();
+  return encoder_in(folder).empty() && !only_model_in(folder).empty() &&
+         embedding_decoder_in(folder).empty();
 }
 
-/// The ONNX file with this stem, be it a variant that is left out. Empty if there is none.
+/// The ONNX file of this function, or with this stem, be it a variant that is left out. Empty if
+/// there is none.
 std::string file_called(const std::string& folder, const std::string& stem) {
+  for (const auto& [function, file] : embedding_decoder_in(folder)) {
+    if (function == stem) return file;
+  }
   std::string path;
   for (const ListedModel& model : list_models(folder)) {
     if (model.stem != stem || extension_of(model.file) != ".onnx") continue;
@@ -202,6 +220,7 @@ void tell_of_models_left_out(const std::string& folder, Notices& notices) {
   } else if (holds_one_model(folder)) {
     used = {only_model_in(folder)};
   }
+  for (const auto& [function, file] : embedding_decoder_in(folder)) used.push_back(file);
   std::vector<std::string> taken;
   std::map<std::string, std::vector<std::string>> by_reason;
   for (const ListedModel& model : list_models(folder)) {
@@ -226,6 +245,9 @@ void tell_of_models_left_out(const std::string& folder, Notices& notices) {
 std::vector<std::string> functions_in_export(const std::string& folder) {
   if (holds_pair(folder)) return {"encoder", "decoder"};
   if (holds_one_model(folder)) return {"main"};
+  std::vector<std::string> functions;
+  for (const auto& [function, file] : embedding_decoder_in(folder)) functions.push_back(function);
+  if (!functions.empty()) return functions;
   std::set<std::string> stems;
   for (const ListedModel& model : list_models(folder)) {
     if (model.objection.empty()) stems.insert(model.stem);

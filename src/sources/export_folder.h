@@ -8,8 +8,9 @@ namespace pippin {
 /// In a file that merges a decoder with and without caches, the input that chooses.
 inline constexpr std::string_view kCacheSwitch = "use_cache_branch";
 
-/// "encoder" and "decoder" for such a pair, "main" for a model that is alone, or else the files'
-/// own names. Empty if the folder holds no ONNX file.
+/// "encoder" and "decoder" for such a pair; "decoder", "embed_tokens" and "vision_encoder" for a
+/// vision-language model; "main" for a model that is alone; or else the files' own names. Empty if
+/// the folder holds no ONNX file.
 std::vector<std::string> functions_in_export(const std::string& folder);
 
 /// Whether these are a decoder for one token and, after it, the prefill that fills its caches. With

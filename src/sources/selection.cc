@@ -118,13 +118,16 @@ class InputTyper {
       return given != selection_.dims.end() && given->second.size() > 1;
     };
     if (!port.type.is_ranked() || std::ranges::none_of(port.type.shape(), has_list)) return;
+    const auto is_free = [&](const Dim& size) { return !size.is_static() && !has_list(size); };
+    if (std::ranges::any_of(port.type.shape(), is_free)) {
+      require(free_sizes_ == FreeSizes::kKeep,
+              "input '{}' has a list of sizes, so its other sizes must be fixed", port.name);
+      return;
+    }
     for (const auto& sizes : listed_sizes(selection_)) {
       Shape& shape = lists_[port.name].emplace_back();
-      for (const Dim& size : port.type.shape()) {
-        require(size.is_static() || has_list(size),
-                "input '{}' has a list of sizes, so its other sizes must be fixed", port.name);
+      for (const Dim& size : port.type.shape())
         shape.push_back(size.is_static() ? size.value() : sizes.at(symbol_name(size)));
-      }
     }
   }
 

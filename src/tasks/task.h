@@ -18,6 +18,7 @@ struct Brief {
   Tensor labels;
   /// Whether the output's format has Vision's pipeline for detectors.
   bool has_vision;
+  bool holds_files;  ///< Whether files can travel inside the output.
 
   bool gives(const std::string& option) const { return given.contains(option); }
   bool gives_steps() const { return gives("post") || gives("pipeline"); }

@@ -2,7 +2,9 @@
 
 #include "base/lists.h"
 #include "base/option.h"
+#include "decoders/caches.h"
 #include "decoders/chunking.h"
+#include "decoders/last_logits.h"
 #include "verification/inputs/samples.h"
 
 namespace pippin {
@@ -56,14 +58,20 @@ Verification compare_functions(const ModelFile& source, const ModelFile& convert
   std::map<std::string, const Function*> best_by_source;
   for (const Function& function : outline.functions) {
     const Function*& best = best_by_source[function.source];
-    if (best == nullptr || fitting(function) > fitting(*best)) best = &function;
+    // The last of an encoder's lengths is the longest, at which its decoder reads the state.
+    const bool is_encoder =
+        outline.manifest.decoding && past_length_input(function.inputs) == nullptr;
+    if (best == nullptr || is_encoder || fitting(function) > fitting(*best)) best = &function;
   }
   const std::vector<Function> of_source = source.outline().functions;
   Verification whole;
   Counterparts pair;
   for (const Function& function : outline.functions) {
     const bool was_kept_whole = std::ranges::count(of_source, function.name, &Function::name) > 0;
-    const bool has_chunks = !was_kept_whole && Chunking::of(function.inputs, outline.manifest);
+    pair.gives_last_logits =
+        !was_kept_whole && &function == prompt_function(outline, function.source);
+    const bool has_chunks = !was_kept_whole && !pair.gives_last_logits &&
+                            Chunking::of(function.inputs, outline.manifest);
     if (!entry.empty() && entry != function.source && entry != function.name) continue;
     if ((has_chunks || options.effort == Effort::kQuick) &&
         best_by_source[function.source] != &function)

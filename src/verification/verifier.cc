@@ -59,6 +59,7 @@ class Verifier {
   Verifier(const ModelFile& source, const ModelFile& converted, const Counterparts& functions,
            const VerifyOptions& options)
       : options_(options),
+        gives_last_logits_(functions.gives_last_logits),
         budget_(budget_for(options.effort)),
         subject_(converted, functions.converted,
                  {.name = options.engine,
@@ -220,7 +221,8 @@ class Verifier {
     const bool steps_singly = written.manifest.decoding && written.manifest.decoding->steps_singly;
     const bool takes_any_length =
         (steps_singly || !fixes_step(reference_.model().signature.inputs)) &&
-        (!chunking || chunking->takes_padding(subject_.inputs(), written.signature.outputs));
+        (!chunking || gives_last_logits_ ||
+         chunking->takes_padding(subject_.inputs(), written.signature.outputs));
     const double work_of_position = typical_work() / static_cast<double>(chunk);
     const auto affordable = static_cast<int64_t>(budget_.work_of_samples / (work_of_position + 1));
     const int64_t end = options_.effort == Effort::kQuick
@@ -283,7 +285,7 @@ class Verifier {
 
   /// A decoder's tokens, where they are a real text.
   Tensor text_in(const Arrays& inputs, Kind kind) const {
-    if (kind == Kind::kSeeded || past_length() == nullptr) return {};
+    if (kind == Kind::kSeeded || past_length() == nullptr || gives_last_logits_) return {};
     const std::vector<Port>& ports = reference_.model().signature.inputs;
     const Port& tokens = ports[token_input(ports)];
     const Tensor* text = tokens.means(Meaning::kTokens) ? find_array(inputs, tokens.name) : nullptr;
@@ -301,7 +303,12 @@ class Verifier {
       trial.record.failure = error.what();
       return;
     }
-    const OutputValues want = subject_.counterparts(got, reference_.gather(results));
+    OutputValues want = subject_.counterparts(got, reference_.gather(results));
+    if (gives_last_logits_) {
+      const Chunking chunking = Chunking::of(subject_.inputs(), subject_.model().manifest).value();
+      Tensor& logits = want.front().tensor;
+      logits = chunking.last_of(logits, logits.dim(chunking.axis));
+    }
     if (!trial.judge) trial.judge = judge_for(want, trial.record.kind);
     require(want.size() == trial.judge->output_count(),
             "the number of outputs changes from run to run");
@@ -400,6 +407,7 @@ class Verifier {
   }
 
   const VerifyOptions& options_;
+  bool gives_last_logits_;
   const Budget& budget_;
   Subject subject_;
   Reference reference_;

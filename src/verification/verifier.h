@@ -28,6 +28,8 @@ struct Counterparts {
   std::string converted;
   /// What the engine is opened with, which for a decoder names all its functions.
   std::string entry;
+  /// Whether the converted function gives the logits of its last position alone.
+  bool gives_last_logits = false;
   /// The functions of each model share these.
   std::shared_ptr<State> source_state = std::make_shared<State>();
   std::shared_ptr<State> converted_state = std::make_shared<State>();

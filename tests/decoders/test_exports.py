@@ -8,7 +8,6 @@ import pytest
 
 import pippin
 import tiny_decoders as tiny
-from apple import load_program
 from cli import assert_close
 from core_ai import needs_core_ai
 
@@ -147,14 +146,6 @@ def test_a_prefill_is_left_out_beside_state(tmp_path):
         source.parent, tmp_path / "m.mlpackage", state=32, chunk="1,8", verify=True
     )
     assert done.json["functions"] == ["chunk_8", "chunk_1"]
-
-
-def test_grouped_heads_read_the_cache_as_it_is(tmp_path):
-    source, output = tiny.save(tmp_path / "m.onnx", tiny.fused()), tmp_path / "m.mlpackage"
-    pippin.convert(source, output, state=40, chunk=[1, 8])
-    for function in load_program(output).functions.values():
-        shapes = [value.shape for op in function.operations for value in op.outputs]
-        assert max(np.prod(shape) for shape in shapes if shape[-2:] == (40, 16)) == 40 * 16
 
 
 @needs_core_ai

@@ -27,17 +27,10 @@ def python_for_the_command(monkeypatch):
     monkeypatch.setenv("PIPPIN_PYTHON", sys.executable)
 
 
-def save_tokenizer(folder, words):
-    vocabulary = {word: number for number, word in enumerate(words)}
-    model = {"type": "WordLevel", "vocab": vocabulary, "unk_token": "?"}
-    whole = {"version": "1.0", "model": model, "pre_tokenizer": {"type": "WhitespaceSplit"}}
-    (folder / "tokenizer.json").write_text(json.dumps(whole | {"added_tokens": []}))
-
-
 def export(folder, words=WORDS, template=TEMPLATE, **config):
     source = tiny.save(folder / "export/model.onnx", tiny.spelled())
-    save_tokenizer(source.parent, words)
-    config |= {"architectures": ["TinyForCausalLM"], "max_position_embeddings": 32}
+    tiny.save_tokenizer(source.parent, words)
+    config = {"architectures": ["TinyForCausalLM"], "max_position_embeddings": 32} | config
     source.with_name("config.json").write_text(json.dumps(config))
     source.with_name("tokenizer_config.json").write_text(json.dumps({"chat_template": template}))
     return source
@@ -120,7 +113,7 @@ def test_a_missing_tokenizer_is_named(tmp_path):
 
 def export_whisper(folder, positions):
     tiny_models.save_encoder_decoder(folder)
-    save_tokenizer(folder, ["?", *(f"w{number}" for number in range(1, tiny_models.WORDS))])
+    tiny.save_tokenizer(folder, ["?", *(f"w{number}" for number in range(1, tiny_models.WORDS))])
     config = {"architectures": ["WhisperForConditionalGeneration"], "num_mel_bins": 80}
     (folder / "config.json").write_text(json.dumps(config | {"max_target_positions": positions}))
     generation = {"decoder_start_token_id": 3, "no_timestamps_token_id": 4}
@@ -148,8 +141,12 @@ def test_a_long_recording_is_cut_at_a_pause(tmp_path):
 
 
 def test_the_commands_of_the_guide(tmp_path, monkeypatch):
-    export(tmp_path).parent.rename(tmp_path / "smollm")
+    export(tmp_path, max_position_embeddings=80).parent.rename(tmp_path / "smollm")
     export_whisper(tmp_path / "whisper", positions=8)
+    flan = tiny_models.save_translator(tmp_path / "flan")
+    tiny.save_tokenizer(flan, WORDS)
+    (flan / "config.json").write_text(json.dumps({"architectures": ["T5ForConditionalGeneration"]}))
+    (flan / "generation_config.json").write_text(json.dumps({"decoder_start_token_id": 0}))
     tiny_models.save(tmp_path / "minilm/model.onnx", tiny_models.EMBEDDER)
     (tmp_path / "texts").mkdir()
     (tmp_path / "texts/long.txt").write_text(text_of([*range(4, 50)] * 3))

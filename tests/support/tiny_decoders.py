@@ -1,5 +1,7 @@
 """Small decoders in the forms that exporters write, and what onnxruntime makes of a text."""
 
+import json
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -45,6 +47,45 @@ def spelled(
         logits = MatMul(out, head) }}"""
 
 
+def _layer(i, bias, heavy):
+    """Two heads of queries share one of keys and values, which is repeated for them."""
+    text = f"""wide{i} = MatMul(x{i}, layer_{i}) heads{i} = Reshape(wide{i}, by_head)
+        q{i} = Transpose<perm=[0,2,1,3]>(heads{i})
+        """
+    for cache, origin in {f"k{i}": f"x{i}", f"v{i}": f"wide{i}"}.items():
+        text += f"""rows_{cache} = MatMul({origin}, narrow)
+            new_{cache} = Unsqueeze(rows_{cache}, one)
+            {cache} = Concat<axis=2>(past_{cache}, new_{cache})
+            once_{cache} = Unsqueeze({cache}, two)
+            twice_{cache} = Expand(once_{cache}, repeats) all_{cache} = Reshape(twice_{cache}, both)
+            """
+    feed = f"big{i} = MatMul(sum{i}, up_{i}) on{i} = Tanh(big{i}) out{i} = MatMul(on{i}, down_{i})"
+    return f"""{text} turned{i} = Transpose<perm=[0,1,3,2]>(all_k{i})
+        small{i} = Mul(turned{i}, tenth)
+        product{i} = MatMul(q{i}, small{i}) scores{i} = Add(product{i}, {bias})
+        shares{i} = Softmax(scores{i}) blind{i} = IsNaN(shares{i})
+        safe{i} = Where(blind{i}, nothing, shares{i}) mixed{i} = MatMul(safe{i}, all_v{i})
+        back{i} = Transpose<perm=[0,2,1,3]>(mixed{i}) y{i} = Reshape(back{i}, merged)
+        sum{i} = Add(x{i}, y{i}) {feed if heavy else f"out{i} = Identity(sum{i})"}
+        x{i + 1} = Tanh(out{i})"""
+
+
+def layered(count, windowed=(), now="now", heavy=False):
+    """As torch writes scaled_dot_product_attention. A `windowed` layer sees three positions."""
+    caches = [f"{kind}{i}" for i in range(count) for kind in "kv"]
+    pasts = ", ".join(f"float[1,1,past,16] past_{name}" for name in caches)
+    presents = ", ".join(f"float[1,1,all,16] {name}" for name in caches)
+    layers = " ".join(_layer(i, "near" if i in windowed else "causal", heavy) for i in range(count))
+    return f"""(int64[1,{now}] ids, {pasts}) => (float[1,{now},50] logits, {presents}) {{
+        embedded = Gather(table, ids) x0 = Identity(embedded)
+        held = Shape<start=2, end=3>(past_k0) first = Squeeze(held)
+        given = Shape<start=1, end=2>(x0) count = Squeeze(given) end = Add(first, count)
+        places = Range(first, end, step) rows = Unsqueeze(places, one) seen = Range(zero, end, step)
+        later = Greater(seen, rows) causal = Where(later, lowest, nothing)
+        age = Sub(rows, seen) old = GreaterOrEqual(age, three) near = Where(old, lowest, causal)
+        {layers} logits = MatMul(x{count}, head) }}"""
+
+
 def _constants():
     rng = np.random.default_rng(0)
     shapes = {"narrow": (32, 16), "square": (32, 32), "head": (32, 50), "router": (32, 3)}
@@ -52,10 +93,14 @@ def _constants():
     floats = {name: rng.normal(size=shape) / 6 for name, shape in shapes.items()}
     angles = np.outer(np.arange(48), 0.5 ** np.arange(8))
     floats |= {"table": rng.normal(size=(WORDS, WIDTH)), "kernel": rng.normal(size=(32, 1, 3)) / 2}
+    floats |= {f"up_{index}": rng.normal(size=(32, 1024)) / 6 for index in range(6)}
+    floats |= {f"down_{index}": rng.normal(size=(1024, 32)) / 32 for index in range(6)}
     floats |= {"cos": np.cos(angles), "sin": np.sin(angles), "sinks": [1, -1], "off_on": [0, 1]}
     floats |= {"lowest": -1e9, "nothing": 0, "tenth": 0.1}
     integers = {"zero": 0, "step": 1, "second": 2, "three": 3, "one": [1], "two": [2], "front": [0]}
     integers |= {"back": [-2], "far": [2**62], "flat": [-1, 32], "halves": [1, 1]}
+    integers |= {"by_head": [1, -1, 2, 16], "repeats": [1, 1, 2, 1, 1], "both": [1, 2, -1, 16]}
+    integers |= {"merged": [1, -1, 32]}
     return {k: np.float32(v) for k, v in floats.items()} | {
         k: np.int64(v) for k, v in integers.items()
     }
@@ -71,6 +116,13 @@ def save(path, graph):
     path.parent.mkdir(exist_ok=True)
     onnx.save(model, path)
     return path
+
+
+def save_tokenizer(folder, words):
+    vocabulary = {word: number for number, word in enumerate(words)}
+    model = {"type": "WordLevel", "vocab": vocabulary, "unk_token": "?"}
+    whole = {"version": "1.0", "model": model, "pre_tokenizer": {"type": "WhitespaceSplit"}}
+    (folder / "tokenizer.json").write_text(json.dumps(whole | {"added_tokens": []}))
 
 
 def with_attribute(path, op, name, value):

@@ -43,6 +43,19 @@ LATER_STEP = f"""({CROSS}, {PAST}, int64[batch,now] input_ids)
     likeness = MatMul(own, across)
     attention = Softmax(likeness) context = MatMul(attention, "past_key_values.0.encoder.key")
     last = Add(own, context) {LOGITS} }}"""
+TEXT_ENCODER = """(int64[batch,heard] input_ids, int64[batch,heard] attention_mask)
+    => (float[batch,heard,32] last_hidden_state) {
+    word = Gather(table, input_ids) turned = Transpose<perm=[0,2,1]>(word)
+    scores = MatMul(word, turned) real = Cast<to=9>(attention_mask) bias = Where(real, nothing, low)
+    rows = Unsqueeze(bias, second) masked = Add(scores, rows) shares = Softmax(masked)
+    mixed = MatMul(shares, word) last_hidden_state = MatMul(mixed, wk) }"""
+MASKED_STEP = LATER_STEP.replace(
+    "input_ids)", "input_ids, int64[batch,heard] encoder_attention_mask)", 1
+).replace(
+    "attention = Softmax(likeness)",
+    """real = Cast<to=9>(encoder_attention_mask) bias = Where(real, nothing, low)
+    rows = Unsqueeze(bias, middle) shown = Add(likeness, rows) attention = Softmax(shown)""",
+)
 EMBEDDER = """(int64[batch,sequence_length] input_ids, int64[batch,sequence_length] attention_mask)
     => (float[batch,sequence_length,32] last_hidden_state) {
     count = Shape<start=1>(input_ids) place = Slice(places, start, count)
@@ -74,6 +87,13 @@ def save_encoder_decoder(folder):
     return folder
 
 
+def save_translator(folder):
+    save(folder / "encoder_model.onnx", TEXT_ENCODER)
+    save(folder / "decoder_model.onnx", FIRST_STEP)
+    save(folder / "decoder_with_past_model.onnx", MASKED_STEP)
+    return folder
+
+
 NO_PAST = np.zeros((1, 1, 0, WIDTH), np.float32)
 
 
@@ -87,6 +107,15 @@ def translator_logits(folder, features, ids):
     (encoded,) = ort_run(folder / "encoder_model.onnx", features)
     (cross,) = ort_run(folder / "decoder_model.onnx", np.int64([[0]]), encoded)
     return ort_run(folder / "decoder_with_past_model.onnx", cross, NO_PAST, np.int64([ids]))[0]
+
+
+def answer_logits(folder, question, ids):
+    """Of a translator, for a question without padding."""
+    mask = np.ones((1, len(question)), np.int64)
+    (encoded,) = ort_run(folder / "encoder_model.onnx", np.int64([question]), mask)
+    (cross,) = ort_run(folder / "decoder_model.onnx", np.int64([[0]]), encoded)
+    step = folder / "decoder_with_past_model.onnx"
+    return ort_run(step, cross, NO_PAST, np.int64([ids]), mask)[0]
 
 
 def greedy(logits_of, prompt, count):

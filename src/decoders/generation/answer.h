@@ -11,7 +11,8 @@ struct Answer {
   Ending ending;
 };
 
-/// `settings` has all but the prompt. `hear` gets the text piece by piece.
+/// `settings` has all but the prompt. The text goes to the model's encoder, if it has one for text.
+/// `hear` gets the text piece by piece.
 Answer answer_prompt(LoadedModel& model, const std::string& prompt, Generation settings,
                      const std::function<void(const std::string&)>& hear);
 

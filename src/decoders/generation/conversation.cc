@@ -9,6 +9,8 @@
 #include "decoders/chunking.h"
 #include "decoders/generation/stepping.h"
 #include "decoders/growing.h"
+#include "decoders/last_logits.h"
+#include "decoders/padded_text.h"
 #include "ir/ports.h"
 
 namespace pippin {
@@ -41,38 +43,71 @@ Conversation::Conversation(LoadedModel& model, const Arrays& encoder_inputs) : m
           "this takes a decoder that was converted with {}, say", Option{"state", "512"});
   decoder_ = *decoder;
   decoding_ = outline.manifest.decoding.value_or(Decoding());
-  require(decoder_.inputs[token_input(decoder_.inputs)].means(Meaning::kTokens),
-          "the decoder takes no tokens");
+  const Function* for_prompts = prompt_function(outline, decoder_.source);
+  entry_ = for_prompts != nullptr ? for_prompts->name : decoder_.source;
   require(first_meaning(decoder_.outputs, Meaning::kNextToken) != nullptr,
           "the decoder gives no logits for its next token");
 
   for (const Function& function : outline.functions) {
     const std::optional<Chunking> chunking = Chunking::of(function.inputs, outline.manifest);
-    if (!chunking || function.source != decoder_.source) continue;
+    if (!chunking || function.source != decoder_.source || &function == for_prompts) continue;
     chunks_.push_back(chunking->chunk_of(function.inputs));
     takes_padding_ = takes_padding_ && chunking->takes_padding(function.inputs, function.outputs);
   }
   if (chunks_.empty()) chunks_ = {longest_step(decoder_.inputs, decoding_.capacity), 1};
   std::ranges::sort(chunks_, std::greater());
 
+  if (!decoder_.inputs[token_input(decoder_.inputs)].means(Meaning::kTokens)) {
+    embed_by(outline, encoder_inputs);
+    return;
+  }
   const auto encoder = std::ranges::find_if_not(outline.functions, is_decoder);
   if (encoder == outline.functions.end()) {
     require(encoder_inputs.empty(), "the model has no encoder to take those inputs");
     return;
   }
   require(!encoder_inputs.empty(), "an encoder-decoder also takes `encoder_inputs`");
-  encode(*encoder, encoder_inputs);
+  encode(outline, *encoder, encoder_inputs);
 }
 
-void Conversation::encode(const Function& encoder, const Arrays& inputs) {
+void Conversation::embed_by(const Outline& outline, const Arrays& picture) {
+  const auto embeds = [](const Function& function) {
+    return function.inputs.size() == 1 && text_input(function.inputs) != nullptr;
+  };
+  const auto table = std::ranges::find_if(outline.functions, embeds);
+  require(table != outline.functions.end(), "the decoder takes no tokens");
+  embedder_.emplace(model_, *table);
+  if (picture.empty()) return;
+
+  const auto sees = [&](const Function& function) {
+    return !is_decoder(function) && !embeds(function) && !function.outputs.empty() &&
+           function.outputs.front().info.special_tokens.size() == 1;
+  };
+  const auto vision = std::ranges::find_if(outline.functions, sees);
+  require(vision != outline.functions.end(), "the model has no place for a picture in its text");
+  embedder_->set_picture(model_.predict(picture, vision->source).at(0).tensor,
+                         vision->outputs.front().info.special_tokens.front());
+}
+
+const Port& Conversation::token_port() const {
+  return embedder_ ? embedder_->input() : decoder_.inputs[token_input(decoder_.inputs)];
+}
+
+void Conversation::encode(const Outline& outline, const Function& encoder, const Arrays& given) {
+  TextLengths lengths;
+  for (const Function& variant : outline.variants_of(encoder.source)) {
+    if (const Port* text = text_input(variant.inputs)) lengths.add(*text);
+  }
+  const Arrays inputs = padded_text(given, encoder.inputs, lengths);
   const Arrays encoded = model_.predict(inputs, encoder.source, state_);
   const Port* mask = first_meaning(encoder.inputs, Meaning::kMask);
   for (const Port& port : without_state(decoder_.inputs)) {
-    const Tensor* given =
-        port.means(Meaning::kMask) && mask != nullptr ? array_for(*mask, inputs) : nullptr;
-    if (given != nullptr) context_.push_back({port.name, *given});
-    if (is_float(port.type.dtype()) && port.type.rank() == 3)
-      context_.push_back({port.name, encoded.at(0).tensor});
+    const bool takes_encoded = is_float(port.type.dtype()) && port.type.rank() == 3;
+    const Tensor* rows = takes_encoded ? &encoded.at(0).tensor : nullptr;
+    if (port.means(Meaning::kMask) && mask != nullptr) rows = array_for(*mask, inputs);
+    // It takes them at the encoder's greatest length.
+    if (rows != nullptr)
+      context_.push_back({port.name, padded_to(*rows, port.type.shape().at(1).lowest())});
   }
 }
 
@@ -88,12 +123,13 @@ Tensor Conversation::feed(const Ints& tokens) {
   const std::vector<Port>& ports = decoder_.inputs;
   const int64_t past = std::ssize(held_);
   const int64_t count = std::ssize(tokens);
-  Arrays feeds = chain(context_, {{ports[token_input(ports)].name, Tensor::of({1, count}, tokens)},
+  const Tensor text = embedder_ ? embedder_->embed(tokens, held_) : Tensor::of({1, count}, tokens);
+  Arrays feeds = chain(context_, {{ports[token_input(ports)].name, text},
                                   {past_length_input(ports)->name, Tensor::vector(Ints{past})}});
   add_mask_and_positions(feeds, ports, past, count);
   // If the call fails, it is not known what the state holds.
   const Ints before = std::exchange(held_, {});
-  const Arrays outputs = model_.predict(feeds, decoder_.source, state_);
+  const Arrays outputs = model_.predict(feeds, entry_, state_);
   held_ = chain(before, tokens);
   return *array_for(*first_meaning(decoder_.outputs, Meaning::kNextToken), outputs);
 }
@@ -104,7 +140,7 @@ std::vector<float> Conversation::logits_after(const Ints& text) {
   const int64_t length = std::ssize(text);
   const int64_t shared =
       std::min<int64_t>(std::ranges::mismatch(text, held_).in1 - text.begin(), length - 1);
-  // A cache can be cut back, but the memory of a convolution or a recurrence cannot.
+  // A cache can be cut back, but the memory of a window, a convolution or a recurrence cannot.
   const bool has_memory = first_meaning(decoder_.inputs, Meaning::kNewLength) != nullptr ||
                           (!decoding_.chunk_axis && may_have_memories(decoder_.inputs));
   held_.resize(has_memory && shared < std::ssize(held_) ? 0 : shared);
@@ -125,11 +161,12 @@ void Conversation::start(Generation generation) {
           "a prompt of {} tokens does not fit in a state of {}", generation.prompt.size(),
           decoding_.capacity);
   require(generation.max_tokens.value_or(0) >= 0, "{} is a number from 0 on", Option{"max-tokens"});
-  const Interval words = decoder_.inputs[token_input(decoder_.inputs)].info.range;
+  const Interval words = token_port().info.range;
   for (const int64_t token : generation.prompt) {
     const auto id = static_cast<double>(token);
     require(token >= 0 && words.holds({id, id}), "the model has no token {}", token);
   }
+  if (embedder_) embedder_->require_places(generation.prompt);
   sampler_ = Sampler(generation.sampling);
   generation_ = std::move(generation);
   ending_ = Ending::kNone;

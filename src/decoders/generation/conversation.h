@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "decoders/generation/embedder.h"
 #include "decoders/generation/sampling.h"
 #include "engines/loaded_model.h"
 
@@ -23,7 +24,8 @@ enum class Ending : uint8_t { kNone, kStopToken, kMaxTokens, kCapacity };
 /// prompt that starts like the last text, only the rest is computed.
 class Conversation {
  public:
-  /// An encoder-decoder first runs its encoder on `encoder_inputs`. `model` must outlive it.
+  /// An encoder-decoder first runs its encoder on `encoder_inputs`, of which a text is padded as it
+  /// needs. A vision-language model takes its picture so, if there is one. `model` must outlive it.
   explicit Conversation(LoadedModel& model, const Arrays& encoder_inputs = {});
 
   /// Fails if the prompt does not fit in the state.
@@ -40,13 +42,17 @@ class Conversation {
   bool fits(int64_t length) const { return length + chunks_.back() - 1 <= decoding_.capacity; }
 
  private:
-  void encode(const Function& encoder, const Arrays& inputs);
+  void encode(const Outline& outline, const Function& encoder, const Arrays& given);
+  void embed_by(const Outline& outline, const Arrays& picture);
+  const Port& token_port() const;
   int64_t next_count(int64_t left) const;
   Tensor feed(const Ints& tokens);
 
   LoadedModel& model_;
   LoadedModel::OwnState state_;
   Function decoder_;
+  std::string entry_;  ///< What runs it: its function for prompts, or else all its chunks.
+  std::optional<Embedder> embedder_;
   Decoding decoding_;
   Ints chunks_;  ///< The longest first.
   bool takes_padding_ = true;

@@ -111,6 +111,7 @@ class SteppingEngine : public Engine {
       return past > 0 ? kept.held : Tensor::zeros(kept.held.dtype(), kept.held.shape());
     require(past <= kept.held.dim(*kept.axis), "'{}' is {}, but only {} positions have been given",
             past_.name, past, kept.held.dim(*kept.axis));
+    if (past == kept.held.dim(*kept.axis)) return kept.held;
     return positions_of(kept.held, *kept.axis, 0, past);
   }
 

@@ -1,7 +1,6 @@
 #include "decoders/generation/transcription.h"
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "base/lists.h"
@@ -32,17 +31,6 @@ size_t length_to_pause(std::span<const float> samples, size_t window) {
   return quietest;
 }
 
-/// The integers that a setting holds: none, one, or those of its list or its map.
-Ints tokens_in(const nlohmann::json& settings, const char* pointer) {
-  Ints tokens;
-  const nlohmann::json::json_pointer place(pointer);
-  if (!settings.contains(place)) return tokens;
-  for (const nlohmann::json& token : settings.at(place)) {
-    if (token.is_number_integer()) tokens.push_back(token);
-  }
-  return tokens;
-}
-
 void suppress(std::vector<float>& logits, const Ints& tokens) {
   for (const int64_t token : tokens) {
     if (0 <= token && token < std::ssize(logits)) logits[token] = -INFINITY;
@@ -59,17 +47,7 @@ Transcriber::Transcriber(LoadedModel& model) : model_(model), tokenizer_(model.f
           "this takes a model that was converted with {}", Option{"task", "transcribe"});
   if (sound_.info.sample_rate == 0) sound_.info.sample_rate = kWhispersRate;
   stop_ = outline.manifest.decoding.value_or(Decoding()).stop_tokens;
-
-  const std::string path = tokenizer_folder(model.file()) + "/generation_config.json";
-  const auto settings = nlohmann::json::parse(as_text(MappedFile::open(path)->bytes()), nullptr,
-                                              /*allow_exceptions=*/false);
-  start_ = tokens_in(settings, "/decoder_start_token_id");
-  require(start_.size() == 1, "{} names no decoder_start_token_id", path);
-  languages_ = tokens_in(settings, "/lang_to_id");
-  after_language_ = chain(tokens_in(settings, "/task_to_id/transcribe"),
-                          tokens_in(settings, "/no_timestamps_token_id"));
-  suppressed_ = tokens_in(settings, "/suppress_tokens");
-  suppressed_at_first_ = tokens_in(settings, "/begin_suppress_tokens");
+  config_ = GenerationConfig::of(model.file());
 }
 
 Ints Transcriber::tokens_of(std::span<const float> samples, Ints& language, Notices& notices) {
@@ -77,11 +55,12 @@ Ints Transcriber::tokens_of(std::span<const float> samples, Ints& language, Noti
   std::ranges::copy(samples, window.mutable_data<float>());
   Conversation conversation(model_, {{sound_.name, window}});
   Sampler likeliest;
-  if (language.empty() && !languages_.empty()) {
-    const std::vector<float> scores = pick(conversation.logits_after(start_), languages_);
-    language = {languages_[likeliest.choose(scores)]};
+  if (language.empty() && !config_.languages.empty()) {
+    const std::vector<float> scores =
+        pick(conversation.logits_after(config_.start), config_.languages);
+    language = {config_.languages[likeliest.choose(scores)]};
   }
-  const Ints prompt = chain(start_, language, after_language_);
+  const Ints prompt = chain(config_.start, language, config_.after_language);
   Ints text = prompt;
   while (true) {
     if (!conversation.fits(std::ssize(text))) {
@@ -89,8 +68,8 @@ Ints Transcriber::tokens_of(std::span<const float> samples, Ints& language, Noti
       break;
     }
     std::vector<float> logits = conversation.logits_after(text);
-    suppress(logits, suppressed_);
-    if (text.size() == prompt.size()) suppress(logits, suppressed_at_first_);
+    suppress(logits, config_.suppressed);
+    if (text.size() == prompt.size()) suppress(logits, config_.suppressed_at_first);
     const int64_t token = likeliest.choose(logits);
     if (contains(stop_, token)) break;
     text.push_back(token);

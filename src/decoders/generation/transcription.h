@@ -1,6 +1,7 @@
 // From a recording of any length to its text, by a model of Whisper's kind.
 #pragma once
 
+#include "decoders/generation/generation_config.h"
 #include "decoders/generation/tokenizer.h"
 #include "engines/loaded_model.h"
 
@@ -26,11 +27,7 @@ class Transcriber {
   Tokenizer tokenizer_;
   Port sound_;
   Ints stop_;
-  Ints start_;
-  Ints languages_;
-  Ints after_language_;
-  Ints suppressed_;
-  Ints suppressed_at_first_;
+  GenerationConfig config_;
 };
 
 }  // namespace pippin

@@ -3,6 +3,7 @@
 #include "base/lists.h"
 #include "base/option.h"
 #include "decoders/caches.h"
+#include "decoders/stacking.h"
 #include "formats/coreml/container/package.h"
 #include "formats/coreml/program/read/faults.h"
 #include "formats/coreml/program/write/write.h"
@@ -77,7 +78,9 @@ class ProgramBackend : public Backend {
   }
 
   void write(const Module& module, const std::string& path) const override {
-    coreml::write_program(module, *version_, path, options_.progress);
+    // A stack cannot span the parts of a split model, so each file stacks its own states.
+    const std::optional<Module> stacked = with_stacked_states(module);
+    coreml::write_program(stacked ? *stacked : module, *version_, path, options_.progress);
     coreml::check_new_package(path);
   }
 
@@ -131,7 +134,8 @@ class ProgramBackend : public Backend {
       const Obstacles obstacles = run_passes(module, passes_after_compression()).obstacles;
       refuse_unless(obstacles.empty(), "cannot convert for {}:\n{}", version_->ios,
                     describe(obstacles));
-      return coreml::program_size(module, *version_);
+      const std::optional<Module> stacked = with_stacked_states(module);
+      return coreml::program_size(stacked ? *stacked : module, *version_);
     };
     return {.has_3_bits = version_->spec >= coreml::kIos18, .weigh = weigh};
   }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <filesystem>
+#include <set>
 #include <unordered_map>
 
 #include "base/lists.h"
@@ -200,13 +201,15 @@ struct StateUse {
   bool is_misaligned = false;
 
   void add(const coreml::Listing& listing) {
-    written =
-        std::max<int64_t>(written, std::ranges::count(listing.ops, "write_state", &ListedOp::type));
+    std::set<std::string> names;
     for (const ListedOp& op : listing.ops) {
+      const ListedOp::Operand* state = op.type == "write_state" ? op.operand("input") : nullptr;
+      if (state != nullptr) names.insert(state->input);
       if (op.type == "read_state" &&
           state_padding(chain({1}, sizes_of(op.results.at(0))).back()) > 0)
         is_misaligned = true;
     }
+    written = std::max<int64_t>(written, std::ssize(names));
   }
 };
 

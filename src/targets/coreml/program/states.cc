@@ -7,8 +7,10 @@
 #include "ir/rewriter.h"
 #include "ir/state_padding.h"
 #include "ops/elementwise.h"
+#include "ops/linear.h"
 #include "ops/shape.h"
 #include "ops/transformer.h"
+#include "passes/attention.h"
 #include "runtime/evaluate.h"
 
 namespace pippin {
@@ -67,7 +69,22 @@ class StatePadder : public Rewriter {
   std::unordered_map<Value, Value> padded_;
 };
 
+/// For an attention that is spelled out, as one with sinks is.
+Values with_grouped_rows(const Node& node) {
+  const Value rows = node.input(0);
+  if (node.as<MatMul>()->transpose_a || !rows.type().is_static() || rows.rank() != 4 ||
+      !node.output().type().is_static())
+    return {};
+  const Value shared = shared_heads(node.input(1));
+  if (!shared || rows.dim(1) != node.input(1).dim(1)) return {};
+  const Dim group = floor_div(rows.dim(1), shared.dim(1));
+  const Value grouped =
+      reshape(rows, {rows.dim(0), shared.dim(1), group * rows.dim(2), rows.dim(3)});
+  return {reshape(node.builder().add(node.op, grouped, shared), node.output().shape())};
+}
+
 Values with_grouped_queries(const Node& node) {
+  if (node.as<MatMul>() != nullptr) return with_grouped_rows(node);
   const auto* op = node.as<Attention>();
   const Value queries = node.input(0);
   const Value keys = node.input(1);

@@ -36,8 +36,9 @@ class Lister {
 
   void define(const std::vector<Message>& parameters) {
     for (const Message& parameter : parameters) {
-      values_[parameter.string(mil::named_value_type::kName)] = {
-          .type = read_type(parameter.message(mil::named_value_type::kType))};
+      const std::string name = parameter.string(mil::named_value_type::kName);
+      values_[name] = {.type = read_type(parameter.message(mil::named_value_type::kType)),
+                       .input = name};
     }
   }
 

@@ -15,7 +15,8 @@ struct ListedOp {
     /// Null for an input, and for a constant that is stored as it is.
     const ListedOp* producer = nullptr;
     bool is_constant = false;
-    Ints integers = {};  ///< Those of a short int32 constant.
+    Ints integers = {};      ///< Those of a short int32 constant.
+    std::string input = {};  ///< The name of the input or the state that it is, if any.
   };
 
   std::string type;

@@ -10,6 +10,7 @@
 #include "ops/elementwise.h"
 #include "ops/recurrent.h"
 #include "ops/sizes.h"
+#include "ops/transformer.h"
 
 namespace pippin::coreml {
 namespace {
@@ -123,10 +124,28 @@ Value read_slice_by_size(const Operation& op) {
   return strided_slice(x, {begin, select(less(size, 0), shape_of(x), begin + size)});
 }
 
+/// Whether the op fills a whole box at a computed place, as a cache is updated.
+bool updates_moving_box(const Operation& op) {
+  const Value x = op.input("x");
+  const Value update = op.input("update");
+  const auto is_unset = [&](const char* mask) { return all_equal(op.ints(mask, {}), 0); };
+  return op.input("begin").constant() == nullptr && x.type().is_static() &&
+         update.type().is_static() && update.rank() == x.rank() &&
+         all_equal(op.ints("stride", {}), 1) &&
+         std::ranges::all_of(std::array{"begin_mask", "end_mask", "squeeze_mask"}, is_unset);
+}
+
 Value read_slice_update(const Operation& op) {
   const Value x = op.input("x");
-  const Value slots = strided_slice(reshape(arange(op.b, x.size()), x.shape()), slicing(op));
   const Value update = op.input("update");
+  if (updates_moving_box(op)) {
+    const Value shape = shape_of(x);
+    const auto corner = [&](const char* name) {
+      return minimum(maximum(wrap_negative(op.sizes(name), shape), 0), shape);
+    };
+    return op.b.add(SliceUpdate{}, x, update, corner("begin"), corner("end"));
+  }
+  const Value slots = strided_slice(reshape(arange(op.b, x.size()), x.shape()), slicing(op));
   require(may_equal(update.size(), slots.size()), "an update {} does not suit the slice {}",
           update.type(), slots.shape());
   return reshape(

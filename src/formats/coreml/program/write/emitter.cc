@@ -7,6 +7,7 @@
 #include "formats/coreml/program/write/encode.h"
 #include "formats/coreml/program/write/names.h"
 #include "formats/coreml/program/write/table.h"
+#include "ops/transformer.h"
 
 namespace pippin::coreml {
 namespace {
@@ -42,6 +43,15 @@ bool is_stored(Value x) {
           x.operand(0).constant() != nullptr);
 }
 
+/// Apple's tools write a state after each update of a part of it, and then read it again.
+Values versions_between(Value current, Value next) {
+  Values updates;
+  Value earlier = next;
+  for (; earlier.produced_by<SliceUpdate>() != nullptr; earlier = earlier.operand(0))
+    updates.push_back(earlier);
+  return earlier == current ? updates : Values{next};
+}
+
 }  // namespace
 
 Argument::Argument(std::string_view name, Value value)
@@ -68,8 +78,10 @@ Writer Emitter::function(const Model& model, std::string_view opset) {
     names_.take(name);
     const bool is_state = model.signature.inputs[i].role == Port::Role::kState;
     const Values& results = model.graph.results;
-    if (is_state)
-      states_.push_back({name, parameters[i], results[results.size() + i - parameters.size()]});
+    if (is_state) {
+      const Value next = results[results.size() + i - parameters.size()];
+      states_.push_back({name, parameters[i], versions_between(parameters[i], next)});
+    }
     if (!is_state) value_names_[parameters[i]] = name;
     function.message(mil::function::kInputs, (is_state ? encode_named_state : encode_named_type)(
                                                  name, parameters[i].type()));
@@ -211,7 +223,7 @@ void Emitter::read_state(Value value, const std::string& state) {
 
 void Emitter::update_states(Value value) {
   for (const State& state : states_) {
-    if (state.next != value || state.next == state.current) continue;
+    if (!contains(state.versions, value)) continue;
     Writer input;
     Writer data;
     add_binding(data, is_stored(value) ? computed_copy(value, state.current) : name_of(value));

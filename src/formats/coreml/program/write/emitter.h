@@ -54,7 +54,8 @@ class Emitter {
   struct State {
     std::string name;
     Value current;
-    Value next;
+    /// What is written to it: its next value, and each update in place that leads there.
+    Values versions;
   };
 
   struct Block {

@@ -1,0 +1,39 @@
+#include "decoders/generation/generation_config.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/lists.h"
+#include "decoders/generation/tokenizer.h"
+
+namespace pippin {
+namespace {
+
+/// The integers that a setting holds: none, one, or those of its list or its map.
+Ints tokens_in(const nlohmann::json& settings, const char* pointer) {
+  Ints tokens;
+  const nlohmann::json::json_pointer place(pointer);
+  if (!settings.contains(place)) return tokens;
+  for (const nlohmann::json& token : settings.at(place)) {
+    if (token.is_number_integer()) tokens.push_back(token);
+  }
+  return tokens;
+}
+
+}  // namespace
+
+GenerationConfig GenerationConfig::of(const ModelFile& model) {
+  const std::string path = tokenizer_folder(model) + "/generation_config.json";
+  const auto settings = nlohmann::json::parse(as_text(MappedFile::open(path)->bytes()), nullptr,
+                                              /*allow_exceptions=*/false);
+  const Ints start = tokens_in(settings, "/decoder_start_token_id");
+  require(start.size() == 1, "{} names no decoder_start_token_id", path);
+  return {.start = start,
+          .forced_first = tokens_in(settings, "/forced_bos_token_id"),
+          .languages = tokens_in(settings, "/lang_to_id"),
+          .after_language = chain(tokens_in(settings, "/task_to_id/transcribe"),
+                                  tokens_in(settings, "/no_timestamps_token_id")),
+          .suppressed = tokens_in(settings, "/suppress_tokens"),
+          .suppressed_at_first = tokens_in(settings, "/begin_suppress_tokens")};
+}
+
+}  // namespace pippin
