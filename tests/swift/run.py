@@ -68,13 +68,15 @@ def decoder_cases(folder: Path) -> dict[str, Json]:
     layers = " ".join(f"m{i} = MatMul(h{i}, layer_{i}) h{i + 1} = Tanh(m{i})" for i in range(12))
     deep = {"after": f"h0 = Identity(sum) {layers} out = Add(h12, sum)"}
     kinds = {
-        "plain": ({}, {"rename": {"ids": "tokens", "logits": "scores"}}),
-        "hybrid": (tiny_decoders.CONVOLUTION, {}),
-        "split": (deep | tiny_decoders.CONVOLUTION, {"max_part": "60kB"}),
+        "plain": (tiny_decoders.spelled(), {"rename": {"ids": "tokens", "logits": "scores"}}),
+        "hybrid": (tiny_decoders.spelled(**tiny_decoders.CONVOLUTION), {}),
+        "windows": (tiny_decoders.layered(4, windowed=[0, 2]), {}),
+        "prompts": (tiny_decoders.layered(2), {"last_logits": True}),
+        "split": (tiny_decoders.spelled(**deep, **tiny_decoders.CONVOLUTION), {"max_part": "60kB"}),
     }
     cases = {}
     for name, (graph, options) in kinds.items():
-        source = tiny_decoders.save(folder / f"{name}.onnx", tiny_decoders.spelled(**graph))
+        source = tiny_decoders.save(folder / f"{name}.onnx", graph)
 
         def greedy(prompt: list[int], count: int, source: Path = source) -> list[int]:
             return tiny_decoders.greedy(source, prompt, count)
@@ -97,6 +99,22 @@ def encoder_decoder_case(folder: Path) -> Json:
         lambda prompt, count: tiny_models.greedy(logits_of, prompt, count),
         {"input_features": features},
         dims={"frames": 10},
+    )
+
+
+def translator_case(folder: Path) -> Json:
+    """The question is padded to the encoder's shorter length, and the decoder takes the longer."""
+    source, question = tiny_models.save_translator(folder / "translator"), [7, 8, 9]
+
+    def logits_of(ids: list[int]) -> np.ndarray:
+        return tiny_models.answer_logits(source, question, ids)
+
+    return decoder_case(
+        source,
+        folder / "translator.mlpackage",
+        lambda prompt, count: tiny_models.greedy(logits_of, prompt, count),
+        {"input_ids": np.int64([[*question, 0]]), "attention_mask": np.int64([[1, 1, 1, 0]])},
+        dims={"heard": [4, 12]},
     )
 
 
@@ -131,6 +149,7 @@ def main() -> int:
         folder = Path(name)
         cases = decoder_cases(folder) | {
             "speech": encoder_decoder_case(folder),
+            "translator": translator_case(folder),
             "stream": stream_case(folder),
             "embedder": embedder_case(folder),
         }

@@ -41,7 +41,8 @@ void link_or_copy(const fs::path& file, const fs::path& place) {
 
 std::optional<Model> read_for_language_runtime(const ModelFile& source, const Selection& selection,
                                                const Edits& edits, Notices& notices) {
-  if (edits.task != "generate" || !edits.state || !edits.chunks.empty()) return {};
+  if (edits.task != "generate" || !edits.state || !edits.chunks.empty() || edits.last_logits)
+    return {};
   try {
     const ModelFile whole = whole_source(source, selection, edits);
     refuse_unless(whole.parts().size() <= 1 || holds_prefill(whole.parts()),

@@ -1,6 +1,5 @@
 """With the task `generate`, an .aimodel comes with the bundle of Apple's language runtime."""
 
-import json
 import shutil
 import sys
 
@@ -29,15 +28,13 @@ GRAPHS = {
     "spelled": tiny.spelled(**SECOND_CACHE),
     "hybrid": tiny.spelled(**HYBRID),
     "fused": tiny.fused(),
+    "windows": tiny.layered(3, windowed=[1]),
 }
 
 
 def export(folder, graph):
     source = tiny.save(folder / "export/model.onnx", graph)
-    vocabulary = {f"w{number}": number for number in range(tiny.WORDS)}
-    model = {"type": "WordLevel", "vocab": vocabulary, "unk_token": "w0"}
-    whole = {"version": "1.0", "model": model, "pre_tokenizer": {"type": "WhitespaceSplit"}}
-    source.with_name("tokenizer.json").write_text(json.dumps(whole | {"added_tokens": []}))
+    tiny.save_tokenizer(source.parent, ["?", *(f"w{number}" for number in range(1, tiny.WORDS))])
     return source
 
 

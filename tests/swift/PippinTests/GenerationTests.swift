@@ -27,6 +27,18 @@ final class GenerationTests: XCTestCase {
         try await assertGivesItsTokens("speech", model: load("speech"))
     }
 
+    func testEncoderOfSeveralLengths() async throws {
+        try await assertGivesItsTokens("translator", model: load("translator"))
+    }
+
+    func testSlidingWindows() async throws {
+        try await assertGivesItsTokens("windows", model: load("windows"))
+    }
+
+    func testFunctionForPrompts() async throws {
+        try await assertGivesItsTokens("prompts", model: load("prompts"))
+    }
+
     func testDecoderInParts() async throws {
         try await assertGivesItsTokens("split", model: load("split"))
     }
