@@ -55,6 +55,9 @@ bool has_core_ml() { return kHasCoreMl; }
 std::unique_ptr<Engine> core_ml_engine(const ModelFile& file, const EngineOptions& options) {
   refuse_unless(options.outputs.empty() && options.entry.empty(),
                 "the coreml engine runs only a whole model's main function");
+  refuse_unless(file.outline().manifest.parts.empty(),
+                "the coreml engine runs one file, and this model has several parts; the engines "
+                "coreml-cpu, coreml-gpu and coreml-ane run those");
   if constexpr (kHasCoreMl) return std::make_unique<CoreMlEngine<apple::CoreMlModel>>(file);
   refuse("this build cannot run Core ML; on a Mac, configure it with -DPIPPIN_COREML=ON");
 }

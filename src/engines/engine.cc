@@ -191,9 +191,6 @@ std::unique_ptr<Engine> open_function(const ModelFile& file, const EngineOptions
                            : preferred != nullptr ? preferred
                                                   : "pippin";
   require_engine_name(name);
-  refuse_unless(name == "pippin" || file.outline().manifest.parts.empty(),
-                "the {} engine runs one file, and this model has several parts; convert it with {}",
-                name, Option{"max-part", "none"});
   for (const HostedRuntime& runtime : hosted_runtimes()) {
     if (runtime.name == name && (runtime.format == file.format().name || !options.name.empty()))
       return with_batches(hosted_engine(runtime, file, options), file);

@@ -13,7 +13,8 @@ class Host;
 /// What the functions of a model keep between calls.
 struct State {
   std::map<std::string, Tensor> tensors;  ///< By the name of its input in the source.
-  std::shared_ptr<Host> host;             ///< Another runtime's process, which keeps them itself.
+  /// By the path of a model or of its part, another runtime's process, which keeps them itself.
+  std::map<std::string, std::shared_ptr<Host>> hosts;
 };
 
 struct EngineOptions {

@@ -1,9 +1,12 @@
 #include "engines/hosted_engine.h"
 
+#include "base/lists.h"
 #include "data/feeds.h"
 #include "engines/host.h"
+#include "ir/ports.h"
 #include "ops/index.h"
 #include "runtime/evaluate.h"
+#include "sources/split_model.h"
 
 namespace pippin {
 namespace {
@@ -27,12 +30,12 @@ Tensor listing(const std::vector<Port>& ports) {
 
 class HostedEngine : public Engine {
  public:
-  HostedEngine(const HostedRuntime& runtime, const ModelFile& file, const std::string& entry,
+  HostedEngine(const HostedRuntime& runtime, std::string function, Signature signature,
                std::shared_ptr<Host> host)
-      : runtime_(runtime), host_(std::move(host)) {
-    const Model model = file.read({.entry = entry});
-    function_ = model.function;
-    signature_ = model.signature;
+      : runtime_(runtime),
+        host_(std::move(host)),
+        function_(std::move(function)),
+        signature_(std::move(signature)) {
     // The host keeps the state.
     std::erase_if(signature_.inputs, std::mem_fn(&Port::is_state));
     std::erase_if(signature_.outputs, std::mem_fn(&Port::is_state));
@@ -84,6 +87,42 @@ class HostedEngine : public Engine {
   Signature signature_;
 };
 
+/// Runs the parts of a split model in turn. Each takes what it lists of the model's inputs and of
+/// the earlier parts' outputs.
+class PartsEngine : public Engine {
+ public:
+  struct Part {
+    std::vector<Port> inputs;
+    std::unique_ptr<Engine> engine;
+  };
+
+  PartsEngine(std::vector<Port> inputs, std::vector<Part> parts)
+      : inputs_(std::move(inputs)), parts_(std::move(parts)) {}
+
+  std::string description() const override { return parts_.front().engine->description(); }
+
+  Arrays predict(const Arrays& inputs) override {
+    require_all_used(inputs_, inputs);
+    Arrays known = inputs;
+    Arrays outputs;
+    for (const Part& part : parts_) {
+      Arrays own = known;
+      std::erase_if(own, [&](const Array& array) {
+        return std::ranges::none_of(part.inputs, [&](const Port& port) {
+          return array.name == port.name || array.name == port.name_in_source();
+        });
+      });
+      outputs = part.engine->predict(own);
+      known = chain(std::move(known), outputs);
+    }
+    return outputs;
+  }
+
+ private:
+  std::vector<Port> inputs_;
+  std::vector<Part> parts_;
+};
+
 }  // namespace
 
 std::span<const HostedRuntime> hosted_runtimes() { return kRuntimes; }
@@ -94,9 +133,24 @@ std::unique_ptr<Engine> hosted_engine(const HostedRuntime& runtime, const ModelF
           runtime.format);
   refuse_unless(options.outputs.empty(), "the {} engine gives only a model's own outputs",
                 runtime.name);
-  std::shared_ptr<Host>& host = options.state->host;
-  if (!host) host = std::make_shared<Host>(std::string(runtime.name), file.path());
-  return std::make_unique<HostedEngine>(runtime, file, options.entry, host);
+  const Model whole = file.read({.entry = options.entry});
+  const auto open = [&](const std::string& path, Signature signature) {
+    std::shared_ptr<Host>& host = options.state->hosts[path];
+    if (!host) host = std::make_shared<Host>(std::string(runtime.name), path);
+    return std::make_unique<HostedEngine>(runtime, whole.function, std::move(signature), host);
+  };
+  if (whole.manifest.parts.empty()) return open(file.path(), whole.signature);
+
+  std::vector<std::string> paths{file.path()};
+  for (const std::string& name : whole.manifest.parts)
+    paths.push_back(path_of_part(file.path(), name));
+  std::vector<PartsEngine::Part> parts;
+  for (const std::string& path : paths) {
+    const Function own = ModelFile(path).own_outline().variants_of(whole.function).at(0);
+    const Tensor labels = &path == &paths.back() ? whole.signature.labels : Tensor();
+    parts.push_back({own.inputs, open(path, {own.inputs, own.outputs, labels})});
+  }
+  return std::make_unique<PartsEngine>(without_state(whole.signature.inputs), std::move(parts));
 }
 
 }  // namespace pippin

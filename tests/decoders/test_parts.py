@@ -9,6 +9,7 @@ import pytest
 import pippin
 import tiny_decoders as tiny
 from cli import assert_close
+from core_ai import needs_core_ai
 from small_onnx import ort_run, save_model
 
 RNG = np.random.default_rng(0)
@@ -56,6 +57,16 @@ def test_a_decoder_keeps_each_state_in_one_part(tmp_path):
     states = [state.name for spec in specs for state in spec.description.functions[0].state]
     assert len(specs) > 1 and sorted(states) == ["past_conv", "past_k"]
     assert pippin.generate(pippin.load(output), [1, 2, 3], 6) == tiny.greedy(source, [1, 2, 3], 6)
+
+
+@needs_core_ai
+def test_apples_runtime_runs_the_parts_in_turn(tmp_path):
+    source = tiny.save(tmp_path / "m.onnx", tiny.layered(4, heavy=True))
+    options = {"state": 24, "chunk": [1, 8], "max_part": "700kB", "precision": "fp32"}
+    done = pippin.convert(source, tmp_path / "m.aimodel", **options)
+    assert (tmp_path / "m_2.aimodel").exists()
+    model = pippin.load(done.path, engine="coreai")
+    assert pippin.generate(model, [1, 2, 3], 6) == tiny.greedy(source, [1, 2, 3], 6)
 
 
 def test_what_stands_in_the_way_is_named(layers, tmp_path):
