@@ -127,12 +127,12 @@ class Run : public Subcommand {
             "files and {} cannot both be given", Option{"inputs"});
     for (const std::string& file : files_) {
       request_.target.numerics.samples.push_back(load_sample(file));
+      request_.sample_names.push_back(file);
       request_.files_read.push_back(file);
     }
     if (text_.suits(model, request_)) {
       require(output_.empty(), "the model's text is printed, so -o is not used");
-      text_.run(model, settled(request_, kRun), files_.empty() ? request_.sample_names : files_,
-                wants_json());
+      text_.run(model, settled(request_, kRun), request_.sample_names, wants_json());
       return kDone;
     }
     const Request request = settled(with_tokens(model, request_, model.outline()), kRun);

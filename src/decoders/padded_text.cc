@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/lists.h"
-#include "decoders/caches.h"
 #include "decoders/chunking.h"
 #include "ops/shape.h"
 #include "runtime/evaluate.h"
@@ -14,8 +13,9 @@ namespace {
 /// Such an input tells the texts of a pair apart, by the rows of a very short table.
 bool numbers_segments(const Port& port) {
   constexpr double kMostSegments = 16;
-  return port.means(Meaning::kTensor) && is_integer(port.type.dtype()) &&
-         port.info.range.is_finite() && port.info.range.highest < kMostSegments;
+  return (port.means(Meaning::kTensor) || port.means(Meaning::kTokens)) &&
+         is_integer(port.type.dtype()) && port.info.range.is_finite() &&
+         port.info.range.highest < kMostSegments;
 }
 
 }  // namespace
@@ -42,10 +42,18 @@ int64_t TextLengths::holding(int64_t count) const {
 }
 
 const Port* text_input(const std::vector<Port>& inputs) {
-  const auto holds_tokens = [](const Port& port) { return port.means(Meaning::kTokens); };
-  if (std::ranges::none_of(inputs, holds_tokens)) return nullptr;
-  const Port& port = inputs[token_input(inputs)];
-  return port.type.is_ranked() && port.type.rank() == 2 ? &port : nullptr;
+  const auto holds_text = [](const Port& port) {
+    return port.means(Meaning::kTokens) && port.type.is_ranked() && port.type.rank() == 2;
+  };
+  // Segments are looked up in a table too, but in a shorter one.
+  const auto evidence = [](const Port& port) {
+    return std::pair(port.info.origin, port.info.range.highest);
+  };
+  const Port* best = nullptr;
+  for (const Port& port : inputs) {
+    if (holds_text(port) && (best == nullptr || evidence(port) > evidence(*best))) best = &port;
+  }
+  return best;
 }
 
 Tensor padded_to(const Tensor& rows, int64_t length) {

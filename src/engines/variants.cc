@@ -25,7 +25,7 @@ class VariantEngine : public Engine {
     require(std::ranges::all_of(variants_, is_like_first),
             "the functions made from '{}' differ in kind", variants_.front().source);
     if (for_prompts != nullptr) {
-      last_logits_ = for_prompts->outputs.front().name;
+      for_prompts_ = *for_prompts;
       std::erase_if(variants_, [&](const Function& other) {
         return other.name != for_prompts->name && chunk_of(other) == chunk_of(*for_prompts);
       });
@@ -43,6 +43,7 @@ class VariantEngine : public Engine {
   }
 
   Arrays predict(const Arrays& inputs) override {
+    if (chunking_ && for_prompts_) return predict_last(*chunking_, *for_prompts_, inputs);
     return chunking_ ? predict_text(*chunking_, inputs)
                      : engine_for(fitting(inputs)).predict(inputs);
   }
@@ -98,10 +99,6 @@ class VariantEngine : public Engine {
               "a position sees the later ones of its chunk, so give exactly one chunk a call");
       outputs =
           engine_for(variant).predict(chunking.step(text, variant.inputs, first, count, chunk));
-      first += count;
-      if (!last_logits_.empty() && first < length) continue;
-      if (!last_logits_.empty())
-        return {{last_logits_, chunking.last_of(*find_array(outputs, last_logits_), count)}};
       if (chunk == length) return outputs;
       parts.resize(outputs.size());
       for (size_t i = 0; i < outputs.size(); ++i) {
@@ -111,10 +108,35 @@ class VariantEngine : public Engine {
                 outputs[i].name);
         parts[i].push_back(chunking.trimmed(output, count));
       }
+      first += count;
     }
     for (size_t i = 0; i < outputs.size(); ++i)
       outputs[i].tensor = evaluate(Concat{chunking.axis}, parts[i]).front();
     return outputs;
+  }
+
+  /// The logits of the text's last position before any padding.
+  Arrays predict_last(const Chunking& chunking, const Function& for_prompts, Arrays text) {
+    int64_t length = chunking.length_of(text, for_prompts.inputs);
+    for (const Port& port : for_prompts.inputs) {
+      const Tensor* given = port.means(Meaning::kNewLength) ? array_for(port, text) : nullptr;
+      if (given == nullptr) continue;
+      require(given->size() == 1 && given->item() >= 1, "'{}' is one number, from 1 on", port.name);
+      length = static_cast<int64_t>(std::min(given->item(), static_cast<double>(length)));
+      text.erase(std::ranges::find(text, given, [](const Array& array) { return &array.tensor; }));
+    }
+    const int64_t space = chunking.capacity - past_length_in(text, for_prompts.inputs);
+    const std::string& name = for_prompts.outputs.front().name;
+    Tensor logits;
+    for (int64_t first = 0; first < length;) {
+      const Function& variant = next_chunk(length - first, space - first);
+      const int64_t count = std::min(chunk_of(variant), length - first);
+      const Arrays step = chunking.step(text, variant.inputs, first, count, chunk_of(variant));
+      const Arrays outputs = engine_for(variant).predict(step);
+      logits = chunking.last_of(*find_array(outputs, name), count);
+      first += count;
+    }
+    return {{name, logits}};
   }
 
   std::vector<Function> variants_;
@@ -122,7 +144,7 @@ class VariantEngine : public Engine {
   EngineOpener open_;
   std::map<std::string, std::unique_ptr<Engine>> engines_;
   std::string description_;
-  std::string last_logits_;  ///< If set, the one output, of which only the last position is given.
+  std::optional<Function> for_prompts_;  ///< Set if only the last logits are to be given.
 };
 
 }  // namespace

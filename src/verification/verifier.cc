@@ -140,6 +140,7 @@ class Verifier {
     const bool may_skip = options_.effort == Effort::kQuick && (!is_stateful() || is_text);
     const double work = may_skip && !samples.empty() ? typical_work() : 0;
     double spent = 0;
+    std::optional<OpenTrial> trial;
     for (size_t i = 0;
          i < samples.size() && (spent < budget_.work_of_samples || options_.is_calibrated); ++i) {
       const std::vector<Example> examples = examples_of(samples, i);
@@ -147,7 +148,6 @@ class Verifier {
         return options_.is_calibrated && !example.is_kept_back;
       };
       if (may_skip && std::ranges::all_of(examples, is_fitted)) continue;
-      std::optional<OpenTrial> trial;
       for (const Example& example : examples) {
         const Kind kind = is_fitted(example) ? Kind::kFitted : Kind::kGiven;
         if (trial && trial->record.kind != kind) close(*std::exchange(trial, {}));
@@ -155,8 +155,9 @@ class Verifier {
         add_run(*trial, example.inputs, reference_.run(example.inputs));
         spent += work;
       }
-      if (trial) close(*trial);
+      if (trial && !gives_last_logits_) close(*std::exchange(trial, {}));
     }
+    if (trial) close(*trial);
     result_.has_kept_back = options_.is_calibrated && !result_.is_seeded();
   }
 
@@ -246,7 +247,8 @@ class Verifier {
       if (!trial)
         trial = OpenTrial{{Kind::kSeeded, fmt::format("a text from position {} on", past)}};
       add_run(*trial, inputs, reference_.run(inputs));
-      if ((past + count) / kStretch > past / kStretch) close(*std::exchange(trial, {}));
+      if (!gives_last_logits_ && (past + count) / kStretch > past / kStretch)
+        close(*std::exchange(trial, {}));
       past += count;
     }
     if (trial) close(*trial);
@@ -407,6 +409,7 @@ class Verifier {
   }
 
   const VerifyOptions& options_;
+  /// If so, all its runs are judged together, since the bars are for a mean over many positions.
   bool gives_last_logits_;
   const Budget& budget_;
   Subject subject_;

@@ -77,7 +77,12 @@ def test_an_encoder_decoder_answers_a_prompt(translator, tmp_path):
 
 
 def test_an_embedder_takes_text_files(tmp_path):
-    source = tiny_models.save(tmp_path / "export/model.onnx", tiny_models.EMBEDDER)
+    graph = tiny_models.EMBEDDER.replace(
+        "attention_mask)", "attention_mask, int64[batch,sequence_length] token_type_ids)"
+    ).replace(
+        "x = Add(word, place)", "kind = Gather(segments, token_type_ids) x = Sum(word, place, kind)"
+    )
+    source = tiny_models.save(tmp_path / "export/model.onnx", graph)
     describe(source.parent, tiny_models.WORDS, architectures=["TinyModel"])
     package, texts = tmp_path / "m.mlpackage", tmp_path / "texts"
     texts.mkdir()
@@ -102,7 +107,9 @@ def test_an_embedder_takes_text_files(tmp_path):
     [vectors] = np.load(tmp_path / "y.npz").values()
     for vector, ids in zip(vectors, tokens.values(), strict=True):
         kept = np.int64([ids])[:, :8]
-        assert_close(vector, ort_run(source, kept, np.ones_like(kept))[0].mean(1), atol=1e-2)
+        assert_close(
+            vector, ort_run(source, kept, np.ones_like(kept), 0 * kept)[0].mean(1), atol=1e-2
+        )
 
 
 def test_a_vision_language_folder_is_one_package(tmp_path):

@@ -124,4 +124,7 @@ def test_a_prompt_gives_its_last_logits_alone(form, tmp_path):
             {"ids": [TEXT[first:end]], "past_length": [first]}, signature="prompt_8"
         )
         assert_close(got["logits"][0], want[end - 1 : end], atol=2e-2)
+    padded = {"ids": [TEXT[:8]], "past_length": [0], "new_length": [1]}
+    assert_close(model.predict(padded, signature="prompt_8")["logits"][0], want[:1], atol=2e-2)
+    assert pippin.verify(source, package, inputs=[{"ids": TEXT[None]}]).passed
     assert pippin.generate(model, TEXT[:37], 3) == tiny.greedy(source, TEXT[:37], 3)

@@ -73,6 +73,7 @@ def save(path, graph):
     }
     weights = {n: rng.normal(scale=0.3, size=s).astype(np.float32) for n, s in shapes.items()}
     weights |= {"table_turned": rng.normal(size=(WIDTH, WORDS)).astype(np.float32)}
+    weights |= {"segments": rng.normal(size=(2, WIDTH)).astype(np.float32)}
     weights |= {"low": np.float32(-1e9), "nothing": np.float32(0), "one": np.int64(1)}
     weights |= {"start": np.int64([0]), "second": np.int64([1]), "middle": np.int64([1, 2])}
     words = graph.replace("(", " ").replace(")", " ").replace(",", " ").split()
