@@ -1,5 +1,6 @@
 #include "passes/assignments.h"
 
+#include "base/lists.h"
 #include "ops/index.h"
 #include "ops/shape.h"
 #include "ops/sizes.h"
