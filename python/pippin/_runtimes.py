@@ -26,7 +26,7 @@ TIMES_VARIABLE = "PIPPIN_HOST_TIMES"
 # Core ML lets go of a prediction's inputs about a second later, on a thread that lacks the GIL.
 # Python can crash if that was their last owner.
 _SECONDS_TO_KEEP_INPUTS = 10
-_CAPACITY_KEY = "com.pippin.capacity"
+_CAPACITY_KEY = "com.pippin.max_positions"
 
 
 class Unavailable(Exception):

@@ -9,7 +9,7 @@ namespace pippin::coreai {
 /// In the metadata of an .aimodel whose `main` is driven as that runtime does, how many positions
 /// its caches may hold. It takes all the positions so far in place of `past_length`, and the caller
 /// chooses the size of its caches.
-inline constexpr const char* kCapacityKey = "com.pippin.capacity";
+inline constexpr const char* kCapacityKey = "com.pippin.max_positions";
 
 struct Bundle {
   std::string asset;  ///< The name of the .aimodel inside it.

@@ -283,3 +283,21 @@ def test_branches_that_compute_nothing_still_compile(written, tmp_path):
     feeds = {"a": reals(2), "b": reals(3)}
     for taken, name in ((True, "a"), (False, "b")):
         assert_close(*run_by_apple(written, {"c": np.array(taken), **feeds}), feeds[name])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "sizes = Shape(y) z = Expand(x, sizes)",
+        "sizes = Constant<value=int64[3]{2,1,4}>() wide = Expand(x, sizes) z = Add(wide, y)",
+        "rows = Transpose(x) z = MatMul(y, rows)",
+    ],
+    ids=["expand", "expand_to_constant", "product"],
+)
+def test_free_sizes_survive_a_second_conversion(tmp_path, written, body):
+    graph = f"(float[n,1] x, float[k,1,1] y) => (float[a,b,c] z) {{ {body} }}"
+    source, again = save_model(tmp_path / "m.onnx", graph), tmp_path / "again.aimodel"
+    pippin.convert(source, written, dims={"n": (1, 8), "k": (1, 2)}, precision="fp32")
+    pippin.convert(written, again, precision="fp32")
+    feeds = {"x": reals(5, 1), "y": reals(2, 1, 1)}
+    assert_close(pippin.load(again).predict(feeds)["z"], *ort_run(source, *feeds.values()))

@@ -9,7 +9,7 @@ namespace pippin::coreai {
 namespace {
 
 constexpr int kDeepestRegion = 64;
-/// A splat takes no room in the file, but does once it is used.
+/// A splat takes no space in the file, but does once it is used.
 constexpr int64_t kLargestSplat = int64_t{1} << 31;
 
 template <class T>

@@ -14,7 +14,10 @@ Value OpView::whole(size_t index) const {
   const Value x = input(index);
   require(is_integer(x.dtype()) && bit_width(x.dtype()) <= 32,
           "expects integers of 32 bits as operand {}, got {}", index, x.type());
-  return cast(x, DType::kInt64);
+  // No importer makes a cast to u32 that wraps, so sizes need not pass through that type.
+  const bool is_detour = x.dtype() == DType::kUInt32 && x.produced_by<Cast>() != nullptr &&
+                         is_integer(x.operand(0).dtype());
+  return cast(is_detour ? x.operand(0) : x, DType::kInt64);
 }
 
 Ints OpView::ints(size_t index, std::string_view what) const {

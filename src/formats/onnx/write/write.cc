@@ -11,7 +11,7 @@ namespace {
 
 using wire::Writer;
 
-/// Protobuf's limit, less room for the nodes.
+/// Protobuf's limit, less space for the nodes.
 constexpr int64_t kMostInlineBytes = 2'000'000'000;
 
 /// The oldest that has the opset and its element types, so that old runtimes load the file.
