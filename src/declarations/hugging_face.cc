@@ -155,9 +155,9 @@ void require_usable(const Framing& framing) {
 
 void read_hugging_face(const std::filesystem::path& folder, Declared& declared) {
   // onnxruntime-genai's builder writes this in place of config.json.
-  if (read_json(folder / "genai_config.json").is_object()) declared.task = "generate";
+  if (read_settings(folder / "genai_config.json").is_object()) declared.task = "generate";
   const auto read = [&](const char* name, void (*reader)(const Json&, Declared&)) {
-    const Json config = read_json(folder / name);
+    const Json config = read_settings(folder / name);
     if (!config.is_object()) return;
     in_context((folder / name).string(), [&] {
       try {

@@ -4,13 +4,6 @@
 
 namespace pippin::declarations {
 
-Json read_json(const std::filesystem::path& path) {
-  if (!is_file(path)) return {};
-  const Json json =
-      Json::parse(as_text(MappedFile::open(path)->bytes()), nullptr, /*allow_exceptions=*/false);
-  return json.is_discarded() ? Json() : json;
-}
-
 std::string text_entry(const Entries& metadata, const std::string& key) {
   const auto found = metadata.find(key);
   return found != metadata.end() ? found->second : "";

@@ -5,14 +5,13 @@
 #include <nlohmann/json.hpp>
 
 #include "declarations/declared.h"
+#include "sources/settings_file.h"
 
 namespace pippin::declarations {
 
 using Json = nlohmann::json;
 using Entries = std::map<std::string, std::string>;
 
-/// Null if there is no such file, or if it is not JSON.
-Json read_json(const std::filesystem::path& path);
 /// Null unless the metadata has the key, with JSON as its text.
 Json json_entry(const Entries& metadata, const std::string& key);
 /// Empty unless the metadata has the key.

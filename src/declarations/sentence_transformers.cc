@@ -40,7 +40,7 @@ std::string text_field(const Json& object, const char* key) {
 }  // namespace
 
 void read_sentence_transformers(const std::filesystem::path& folder, Declared& declared) {
-  const Json modules = read_json(folder / "modules.json");
+  const Json modules = read_settings(folder / "modules.json");
   if (!modules.is_array()) return;
   declared.pooling.clear();
   for (const Json& module : modules) {
@@ -49,8 +49,8 @@ void read_sentence_transformers(const std::filesystem::path& folder, Declared& d
     declared.task = "embed";
     std::string step = type.ends_with(".Normalize") ? "l2_normalize" : "";
     if (type.ends_with(".Pooling"))
-      step =
-          pooling_step(read_json(path_within(folder, text_field(module, "path") + "/config.json")));
+      step = pooling_step(
+          read_settings(path_within(folder, text_field(module, "path") + "/config.json")));
     if (step.empty()) declared.stage_outside_model = type;
     if (!step.empty()) declared.pooling.push_back(step);
   }

@@ -4,7 +4,7 @@
 namespace pippin::declarations {
 
 void read_piper(const std::filesystem::path& model, Declared& declared) {
-  const Json config = read_json(model.string() + ".json");
+  const Json config = read_settings(model.string() + ".json");
   if (config.contains("audio") && config["audio"].contains("sample_rate"))
     declared.output_rate = sample_rate_in(config["audio"]["sample_rate"]);
 }

@@ -1,9 +1,9 @@
 #include "sources/decoder_config.h"
 
 #include <filesystem>
-#include <nlohmann/json.hpp>
 
 #include "base/lists.h"
+#include "sources/settings_file.h"
 
 namespace pippin {
 namespace {
@@ -15,10 +15,7 @@ nlohmann::json section_of(const nlohmann::json& json, const char* key) {
 
 /// Empty if there is none, or if it is something else by that name.
 nlohmann::json settings_beside(const ModelFile& source, const std::string& name) {
-  const std::string path = file_beside(source, name);
-  if (path.empty()) return nlohmann::json::object();
-  const auto json = nlohmann::json::parse(as_text(MappedFile::open(path)->bytes()), nullptr,
-                                          /*allow_exceptions=*/false);
+  const nlohmann::json json = read_settings(file_beside(source, name));
   return json.is_object() ? json : nlohmann::json::object();
 }
 

@@ -266,6 +266,25 @@ def test_damaged_settings_name_their_file(tmp_path):
         convert(constant_model(tmp_path, y=np.ones((1, 3))))
 
 
+@pytest.mark.parametrize("text", ["", '{"image_mean": 0.5, "image_std": 0.5,}'])
+def test_settings_that_are_not_json_are_not_ignored(tmp_path, text):
+    (tmp_path / "preprocessor_config.json").write_text(text)
+    with pytest.raises(Refused, match="preprocessor_config.json: it is not JSON"):
+        convert(constant_model(tmp_path, y=np.ones((1, 3))), "--image", "x")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_settings_as_python_and_windows_write_them(tmp_path, photo, encoding):
+    names = ['"NaN', "Infinity\\", "bée"]
+    config = {"architectures": ["BitForImageClassification"], "id2label": dict(enumerate(names))}
+    config["limits"] = [-np.inf, np.nan, np.inf]
+    (tmp_path / "config.json").write_text(json.dumps(config, ensure_ascii=False), encoding)
+    model = convert(
+        constant_model(tmp_path, y=np.array([[3, 2, 1]])), "--task", "auto", "--scale", "1/255"
+    )
+    assert [entry["label"] for entry in result_of(model, photo)["labels"]] == names
+
+
 def test_bundle_of_tflite_models(tmp_path):
     x = F32([[-1, 2]])
     with zipfile.ZipFile(tmp_path / "both.task", "w") as bundle:

@@ -1,9 +1,8 @@
 #include "decoders/generation/generation_config.h"
 
-#include <nlohmann/json.hpp>
-
 #include "base/lists.h"
 #include "decoders/generation/tokenizer.h"
+#include "sources/settings_file.h"
 
 namespace pippin {
 namespace {
@@ -23,8 +22,8 @@ Ints tokens_in(const nlohmann::json& settings, const char* pointer) {
 
 GenerationConfig GenerationConfig::of(const ModelFile& model) {
   const std::string path = tokenizer_folder(model) + "/generation_config.json";
-  const auto settings = nlohmann::json::parse(as_text(MappedFile::open(path)->bytes()), nullptr,
-                                              /*allow_exceptions=*/false);
+  const nlohmann::json settings = read_settings(path);
+  require(!settings.is_null(), "{} is missing", path);
   const Ints start = tokens_in(settings, "/decoder_start_token_id");
   require(start.size() == 1, "{} names no decoder_start_token_id", path);
   return {.start = start,
