@@ -9,6 +9,7 @@
 #include "data/file_names.h"
 #include "data/pictures.h"
 #include "data/sounds.h"
+#include "data/unicode.h"
 
 namespace pippin {
 namespace {
@@ -36,6 +37,11 @@ bool is_text_file(const std::string& name) {
   return !name.starts_with('.') && extension_of(name) == ".txt";
 }
 
+std::string text_in_file(const std::string& path) {
+  const FileRef file = MappedFile::open(path);
+  return in_context(path, [&] { return decode_text(as_text(file->bytes())); });
+}
+
 }  // namespace
 
 Arrays text_sample(std::string_view text) {
@@ -52,7 +58,11 @@ std::string text_in_sample(const Arrays& sample) {
 }
 
 Arrays load_sample(const std::string& path) {
-  if (extension_of(path) == ".txt") return text_sample(as_text(MappedFile::open(path)->bytes()));
+  if (extension_of(path) == ".txt") return text_sample(text_in_file(path));
+  require(extension_of(path) != ".csv",
+          "{}: a table is given as an .npz file, such as numpy.savez(\"rows.npz\", NAME=rows) "
+          "writes, where NAME is the model's input",
+          path);
   if (is_sound_file(path)) return {load_sound(path)};
   if (!contains(kPictureExtensions, extension_of(path))) return load_npz(path);
   return {{"", load_picture(path), /*is_picture=*/true}};

@@ -1,6 +1,4 @@
 // An embedding model gives one vector for a text or a picture.
-#include "decoders/padded_text.h"
-#include "sources/decoder_config.h"
 #include "tasks/parts.h"
 
 namespace pippin::tasks {
@@ -19,9 +17,7 @@ bool has_output(const Model& model, bool (*suits)(const Type&)) {
 
 void plan_embed(const Brief& brief, Plan& plan) {
   plan_any_picture(brief, plan);
-  if (brief.holds_files && text_input(brief.model.signature.inputs) != nullptr &&
-      !file_beside(brief.source, "tokenizer.json").empty())
-    plan_tokenizer(brief, plan);
+  plan_any_tokenizer(brief, plan);
   if (brief.gives_steps()) return;
   const Declared& declared = brief.declared;
   const bool can_pool = has_output(brief.model, is_by_position);

@@ -1,6 +1,7 @@
 #include "tasks/parts.h"
 
 #include "base/lists.h"
+#include "decoders/padded_text.h"
 #include "meanings/inference.h"
 #include "ops/quantize.h"
 #include "passes/value_ranges.h"
@@ -86,6 +87,12 @@ void plan_tokenizer(const Brief& brief, Plan& plan) {
     const std::string path = file_beside(brief.source, name);
     if (!path.empty()) plan.files[fmt::format("{}/{}", kTokenizerFolder, name)] = path;
   }
+}
+
+void plan_any_tokenizer(const Brief& brief, Plan& plan) {
+  if (brief.holds_files && text_input(brief.model.signature.inputs) != nullptr &&
+      !file_beside(brief.source, "tokenizer.json").empty())
+    plan_tokenizer(brief, plan);
 }
 
 const Port* plan_output(const Brief& brief, Plan& plan, std::string_view what,

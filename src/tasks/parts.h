@@ -22,6 +22,8 @@ Tensor labels_from(const std::vector<std::string>& names);
 
 /// The tokenizer, the chat template and the settings of generation travel with the model.
 void plan_tokenizer(const Brief& brief, Plan& plan);
+/// The same, if the model takes text, has a tokenizer, and goes into a format that holds files.
+void plan_any_tokenizer(const Brief& brief, Plan& plan);
 
 /// The only output that passes the test, which becomes the model's only one. Otherwise it asks, and
 /// gives null.

@@ -76,6 +76,21 @@ def test_an_encoder_decoder_answers_a_prompt(translator, tmp_path):
     assert result["tokens"] == translation(translator, [7, 8, 9], 4)
 
 
+def test_a_text_classifier_carries_its_tokenizer(tmp_path):
+    graph = """(int64[1,3] input_ids) => (float[1,32] logits) {
+        words = Gather(table, input_ids) logits = ReduceSum<keepdims=0>(words, second) }"""
+    source = tiny_models.save(tmp_path / "export/model.onnx", graph)
+    labels = {number: f"topic {number}" for number in range(32)}
+    kind = ["TinyForSequenceClassification"]
+    describe(source.parent, tiny_models.WORDS, architectures=kind, id2label=labels)
+    package, text = tmp_path / "m.mlpackage", tmp_path / "a.txt"
+    text.write_text(text_of([5, 6, 7]))
+    command("convert", source.parent, "--task", "auto", "--precision", "fp32", "-o", package)
+    [result] = pippin_json("run", package, text)["results"]
+    (logits,) = ort_run(source, np.int64([[5, 6, 7]]))
+    assert result["labels"][0]["label"] == labels[logits.argmax()]
+
+
 def test_an_embedder_takes_text_files(tmp_path):
     graph = tiny_models.EMBEDDER.replace(
         "attention_mask)", "attention_mask, int64[batch,sequence_length] token_type_ids)"

@@ -89,6 +89,14 @@ def test_text_files_are_samples(tmp_path):
     assert "perplexity" in done.stdout
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_text_file_from_windows(tmp_path, encoding):
+    source, prompt = export(tmp_path, template=None), tmp_path / "prompt.txt"
+    prompt.write_text("w7 w8\r\n", encoding)
+    [answer] = pippin_json("run", converted(source), prompt, "--max-tokens", 6)["results"]
+    assert answer["tokens"] == tiny.greedy(source, [7, 8], 6)
+
+
 def test_an_answer_cannot_steer_the_terminal(tmp_path):
     model = converted(export(tmp_path, words=["?", *(f"\x1b[{n}m" for n in range(1, tiny.WORDS))]))
     shown = command("run", model, "--prompt", "hello", "--max-tokens", "6").stdout
