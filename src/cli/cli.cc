@@ -93,9 +93,11 @@ class Subcommand {
 
 class Convert : public Subcommand {
  public:
-  explicit Convert(Flags flags) : Subcommand(flags, "MODEL", "The model to convert") {
+  explicit Convert(Flags flags)
+      : Subcommand(flags, "MODEL", "A model's file or folder, or hf:ORG/NAME") {
     flags.text("-o", "OUT", request_.target.path,
-               "Where to write. By default MODEL's name with .mlpackage");
+               "Where to write: a .mlpackage (by default, with MODEL's name), .aimodel, .mlmodel, "
+               ".onnx or .caffe2");
     add_request_flags(flags, kConvert, request_);
   }
 
@@ -247,15 +249,21 @@ int main(int argc, const char* const* argv) {
                    "Exit status: 0 done; 1 the result differs from its source; 2 bad usage or bad "
                    "input; 3 valid, but not supported; 4 inconclusive.");
   std::map<std::string, std::unique_ptr<Subcommand>> commands;
-  commands["convert"] = std::make_unique<Convert>(line.add_command(
-      "convert", "Convert a model", "pippin convert face.onnx -o Face.mlpackage --verify"));
+  commands["convert"] = std::make_unique<Convert>(
+      line.add_command("convert", "Convert a model",
+                       {"pippin convert face.onnx -o Face.mlpackage --verify",
+                        "pippin convert hf:timm/resnet18.a1_in1k --inputs photos",
+                        "pippin convert vit --task auto --max-size 50MB"}));
   commands["run"] = std::make_unique<Run>(
-      line.add_command("run", "Run a model", "pippin run Face.mlpackage --inputs x.npz -o y.npz"));
+      line.add_command("run", "Run a model",
+                       {"pippin run Detector.mlpackage table.jpg -o table.png",
+                        "pippin run Chat.mlpackage --prompt 'Name a fruit.'",
+                        "pippin run Face.mlpackage --inputs x.npz -o y.npz"}));
   commands["verify"] = std::make_unique<Verify>(
       line.add_command("verify", "Compare a converted model with its source",
-                       "pippin verify face.onnx Face.mlpackage"));
+                       {"pippin verify face.onnx Face.mlpackage --inputs photos"}));
   commands["inspect"] = std::make_unique<Inspect>(line.add_command(
-      "inspect", "Describe a model", "pippin inspect face.onnx --target ios16 --values"));
+      "inspect", "Describe a model", {"pippin inspect face.onnx --target ios16 --values"}));
 
   const auto report = [&](int status, const std::string& message) {
     tell("pippin: " + message + "\n");

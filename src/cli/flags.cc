@@ -104,8 +104,10 @@ CommandLine::CommandLine(const std::string& description, const std::string& foot
 CommandLine::~CommandLine() = default;
 
 Flags CommandLine::add_command(const std::string& name, const std::string& description,
-                               const std::string& example) {
-  return Flags(app_->add_subcommand(name, description + ":\n  " + example));
+                               const std::vector<std::string>& examples) {
+  std::string text = description + ":";
+  for (const std::string& example : examples) text += "\n  " + example;
+  return Flags(app_->add_subcommand(name, text));
 }
 
 std::optional<std::string> CommandLine::parse(int argc, const char* const* argv) {

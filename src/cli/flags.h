@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace CLI {
@@ -12,6 +13,9 @@ class App;
 }
 
 namespace pippin::cli {
+
+/// The title of a command's flags, until `Flags::group` gives another.
+inline constexpr std::string_view kFirstGroup = "Options";
 
 /// The arguments of one command. `names` is as in "-o,--output", and `form` shows the value in
 /// help.
@@ -46,7 +50,7 @@ class CommandLine {
   ~CommandLine();
 
   Flags add_command(const std::string& name, const std::string& description,
-                    const std::string& example);
+                    const std::vector<std::string>& examples);
   /// The command's name, or nothing once help or the version has been printed. Fails on bad usage.
   std::optional<std::string> parse(int argc, const char* const* argv);
 

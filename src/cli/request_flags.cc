@@ -1,11 +1,17 @@
 #include "cli/request_flags.h"
 
+#include <array>
 #include <filesystem>
 
+#include "base/lists.h"
 #include "base/words.h"
 
 namespace pippin::cli {
 namespace {
+
+/// The help lists these first, with the command's own flags.
+constexpr auto kCommonOptions = std::to_array<std::string_view>(
+    {"shape", "dim", "task", "target", "precision", "max-size", "verify", "inputs", "report"});
 
 /// Where a word's key ends. A name may hold "=", and so may free text and a path. Text starts at
 /// the first, and a path at the first after which the rest exists.
@@ -44,9 +50,10 @@ void add_flag(Flags& flags, const OptionRow& row, Request& request) {
 
 void add_request_flags(Flags& flags, Command command, Request& request) {
   for (const OptionGroup& group : option_groups()) {
-    flags.group(std::string(group.title));
     for (const OptionRow& row : group.rows) {
-      if ((row.commands & command) != 0) add_flag(flags, row, request);
+      if ((row.commands & command) == 0) continue;
+      flags.group(std::string(contains(kCommonOptions, row.name) ? kFirstGroup : group.title));
+      add_flag(flags, row, request);
     }
   }
 }

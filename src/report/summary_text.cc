@@ -175,11 +175,11 @@ std::string headline(const Placement& placement) {
     return fmt::format("{}: a poor fit, with {} changes of unit that each copy the data{}", kLead,
                        placement.changes_of_unit, where);
   const std::string able =
-      placement.able_share    ? fmt::format("{:.1f}% of the multiply-adds",
+      placement.able_share    ? fmt::format("{:.1f}% of the multiply-adds can",
                                             std::floor(1000 * *placement.able_share) / 10)
-      : placement.off.empty() ? "every op"
-                              : fmt::format("all but {} of the ops", placement.off.size());
-  return fmt::format("{}: {} can run there, with {} change{} of unit{}", kLead, able,
+      : placement.off.empty() ? "every op can"
+                              : fmt::format("{} of the ops cannot", placement.off.size());
+  return fmt::format("{}: {} run there, with {} change{} of unit{}", kLead, able,
                      placement.changes_of_unit, placement.changes_of_unit == 1 ? "" : "s", where);
 }
 

@@ -18,6 +18,7 @@ DEMO = ROOT / "examples/shapes.onnx"
         (["convert", DEMO, "Shapes.mlpackage"], "did you mean '-o Shapes.mlpackage'"),
         (["convert", DEMO, "--output", "Shapes.mlpackage"], "-o names the file"),
         (["convert", DEMO, "--shape", "image=1,1,16,16"], "put x between"),
+        (["run", DEMO, "rows.csv"], "a table is given as an .npz file"),
         (["convert", DEMO, "--nonsense"], "see `pippin convert --help`"),
     ],
 )
@@ -25,6 +26,13 @@ def test_hints(words, hint):
     with pytest.raises(Refused, match=hint) as refusal:
         pippin(*words)
     assert refusal.value.status == BAD_INPUT
+
+
+def test_help_leads_with_examples_and_the_common_flags():
+    text = pippin("convert", "--help").stdout
+    first_screen = text[: text.index("Shapes and parts")]
+    assert first_screen.count("pippin convert") > 3
+    assert all(f" {flag} " in first_screen for flag in ("-o", "--task", "--verify", "--inputs"))
 
 
 @pytest.mark.parametrize(
