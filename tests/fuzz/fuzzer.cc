@@ -14,9 +14,10 @@ std::string_view target() {
 }
 
 auto mutator() {
-  if (target() == "tflite") return pippin::fuzz::with_other_word;
-  if (target() == "coreai") return pippin::fuzz::with_other_varint;
-  const std::set<std::string_view> with_text = {"arrays", "labels", "pipeline", "text", "values"};
+  if (target() == "tflite" || target() == "sound") return pippin::fuzz::with_other_word;
+  if (target() == "coreai" || target() == "bundle") return pippin::fuzz::with_other_varint;
+  const std::set<std::string_view> with_text = {"arrays",   "declarations", "labels", "manifest",
+                                                "pipeline", "text",         "values"};
   return with_text.contains(target()) ? pippin::fuzz::with_other_number
                                       : pippin::fuzz::with_other_field;
 }

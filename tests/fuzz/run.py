@@ -6,10 +6,12 @@ finding is mended, keep it in findings/ as TARGET-CAUSE, where the unit tests re
 
 import contextlib
 import io
+import json
 import os
 import re
 import subprocess
 import sys
+import wave
 
 import numpy as np
 from google.protobuf.wrappers_pb2 import BytesValue
@@ -21,6 +23,7 @@ from tflite_cases import CASES
 
 TARGETS = ["onnx", "tflite", "program", "network", "coreai", "caffe2"]
 TARGETS += ["arrays", "text", "pipeline", "labels", "values"]
+TARGETS += ["manifest", "declarations", "sound", "bundle"]
 # Each has its extension on the first line.
 LABEL_FILES = [
     b".txt\ncat\ndog\n",
@@ -33,9 +36,34 @@ LABEL_FILES = [
     b'.json\n{"id2label": {"0": "cat", "1": "dog"}}',
     b".yaml\nnc: 2\nnames:\n  0: cat\n  1: dog\n",
 ]
+SETTINGS_FILES = [
+    (
+        "config.json",
+        {"architectures": ["ViTForImageClassification"], "id2label": dict(enumerate("abcd"))},
+    ),
+    ("config.json", {"pretrained_cfg": {"input_size": [1, 16, 16], "mean": [0.5], "std": [0.2]}}),
+    (
+        "config.json",
+        {"architectures": ["GPT2LMHeadModel"], "eos_token_id": [2], "max_position_embeddings": 8},
+    ),
+    (
+        "preprocessor_config.json",
+        {
+            "image_mean": [0.5],
+            "image_std": 0.2,
+            "size": 18,
+            "do_center_crop": True,
+            "crop_size": 16,
+        },
+    ),
+    ("modules.json", [{"type": "sentence_transformers.models.Pooling", "path": "1_Pooling"}]),
+    ("model.onnx.json", {"audio": {"sample_rate": 22050}, "phoneme_id_map": {"_": [0]}}),
+]
 OPTION_VALUES = [b"6.6MB", b"1.5GiB", b"1x3x8..64", b"1x2,1x4", b"-1..1", b"0.5,1/255"]
 OPTION_VALUES += [b"int4:block64:asymmetric", b"palette4:group16"]
 EXTENSIONS = {"program": "mlpackage", "network": "mlmodel", "coreai": "aimodel", "caffe2": "caffe2"}
+EXTENSIONS["bundle"] = "aimodel"
+BUNDLE = {"metadata_version": "0.2", "assets": {"main": "in.aimodel"}}
 WORK = ROOT / "build-sanitize/fuzz"
 LARGEST_SEED = 4096
 FLAGS = [
@@ -81,6 +109,24 @@ def classifier_metadata():
     return (output / "metadata.json").read_bytes()
 
 
+def manifests():
+    output, shapes = WORK / "seed.aimodel", ROOT / "examples/shapes.onnx"
+    classifier = {"images": {"image": pippin.Image(scale=1 / 255)}, "labels": list("abcd")}
+    for options in ({}, classifier | {"fit": "crop:0.875"}, {"outputs": ["hidden"]}):
+        pippin.convert(shapes, output, precision="fp32", **options)
+        metadata = json.loads((output / "metadata.json").read_text())
+        yield metadata["creatorDefinedMetadata"]["com.pippin.manifest"].encode()
+
+
+def sound_files():
+    for channels, width, rate in ((1, 2, 16000), (2, 1, 8000), (2, 3, 44100)):
+        file = io.BytesIO()
+        with wave.open(file, "wb") as sound:
+            sound.setparams((channels, width, rate, 0, "NONE", ""))
+            sound.writeframes(bytes(range(240)))
+        yield file.getvalue()
+
+
 def array_files():
     for array in (np.eye(2), np.array(["ab", "c"]), np.ones((2, 3), ">i2", order="F")):
         for save in (np.save, np.savez, np.savez_compressed):
@@ -96,6 +142,12 @@ def seeds(target):
         yield from LABEL_FILES
     elif target == "values":
         yield from OPTION_VALUES
+    elif target == "manifest":
+        yield from manifests()
+    elif target == "declarations":
+        yield from (f"{name}\n{json.dumps(content)}".encode() for name, content in SETTINGS_FILES)
+    elif target == "sound":
+        yield from sound_files()
     elif target == "pipeline":
         page = (ROOT / "docs/steps.md").read_text()
         yield from (text.encode() for text in re.findall(r"```json\n(.*?)```", page, re.DOTALL))
@@ -106,6 +158,8 @@ def seeds(target):
     else:
         if target == "coreai":
             yield classifier_metadata()
+        if target == "bundle":
+            yield json.dumps(BUNDLE).encode()
         for path in (case(name)[0] for name in NAMES if "expanded" not in name):
             with contextlib.suppress(pippin.Error):
                 if target == "text":

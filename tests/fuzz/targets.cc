@@ -1,14 +1,19 @@
 #include "targets.h"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 
 #include "api/convert.h"
 #include "api/options.h"
+#include "api/verify.h"
 #include "base/output.h"
 #include "data/labels.h"
+#include "data/sounds.h"
+#include "formats/coreai/bundle.h"
 #include "formats/coreml/container/package.h"
 #include "ir/text.h"
+#include "manifest/storage.h"
 #include "ops/all.h"
 #include "ops/control.h"
 #include "runtime/evaluate.h"
@@ -96,6 +101,7 @@ std::string nets_of(std::string_view data) {
 /// JSON is the metadata of a sound program, and anything else is a program.
 std::string asset_of(std::string_view data) {
   std::string asset = scratch("in.aimodel");
+  fs::remove_all(asset);
   if (data.starts_with("{")) {
     convert(ModelFile(PIPPIN_DEMO_MODEL),
             {.target = {.path = asset, .numerics = {Precision::kFp32}}});
@@ -105,6 +111,38 @@ std::string asset_of(std::string_view data) {
     stored("in.aimodel/main.mlirb", data);
   }
   return asset;
+}
+
+/// An asset's metadata, with this JSON under one of Pippin's keys.
+std::string metadata_with(std::string_view key, std::string_view json) {
+  return fmt::format(R"({{"assetVersion": "2.0", "creatorDefinedMetadata": {{"{}": {}}}}})", key,
+                     json);
+}
+
+/// JSON describes the bundle of a sound asset, and anything else is a language model's program.
+std::string bundle_of(std::string_view data) {
+  const bool is_description = data.starts_with("{");
+  const std::string asset = asset_of(is_description ? metadata_with("note", "0") : data);
+  if (!is_description) stored("in.aimodel/metadata.json", metadata_with(coreai::kCapacityKey, "8"));
+  std::string bundle = scratch("in_bundle");
+  fs::remove_all(bundle);
+  fs::create_directory(bundle);
+  fs::rename(asset, bundle + "/in.aimodel");
+  stored("in_bundle/metadata.json",
+         is_description ? std::string(data) : coreai::encode_bundle({"in.aimodel", 4, 8}));
+  return bundle;
+}
+
+/// A sound model, beside one file of settings. A name that no reader knows counts as the first.
+std::string model_beside(const std::string& name, std::string_view settings) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"config.json", "preprocessor_config.json", "generation_config.json", "genai_config.json",
+       "modules.json", "model.onnx.json"});
+  const bool is_known = std::ranges::count(kNames, name) > 0;
+  fs::remove_all(scratch("in_export"));
+  stored(fmt::format("in_export/{}", is_known ? name : kNames.front()), settings);
+  fs::copy_file(PIPPIN_DEMO_MODEL, scratch("in_export/model.onnx"));
+  return scratch("in_export/model.onnx");
 }
 
 Model model_of(Graph graph) {
@@ -163,6 +201,18 @@ void read_and_convert(std::string_view target, std::string_view data, Request op
                                  ? steps::parse_pipeline(data)
                                  : steps::Pipeline{.post = steps::parse_steps(data)};
     convert_file(PIPPIN_DEMO_MODEL, options);
+  } else if (target == "sound") {
+    sound_as(load_sound(stored("in.wav", data)), /*channels=*/1, /*rate=*/8000);
+  } else if (target == "declarations") {
+    const auto [name, settings] = head_and_rest(data);
+    if (settings.size() % 2 == 0) set_option(options, "task", {"", "auto"});
+    convert_file(model_beside(name, settings), options);
+  } else if (target == "manifest") {
+    const std::string asset = asset_of(metadata_with(kManifestKey, data));
+    convert_file(asset, options);
+    verify(ModelFile(PIPPIN_DEMO_MODEL), ModelFile(asset), {});
+  } else if (target == "bundle") {
+    convert_file(bundle_of(data), options);
   } else if (target == "coreai") {
     convert_file(asset_of(data), options);
   } else if (target == "program") {
