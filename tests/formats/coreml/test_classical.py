@@ -104,11 +104,11 @@ def assert_outputs(model, feeds, expected, folder):
         assert_close(got.squeeze(), as_array(want).squeeze())
 
 
-def check_conversion(model, feeds, folder, *flags, suffix="mlmodel", expected=None):
+def check_conversion(model, feeds, folder, *flags, suffix="mlmodel"):
     """The source and its conversion both agree with onnxruntime. Gives the specification."""
     source, written = folder / "model.onnx", folder / f"model.{suffix}"
     onnx.save(model, source)
-    expected = expected or ort_run(source, *feeds.values())
+    expected = ort_run(source, *feeds.values())
     assert_outputs(source, feeds, expected, folder)
     np.savez(folder / "one.npz", **{name: rows[:1] for name, rows in feeds.items()})
     pippin("convert", source, "-o", written, "--verify", "--inputs", folder / "one.npz", *flags)
@@ -120,15 +120,7 @@ def check_conversion(model, feeds, folder, *flags, suffix="mlmodel", expected=No
 def test_scikit_learn_through_onnx(name, tmp_path):
     estimator, targets, kind = (ESTIMATORS | BEYOND_COREMLTOOLS)[name]
     model = to_onnx(estimator.fit(X, targets), X[:1], target_opset=17)
-    expected = None
-    if name == "forest_of_two":  # onnxruntime 1.26 gives the first class a negative probability.
-        expected = [estimator.predict(X[:40]), estimator.predict_proba(X[:40])]
-    assert (
-        stages(
-            check_conversion(model, {"X": X[:40]}, tmp_path, "--precision=fp32", expected=expected)
-        )[-1]
-        == kind
-    )
+    assert stages(check_conversion(model, {"X": X[:40]}, tmp_path, "--precision=fp32"))[-1] == kind
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)
