@@ -96,6 +96,7 @@ bench: build $(if $(BENCH_PYTHON),,.venv-bench/installed)
 
 bench-compression: build $(if $(BENCH_PYTHON),,.venv-bench/installed)
 	$(or $(BENCH_PYTHON),.venv-bench/bin/python) bench/compression.py
+	$(or $(BENCH_PYTHON),.venv-bench/bin/python) bench/compression_text.py
 
 # clang-tidy cannot read another compiler's precompiled headers, so it has a build of its own.
 # The flags keep conda's clang to this system's headers. For Linux.
@@ -139,7 +140,7 @@ setup:
 
 .venv-bench/installed: bench/requirements.txt
 	micromamba create --quiet -y -p $(CURDIR)/.venv-bench -c conda-forge \
-	  python=3.11 pytorch-cpu torchvision 'numpy<2.4' pip
+	  python=3.11 pytorch-cpu torchvision 'numpy<2.4' 'llama.cpp=*=cpu*' pip
 	.venv-bench/bin/pip install --quiet -r bench/requirements.txt
 	.venv-bench/bin/pip install --quiet --no-deps optimum==1.23.3 coloredlogs humanfriendly
 	touch $@

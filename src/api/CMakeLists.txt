@@ -1,1 +1,1 @@
-pippin_folder(USES parts report results targets/caffe2 targets/coreai targets/coreml/network targets/coreml/program targets/onnx tasks verification)
+pippin_folder(USES compression/texts parts report results targets/caffe2 targets/coreai targets/coreml/network targets/coreml/program targets/onnx tasks verification)

@@ -9,6 +9,7 @@
 #include "base/lists.h"
 #include "base/option.h"
 #include "base/output.h"
+#include "compression/texts/own_texts.h"
 #include "report/report.h"
 #include "sources/old_output.h"
 
@@ -48,6 +49,7 @@ void check(const Job& job, const std::string& path, Conversion& done) {
       verify_options(request, done.was_verified ? Effort::kThorough : Effort::kQuick);
   options.is_calibrated =
       done.facts.compression && done.facts.compression->is_calibrated && was_compressed(done);
+  options.own_texts = request.target.numerics.own_texts.kept_back;
   try {
     done.verification =
         compare_models(job.whole_source(), ModelFile(path), request.selection.entry, options);
@@ -60,6 +62,29 @@ void check(const Job& job, const std::string& path, Conversion& done) {
   if (may_leave_gaps) found.untested.clear();
   found.is_verbose = request.listing.verbose;
   done.notices.add(found.notices);
+}
+
+/// Rounding to bytes loses too little to be worth the samples.
+bool needs_calibration(const Compression& how) {
+  const auto is_narrow = [](const WeightForm& form) { return form.bits < 8; };
+  return how.chooses_forms || std::ranges::any_of(how.named_forms(), is_narrow);
+}
+
+/// A decoder that is to be compressed writes samples of its own.
+void add_own_texts(const ModelFile& whole_source, Request& request) {
+  constexpr int64_t kUsualLength = 128;
+  Numerics& numerics = request.target.numerics;
+  const Edits& edits = request.edits;
+  if (!edits.state || !needs_calibration(numerics.weights)) return;
+  const int64_t chunk = edits.chunks.empty() ? 1 : std::ranges::max(edits.chunks);
+  const int64_t length = std::min((kUsualLength + chunk - 1) / chunk * chunk, *edits.state);
+  try {
+    numerics.own_texts =
+        write_own_texts(whole_source, request.selection, length, request.progress, request.notices);
+  } catch (const Error& error) {
+    request.notices.add("no_own_texts", "the model could not write samples of its own: {}",
+                        error.what());
+  }
 }
 
 /// A model that has been written beside its place, and checked.
@@ -133,7 +158,7 @@ void set_aside(Attempt& made, const ModelFile& source, Request request) {
 }  // namespace
 
 Conversion convert(const ModelFile& source, const Request& asked) {
-  const Request request = settled(with_task(source, asked), kConvert);
+  Request request = settled(with_task(source, asked), kConvert);
   const std::string& output = request.target.path;
   const std::string& report = request.check.report;
   const Job job(source, request);
@@ -142,6 +167,7 @@ Conversion convert(const ModelFile& source, const Request& asked) {
   if (!report.empty()) require_writable(report, inputs());
   require_replaceable(output, job.backend(), report);
 
+  add_own_texts(job.whole_source(), request);
   Attempt made = best_attempt(source, request);
   source.files().require_unchanged();
   if (made.done.status() != Status::kAgrees && fs::exists(output)) set_aside(made, source, request);

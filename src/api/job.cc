@@ -17,6 +17,9 @@ Job::Job(const ModelFile& source, Request request)
   const OutputFormat& format = format_of_output(request_.target.path);
   check_features(request_, format.features);
   if ((format.features & kState) != 0) request_.edits.files.merge(files_carried_by(source));
+  request_.target.output_size = [this](const Module& module) {
+    return size_of_parts(*backend_, module, request_);
+  };
   backend_ = format.backend(request_.target);
   notices_ = request_.notices;
 }

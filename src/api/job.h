@@ -11,6 +11,9 @@ class Job {
   /// `request` is settled. Fails on an option that does not suit its output.
   Job(const ModelFile& source, Request request);
 
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+
   const Request& request() const { return request_; }
   const Backend& backend() const { return *backend_; }
   const Notices& notices() const { return notices_; }

@@ -1,6 +1,7 @@
 #include "api/part_files.h"
 
 #include <filesystem>
+#include <numeric>
 
 #include "api/formats.h"
 #include "base/lists.h"
@@ -57,41 +58,57 @@ void write_first(const Backend& backend, const Module& module, const Request& re
     write_file(path_within(path, name), as_text(file->bytes()));
 }
 
-std::vector<std::string> write_split(const Backend& backend, const Module& module,
-                                     const Request& request, const std::string& path,
-                                     int64_t budget) {
-  refuse_unless(!request.target.core_ml.detector, "a pipeline for Vision is one file");
-  refuse_unless(backend.facts().target != "ios15", "parts need ios16 or later");
-  std::vector<Module> parts = split_into_parts(module, budget);
-  std::vector<std::string> paths{path};
-  for (size_t i = 1; i < parts.size(); ++i) {
-    parts.front().manifest().parts.push_back(name_of_part(path, i));
-    paths.push_back(std::filesystem::path(path).replace_filename(name_of_part(path, i)));
-  }
-  require_own_parts(request.target.path, parts.front().manifest().parts);
-  for (Module& part : parts) store_manifest(part);
-  write_first(backend, parts.front(), request, path);
-  for (size_t i = 1; i < parts.size(); ++i) backend.write(parts[i], paths[i]);
-  return paths;
+int64_t size_of_first(const Backend& backend, const Module& module, const Request& request) {
+  int64_t bytes = backend.size_of(module);
+  for (const auto& [name, file] : request.edits.files) bytes += std::ssize(file->bytes());
+  return bytes;
 }
 
-std::vector<std::string> write_within(const Backend& backend, const Module& module,
-                                      const Request& request, const std::string& path,
-                                      int64_t limit) {
+Ints sizes_of(const Backend& backend, const std::vector<Module>& parts, const Request& request) {
+  Ints sizes{size_of_first(backend, parts.front(), request)};
+  for (size_t i = 1; i < parts.size(); ++i) sizes.push_back(backend.size_of(parts[i]));
+  return sizes;
+}
+
+/// None if the whole is within the limit.
+std::vector<Module> parts_within(const Backend& backend, const Module& module,
+                                 const Request& request, int64_t limit) {
+  if (weight_bytes(module) <= limit && size_of_first(backend, module, request) <= limit) return {};
+  refuse_unless(!request.target.core_ml.detector, "a pipeline for Vision is one file");
+  refuse_unless(backend.facts().target != "ios15", "parts need ios16 or later");
   int64_t budget = limit - limit / kBytesPerProgramByte;
-  for (int attempt = 0; attempt < kMostSplits; ++attempt) {
-    std::vector<std::string> paths{path};
-    if (attempt == 0 && weight_bytes(module) <= limit) {
-      write_first(backend, module, request, path);
-    } else {
-      paths = write_split(backend, module, request, path, budget);
-    }
-    const int64_t largest = size_on_disk(std::ranges::max(paths, {}, size_on_disk));
-    if (largest <= limit) return paths;
-    for (const std::string& written : paths) std::filesystem::remove_all(written);
-    budget -= (largest - limit) * (attempt + 1);
+  for (int attempt = 1; attempt <= kMostSplits; ++attempt) {
+    std::vector<Module> parts = split_into_parts(module, budget);
+    for (size_t i = 1; i < parts.size(); ++i)
+      parts.front().manifest().parts.push_back(name_of_part(request.target.path, i));
+    for (Module& part : parts) store_manifest(part);
+    const int64_t largest = std::ranges::max(sizes_of(backend, parts, request));
+    if (largest <= limit) return parts;
+    budget -= (largest - limit) * attempt;
   }
   refuse("what is not weights takes too much of each part");
+}
+
+bool is_bundle(const Module& module) {
+  return module.main().metadata.custom.contains(coreai::kCapacityKey);
+}
+
+/// None for a model that stays whole.
+std::vector<Module> parts_of(const Backend& backend, const Module& module, const Request& request,
+                             Notices& notices) {
+  const std::optional<int64_t> limit = part_limit(request);
+  const bool is_asked = request.given.contains("max-part");
+  // Unless it was asked for, a model that is surely small is not measured.
+  if (!limit || is_bundle(module) || (!is_asked && weight_bytes(module) <= *limit / 2)) return {};
+  try {
+    return parts_within(backend, module, request, *limit);
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::kUnsupported) throw;
+    if (is_asked) throw error.at(to_string(Option{"max-part"}));
+    notices.add("model_not_split", "the model is above {} bytes, and cannot be split: {}", *limit,
+                error.what());
+    return {};
+  }
 }
 
 }  // namespace
@@ -119,33 +136,35 @@ std::map<std::string, FileRef> files_carried_by(const ModelFile& source) {
 std::vector<std::string> write_parts(const Backend& backend, const Module& module,
                                      const Request& request, const std::string& path,
                                      Notices& notices) {
-  if (module.main().metadata.custom.contains(coreai::kCapacityKey)) {
+  const std::vector<Module> parts = parts_of(backend, module, request, notices);
+  if (parts.empty()) {
     write_first(backend, module, request, path);
-    write_bundle(module.main(), path, request.target.path, notices);
+    if (is_bundle(module)) write_bundle(module.main(), path, request.target.path, notices);
     return {path};
   }
-  const std::optional<int64_t> limit = part_limit(request);
-  const bool is_asked = request.given.contains("max-part");
-  // Unless it was asked for, a model that is surely small is not measured.
-  if (limit && (is_asked || weight_bytes(module) > *limit / 2)) {
-    try {
-      std::vector<std::string> paths = write_within(backend, module, request, path, *limit);
-      if (paths.size() > 1)
-        notices.add(
-            "model_split",
-            "the model is split into {} parts of at most {} bytes; keep {} and any after it "
-            "beside the output. {} writes one file",
-            paths.size(), *limit, name_of_part(path, 1), Option{"max-part", "none"});
-      return paths;
-    } catch (const Error& error) {
-      if (error.kind() != Error::Kind::kUnsupported) throw;
-      if (is_asked) throw error.at(to_string(Option{"max-part"}));
-      notices.add("model_not_split", "the model is above {} bytes, and cannot be split: {}", *limit,
-                  error.what());
-    }
+  const std::vector<std::string>& names = parts.front().manifest().parts;
+  require_own_parts(request.target.path, names);
+  write_first(backend, parts.front(), request, path);
+  std::vector<std::string> paths{path};
+  for (size_t i = 1; i < parts.size(); ++i) {
+    paths.push_back(std::filesystem::path(path).replace_filename(names[i - 1]));
+    backend.write(parts[i], paths.back());
   }
-  write_first(backend, module, request, path);
-  return {path};
+  if (!names.empty())
+    notices.add("model_split",
+                "the model is split into {} parts of at most {} bytes; keep {} and any after it "
+                "beside the output. {} writes one file",
+                paths.size(), part_limit(request).value_or(0), names.front(),
+                Option{"max-part", "none"});
+  return paths;
+}
+
+int64_t size_of_parts(const Backend& backend, const Module& module, const Request& request) {
+  Notices unheard;
+  const std::vector<Module> parts = parts_of(backend, module, request, unheard);
+  if (parts.empty()) return size_of_first(backend, module, request);
+  const Ints sizes = sizes_of(backend, parts, request);
+  return std::accumulate(sizes.begin(), sizes.end(), int64_t{0});
 }
 
 }  // namespace pippin

@@ -17,4 +17,7 @@ std::vector<std::string> write_parts(const Backend& backend, const Module& modul
                                      const Request& request, const std::string& path,
                                      Notices& notices);
 
+/// The most bytes that they would have together. It reads no large weights.
+int64_t size_of_parts(const Backend& backend, const Module& module, const Request& request);
+
 }  // namespace pippin

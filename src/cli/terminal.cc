@@ -62,16 +62,29 @@ ProgressBar::ProgressBar()
   if (std::signal(SIGHUP, note_signal) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);  // As under nohup.
 }
 
+std::string ProgressBar::time_left() const {
+  const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - stage_start_;
+  if (spent < 3s || done_ < 0.03) return {};
+  const double seconds = spent.count() * (1 - done_) / done_;
+  return seconds < 90 ? fmt::format(", about {:.0f} s left", seconds)
+                      : fmt::format(", about {:.0f} min left", seconds / 60);
+}
+
 void ProgressBar::report(std::string_view stage, double done) {
   constexpr int kWidth = 30;
   stop_if_signalled();
-  if (std::chrono::steady_clock::now() < next_draw_) return;
-  next_draw_ = std::chrono::steady_clock::now() + (on_terminal_ ? 50ms : 10000ms);
+  const auto now = std::chrono::steady_clock::now();
   done = std::clamp(done, 0.0, 1.0);
-  if (!on_terminal_) return tell(fmt::format("{}: {:.0f}%\n", stage, done * 100));
+  if (stage != stage_ || done < done_) stage_start_ = now;
+  stage_ = stage;
+  done_ = done;
+  if (now < next_draw_) return;
+  next_draw_ = now + (on_terminal_ ? 50ms : 10000ms);
+  if (!on_terminal_) return tell(fmt::format("{}: {:.0f}%{}\n", stage, done * 100, time_left()));
   const std::string filled(static_cast<size_t>(done * kWidth), '#');
-  std::fputs(fmt::format("\r\033[K{} [{:<{}}] {:3.0f}%", stage, filled, kWidth, done * 100).c_str(),
-             stderr);
+  const std::string line =
+      fmt::format("\r\033[K{} [{:<{}}] {:3.0f}%{}", stage, filled, kWidth, done * 100, time_left());
+  std::fputs(line.c_str(), stderr);
   drawn_ = true;
 }
 

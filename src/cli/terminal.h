@@ -37,9 +37,14 @@ class ProgressBar {
 
  private:
   void report(std::string_view stage, double done);
+  /// Empty until the stage has run long enough to tell.
+  std::string time_left() const;
 
   bool on_terminal_;
   bool drawn_ = false;
+  std::string stage_;
+  double done_ = 0;
+  std::chrono::steady_clock::time_point stage_start_;
   std::chrono::steady_clock::time_point next_draw_;
 };
 

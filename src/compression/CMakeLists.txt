@@ -1,1 +1,1 @@
-pippin_folder(USES compression/rounding verification/judge)
+pippin_folder(USES compression/probing compression/rounding)

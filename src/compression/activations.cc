@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compression/loss_probe.h"
+#include "compression/layers.h"
+#include "compression/probing/trials.h"
 #include "ir/rewriter.h"
 #include "ops/quantize.h"
 #include "passes/patterns.h"
@@ -22,6 +23,7 @@ struct Site {
   Value value;
   double work = 0;  ///< Of the layers that read it.
   bool is_signed = false;
+  size_t stage = 0;  ///< The one that computes it, or else the first that reads it.
   float peak = 0;
   std::vector<float> some = {};
 
@@ -62,50 +64,61 @@ struct Site {
 };
 
 /// A layer computes in integers if its results are rounded again, so a sum's operands are too.
-std::vector<Site> sites_in(const Graph& graph, const Layers& layers) {
+std::vector<Site> sites_in(const Graph& graph, const Stages& stages, const Layers& layers) {
   std::vector<Site> sites;
-  const auto add = [&](Value value, double work) {
+  const auto add = [&](const Node& reader, Value value, double work) {
     if (value.constant() != nullptr || value.produced_by<Dequantize>() != nullptr) return;
+    const size_t stage = stages.stage_of(stages.stage_of(value) ? value : reader.output()).value();
     const auto known = std::ranges::find(sites, value, &Site::value);
-    (known != sites.end() ? *known : sites.emplace_back(Site{value})).work += work;
+    (known != sites.end() ? *known : sites.emplace_back(Site{.value = value, .stage = stage}))
+        .work += work;
   };
   const auto is_layer = [&](const Node* node) {
     return node != nullptr && layers.of(*node) && multiply_adds(*node) > 0;
   };
   for (const auto& node : graph.nodes) {
-    if (is_layer(node.get())) add(node->input(0), multiply_adds(*node));
+    if (is_layer(node.get())) add(*node, node->input(0), multiply_adds(*node));
     for (const Value input : is(node->output(), Binary::Kind::kAdd) ? node->inputs : Values()) {
-      if (is_layer(input.producer())) add(input, 0);
+      if (is_layer(input.producer())) add(*node, input, 0);
     }
   }
   return sites;
 }
 
-/// Takes the sites that do least harm for the work that they speed up.
-LossProbe::Roundings harmless_roundings(const std::vector<Site>& sites, const LossProbe& probe,
-                                        double& done) {
-  struct Trial {
-    const Site* site;
-    LossProbe::Roundings rounding;
-    double loss;
-  };
-  double total = 0;
-  std::vector<Trial> trials;
-  for (const Site& site : sites) {
-    done = static_cast<double>(trials.size()) / static_cast<double>(sites.size());
-    const LossProbe::Roundings alone{{site.value, site.rounding()}};
-    trials.push_back({&site, alone, probe.loss_with(alone)});
-    total += site.work;
+/// Finds the range of each site, and what it costs to round that alone. One that is not finite has
+/// no loss.
+std::map<size_t, double> try_each(std::vector<Site>& sites, const Probe& probe,
+                                  const Progress& progress) {
+  Flow flow(probe.stages, probe.watched);
+  Trials trials(probe, Trials::Reach::kAffordable);
+  for (size_t stage = 0; stage < probe.stages.size(); ++stage) {
+    if (progress) progress("calibrating activations", probe.stages[stage].work_before);
+    for (size_t i = 0; i < sites.size(); ++i) {
+      if (sites[i].stage != stage) continue;
+      for (const Tensor& tensor : flow.tensors_of(sites[i].value)) sites[i].see(tensor);
+      if (std::isfinite(sites[i].peak)) trials.add(i, {{sites[i].value, sites[i].rounding()}});
+    }
+    flow.advance();
+    trials.advance();
   }
+  return trials.losses();
+}
+
+/// Takes the sites that do least harm for the work that they speed up.
+Change harmless_roundings(const std::vector<Site>& sites, const std::map<size_t, double>& losses) {
+  double total = 0;
+  for (const Site& site : sites) total += site.work;
   const double least_work = total / static_cast<double>(10 * sites.size());
-  std::ranges::stable_sort(
-      trials, {}, [&](const Trial& trial) { return trial.loss / (trial.site->work + least_work); });
-  LossProbe::Roundings taken;
-  double loss = 0;
-  for (Trial& trial : trials) {
-    if (loss + trial.loss > kLargestLoss) continue;
-    loss += trial.loss;
-    taken.merge(trial.rounding);
+  std::vector<std::pair<size_t, double>> by_harm(losses.begin(), losses.end());
+  std::ranges::stable_sort(by_harm, {}, [&](const auto& entry) {
+    return entry.second / (sites[entry.first].work + least_work);
+  });
+  Change taken;
+  double sum = 0;
+  for (const auto& [index, loss] : by_harm) {
+    if (sum + loss > kLargestLoss) continue;
+    sum += loss;
+    taken[sites[index].value] = sites[index].rounding();
   }
   return taken;
 }
@@ -113,8 +126,7 @@ LossProbe::Roundings harmless_roundings(const std::vector<Site>& sites, const Lo
 /// The model's own outputs stay as they are.
 class Rounder : public Rewriter {
  public:
-  explicit Rounder(const LossProbe::Roundings& roundings)
-      : Rewriter(folder()), roundings_(roundings) {}
+  explicit Rounder(const Change& roundings) : Rewriter(folder()), roundings_(roundings) {}
 
  private:
   Values visit(const Node& old, const Values& given) override {
@@ -125,7 +137,7 @@ class Rounder : public Rewriter {
     return copy(old, inputs);
   }
 
-  const LossProbe::Roundings& roundings_;
+  const Change& roundings_;
 };
 
 }  // namespace
@@ -135,24 +147,14 @@ double quantise_activations(Module& module, const std::map<std::string, SampleIn
   const Layers layers(module, [](const Node& /*node*/) { return true; });
   double all_work = 0;
   double work_in_bytes = 0;
-  double done = 0;
-  const auto tick = [&] {
-    if (progress) progress("calibrating activations", done);
-  };
+  const auto is_layer = [&](const Node& node) { return layers.of(node).has_value(); };
   for (Model& model : module.functions) {
-    std::vector<Site> sites = sites_in(model.graph, layers);
-    Values values;
-    for (const Site& site : sites) {
-      values.push_back(site.value);
-      all_work += site.work;
-    }
-    if (sites.empty() || samples.at(model.function).are_seeded()) continue;
+    const Probe probe(model, samples.at(model.function), is_layer, OutputLoss::Metric::kTask);
+    std::vector<Site> sites = sites_in(model.graph, probe.stages, layers);
+    for (const Site& site : sites) all_work += site.work;
+    if (sites.empty() || probe.watched.empty()) continue;
 
-    const LossProbe probe(model, samples.at(model.function), layers, LossProbe::Metric::kTask,
-                          tick);
-    probe.watch(values, [&](size_t i, const Tensor& tensor) { sites[i].see(tensor); });
-    std::erase_if(sites, [](const Site& site) { return !std::isfinite(site.peak); });
-    const LossProbe::Roundings roundings = harmless_roundings(sites, probe, done);
+    const Change roundings = harmless_roundings(sites, try_each(sites, probe, progress));
     for (const Site& site : sites) work_in_bytes += roundings.contains(site.value) ? site.work : 0;
     model.graph = Rounder(roundings).run(model.graph);
   }

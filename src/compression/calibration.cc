@@ -1,57 +1,21 @@
 #include "compression/calibration.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "base/lists.h"
+#include "compression/layer_inputs.h"
 #include "ops/conv.h"
 #include "ops/linear.h"
 
 namespace pippin {
 namespace {
 
-constexpr int64_t kBytesOfBatch = int64_t{512} << 20;
-/// Neighbouring windows of a picture tell much the same.
-constexpr int64_t kMostWindows = 1024;
-/// An embedding shows each error as it is, whatever a product with the same weights would hide.
-constexpr float kCautionForEmbedding = 0.5;
-
-/// Some of the windows that a convolution sees of x, each as a row of its weights is laid out.
-std::vector<float> windows_of(const Conv& op, const Shape& kernel, const Tensor& x) {
-  const auto rank = std::ssize(kernel);
-  const Shape sizes = sublist(x.shape(), 2);
-  Shape indices;
-  for (int64_t i = 0; i < rank; ++i)
-    indices.push_back(
-        (sizes[i] + op.pads[i] + op.pads[rank + i] - (kernel[i] - 1) * op.dilations[i] - 1) /
-            op.strides[i] +
-        1);
-  const Ints position_strides = strides_of(indices);
-  const Ints tap_strides = strides_of(kernel);
-  const int64_t taps = element_count(kernel);
-  const int64_t area = element_count(sizes);
-  const int64_t each = element_count(indices);
-  const int64_t count = std::min(x.dim(0) * each, kMostWindows);
-
-  std::vector<float> windows(count * x.dim(1) * taps);
-  for (int64_t window = 0; window < count; ++window) {
-    const int64_t index = window * x.dim(0) * each / count;
-    for (int64_t tap = 0; tap < taps; ++tap) {
-      int64_t offset = 0;
-      bool is_inside = true;
-      for (int64_t i = 0; i < rank; ++i) {
-        const int64_t at = index / position_strides[i] % indices[i] * op.strides[i] +
-                           tap / tap_strides[i] % kernel[i] * op.dilations[i] - op.pads[i];
-        is_inside = is_inside && 0 <= at && at < sizes[i];
-        offset = offset * sizes[i] + at;
-      }
-      for (int64_t channel = 0; is_inside && channel < x.dim(1); ++channel)
-        windows[(window * x.dim(1) + channel) * taps + tap] =
-            x.data<float>()[(index / each * x.dim(1) + channel) * area + offset];
-    }
-  }
-  return windows;
-}
+/// In multiply-adds. A layer's cost needs only rough moments,
+constexpr double kWorkForRoughMoments = 5e11;
+/// but no fewer runs than this.
+constexpr double kFewestRuns = 32;
 
 bool multiplies_whole_rows(const Node& node) {
   return node.as<Linear>() != nullptr ||
@@ -65,20 +29,27 @@ std::vector<const Model*> by_samples(const Module& module, const Samples& sample
   const auto worth = [&](const Model* model) {
     double work = 0;
     for_each_node(model->graph, [&](const Node& node) { work += multiply_adds(node); });
-    return std::pair(!samples.at(model->function).are_seeded(), work);
+    return std::pair(samples.at(model->function).can_calibrate(), work);
   };
   std::ranges::stable_sort(models, std::greater(), worth);
   return models;
 }
 
+Change with_weights_of(const std::vector<const Node*>& readers, const Tensor& weights) {
+  Change change;
+  const auto replace = [constant = Constant(weights)](Value old) {
+    return old.builder().constant(constant);
+  };
+  for (const Node* node : readers) change[node->input(node->facts().weights.value())] = replace;
+  return change;
+}
+
 }  // namespace
 
 Calibration::Calibration(const Module& module, const Layers& layers, const Samples& samples,
-                         LossProbe::Metric metric, Progress progress)
+                         OutputLoss::Metric metric, Progress progress)
     : layers_(layers), progress_(std::move(progress)) {
-  const auto tick = [this] {
-    if (progress_) progress_(stage_, done_);
-  };
+  const auto is_layer = [&](const Node& node) { return layers.of(node).has_value(); };
   std::set<size_t> covered;
   for (const Model* model : by_samples(module, samples)) {
     const size_t before = covered.size();
@@ -86,83 +57,82 @@ Calibration::Calibration(const Module& module, const Layers& layers, const Sampl
       if (const std::optional<size_t> layer = layers.of(node)) covered.insert(*layer);
     });
     if (covered.size() == before) continue;
-    const LossProbe& probe =
-        probes_.emplace_back(*model, samples.at(model->function), layers, metric, tick);
+    const Probe& probe =
+        probes_.emplace_back(*model, samples.at(model->function), is_layer, metric);
     for (const auto& node : model->graph.nodes) {
       const std::optional<size_t> layer = layers.of(*node);
-      if (layer && probe.has_real_samples() && multiplies_whole_rows(*node))
-        readers_.try_emplace(*layer, Reader{&probe, node.get()});
+      if (layer && !probe.watched.empty() && multiplies_whole_rows(*node))
+        readers_.try_emplace(*layer, node.get());
     }
   }
 }
 
-/// Products that read one value share its moments.
-void Calibration::collect(size_t first, size_t last) {
-  hessians_.clear();
-  for (const LossProbe& probe : probes_) {
-    Values inputs;
-    std::vector<std::vector<size_t>> sharers;
-    std::vector<Moments> moments;
-    for (size_t layer = first; layer < last; ++layer) {
-      if (!watches(layer) || readers_.at(layer).probe != &probe) continue;
-      const Value input = readers_.at(layer).node->input(0);
-      const size_t index = std::ranges::find(inputs, input) - inputs.begin();
-      const auto is_plain = [&](size_t one) {
-        return !layers_[one].is_convolved && !layers_[one].is_looked_up;
-      };
-      if (index < inputs.size() && is_plain(layer) && is_plain(sharers[index].front())) {
-        sharers[index].push_back(layer);
-        continue;
+void Calibration::sweep(const Probe& probe, double most_work, std::string_view stage,
+                        const Visit& visit, Trials* trials) {
+  const std::vector<Sequence> unseen = probe.judges_apart ? probe.judged : std::vector<Sequence>();
+  Flow flow(probe.stages, chain(unseen, probe.watched_within(most_work)));
+  LayerInputs inputs(flow, run_count(unseen));
+  for (size_t index = 0; index < probe.stages.size(); ++index) {
+    if (progress_) progress_(stage, probe.stages[index].work_before);
+    for (const Node* node : probe.stages[index].layers) {
+      for (const auto& entry : layers_.within(*node)) {
+        const size_t layer = entry.first;
+        const bool is_watched = watches(layer) && readers_.at(layer) == node;
+        visit(layer, entry.second, [&](bool is_rotated) {
+          return is_watched ? inputs.hessian_for(*node, layers_[layer], is_rotated) : nullptr;
+        });
       }
-      inputs.push_back(input);
-      sharers.push_back({layer});
-      moments.emplace_back(layers_[layer].columns());
     }
-    if (inputs.empty()) continue;
-
-    probe.watch(inputs, [&](size_t i, const Tensor& x) {
-      const size_t layer = sharers[i].front();
-      const auto* op = readers_.at(layer).node->as<Conv>();
-      if (op == nullptr) return moments[i].add(std::span(x.data<float>(), x.size()));
-      moments[i].add(windows_of(*op, sublist(layers_[layer].weights.shape(), 2), x));
-    });
-    for (size_t i = 0; i < moments.size(); ++i) {
-      if (moments[i].empty()) continue;
-      if (progress_) progress_(stage_, done_);
-      const Layer& layer = layers_[sharers[i].front()];
-      const auto hessian = std::make_shared<const HessianFactor>(in_context(layer.name(), [&] {
-        return std::move(moments[i]).finish(layer.is_looked_up ? kCautionForEmbedding : 0);
-      }));
-      for (const size_t sharer : sharers[i]) hessians_[sharer] = hessian;
-    }
-  }
-  batch_ = first;
-}
-
-void Calibration::for_each_layer(std::string_view stage,
-                                 const std::function<void(size_t, const HessianFactor*)>& visit) {
-  stage_ = stage;
-  for (size_t first = 0; first < layers_.size();) {
-    size_t last = first;
-    for (int64_t bytes = 0; last < layers_.size() && bytes < kBytesOfBatch; ++last)
-      bytes += watches(last) ? Moments::bytes_for(layers_[last].columns()) : 0;
-    done_ = static_cast<double>(first) / static_cast<double>(layers_.size());
-    if (batch_ != first) collect(first, last);
-    for (; first < last; ++first) {
-      done_ = static_cast<double>(first) / static_cast<double>(layers_.size());
-      if (progress_) progress_(stage_, done_);
-      visit(first, hessians_.contains(first) ? hessians_.at(first).get() : nullptr);
-    }
+    if (index + 1 < probe.stages.size()) flow.advance();
+    if (trials != nullptr) trials->advance();
   }
 }
 
-double Calibration::loss_with(const LossProbe::Weights& weights) const {
-  double loss = 0;
-  for (const LossProbe& probe : probes_) {
-    if (std::ranges::any_of(weights, [&](const auto& entry) { return probe.reads(entry.first); }))
-      loss += probe.loss_with(weights);
+void Calibration::for_each_watched(std::string_view stage,
+                                   const std::function<void(size_t, const Hessians&)>& visit) {
+  const auto visit_watched = [&](size_t layer, const std::vector<const Node*>& readers,
+                                 const Hessians& hessians) {
+    if (watches(layer) && contains(readers, readers_.at(layer))) visit(layer, hessians);
+  };
+  for (const Probe& probe : probes_) {
+    if (!probe.watched.empty()) sweep(probe, INFINITY, stage, visit_watched, nullptr);
   }
-  return loss;
+}
+
+/// To the end, all the roundings are one trial.
+Trials Calibration::try_roundings(const Probe& probe, Trials::Reach reach,
+                                  const Rounding& rounding) {
+  const bool are_one = reach == Trials::Reach::kToTheEnd;
+  Trials trials(probe, reach);
+  const auto try_layer = [&](size_t layer, const std::vector<const Node*>& readers,
+                             const Hessians& hessians) {
+    if (const Tensor weights = rounding(layer, hessians))
+      trials.add(are_one ? 0 : layer, with_weights_of(readers, weights));
+  };
+  sweep(probe, are_one ? INFINITY : std::max(kWorkForRoughMoments, kFewestRuns * probe.work),
+        are_one ? "checking the choice" : "trying each layer", try_layer, &trials);
+  return trials;
+}
+
+std::vector<Calibration::Cost> Calibration::cost_of_each(const Rounding& rounding) {
+  std::vector<Cost> costs(layers_.size());
+  for (const Probe& probe : probes_) {
+    const Trials trials = try_roundings(probe, Trials::Reach::kAffordable, rounding);
+    for (const auto& [layer, loss] : trials.losses()) {
+      costs[layer].loss += loss;
+      costs[layer].is_evident |= !probe.watched.empty() && trials.are_telling() && loss > 0;
+    }
+  }
+  return costs;
+}
+
+double Calibration::loss_of_all(const Rounding& rounding) {
+  double sum = 0;
+  for (const Probe& probe : probes_) {
+    const Trials trials = try_roundings(probe, Trials::Reach::kToTheEnd, rounding);
+    for (const auto& [key, loss] : trials.losses()) sum += loss;
+  }
+  return sum;
 }
 
 }  // namespace pippin

@@ -3,47 +3,56 @@
 #include <list>
 
 #include "base/progress.h"
-#include "compression/loss_probe.h"
+#include "compression/layers.h"
+#include "compression/probing/trials.h"
 
 namespace pippin {
 
 /// By function.
 using Samples = std::map<std::string, SampleInputs>;
 
-/// Runs a module for what its layers' inputs and errors are like.
+/// Runs a module for what its layers' inputs and errors are like. Each method makes one pass over
+/// the layers, and holds one layer's weights and moments at a time.
 class Calibration {
  public:
+  /// Gives the factor of a layer's inputs, rotated or not. Null if they are not at hand.
+  using Hessians = std::function<const HessianFactor*(bool is_rotated)>;
+  /// What a layer's weights become, in fp32. Absent if they stay as they are.
+  using Rounding = std::function<Tensor(size_t layer, const Hessians& hessians)>;
+
   /// The module and the layers must outlive it.
   Calibration(const Module& module, const Layers& layers, const Samples& samples,
-              LossProbe::Metric metric, Progress progress);
+              OutputLoss::Metric metric, Progress progress);
 
   /// Whether the layer's inputs are seen on real samples.
   bool watches(size_t layer) const { return readers_.contains(layer); }
 
-  /// `hessian` is null for a layer that is not watched. So that memory stays bounded, the samples
-  /// run once for each batch of layers.
-  void for_each_layer(std::string_view stage,
-                      const std::function<void(size_t layer, const HessianFactor* hessian)>& visit);
+  /// Visits each layer that is watched.
+  void for_each_watched(std::string_view stage,
+                        const std::function<void(size_t layer, const Hessians& hessians)>& visit);
 
-  /// With these weights in place of the layers' own.
-  double loss_with(const LossProbe::Weights& weights) const;
+  struct Cost {
+    double loss = 0;
+    /// False if the inputs were seeded, or gave the task nothing to find, or never met the layer.
+    bool is_evident = false;
+  };
+  /// For each layer, what it costs to round it alone.
+  std::vector<Cost> cost_of_each(const Rounding& rounding);
+  double loss_of_all(const Rounding& rounding);
 
  private:
-  struct Reader {
-    const LossProbe* probe;
-    const Node* node;
-  };
+  /// `readers` are the nodes of the present stage that read the layer.
+  using Visit =
+      std::function<void(size_t layer, const std::vector<const Node*>& readers, const Hessians&)>;
 
-  void collect(size_t first, size_t last);
+  void sweep(const Probe& probe, double most_work, std::string_view stage, const Visit& visit,
+             Trials* trials);
+  Trials try_roundings(const Probe& probe, Trials::Reach reach, const Rounding& rounding);
 
   const Layers& layers_;
   Progress progress_;
-  std::string_view stage_ = "calibrating";
-  double done_ = 0;
-  std::list<LossProbe> probes_;
-  std::map<size_t, Reader> readers_;  ///< By layer.
-  std::optional<size_t> batch_;       ///< The first layer of those whose hessian is at hand.
-  std::map<size_t, std::shared_ptr<const HessianFactor>> hessians_;
+  std::list<Probe> probes_;
+  std::map<size_t, const Node*> readers_;  ///< By layer, the node whose input is watched.
 };
 
 }  // namespace pippin

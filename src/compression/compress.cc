@@ -7,6 +7,7 @@
 #include "base/option.h"
 #include "compression/budget.h"
 #include "compression/calibration.h"
+#include "compression/expansion.h"
 #include "compression/rounding/grid.h"
 #include "runtime/evaluate.h"
 
@@ -16,10 +17,44 @@ namespace {
 using Kind = WeightForm::Kind;
 
 /// The form in which each layer is tried.
-constexpr WeightForm kTrialForm{.kind = Kind::kPalette, .bits = 4, .is_scaled = true};
+constexpr WeightForm kTrialForm{
+    .kind = Kind::kPalette, .bits = 4, .is_scaled = true, .is_rotated = true};
 /// Other inputs than the few that were judged may fare worse.
 constexpr double kShareOfAllowedNoise = 0.5;
 constexpr int kMostAttempts = 6;
+
+/// The squared error of rounded weights, over their own squares.
+double error_share(const Constant& exact, const Tensor& rounded) {
+  double power = 0;
+  double error = 0;
+  const float* next = rounded.data<float>();
+  exact.stream([&](Bytes piece) {
+    const Shape count{std::ssize(piece) / byte_size(exact.dtype())};
+    for (const float weight : Tensor::from_bytes(exact.dtype(), count, piece).to_vector<float>()) {
+      const double difference = weight - *next++;
+      power += weight * weight;
+      error += difference * difference;
+    }
+  });
+  return power > 0 ? error / power : 0;
+}
+
+/// A layer whose cost the samples do not show is taken to cost at least what its own error does in
+/// a usual layer.
+std::vector<double> with_own_errors(const std::vector<Calibration::Cost>& costs,
+                                    const std::vector<double>& own_errors) {
+  std::vector<double> gains;
+  for (size_t i = 0; i < costs.size(); ++i) {
+    if (std::isnormal(costs[i].loss / own_errors[i]))
+      gains.push_back(costs[i].loss / own_errors[i]);
+  }
+  std::ranges::sort(gains);
+  const double usual_gain = gains.empty() ? 1 : gains[gains.size() / 2];
+  std::vector<double> losses;
+  for (size_t i = 0; i < costs.size(); ++i)
+    losses.push_back(std::max(costs[i].loss, costs[i].is_evident ? 0 : usual_gain * own_errors[i]));
+  return losses;
+}
 
 class Compressor {
  public:
@@ -27,11 +62,11 @@ class Compressor {
              const Samples& samples, const Progress& progress)
       : module_(module), how_(how), storage_(storage), layers_(module, storage.takes) {
     for (const auto& [pattern, form] : how.exceptions) require_match(pattern);
-    const auto is_real = [](const auto& entry) { return !entry.second.are_seeded(); };
+    const auto is_real = [](const auto& entry) { return entry.second.can_calibrate(); };
     report_.is_calibrated = std::ranges::any_of(samples, is_real);
     if (report_.is_calibrated || how.chooses_forms)
       calibration_.emplace(module, layers_, samples,
-                           how.max_bytes ? LossProbe::Metric::kTask : LossProbe::Metric::kNoise,
+                           how.max_bytes ? OutputLoss::Metric::kTask : OutputLoss::Metric::kNoise,
                            progress);
     for (size_t layer = 0; layer < layers_.size(); ++layer)
       candidates_.push_back(candidates_for(layer));
@@ -56,13 +91,12 @@ class Compressor {
     double aim = allowed;
     for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
       choices_ = allocate(candidates_, kMaxInt, aim).choices;
-      LossProbe::Weights weights;
-      calibration_.value().for_each_layer(
-          "checking the choice", [&](size_t layer, const HessianFactor* hessian) {
-            if (form_of(layer).kind != Kind::kFloats)
-              weights[layer] = rounded(job_for(layer, form_of(layer)), hessian);
+      const double noise =
+          calibration_.value().loss_of_all([&](size_t layer, const auto& hessians) {
+            return form_of(layer).kind != Kind::kFloats
+                       ? rounded_to(form_of(layer), layer, hessians)
+                       : Tensor();
           });
-      const double noise = calibration_.value().loss_with(weights);
       if (noise <= allowed) return;
       aim *= 0.8 * allowed / noise;
     }
@@ -70,16 +104,20 @@ class Compressor {
 
   CompressionReport finish() {
     std::vector<std::optional<Packed>> packed(layers_.size());
-    const auto pack = [&](size_t layer, const HessianFactor* hessian) {
+    const auto pack_watched = [&](size_t layer, const Calibration::Hessians& hessians) {
+      if (form_of(layer).kind == Kind::kFloats) return;
+      const PackingJob job = job_for(layer, form_of(layer));
+      if (const HessianFactor* hessian = hessians(job.form.is_rotated))
+        packed[layer] = pack_with(job, *hessian);
+    };
+    if (calibration_) calibration_->for_each_watched("rounding weights", pack_watched);
+    for (size_t layer = 0; layer < layers_.size(); ++layer) {
       const Candidate& candidate = candidates_[layer][choices_[layer]];
       report_.layers.push_back({layers_[layer].name(), to_string(candidate.form), candidate.bytes,
                                 how_.chooses_forms ? std::optional(candidate.loss) : std::nullopt});
-      if (candidate.form.kind == Kind::kFloats) return;
-      packed[layer] = hessian != nullptr ? pack_with(job_for(layer, candidate.form), *hessian)
-                                         : pack_lazily(job_for(layer, candidate.form));
-    };
-    if (calibration_) calibration_->for_each_layer("rounding weights", pack);
-    for (size_t layer = 0; !calibration_ && layer < layers_.size(); ++layer) pack(layer, nullptr);
+      if (candidate.form.kind != Kind::kFloats && !packed[layer])
+        packed[layer] = pack_lazily(job_for(layer, candidate.form));
+    }
     calibration_.reset();
     layers_.replace(module_, packed);
     return report_;
@@ -100,11 +138,19 @@ class Compressor {
   PackingJob job_for(size_t layer, WeightForm form) const {
     const Layer& own = layers_[layer];
     form.is_scaled = form.is_scaled && own.has_rows_for_results;
+    // A rotation would part a layer from the bytes that it is to read.
+    form.is_rotated = form.is_rotated && own.suits_rotation && !how_.quantises_activations;
     PackingJob job{own.weights, suited_to(form, own.weights.shape())};
     if (!form.is_scaled || own.weights.shape().size() != 2) return job;
-    if (own.is_looked_up) job.column_scales = ColumnScales::kForOutliers;
+    if (own.is_looked_up && !form.is_rotated) job.column_scales = ColumnScales::kForOutliers;
     if (calibration_ && calibration_->watches(layer)) job.column_scales = ColumnScales::kForInputs;
     return job;
+  }
+
+  Tensor rounded_to(const WeightForm& form, size_t layer,
+                    const Calibration::Hessians& hessians) const {
+    const PackingJob job = job_for(layer, form);
+    return rounded(job, hessians(job.form.is_rotated));
   }
 
   Candidate candidate_for(size_t layer, const WeightForm& form) const {
@@ -124,7 +170,8 @@ class Compressor {
     std::vector<WeightForm> forms{{}, {Kind::kIntegers, 8}};
     for (const int bits : {6, 4, 3, 2}) {
       if (layers_[layer].suits_palette && (bits != 3 || storage_.has_3_bits))
-        forms.push_back({.kind = Kind::kPalette, .bits = bits, .is_scaled = true});
+        forms.push_back(
+            {.kind = Kind::kPalette, .bits = bits, .is_scaled = true, .is_rotated = true});
     }
     std::erase_if(forms, [&](const WeightForm& form) {
       return form.bits != 0 && form.bits <= how_.form.bits;
@@ -153,14 +200,18 @@ class Compressor {
   /// Errors of different layers are nearly independent, so their losses add. `least` is the size of
   /// the output with every layer on its first candidate.
   void estimate_losses(int64_t least) {
-    Calibration& calibration = calibration_.value();
-    calibration.for_each_layer(
-        "trying each layer", [&](size_t layer, const HessianFactor* hessian) {
-          const double loss =
-              calibration.loss_with({{layer, rounded(job_for(layer, kTrialForm), hessian)}});
-          for (Candidate& candidate : candidates_[layer])
-            candidate.loss = loss * relative_error(candidate.form.bits);
+    std::vector<double> own_errors(layers_.size());
+    const std::vector<Calibration::Cost> costs =
+        calibration_.value().cost_of_each([&](size_t layer, const auto& hessians) {
+          Tensor weights = rounded_to(kTrialForm, layer, hessians);
+          own_errors[layer] = error_share(layers_[layer].weights, weights);
+          return weights;
         });
+    const std::vector<double> losses = with_own_errors(costs, own_errors);
+    for (size_t layer = 0; layer < layers_.size(); ++layer) {
+      for (Candidate& candidate : candidates_[layer])
+        candidate.loss = losses[layer] * relative_error(candidate.form.bits);
+    }
     report_.curve = allocate(candidates_, kMaxInt).path;
     overhead_ = least - report_.curve.front().bytes;
     for (CompressionReport::Point& point : report_.curve) point.bytes += overhead_;
@@ -205,6 +256,7 @@ CompressionReport compress(Module& module, const Compression& how, const WeightS
   if (how.max_bytes && how.named_forms().empty() &&
       storage.weigh(module.clone(folder())) <= *how.max_bytes)
     return {};
+  if (how.chooses_forms || how.form != WeightForm()) expand_weights(module);
   // The sizes that are foreseen hold the manifest, and so the longest name that it may get.
   constexpr size_t kLongestFormName = 48;
   module.manifest().applied.weights.assign(kLongestFormName, ' ');

@@ -17,6 +17,9 @@ struct Layer {
   bool has_rows_for_results = true;
   /// The Neural Engine's palettes suit strides up to 2.
   bool suits_palette = true;
+  /// Whether its inputs can be rotated with no size computed at run time, and at a small share of
+  /// its own work.
+  bool suits_rotation = true;
 
   std::string name() const;
   int64_t columns() const { return weights.size() / weights.shape()[0]; }
@@ -34,6 +37,9 @@ class Layers {
   const Layer& operator[](size_t index) const { return layers_[index]; }
   /// The layer whose weights the node reads, if any.
   std::optional<size_t> of(const Node& node) const;
+
+  /// The nodes that read weights, of this one and those in its regions, by layer.
+  std::map<size_t, std::vector<const Node*>> within(const Node& node) const;
 
   /// Gives the nodes of each layer its packed weights, if it has any.
   void replace(Module& module, const std::vector<std::optional<Packed>>& packed) const;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compression/rounding/form.h"
+#include "data/arrays.h"
 
 namespace pippin {
 
@@ -25,6 +26,12 @@ struct Compression {
 
 /// "auto", or else the narrowest form. Empty if no weights are compressed.
 std::string to_string(const Compression& how);
+
+/// What a language model has written, to be calibrated on.
+struct OwnTexts {
+  std::vector<Arrays> fitted = {};
+  std::vector<Arrays> kept_back = {};
+};
 
 struct CompressionReport {
   struct Layer {

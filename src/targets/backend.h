@@ -35,6 +35,11 @@ class Backend {
   virtual Obstacles advice() const { return {}; }
   virtual void write(const Module& module, const std::string& path) const = 0;
 
+  /// The most bytes that `write` would write. It reads no large weights.
+  virtual int64_t size_of(const Module& /*module*/) const {
+    refuse("this output's size cannot be foreseen");
+  }
+
   /// These hold once the passes have run.
   virtual OutputFacts facts() const = 0;
   virtual Signature signature(const Model& function) const { return function.signature; }

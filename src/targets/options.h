@@ -44,6 +44,8 @@ struct TargetOptions {
   CoreAiOptions core_ai = {};
   OnnxOptions onnx = {};
   Progress progress = {};
+  /// The most bytes of all that would be written for a module that has been through the passes.
+  std::function<int64_t(const Module&)> output_size = {};
 };
 
 }  // namespace pippin

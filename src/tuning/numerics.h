@@ -18,6 +18,7 @@ struct Numerics {
   std::optional<double> min_snr = {};
   /// The user's own inputs. If there are none, seeded ones are made.
   std::vector<Arrays> samples = {};
+  OwnTexts own_texts = {};
   /// How many inputs the search for a precision tries.
   Effort effort = Effort::kQuick;
 };

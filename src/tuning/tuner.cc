@@ -79,7 +79,8 @@ Pass Tuner::survey() {
             for (Model& model : module.functions) {
               notices.add(widen_accumulators(model));
               if (numerics_.precision == Precision::kAuto || !to_string(numerics_.weights).empty())
-                samples_.try_emplace(model.function, model, numerics_.samples);
+                samples_.try_emplace(model.function, model, numerics_.samples,
+                                     numerics_.own_texts.fitted);
             }
             return Diagnostics{.notices = notices};
           }};

@@ -80,6 +80,7 @@ class Verifier {
   Verification run() {
     note_random_draws();
     try_samples();
+    try_own_texts();
     if (result_.is_seeded()) past_length() != nullptr ? try_seeded_text() : try_seeded_shapes();
     result_.outputs = combine_trials(result_.trials, policy_);
     note_missing_outputs();
@@ -159,6 +160,15 @@ class Verifier {
     }
     if (trial) close(*trial);
     result_.has_kept_back = options_.is_calibrated && !result_.is_seeded();
+  }
+
+  void try_own_texts() {
+    for (size_t i = 0; i < options_.own_texts.size(); ++i) {
+      OpenTrial trial{{Kind::kOwnText, summary(options_.own_texts[i])}};
+      for (const Example& example : examples_of(options_.own_texts, i))
+        add_run(trial, example.inputs, reference_.run(example.inputs));
+      if (trial.judge) close(trial);
+    }
   }
 
   double typical_work() const { return cost_of(typical_shapes(subject_.inputs())).work; }
@@ -245,7 +255,7 @@ class Verifier {
       });
       inputs.push_back({past_length()->name_in_source(), Tensor::vector(Ints{past})});
       if (!trial)
-        trial = OpenTrial{{Kind::kSeeded, fmt::format("a text from position {} on", past)}};
+        trial = OpenTrial{{Kind::kStretch, fmt::format("a text from position {} on", past)}};
       add_run(*trial, inputs, reference_.run(inputs));
       if (!gives_last_logits_ && (past + count) / kStretch > past / kStretch)
         close(*std::exchange(trial, {}));
@@ -282,12 +292,17 @@ class Verifier {
       traits.push_back(reference_.traits_of(output.name));
       traits.back().depends_on_draws = traits.back().depends_on_draws && !draws_alike_;
     }
-    return {traits, policy_, kind == Kind::kSeeded};
+    const auto predicts = [](const OutputTraits& own) {
+      return own.info.meaning == Meaning::kNextToken;
+    };
+    const bool is_stretch = kind == Kind::kStretch && std::ranges::all_of(traits, predicts);
+    return {traits, is_stretch ? policy_.for_stretch() : policy_, kind <= Kind::kStretch};
   }
 
   /// A decoder's tokens, where they are a real text.
   Tensor text_in(const Arrays& inputs, Kind kind) const {
-    if (kind == Kind::kSeeded || past_length() == nullptr || gives_last_logits_) return {};
+    const bool is_given = kind == Kind::kGiven || kind == Kind::kFitted;
+    if (!is_given || past_length() == nullptr || gives_last_logits_) return {};
     const std::vector<Port>& ports = reference_.model().signature.inputs;
     const Port& tokens = ports[token_input(ports)];
     const Tensor* text = tokens.means(Meaning::kTokens) ? find_array(inputs, tokens.name) : nullptr;

@@ -12,6 +12,8 @@ struct VerifyOptions {
   Effort effort = Effort::kThorough;
   /// Those that a function does not take are for another. Without any, it gets seeded inputs.
   std::vector<Arrays> samples = {};
+  /// Texts that a decoder wrote, and to which no weights were fitted.
+  std::vector<Arrays> own_texts = {};
   /// Whether weights were fitted to the samples, but for those that were kept back.
   bool is_calibrated = false;
   std::optional<double> min_snr = {};

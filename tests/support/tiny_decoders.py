@@ -97,6 +97,7 @@ def _constants():
     floats |= {f"down_{index}": rng.normal(size=(1024, 32)) / 32 for index in range(6)}
     floats |= {"cos": np.cos(angles), "sin": np.sin(angles), "sinks": [1, -1], "off_on": [0, 1]}
     floats |= {"lowest": -1e9, "nothing": 0, "tenth": 0.1}
+    floats |= {"up": rng.normal(size=(32, 256)) / 6, "down": rng.normal(size=(256, 32)) / 16}
     integers = {"zero": 0, "step": 1, "second": 2, "three": 3, "one": [1], "two": [2], "front": [0]}
     integers |= {"back": [-2], "far": [2**62], "flat": [-1, 32], "halves": [1, 1]}
     integers |= {"by_head": [1, -1, 2, 16], "repeats": [1, 1, 2, 1, 1], "both": [1, 2, -1, 16]}

@@ -39,12 +39,14 @@ void modify(WeightForm& form, const std::string& word) {
     form.block = number_after("block", word);
   } else if (form.kind == Kind::kPalette && word == "scaled") {
     form.is_scaled = true;
+  } else if (form.kind == Kind::kPalette && word == "rotated") {
+    form.is_scaled = form.is_rotated = true;
   } else if (form.kind == Kind::kPalette && number_after("group", word) > 0) {
     form.group = number_after("group", word);
   } else {
     fail(
-        "integers take :channel, :block64 or :asymmetric, and palettes :group16 or :scaled, not "
-        "':{}'",
+        "integers take :channel, :block64 or :asymmetric, and palettes :group16, :scaled or "
+        ":rotated, not ':{}'",
         word);
   }
 }
@@ -67,6 +69,7 @@ std::string to_string(const WeightForm& form) {
     text += form.block == 0 ? ":channel" : fmt::format(":block{}", form.block);
   if (form.is_asymmetric) text += ":asymmetric";
   if (form.group > 0) text += fmt::format(":group{}", form.group);
+  if (form.is_rotated) return text + ":rotated";
   return form.is_scaled ? text + ":scaled" : text;
 }
 

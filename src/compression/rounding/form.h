@@ -20,6 +20,8 @@ struct WeightForm {
   int64_t group = 0;
   /// Of a palette: the layer's results are multiplied by a scale for each row.
   bool is_scaled = false;
+  /// Of a scaled palette: the layer's inputs are rotated first, as rotation.h has it.
+  bool is_rotated = false;
 
   bool operator==(const WeightForm& other) const = default;
 };

@@ -26,13 +26,13 @@ std::vector<float> integer_levels(const WeightForm& form) {
 
 /// From -1 to 1, and denser near zero, where most weights are. Levels fitted to the weights would
 /// give up the few large ones, on which a model depends.
-std::vector<float> tapered_levels(int bits) {
-  constexpr float kSlopeAtZero = 0.6F;
-  const int last = (1 << bits) - 1;
+std::vector<float> tapered_levels(const WeightForm& form) {
+  const float slope = form.is_rotated ? 0.66F : 0.6F;  // A rotation leaves shorter tails.
+  const int last = (1 << form.bits) - 1;
   std::vector<float> levels;
   for (int i = 0; i <= last; ++i) {
     const float u = static_cast<float>(2 * i - last) / static_cast<float>(last);
-    levels.push_back(u * (kSlopeAtZero + (1 - kSlopeAtZero) * u * u));
+    levels.push_back(u * (slope + (1 - slope) * u * u));
   }
   return levels;
 }
@@ -106,7 +106,7 @@ Grid::Grid(const Tensor& weights, DType stored, const WeightForm& form,
     cluster(weights);
     return;
   }
-  levels_.emplace_back(form.is_scaled ? tapered_levels(form.bits) : integer_levels(form));
+  levels_.emplace_back(form.is_scaled ? tapered_levels(form) : integer_levels(form));
   if (column_scales == ColumnScales::kForInputs) scale_for_inputs(weights);
   if (column_scales == ColumnScales::kForOutliers) scale_for_outliers(weights);
   fit_rows(weights);

@@ -1,4 +1,4 @@
-// What a layer's inputs tell of how its weights are best rounded.
+// What the samples show of a layer's inputs.
 #pragma once
 
 #include <span>
@@ -7,38 +7,31 @@
 
 namespace pippin {
 
-/// For a layer that multiplies rows of weights by vectors x.
-struct HessianFactor {
-  std::vector<float> means;  ///< Of x.
-  /// What a squared error in each column costs, once the other columns have made up for it.
-  std::vector<float> importance;
-  /// The columns are rounded from the last of these to the first.
-  Ints order = {};
-  /// A square matrix in that order, or empty. Below the diagonal, entry (j, k) is the share of
-  /// column j's error that column k makes up for.
-  std::vector<float> shares = {};
+/// Sums over the vectors x by which a layer multiplies its rows of weights.
+struct Moments {
+  int64_t count = 0;
+  std::vector<double> sums;
+  std::vector<double> squares;
+  /// Of x times its transpose, on and below the diagonal. Empty for a very wide layer.
+  std::vector<float> products;
+
+  int64_t columns() const { return std::ssize(sums); }
 };
 
-/// Sums of x and of x times its transpose.
-class Moments {
+class MomentSums {
  public:
-  explicit Moments(int64_t columns);
-  static int64_t bytes_for(int64_t columns);
+  explicit MomentSums(int64_t columns);
 
   /// Takes whole vectors, one after the other.
   void add(std::span<const float> vectors);
-  bool empty() const { return count_ == 0; }
-
-  /// `extra_damping` is from 0 to 1: how much errors also count that these inputs would not show.
   /// Refuses inputs that are not finite.
-  HessianFactor finish(float extra_damping) &&;
+  Moments finish() &&;
 
  private:
-  int64_t columns_;
-  int64_t count_ = 0;
-  std::vector<double> sums_;
-  std::vector<double> squares_;
-  std::vector<float> products_;  ///< On and below the diagonal. Empty for a very wide layer.
+  void add_pending();
+
+  Moments moments_;
+  std::vector<float> pending_;  ///< Vectors that wait until there are enough for a fast product.
 };
 
 }  // namespace pippin

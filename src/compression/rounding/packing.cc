@@ -4,8 +4,10 @@
 #include <mutex>
 #include <random>
 
+#include "base/convert.h"
 #include "base/parallel.h"
 #include "compression/rounding/grid.h"
+#include "compression/rounding/rotation.h"
 #include "runtime/gemm.h"
 
 namespace pippin {
@@ -14,15 +16,49 @@ namespace {
 constexpr int64_t kRowsAtOnce = 1024;
 constexpr int64_t kColumnsAtOnce = 64;
 constexpr int64_t kBytesAroundPart = 128;
+constexpr int64_t kBytesOfRotation = 1024;
 
 /// Hears what each weight becomes, on any thread.
 using Sink = std::function<void(int64_t row, std::span<const Grid::Choice> choices)>;
 
-Tensor in_fp32(const Constant& weights) { return weights.load().cast(DType::kFloat32); }
+/// A job's weights in fp32, in the basis in which they are rounded.
+class Prepared {
+ public:
+  Prepared(const PackingJob& job, const HessianFactor* hessian)
+      : weights(job.weights.load().cast(DType::kFloat32)), is_rotated_(job.form.is_rotated) {
+    if (!is_rotated_) return;
+    const int64_t columns = weights.dim(1);
+
+    scales_ = hessian != nullptr ? hessian->input_scales.value().load().to_vector<float>()
+                                 : std::vector<float>(columns, 1);
+    // Only a cast has made a tensor of its own.
+    if (job.weights.dtype() == DType::kFloat32)
+      weights = Tensor::from_bytes(DType::kFloat32, weights.shape(), weights.bytes());
+    const std::span all(weights.mutable_data<float>(), weights.size());
+    for (int64_t first = 0; first < weights.size(); first += columns) {
+      for (int64_t j = 0; j < columns; ++j) all[first + j] /= scales_[j];
+    }
+    rotate_blocks(all);
+  }
+
+  /// Takes a row back to the basis of the layer.
+  void restore(std::span<float> row) const {
+    if (!is_rotated_) return;
+    rotate_blocks(row);
+    for (size_t j = 0; j < row.size(); ++j) row[j] *= scales_[j];
+  }
+
+  Tensor weights;
+
+ private:
+  bool is_rotated_;
+  std::vector<float> scales_;
+};
 
 Grid grid_for(const PackingJob& job, const Tensor& weights, const HessianFactor* hessian) {
   return {weights, job.weights.dtype(), job.form,
-          hessian != nullptr ? hessian->importance : std::vector<float>(), job.column_scales};
+          hessian != nullptr ? hessian->importance : std::vector<float>(),
+          job.form.is_rotated ? ColumnScales::kNone : job.column_scales};
 }
 
 void round_to_nearest(const Tensor& weights, const Grid& grid, const Sink& sink) {
@@ -97,6 +133,18 @@ void store_indices(Tensor& indices, int64_t row, std::span<const Grid::Choice> c
   for (const Grid::Choice& choice : choices) *out++ = static_cast<uint8_t>(choice.index + lowest);
 }
 
+/// Holds them in so many bits each until they are written.
+Constant compacted(const Tensor& indices, int bits) {
+  Tensor packed = Tensor::zeros(DType::kUInt8, {(indices.size() * bits + 7) / 8});
+  pack_bits(indices.bytes(), bits, packed.mutable_bytes());
+  const auto unpack = [packed, bits, dtype = indices.dtype(), shape = indices.shape()] {
+    Tensor all(dtype, shape);
+    unpack_bits(packed.bytes(), bits, /*sign_extend=*/lowest_value(dtype) < 0, all.mutable_bytes());
+    return all;
+  };
+  return bits < 8 ? Constant::deferred(indices.dtype(), indices.shape(), unpack) : indices;
+}
+
 /// Small parts that are equal are stored once, so those of placeholders must differ.
 std::vector<float> filling(const PackingJob& job, const Shape& shape) {
   std::mt19937_64 engine(job.weights.hash());
@@ -126,13 +174,15 @@ Packed with_parameters(const PackingJob& job, Constant indices,
   if (job.form.is_scaled) packed.row_scales = part(dtype, {rows}, &Grid::scales);
   if (job.column_scales != ColumnScales::kNone)
     packed.column_scales = part(dtype, {job.weights.size() / rows}, &Grid::column_scales);
+  packed.is_rotated = job.form.is_rotated;
   return packed;
 }
 
 }  // namespace
 
 int64_t Packed::bytes(int bits) const {
-  int64_t total = indices.size() * bits / 8 + kBytesAroundPart;
+  int64_t total =
+      indices.size() * bits / 8 + kBytesAroundPart + (is_rotated ? kBytesOfRotation : 0);
   for (const std::optional<Constant>& part :
        {std::optional(parameters), zeros, row_scales, column_scales}) {
     if (part) total += part->size() * bit_width(part->dtype()) / 8 + kBytesAroundPart;
@@ -150,7 +200,7 @@ Packed pack_lazily(const PackingJob& job) {
     std::unique_lock lock(shared->finding);
     if (shared->grid) return &*shared->grid;
     lock.unlock();
-    Grid found = grid_for(job, in_fp32(job.weights), nullptr);
+    Grid found = grid_for(job, Prepared(job, nullptr).weights, nullptr);
     lock.lock();
     if (!shared->grid) shared->grid = std::move(found);
     return &*shared->grid;
@@ -158,7 +208,7 @@ Packed pack_lazily(const PackingJob& job) {
   const auto indices = [job, grid] {
     const Grid& found = *grid();
     Tensor all(index_type(job.form), job.weights.shape());
-    round_to_nearest(in_fp32(job.weights), found,
+    round_to_nearest(Prepared(job, nullptr).weights, found,
                      [&](int64_t row, auto choices) { store_indices(all, row, choices); });
     return all;
   };
@@ -167,7 +217,7 @@ Packed pack_lazily(const PackingJob& job) {
 }
 
 Packed pack_with(const PackingJob& job, const HessianFactor& hessian) {
-  const Tensor weights = in_fp32(job.weights);
+  const Tensor weights = Prepared(job, &hessian).weights;
   const auto grid = std::make_shared<const Grid>(grid_for(job, weights, &hessian));
   Tensor indices(index_type(job.form), weights.shape());
   Tensor lost = Tensor::zeros(DType::kFloat32, {weights.dim(0)});
@@ -177,7 +227,9 @@ Packed pack_with(const PackingJob& job, const HessianFactor& hessian) {
     for (size_t j = 0; j < choices.size(); ++j)
       lost.mutable_data<float>()[row] += (exact[j] - choices[j].value) * hessian.means[j];
   });
-  Packed packed = with_parameters(job, indices, [grid] { return grid.get(); });
+  Packed packed =
+      with_parameters(job, compacted(indices, job.form.bits), [grid] { return grid.get(); });
+  if (hessian.input_scales) packed.column_scales = hessian.input_scales->cast(job.weights.dtype());
   packed.lost_means = lost;
   return packed;
 }
@@ -191,11 +243,13 @@ Packed placeholder(const PackingJob& job) {
 }
 
 Tensor rounded(const PackingJob& job, const HessianFactor* hessian) {
-  const Tensor weights = in_fp32(job.weights);
+  const Prepared prepared(job, hessian);
+  const Tensor& weights = prepared.weights;
   Tensor values(DType::kFloat32, weights.shape());
   round_all(weights, grid_for(job, weights, hessian), hessian, [&](int64_t row, auto choices) {
-    std::ranges::transform(choices, values.mutable_data<float>() + row * choices.size(),
-                           &Grid::Choice::value);
+    const std::span own(values.mutable_data<float>() + row * choices.size(), choices.size());
+    std::ranges::transform(choices, own.begin(), &Grid::Choice::value);
+    prepared.restore(own);
   });
   return values;
 }

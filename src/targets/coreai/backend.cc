@@ -27,10 +27,11 @@ Passes passes_after_compression(const CoreAiOptions& options) {
           each_function("language-runtime", fit_language_runtime)};
 }
 
-int64_t weigh(Module module, const CoreAiOptions& options) {
-  const Obstacles obstacles = run_passes(module, passes_after_compression(options)).obstacles;
+int64_t weigh(Module module, const TargetOptions& options) {
+  const Obstacles obstacles =
+      run_passes(module, passes_after_compression(options.core_ai)).obstacles;
   refuse_unless(obstacles.empty(), "cannot convert for Core AI:\n{}", describe(obstacles));
-  return coreai::size_at_most(module);
+  return options.output_size(module);
 }
 
 class CoreAiBackend : public Backend {
@@ -63,9 +64,7 @@ class CoreAiBackend : public Backend {
     const auto check_integers = [keeps_64_bits](Model& model) {
       return keeps_64_bits ? Obstacles() : find_overflow(model);
     };
-    const auto weigh_file = [this](Module module) {
-      return weigh(std::move(module), options_.core_ai);
-    };
+    const auto weigh_file = [this](Module module) { return weigh(std::move(module), options_); };
     const Passes before{
         tuner_.survey(),
         tuner_.unquantise(),
@@ -87,6 +86,8 @@ class CoreAiBackend : public Backend {
   void write(const Module& module, const std::string& path) const override {
     coreai::write(module, path, options_.progress);
   }
+
+  int64_t size_of(const Module& module) const override { return coreai::size_at_most(module); }
 
   OutputFacts facts() const override {
     return {"Core AI", coreai::CoreAiTarget().name(), tuner_.precision(), tuner_.report(),

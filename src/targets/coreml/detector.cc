@@ -43,6 +43,10 @@ class DetectorBackend : public Backend {
     coreml::wrap_as_detector(path, detector_);
   }
 
+  int64_t size_of(const Module& module) const override {
+    return stage_->size_of(module) + coreml::pipeline_size(module.main(), detector_);
+  }
+
   OutputFacts facts() const override {
     OutputFacts facts = stage_->facts();
     const int spec = std::max(coreml::version_named(facts.target).spec, coreml::kOldestDetector);

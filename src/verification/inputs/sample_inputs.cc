@@ -10,18 +10,29 @@ namespace {
 constexpr int64_t kStepLength = 32;
 constexpr size_t kMostStarts = 2;
 
-}  // namespace
-
-SampleInputs::SampleInputs(const Model& model, const std::vector<Arrays>& samples)
-    : ports_(model.signature.inputs), seeder_(model) {
-  const std::optional<Chunking> chunking = Chunking::of(ports_, model.manifest);
+/// Of a decoder's steps, only the whole chunks.
+std::vector<Example> fitting_examples(const Model& model, const std::vector<Arrays>& samples) {
+  const std::vector<Port>& ports = model.signature.inputs;
+  const std::optional<Chunking> chunking = Chunking::of(ports, model.manifest);
+  std::vector<Example> examples;
   for (size_t i = 0; i < samples.size(); ++i) {
-    if (!misfit_of(samples[i], ports_, model.manifest).empty()) continue;
-    for (Example& example : examples_for(samples, i, ports_, model.manifest)) {
-      if (!chunking || chunking->length_of(example.inputs, ports_) == chunking->chunk_of(ports_))
-        given_.push_back(std::move(example));
+    if (!misfit_of(samples[i], ports, model.manifest).empty()) continue;
+    for (Example& example : examples_for(samples, i, ports, model.manifest)) {
+      if (!chunking || chunking->length_of(example.inputs, ports) == chunking->chunk_of(ports))
+        examples.push_back(std::move(example));
     }
   }
+  return examples;
+}
+
+}  // namespace
+
+SampleInputs::SampleInputs(const Model& model, const std::vector<Arrays>& samples,
+                           const std::vector<Arrays>& own_texts)
+    : ports_(model.signature.inputs),
+      given_(fitting_examples(model, samples)),
+      own_texts_(fitting_examples(model, own_texts)),
+      seeder_(model) {
   if (past_length_input(ports_) == nullptr) return;
   step_length_ = kStepLength;
   for (const Port& port : ports_) {
@@ -36,6 +47,7 @@ std::vector<Arrays> SampleInputs::for_calibration() const {
   for (const Example& example : given_) {
     if (!example.is_kept_back || !has_fitted) fitted.push_back(example.inputs);
   }
+  for (const Example& example : own_texts_) fitted.push_back(example.inputs);
   return fitted;
 }
 

@@ -10,10 +10,12 @@ namespace pippin {
 /// it.
 class SampleInputs {
  public:
-  /// Samples that do not fit are for other functions.
-  SampleInputs(const Model& model, const std::vector<Arrays>& samples);
+  /// Samples that do not fit are for other functions. `own_texts` serve only for calibration.
+  SampleInputs(const Model& model, const std::vector<Arrays>& samples,
+               const std::vector<Arrays>& own_texts = {});
 
   bool are_seeded() const { return given_.empty(); }
+  bool can_calibrate() const { return !given_.empty() || !own_texts_.empty(); }
   /// Those to which weights may be fitted: all but those that are kept back for the figures. For a
   /// decoder they are steps, each of which goes on from the state that the last has left.
   std::vector<Arrays> for_calibration() const;
@@ -31,6 +33,7 @@ class SampleInputs {
  private:
   std::vector<Port> ports_;
   std::vector<Example> given_;
+  std::vector<Example> own_texts_;
   Seeder seeder_;
   /// For a decoder with state, how many positions a step has. Otherwise 0.
   int64_t step_length_ = 0;

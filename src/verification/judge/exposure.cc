@@ -18,11 +18,6 @@ using Kind = Dense::Kind;
 constexpr size_t kMostDense = 8;
 constexpr std::string_view kAddedPrefix = "dense value #";
 
-struct Hidden {
-  Value value;
-  Dense form;
-};
-
 std::optional<Hidden> hidden_by(const Node& node) {
   if (is(node.output(), Unary::Kind::kSigmoid)) return Hidden{node.input(0), {Kind::kSigmoid}};
   if (const auto* op = node.as<Softmax>()) return Hidden{node.input(0), {Kind::kSoftmax, op->axis}};
@@ -47,7 +42,8 @@ bool picks_boxes(const Node& node) {
          !follows(boxes, selects);
 }
 
-/// Those between the last layers and the output that nothing else hides.
+}  // namespace
+
 std::vector<Hidden> hidden_behind(Value y) {
   std::vector<Hidden> found;
   const auto add = [&](const Hidden& hidden) {
@@ -68,8 +64,6 @@ std::vector<Hidden> hidden_behind(Value y) {
   }
   return found;
 }
-
-}  // namespace
 
 Exposure::Exposure(Model& model) {
   std::unordered_map<Value, std::string> names;

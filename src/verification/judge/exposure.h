@@ -19,6 +19,14 @@ struct Dense {
   Tensor tensor = {};
 };
 
+struct Hidden {
+  Value value;
+  Dense form;
+};
+
+/// The dense values between the last layers and an output that nothing else hides.
+std::vector<Hidden> hidden_behind(Value y);
+
 /// What a model gave for one output.
 struct OutputValue {
   std::string name;

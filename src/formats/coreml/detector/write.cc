@@ -120,6 +120,16 @@ Signature detector_signature(const Signature& stage, const Detector& detector) {
   return {chain(stage.inputs, threshold_ports(detector)), result_ports(detector)};
 }
 
+int64_t pipeline_size(const Model& stage, const Detector& detector) {
+  constexpr int64_t kBytesOfOwnPorts = 1536;
+  Writer labels;
+  write_labels(labels, detector.labels, non_maximum_suppression::kStringClassLabels,
+               non_maximum_suppression::kInt64ClassLabels);
+  int64_t bytes = write_description(stage.signature, stage.metadata).size() + labels.size();
+  for (const Port& output : stage.signature.outputs) bytes += std::ssize(output.name);
+  return bytes + kBytesOfOwnPorts;
+}
+
 void wrap_as_detector(const std::string& path, const Detector& detector) {
   const std::string file = model_file(path);
   const FileRef bytes = MappedFile::open(file);

@@ -84,6 +84,11 @@ class ProgramBackend : public Backend {
     coreml::check_new_package(path);
   }
 
+  int64_t size_of(const Module& module) const override {
+    const std::optional<Module> stacked = with_stacked_states(module);
+    return coreml::program_size(stacked ? *stacked : module, *version_);
+  }
+
   OutputFacts facts() const override {
     return {"Core ML ML Program", version_ != nullptr ? std::string(version_->ios) : "",
             tuner_.precision(), tuner_.report(), tuner_.compression()};
@@ -134,8 +139,7 @@ class ProgramBackend : public Backend {
       const Obstacles obstacles = run_passes(module, passes_after_compression()).obstacles;
       refuse_unless(obstacles.empty(), "cannot convert for {}:\n{}", version_->ios,
                     describe(obstacles));
-      const std::optional<Module> stacked = with_stacked_states(module);
-      return coreml::program_size(stacked ? *stacked : module, *version_);
+      return options_.output_size(module);
     };
     return {.has_3_bits = version_->spec >= coreml::kIos18, .weigh = weigh};
   }

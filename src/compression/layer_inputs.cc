@@ -1,0 +1,91 @@
+#include "compression/layer_inputs.h"
+
+#include "base/lists.h"
+#include "ops/conv.h"
+
+namespace pippin {
+namespace {
+
+/// An embedding shows each error as it is, whatever a product with the same weights would hide.
+constexpr double kCautionForEmbedding = 0.5;
+/// Layers of one width that follow each other need about the same strength, which is dear to find.
+constexpr int64_t kUsesOfStrength = 6;
+/// Neighbouring windows of a picture tell much the same.
+constexpr int64_t kMostWindows = 1024;
+
+/// Some of the windows that a convolution sees of x, each as a row of its weights is laid out.
+std::vector<float> windows_of(const Conv& op, const Shape& kernel, const Tensor& x) {
+  const auto rank = std::ssize(kernel);
+  const Shape sizes = sublist(x.shape(), 2);
+  Shape indices;
+  for (int64_t i = 0; i < rank; ++i)
+    indices.push_back(
+        (sizes[i] + op.pads[i] + op.pads[rank + i] - (kernel[i] - 1) * op.dilations[i] - 1) /
+            op.strides[i] +
+        1);
+  const Ints position_strides = strides_of(indices);
+  const Ints tap_strides = strides_of(kernel);
+  const int64_t taps = element_count(kernel);
+  const int64_t area = element_count(sizes);
+  const int64_t each = element_count(indices);
+  const int64_t count = std::min(x.dim(0) * each, kMostWindows);
+
+  std::vector<float> windows(count * x.dim(1) * taps);
+  for (int64_t window = 0; window < count; ++window) {
+    const int64_t index = window * x.dim(0) * each / count;
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      int64_t offset = 0;
+      bool is_inside = true;
+      for (int64_t i = 0; i < rank; ++i) {
+        const int64_t at = index / position_strides[i] % indices[i] * op.strides[i] +
+                           tap / tap_strides[i] % kernel[i] * op.dilations[i] - op.pads[i];
+        is_inside = is_inside && 0 <= at && at < sizes[i];
+        offset = offset * sizes[i] + at;
+      }
+      for (int64_t channel = 0; is_inside && channel < x.dim(1); ++channel)
+        windows[(window * x.dim(1) + channel) * taps + tap] =
+            x.data<float>()[(index / each * x.dim(1) + channel) * area + offset];
+    }
+  }
+  return windows;
+}
+
+}  // namespace
+
+void LayerInputs::gather(const Node& reader, const Layer& layer) {
+  hessian_.reset();
+  moments_ = {};
+  unseen_.clear();
+  MomentSums sums(layer.columns());
+  int64_t run = 0;
+  const auto take = [&](std::span<const float> vectors) {
+    if (run++ >= unseen_runs_) return sums.add(vectors);
+    unseen_.insert(unseen_.end(), vectors.begin(), vectors.end());
+  };
+  for (const Tensor& x : flow_.tensors_of(reader.input(0))) {
+    if (const auto* op = reader.as<Conv>()) {
+      take(windows_of(*op, sublist(layer.weights.shape(), 2), x));
+    } else {
+      take(std::span(x.data<float>(), x.size()));
+    }
+  }
+  moments_ = in_context(layer.name(), [&] { return std::move(sums).finish(); });
+}
+
+const HessianFactor* LayerInputs::hessian_for(const Node& reader, const Layer& layer,
+                                              bool is_rotated) {
+  const bool can_share = !layer.is_convolved && !layer.is_looked_up;
+  if (!can_share || input_ != reader.input(0)) gather(reader, layer);
+  input_ = can_share ? reader.input(0) : Value();
+  if (moments_.count == 0) return nullptr;
+  if (hessian_ && hessian_->input_scales.has_value() == is_rotated) return &*hessian_;
+
+  hessian_.reset();
+  Strength& strength = strengths_[layer.columns()];
+  if (strength.uses++ % kUsesOfStrength == 0)
+    strength.value = best_strength(moments_, is_rotated, unseen_);
+  const Regularisation how{strength.value, layer.is_looked_up ? kCautionForEmbedding : 0};
+  return &hessian_.emplace(hessian_of(moments_, is_rotated, how));
+}
+
+}  // namespace pippin
