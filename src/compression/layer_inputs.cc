@@ -10,6 +10,7 @@ namespace {
 constexpr double kCautionForEmbedding = 0.5;
 /// Layers of one width that follow each other need about the same strength, which is dear to find.
 constexpr int64_t kUsesOfStrength = 6;
+constexpr size_t kVectorsPerUnseen = 8;
 /// Neighbouring windows of a picture tell much the same.
 constexpr int64_t kMostWindows = 1024;
 
@@ -59,8 +60,13 @@ void LayerInputs::gather(const Node& reader, const Layer& layer) {
   MomentSums sums(layer.columns());
   int64_t run = 0;
   const auto take = [&](std::span<const float> vectors) {
-    if (run++ >= unseen_runs_) return sums.add(vectors);
-    unseen_.insert(unseen_.end(), vectors.begin(), vectors.end());
+    const size_t count = vectors.size() / layer.columns();
+    const size_t kept = unseen_runs_ == 0      ? count / kVectorsPerUnseen
+                        : run++ < unseen_runs_ ? count
+                                               : 0;
+    const std::span<const float> unseen = vectors.last(kept * layer.columns());
+    sums.add(vectors.first(vectors.size() - unseen.size()));
+    unseen_.insert(unseen_.end(), unseen.begin(), unseen.end());
   };
   for (const Tensor& x : flow_.tensors_of(reader.input(0))) {
     if (const auto* op = reader.as<Conv>()) {

@@ -10,6 +10,7 @@ namespace pippin {
 class LayerInputs {
  public:
   /// The flow's first `unseen` runs only tell how strongly the moments are to be regularised.
+  /// Without any, the end of each run tells.
   LayerInputs(const Flow& flow, int64_t unseen) : flow_(flow), unseen_runs_(unseen) {}
 
   /// `reader` is in the flow's present stage. The result lasts until the next call, and is null if

@@ -63,7 +63,7 @@ def test_apple_reads_a_rotated_layer_alike(tmp_path):
     done = pippin.convert(
         product(tmp_path, w), tmp_path / "m.mlpackage", weights="palette6:rotated", precision="fp16"
     )
-    main = load_program(done.path).functions["main"]
+    main = load_program(tmp_path / "m.mlpackage").functions["main"]
     rotation, layer = main.find_ops(op_type="linear")
     levels = (
         layer.weight.op.materialized_val_inference()
@@ -108,16 +108,18 @@ def test_a_layer_that_seeded_inputs_never_reach_keeps_its_bits(tmp_path):
 
 
 def test_trials_that_stop_early_find_the_layers_that_count(tmp_path):
-    """In so wide a model the trials do not all run to the end."""
+    """So large an input leaves no memory for all the trials to run to the end."""
     strong, count = {3, 17, 30}, 40
     lines = [
         f"[n{i}] p{i} = MatMul(h{i}, w{i}) q{i} = Mul(p{i}, g{i}) h{i + 1} = Add(h{i}, q{i})"
         for i in range(count)
     ]
-    graph = f"""(float[16384,64] x) => (y) {{
-        h0 = Tanh(x) {" ".join(lines)} y = Tanh(h{count}) }}"""
+    graph = f"""(float[32,64] x, float[2500000] large) => (y) {{
+        shift = Slice(large, first, last) h0 = Add(x, shift)
+        {" ".join(lines)} y = Tanh(h{count}) }}"""
     constants = {f"w{i}": normal(64, 64, scale=1 / 8) for i in range(count)}
     constants |= {f"g{i}": np.float32(0.5 if i in strong else 0.02) for i in range(count)}
+    constants |= {"first": np.int64([0]), "last": np.int64([64])}
     source = save_model(tmp_path / "m.onnx", graph, **constants)
     done = loose(source, tmp_path / "m.mlpackage", max_size="120kB", precision="fp32")
     losses = {
@@ -170,14 +172,14 @@ def test_a_size_counts_a_detector_s_pipeline(tmp_path):
 def test_a_decoder_writes_its_own_samples(tmp_path, monkeypatch, graph, extension):
     monkeypatch.setenv("PIPPIN_PYTHON", sys.executable)
     after = (
-        "wide = MatMul(sum, up) bent = Tanh(wide) back = MatMul(bent, down) out = Add(sum, back)"
+        "wide = MatMul(sum, up) bent = Tanh(wide) thin = MatMul(bent, down) out = Add(sum, thin)"
     )
     more = tiny.CONVOLUTION if graph == "hybrid" else {}
     source = tiny.save(tmp_path / "m.onnx", tiny.spelled(after=after, **more))
     options = {"weights": "palette4:scaled", "state": 48, "chunk": [1, 16], "precision": "fp16"}
     done = loose(source, tmp_path / f"m.{extension}", **options)
     assert done.json["compression"]["calibrated"]
-    assert done.verification.json["inputs"] == "8 texts that the model wrote"
+    assert done.json["accuracy"]["inputs"] == "8 texts that the model wrote"
     assert any("random tokens" in notice for notice in done.notices)
 
     ids = RNG.integers(0, tiny.WORDS, 32)

@@ -28,6 +28,7 @@ size_t affordable_horizon(const Probe& probe) {
 double noise_by_rows(const Tensor& want, const Tensor& got) {
   if (!want || want.dtype() != DType::kFloat32 || want.size() == 0) return 0;
   if (want.shape() != got.shape()) return 1;
+  if (want.data<float>() == got.data<float>()) return 0;
   const int64_t width = want.rank() > 0 ? want.shape().back() : 1;
   std::vector<std::pair<double, double>> rows;
   for (int64_t first = 0; first < want.size(); first += width) {

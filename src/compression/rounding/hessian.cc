@@ -76,6 +76,18 @@ std::vector<float> scales_for(const std::vector<double>& diagonal) {
   return Tensor::vector(scales).cast(DType::kFloat16).to_vector<float>();
 }
 
+/// Less the share that chance explains, as James and Stein have it.
+std::vector<float> shrunk_means(const Moments& moments) {
+  const auto count = static_cast<double>(moments.count);
+  const std::vector<double>& sums = moments.sums;
+  const double power = std::inner_product(sums.begin(), sums.end(), sums.begin(), 0.0) / count;
+  const double spread = std::accumulate(moments.squares.begin(), moments.squares.end(), -power);
+  const double share = count > 1 && power > 0 ? std::max(1 - spread / (count - 1) / power, 0.0) : 0;
+  std::vector<float> means;
+  for (const double sum : sums) means.push_back(static_cast<float>(share * sum / count));
+  return means;
+}
+
 /// The whole matrix, with this diagonal, and each input times its scale.
 std::vector<float> symmetric(const Moments& moments, const std::vector<double>& diagonal,
                              const std::vector<float>& scales) {
@@ -163,8 +175,7 @@ HessianFactor hessian_of(const Moments& moments, bool is_rotated, const Regulari
     rotate_diagonal(diagonal, scales);
     for (int64_t j = 0; j < size && !matrix.empty(); ++j) diagonal[j] = matrix[j * size + j];
   }
-  for (const double sum : moments.sums)
-    hessian.means.push_back(static_cast<float>(sum / static_cast<double>(moments.count)));
+  hessian.means = shrunk_means(moments);
   to_basis_of(hessian, hessian.means);
   const double usual = usual_of(diagonal);
   for (const double square : diagonal)
@@ -196,7 +207,7 @@ double best_strength(const Moments& moments, bool is_rotated, std::span<const fl
   constexpr double kAsGood = 1.05;
   const int64_t size = moments.columns();
   const int64_t count = std::ssize(unseen) / size;
-  if (moments.products.empty() || count == 0) return 1;
+  if (moments.products.empty() || count == 0) return moments.count < size ? kGreatest : 1;
   std::vector<float> some;
   for (int64_t i = 0; i < count; i += (count + kMostUnseen - 1) / kMostUnseen)
     some.insert(some.end(), unseen.begin() + i * size, unseen.begin() + (i + 1) * size);

@@ -117,6 +117,12 @@ Value read_l2_pool(const Operation& op) {
 }
 
 Value read_linear(const Operation& op) {
+  const auto has_type_of_x = [&](const char* name) {
+    return !op.has(name) || op.input(name).dtype() == op.input("x").dtype();
+  };
+  // Compressed weights stay recognisable if no cast follows them.
+  if (has_type_of_x("weight") && has_type_of_x("bias"))
+    return linear(op.input("x"), op.input("weight"), op.has("bias") ? op.input("bias") : Value());
   const Value x = op.wide("x");
   const Value bias = op.optional_wide("bias");
   return linear(x, cast(op.wide("weight"), x.dtype()), bias ? cast(bias, x.dtype()) : bias);
