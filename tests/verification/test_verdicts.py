@@ -24,7 +24,7 @@ def status_of(*arguments):
 
 
 def test_the_figure_after_calibration_is_that_of_unseen_inputs(product, tmp_path):
-    x = RNG.normal(size=(64, 64)).astype(np.float32)
+    x = np.float32(RNG.normal(size=(64, 16)) @ RNG.normal(size=(16, 64)) / 4)
     done = pippin.convert(product, tmp_path / "m.mlpackage", weights="palette4", inputs={"x": x})
 
     def snr_on(rows):

@@ -62,17 +62,33 @@ Dims pads_of(const Operation& op, Value x, const Window& w) {
   return same_pads(x, w.kernel, w.strides, w.dilations, side);
 }
 
-Value read_conv(const Operation& op) {
+struct LayerOperands {
+  Value x;
+  Value weight;
+  Value bias;
+};
+
+/// They are widened only if their types differ, since a cast would hide compressed weights.
+LayerOperands operands_of_layer(const Operation& op) {
+  const auto has_type_of_x = [&](const char* name) {
+    return !op.has(name) || op.input(name).dtype() == op.input("x").dtype();
+  };
+  if (has_type_of_x("weight") && has_type_of_x("bias"))
+    return {op.input("x"), op.input("weight"), op.has("bias") ? op.input("bias") : Value()};
   const Value x = op.wide("x");
-  const Value weight = op.wide("weight");
+  const Value bias = op.optional_wide("bias");
+  return {x, cast(op.wide("weight"), x.dtype()), bias ? cast(bias, x.dtype()) : bias};
+}
+
+Value read_conv(const Operation& op) {
+  const auto [x, weight, bias] = operands_of_layer(op);
   const Window w = window(op, x, to_ints(sublist(weight.shape(), 2)));
   const Conv how{.strides = w.strides, .dilations = w.dilations, .groups = op.integer("groups", 1)};
-  return conv(how, pads_of(op, x, w), x, weight, op.optional_wide("bias"));
+  return conv(how, pads_of(op, x, w), x, weight, bias);
 }
 
 Value read_conv_transpose(const Operation& op) {
-  const Value x = op.wide("x");
-  const Value weight = op.wide("weight");
+  const auto [x, weight, bias] = operands_of_layer(op);
   const Window w = window(op, x, to_ints(sublist(weight.shape(), 2)));
   const size_t axes = w.kernel.size();
   const PadType type = pad_type(op);
@@ -89,7 +105,7 @@ Value read_conv_transpose(const Operation& op) {
     pads[axes + i] = excess - pads[i];
   }
   const ConvTranspose how{w.strides, w.dilations, to_ints(pads), op.integer("groups", 1)};
-  return op.b.add(how, x, weight, op.optional_wide("bias"));
+  return op.b.add(how, x, weight, bias);
 }
 
 Value pooled(const Operation& op, Value x, Pool::Kind kind, bool count_pads) {
@@ -117,15 +133,8 @@ Value read_l2_pool(const Operation& op) {
 }
 
 Value read_linear(const Operation& op) {
-  const auto has_type_of_x = [&](const char* name) {
-    return !op.has(name) || op.input(name).dtype() == op.input("x").dtype();
-  };
-  // Compressed weights stay recognisable if no cast follows them.
-  if (has_type_of_x("weight") && has_type_of_x("bias"))
-    return linear(op.input("x"), op.input("weight"), op.has("bias") ? op.input("bias") : Value());
-  const Value x = op.wide("x");
-  const Value bias = op.optional_wide("bias");
-  return linear(x, cast(op.wide("weight"), x.dtype()), bias ? cast(bias, x.dtype()) : bias);
+  const auto [x, weight, bias] = operands_of_layer(op);
+  return linear(x, weight, bias);
 }
 
 Value read_matmul(const Operation& op) {
