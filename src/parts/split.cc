@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/lists.h"
+#include "ir/copier.h"
 #include "ir/names.h"
 #include "ir/ports.h"
 #include "parts/plan.h"
@@ -43,10 +44,10 @@ class FunctionSplitter {
     const auto& [inputs, outputs, labels] = model_.signature;
     Builder b(folder());
     Model model{.format = model_.format, .metadata = model_.metadata, .function = model_.function};
-    ValueMap<Value> copies;
+    Copier copier(b);
     const auto add_input = [&](Value old, const Port& port) {
       model.signature.inputs.push_back(port);
-      copies[old] = b.parameter(old.type(), port.name);
+      copier.bind({old}, {b.parameter(old.type(), port.name)});
     };
     for (size_t i = 0; i < inputs.size(); ++i) {
       const bool is_unread = index == 0 && parameters_[i].data().uses == 0;
@@ -62,22 +63,22 @@ class FunctionSplitter {
       if (is_own) add_input(parameters_[i], inputs[i]);
     }
     for (const auto& node : model_.graph.nodes) {
-      if (needs.nodes.contains(node.get())) copy_node(b, *node, copies);
+      if (needs.nodes.contains(node.get())) copier.add(*node);
     }
 
     Values results;
     for (const Value old : needs.given) {
       model.signature.outputs.push_back(crossing_.at(old));
-      results.push_back(copies.at(old));
+      results.push_back(old);
     }
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (result_parts_[i] != index) continue;
       model.signature.outputs.push_back(outputs[i]);
-      results.push_back(copies.at(model_.graph.results[i]));
+      results.push_back(model_.graph.results[i]);
     }
     refuse_unless(!without_state(model.signature.outputs).empty(), "a part would have no output");
     if (index + 1 == needs_.size()) model.signature.labels = labels;
-    model.graph = b.finish(results);
+    model.graph = b.finish(copier.counterparts(results));
     tidy(model.graph);
     return model;
   }
@@ -126,27 +127,6 @@ class FunctionSplitter {
         fmt::format("part_{}_output_{}", part_.at(value) + 1, given.size() + 1);
     crossing_[value] = {names_.fresh(name), value.type()};
     given.push_back(value);
-  }
-
-  static void copy_node(Builder& b, const Node& node, ValueMap<Value>& copies) {
-    const auto counterparts = [&](Values values) {
-      for (Value& value : values) value = value ? copies.at(value) : value;
-      return values;
-    };
-    const auto copy_region = [&](size_t index, const Values& parameters) {
-      const Graph& region = node.regions[index];
-      for (size_t i = 0; i < parameters.size(); ++i) copies[region.parameters()[i]] = parameters[i];
-      for (const auto& inner : region.nodes) copy_node(b, *inner, copies);
-      return counterparts(region.results);
-    };
-    b.set_source(node.source);
-    const Values inputs = counterparts(node.inputs);
-    const Values results =
-        node.regions.empty() ? b.add_node(node.op, inputs) : node.op.rebuild(inputs, copy_region);
-    for (size_t i = 0; i < results.size(); ++i) {
-      copies[node.output(i)] = results[i];
-      if (results[i].data().name.empty()) results[i].data().name = node.output(i).data().name;
-    }
   }
 
   const Model& model_;

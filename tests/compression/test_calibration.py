@@ -188,3 +188,60 @@ def test_a_decoder_writes_its_own_samples(tmp_path, monkeypatch, graph, extensio
         "logits"
     ][0]
     assert np.sum((got - want) ** 2) < 3e-3 * np.sum(want**2)
+
+
+OTHER_SHAPES = {
+    "free sizes": (
+        """(float[1,n,128] x) => (y) {
+        a = MatMul(x, w1) size = Shape(a) flat = Reshape(a, rows) t = Tanh(flat)
+        b = MatMul(t, w2) y = Reshape(b, size) }""",
+        {"dims": {"n": (1, 64)}},
+    ),
+    "a branch": (
+        """(float[1,32,128] x) => (y) {
+        a = MatMul(x, w1) sum = ReduceSum<keepdims=0>(x) up = Greater(sum, zero)
+        y = If(up) <then_branch = yes () => (p) { p = MatMul(a, w2) },
+                    else_branch = no () => (q) { q = Tanh(a) }> }""",
+        {},
+    ),
+    "a stream": (
+        """(float[1,32,128] x, float[1,32,128] h) => (y, float[1,32,128] next) {
+        a = MatMul(h, w1) t = Tanh(a) b = MatMul(t, w2) next = Add(b, x) y = Tanh(next) }""",
+        {"carry": {"h": "next"}},
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", OTHER_SHAPES)
+def test_calibration_of_other_graphs(tmp_path, kind):
+    graph, options = OTHER_SHAPES[kind]
+    constants = {name: normal(128, 128, scale=0.05) for name in ("w1", "w2")}
+    constants |= {"rows": np.int64([-1, 128]), "zero": np.float32(0)}
+    source = save_model(tmp_path / "m.onnx", graph, **constants)
+    given = [{"x": normal(1, 32, 128) + (-0.1 if i < 6 else 0.1)} for i in range(12)]
+    done = pippin.convert(
+        source, tmp_path / "m.mlpackage", max_size="36kB", inputs=given, **options
+    )
+    x = normal(1, 32, 128) + 0.1
+    want = ort_run(source, x, *[0 * x] * (kind == "a stream"))[0]
+    got = pippin.load(done.path).predict({"x": x})["y"]
+    assert done.json["compression"]["calibrated"]
+    assert np.sum((got - want) ** 2) < 3e-3 * np.sum(want**2)
+
+
+def test_a_bundle_for_apple_s_language_runtime_is_calibrated(tmp_path, monkeypatch):
+    monkeypatch.setenv("PIPPIN_PYTHON", sys.executable)
+    after = (
+        "wide = MatMul(sum, up) bent = Tanh(wide) thin = MatMul(bent, down) out = Add(sum, thin)"
+    )
+    graph = tiny.fused().replace(
+        "logits = MatMul(sum, head)", f"{after} logits = MatMul(out, head)"
+    )
+    source = tiny.save(tmp_path / "export/model.onnx", graph)
+    tiny.save_tokenizer(source.parent, ["?", *map(str, range(1, tiny.WORDS))])
+    done = loose(
+        source.parent, tmp_path / "m.aimodel", task="generate", state=32, weights="palette4:scaled"
+    )
+    assert (tmp_path / "m_bundle").is_dir() and done.json["compression"]["calibrated"]
+    assert done.json["accuracy"]["inputs"] == "8 texts that the model wrote"
+    assert not any("random tokens" in notice for notice in done.notices)

@@ -6,6 +6,7 @@
 
 #include "base/lists.h"
 #include "base/parallel.h"
+#include "ir/copier.h"
 #include "ops/elementwise.h"
 #include "ops/sizes.h"
 #include "runtime/evaluate.h"
@@ -55,58 +56,25 @@ struct Span {
 };
 
 /// Builds nodes anew, in fp32 and with a change.
-class FloatCopy {
+class FloatCopier : public Copier {
  public:
-  explicit FloatCopy(const Change& change) : change_(change) {}
-
-  void add_parameter(Value old) {
-    const Type& type = old.type();
-    bind({old}, {b_.parameter(type.is_tensor() ? type.with_dtype(widened(type.dtype())) : type)});
-  }
-  void add_sizes(const Node& old, const Dims& dims) {
-    bind(old.outputs(), {cast(sizes(b_, dims), old.output().dtype())});
-  }
-  void add_node(const Node& old) {
-    b_.set_source(old.source);
-    bind(old.outputs(), copy_of(old));
-  }
-
-  Graph finish(const Values& results) {
-    Graph graph = b_.finish(counterparts(results));
-    tidy(graph);
-    return graph;
-  }
+  FloatCopier(Builder& b, const Change& change) : Copier(b), change_(change) {}
 
  private:
-  Values copy_of(const Node& old) {
+  Values copy(const Node& old, const Values& inputs) override {
     if (const auto* op = old.as<Const>())
-      return {b_.constant(op->value.cast(widened(op->value.dtype())))};
-    const auto copy_region = [&](size_t index, const Values& parameters) {
-      const Graph& region = old.regions[index];
-      bind(region.parameters(), parameters);
-      for (const auto& node : region.nodes) add_node(*node);
-      return counterparts(region.results);
-    };
-    if (!old.regions.empty()) return old.op.rebuild(counterparts(old.inputs), copy_region);
+      return {builder().constant(op->value.cast(widened(op->value.dtype())))};
     const Op op = old.op.edited([](const FieldRef& field) {
       if (DType* const* dtype = std::get_if<DType*>(&field.target)) **dtype = widened(**dtype);
     });
-    return b_.add_node(op, counterparts(old.inputs));
+    return builder().add_node(op, inputs);
   }
 
-  void bind(const Values& old, const Values& values) {
-    for (size_t i = 0; i < old.size(); ++i)
-      counterpart_[old[i]] = change_.contains(old[i]) ? change_.at(old[i])(values[i]) : values[i];
-  }
-
-  Values counterparts(Values values) const {
-    for (Value& value : values) value = value ? counterpart_.at(value) : value;
-    return values;
+  Value stand_in(Value old, Value value) override {
+    return change_.contains(old) ? change_.at(old)(value) : value;
   }
 
   const Change& change_;
-  Builder b_{folder()};
-  std::unordered_map<Value, Value> counterpart_;
 };
 
 }  // namespace
@@ -239,13 +207,23 @@ StageRunner::StageRunner(const Stages& stages, size_t stage, const Values& wante
     }
   }
 
-  FloatCopy copy(change);
-  for (const Value value : chain(taken_, states_)) copy.add_parameter(value);
-  for (const auto& [order, node] : nodes) {
-    const std::optional<Dims> dims = known_sizes(*node, stages.inputs());
-    dims ? copy.add_sizes(*node, *dims) : copy.add_node(*node);
+  Builder b(folder());
+  FloatCopier copier(b, change);
+  for (const Value old : chain(taken_, states_)) {
+    const Type& type = old.type();
+    copier.bind({old},
+                {b.parameter(type.is_tensor() ? type.with_dtype(widened(type.dtype())) : type)});
   }
-  executor_.emplace(copy.finish(chain(next_states, wanted))).keep_weights();
+  for (const auto& [order, node] : nodes) {
+    if (const std::optional<Dims> dims = known_sizes(*node, stages.inputs())) {
+      copier.bind(node->outputs(), {cast(sizes(b, *dims), node->output().dtype())});
+    } else {
+      copier.add(*node);
+    }
+  }
+  Graph graph = b.finish(copier.counterparts(chain(next_states, wanted)));
+  tidy(graph);
+  executor_.emplace(graph).keep_weights();
 }
 
 std::vector<Data> StageRunner::run(const Sequence& frames) const {
