@@ -209,6 +209,13 @@ def test_example_of_zeros_hides_no_fault(out, monkeypatch):
         pippin.convert(Formula(lambda x: torch.sin(x)), out, inputs=torch.zeros(8))
 
 
+def test_verify_takes_every_example_to_pytorch(out, monkeypatch):
+    monkeypatch.setitem(translations._TRANSLATIONS, torch.abs, lambda x: x.abs().clamp(max=100))
+    examples = [{"x": torch.randn(8)} for _ in range(9)] + [{"x": torch.randn(8) * 1000}]
+    with pytest.raises(pippin.UnsupportedError, match="differs from PyTorch: in call 10"):
+        pippin.convert(Formula(lambda x: torch.abs(x)), out, inputs=examples, verify=True)
+
+
 def test_fault_of_the_exporter_names_its_layer(out, monkeypatch):
     export = torch.onnx.export
 
@@ -228,7 +235,7 @@ def test_fault_of_the_exporter_names_its_layer(out, monkeypatch):
     [
         (lambda x: x if x.sum() > 0 else -x, r"cannot export the module at .*test_modules.py:\d+"),
         (lambda x: x + torch.randn_like(x), "draws random numbers"),
-        (lambda x: x.polygamma(3), "no translation of aten.polygamma"),
+        (lambda x: x.igamma(x), "no translation of .*igamma"),
         (lambda x: "text", "not a tensor"),
     ],
 )

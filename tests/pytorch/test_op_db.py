@@ -12,7 +12,7 @@ from torch.utils import _pytree as pytree
 import pippin
 
 CASES = int(os.environ.get("OP_DB_CASES", "300"))
-LEAST_RIGHT = 0.75
+LEAST_RIGHT = 0.95
 # Their results are not a function of their inputs.
 UNDEFINED = ("empty", "new_empty", "resize", "jiterator")
 

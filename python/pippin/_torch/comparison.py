@@ -19,6 +19,7 @@ MIN_SNR = 60.0
 _ELEMENT_TOLERANCE = 0.01
 _ROUNDING_OF_ZERO = 1e-6
 _VALUES_A_RUN = 64
+_MOST_KEPT_BYTES = 2**31
 
 
 def _snr(want: NDArray[Any], got: NDArray[Any]) -> float:
@@ -108,12 +109,16 @@ class Comparison:
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
         self._model = load(trace.path)
+        self._is_large = trace.weight_bytes > _MOST_KEPT_BYTES
         self.snr = math.inf
         self.calls = 0
 
     def run(self, inputs: Tensors, expected: Mapping[str, torch.Tensor]) -> Tensors:
         """Gives all of the export's outputs, once the expected ones agree."""
         shapes = ", ".join(f"{port} {list(x.shape)}" for port, x in list(inputs.items())[:3])
+        if self._is_large and self.calls:
+            # A model that runs twice keeps its weights in memory, where PyTorch has them already.
+            self._model = load(self._trace.path)
         try:
             results = self._model.predict(_arrays(inputs))
         except Error as error:

@@ -45,7 +45,7 @@ def _fits(tensors: Tensors, sizes: Sizes) -> bool:
 def _trials(examples: Sequence[Tensors], sizes: Sizes, traced: Trace, draws: int) -> list[Tensors]:
     generator = torch.Generator().manual_seed(0)
     probes = [resized(examples[0], shapes) for shapes in sizes.probes(traced.guarded_sizes)]
-    trials = list(examples[:_MOST_EXAMPLES])
+    trials = list(examples)
     trials += [varied(probes[0], generator) for _ in range(draws)]
     for probe in probes[1:]:
         trials.append(varied(probe, generator))
@@ -108,7 +108,9 @@ def export_examples(
     for port in stateless.zeros.keys() & example.keys():
         raise UnsupportedError(f"an input and a buffer that changes are both called '{port}'")
     traced = trace(stateless, example | stateless.zeros, sizes.axes, folder / MODEL_FILE)
-    trials = _trials(fitting or [example], sizes, traced, draws)
+    # Whatever sample a verdict rests on has then been through PyTorch itself.
+    checked = fitting if options.get("verify") else fitting[:_MOST_EXAMPLES]
+    trials = _trials(checked or [example], sizes, traced, draws)
     with telling_lines(traced):
         comparison = _compare(reference, traced, trials, stateless)
     defaults = as_keywords(sizes, shapes) | {"carry": stateless.carried}

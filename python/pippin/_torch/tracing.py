@@ -4,10 +4,13 @@ import contextlib
 import io
 import logging
 import re
+import sys
 import traceback
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +23,7 @@ from onnx_ir.passes.common import (
 )
 
 from pippin._core import Error, UnsupportedError
+from pippin._torch.aten import add_decompositions
 from pippin._torch.ports import Tensors
 from pippin._torch.sizes import Axes
 from pippin._torch.translations import Translating
@@ -32,6 +36,7 @@ _WRAPPERS = re.compile(r"^inner\.?(caller\.?)?(module\b\.?)?")
 @dataclass(frozen=True)
 class Trace:
     path: Path
+    weight_bytes: int
     program: torch.export.ExportedProgram
     inputs: list[str]
     nodes: dict[str, str]
@@ -65,6 +70,16 @@ def _quiet() -> Iterator[None]:
             yield
     finally:
         logging.disable(level)
+
+
+def _patches_for(module: torch.nn.Module) -> Any:
+    """transformers' exporters know which parts of its models cannot be traced as they are."""
+    base = getattr(sys.modules.get("transformers.modeling_utils"), "PreTrainedModel", ())
+    has_its_models = any(isinstance(part, base) for part in module.modules())
+    if not has_its_models or find_spec("transformers.exporters") is None:
+        return contextlib.nullcontext()
+    import_module("transformers.exporters.exporter_dynamo")  # It registers the patches.
+    return import_module("transformers.exporters.utils").apply_patches("dynamo")
 
 
 def _last_line(stack: str) -> str:
@@ -142,11 +157,12 @@ def trace(module: torch.nn.Module, example: Tensors, axes: Mapping[str, Axes], p
     tensors = tuple(x.clone() for x in example.values())
     program = None
     try:
-        with _quiet():
+        with _quiet(), _patches_for(module):
             traced = torch.export.export(
                 _Positional(module, inputs), tensors, dynamic_shapes=(flexible,), strict=False
             )
             program = traced
+            add_decompositions(traced)
             exported = torch.onnx.export(
                 traced,
                 input_names=inputs,
@@ -168,4 +184,6 @@ def trace(module: torch.nn.Module, example: Tensors, axes: Mapping[str, Axes], p
     for value in [*model.graph.inputs, *model.graph.initializers.values(), *model.graph.outputs]:
         value.metadata_props.clear()
     onnx_ir.save(model, path, external_data=f"{path.name}.data")
-    return Trace(path, exported.exported_program, inputs, nodes, lines, _guarded_sizes(traced))
+    weight_bytes = sum(value.const_value.nbytes for value in model.graph.initializers.values())
+    guarded = _guarded_sizes(traced)
+    return Trace(path, weight_bytes, exported.exported_program, inputs, nodes, lines, guarded)

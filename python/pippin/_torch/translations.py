@@ -1,4 +1,7 @@
-"""Functions that the exporter lacks or gets wrong, in terms of those that it has."""
+"""Functions that the exporter lacks or gets wrong, in terms of those that it has.
+
+These are replaced while a module is traced. Single ops are replaced later, by the package `aten`.
+"""
 
 import inspect
 import math
@@ -90,41 +93,6 @@ def _window(
     return _cosine_window(weights, window_length, periodic, dtype)
 
 
-def _has_fixed_axis(input: torch.Tensor, dim: int) -> bool:
-    return bool(input.dim() > 0 and type(input.shape[dim]) is int)
-
-
-def _doublings(length: int) -> list[int]:
-    """The distances over which a scan joins its partial results."""
-    return [2**power for power in range(max(length - 1, 0).bit_length())]
-
-
-def _delayed(x: torch.Tensor, start: torch.Tensor, dim: int, distance: int) -> torch.Tensor:
-    earlier = x.narrow(dim, 0, x.shape[dim] - distance)
-    return torch.cat([start.narrow(dim, 0, distance), earlier], dim)
-
-
-def _cumprod(input: torch.Tensor, dim: int) -> Any:
-    if not _has_fixed_axis(input, dim) or not input.is_floating_point():
-        return NotImplemented
-    for distance in _doublings(input.shape[dim]):
-        input = input * _delayed(input, torch.ones_like(input), dim, distance)
-    return input
-
-
-def _running_extreme(beats: Any, result_type: Any, input: torch.Tensor, dim: int) -> Any:
-    """Of equal values the last one counts, and a NaN beats any number."""
-    if not _has_fixed_axis(input, dim):
-        return NotImplemented
-    values, indices = input, torch.ones_like(input, dtype=torch.long).cumsum(dim) - 1
-    for distance in _doublings(input.shape[dim]):
-        earlier = _delayed(values, values, dim, distance)
-        wins = beats(earlier, values) | ((earlier != earlier) & (values == values))
-        values = torch.where(wins, earlier, values)
-        indices = torch.where(wins, _delayed(indices, indices, dim, distance), indices)
-    return result_type((values, indices))
-
-
 def _searchsorted(
     sorted_sequence: torch.Tensor,
     input: torch.Tensor,
@@ -164,20 +132,9 @@ def _adaptive_max_pool(
     return input
 
 
-def _kthvalue(input: torch.Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Any:
-    if input.dim() == 0:
-        return NotImplemented
-    smallest = input.topk(k, dim, largest=False)
-    parts = [part.narrow(dim, k - 1, 1) for part in smallest]
-    return torch.return_types.kthvalue([x if keepdim else x.squeeze(dim) for x in parts])
-
-
 def _cdist(x1: torch.Tensor, x2: torch.Tensor, p: float = 2.0, compute_mode: str = "") -> Any:
     return torch.linalg.vector_norm(x1[..., None, :] - x2[..., None, :, :], p, dim=-1)
 
-
-_cummax = partial(_running_extreme, torch.gt, torch.return_types.cummax)
-_cummin = partial(_running_extreme, torch.lt, torch.return_types.cummin)
 
 _TRANSLATIONS: dict[Any, Callable[..., Any]] = {
     functional.adaptive_max_pool1d: partial(_adaptive_max_pool, 1),
@@ -186,19 +143,11 @@ _TRANSLATIONS: dict[Any, Callable[..., Any]] = {
     torch.blackman_window: partial(_window, (0.42, -0.5, 0.08)),
     torch.bucketize: _bucketize,
     torch.cdist: _cdist,
-    torch.cummax: _cummax,
-    torch.cummin: _cummin,
-    torch.cumprod: _cumprod,
     torch.hamming_window: _hamming_window,
     torch.hann_window: partial(_window, (0.5, -0.5)),
     torch.istft: _istft,
-    torch.kthvalue: _kthvalue,
     torch.searchsorted: _searchsorted,
-    torch.Tensor.cummax: _cummax,
-    torch.Tensor.cummin: _cummin,
-    torch.Tensor.cumprod: _cumprod,
     torch.Tensor.istft: _istft,
-    torch.Tensor.kthvalue: _kthvalue,
 }
 
 
