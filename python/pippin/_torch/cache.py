@@ -3,9 +3,12 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import tempfile
+import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
@@ -16,6 +19,13 @@ from pippin._torch.export import Export
 
 _RECORD = "export.json"
 _EXPORTERS = ("torch", "onnxscript", "transformers", "timm")
+_KEY = re.compile(r"[0-9a-f]{24}")
+_STAGED = ".staged-"
+_LIMIT_VARIABLE = "PIPPIN_CACHE_GB"
+_USUAL_LIMIT = "10"
+_SECONDS_IN_USE = 3600
+"""For so long after it asked for an export, another process may still be reading it."""
+_SECONDS_UNTIL_ABANDONED = 24 * 3600
 
 
 def _home() -> Path:
@@ -37,7 +47,7 @@ def _stamp(file: Path) -> tuple[str, str, int, int, int]:
 
 
 def _key(files: Sequence[Path], settings: Any) -> str:
-    code = [file.read_text() for file in sorted(Path(__file__).parent.glob("*.py"))]
+    code = [file.read_text() for file in sorted(Path(__file__).parent.rglob("*.py"))]
     versions = [_core.version(), *map(_version, _EXPORTERS)]
     facts = repr([[_stamp(file) for file in files], settings, versions, code])
     return hashlib.sha256(facts.encode()).hexdigest()[:24]
@@ -50,13 +60,43 @@ def _moved(export: Export, old: Path, new: Path) -> Export:
     return export
 
 
+def _most_bytes() -> float:
+    given = os.environ.get(_LIMIT_VARIABLE) or _USUAL_LIMIT
+    if not re.fullmatch(r"\d+(\.\d+)?", given):
+        raise _core.BadInputError(f"${_LIMIT_VARIABLE} is a number of gigabytes, not '{given}'")
+    return float(given) * 1e9
+
+
+def _bytes_in(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+
+
+def _prune(exports: Path, most_bytes: float) -> None:
+    """Removes the exports that were used longest ago, and what killed processes left."""
+    now, last_used = time.time(), {}
+    for folder in exports.iterdir():
+        if _KEY.fullmatch(folder.name) and (folder / _RECORD).is_file():
+            last_used[folder] = (folder / _RECORD).stat().st_mtime
+    for folder in exports.glob(f"{_STAGED}*"):
+        if now - folder.stat().st_mtime > _SECONDS_UNTIL_ABANDONED:
+            shutil.rmtree(folder)
+    total = sum(map(_bytes_in, last_used))
+    for folder in sorted(last_used, key=last_used.__getitem__):
+        if total <= most_bytes or now - last_used[folder] < _SECONDS_IN_USE:
+            return
+        total -= _bytes_in(folder)
+        (folder / _RECORD).unlink()  # First, so that a part of an export is never taken for one.
+        shutil.rmtree(folder)
+
+
 def cached(files: Sequence[Path], settings: Any, make: Callable[[Path], Export]) -> Export:
     """`make` fills a folder. It is called unless these files were exported with these settings."""
     folder = _home() / "exports" / _key(files, settings)
+    most_bytes = _most_bytes()
     if not (folder / _RECORD).is_file():
         try:
             folder.parent.mkdir(parents=True, exist_ok=True)
-            staged = Path(tempfile.mkdtemp(prefix=".", dir=folder.parent))
+            staged = Path(tempfile.mkdtemp(prefix=_STAGED, dir=folder.parent))
         except OSError as error:
             raise _core.BadInputError(
                 f"cannot keep the export: {error}; name a folder in $PIPPIN_CACHE"
@@ -69,4 +109,7 @@ def cached(files: Sequence[Path], settings: Any, make: Callable[[Path], Export])
                 staged.rename(folder)
         finally:
             shutil.rmtree(staged, ignore_errors=True)
+    with suppress(OSError):  # The cache may be read-only, or another process may be pruning it.
+        os.utime(folder / _RECORD)
+        _prune(folder.parent, most_bytes)
     return _moved(Export(**json.loads((folder / _RECORD).read_text())), Path(), folder)
