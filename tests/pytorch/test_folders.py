@@ -2,11 +2,13 @@
 
 import json
 import os
+import string
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+import tokenizers
 import torch
 import transformers
 from safetensors.torch import load_file, save_file
@@ -36,9 +38,14 @@ def bert(tmp_path):
     return model
 
 
-def test_decoder_with_a_sliding_window(tmp_path, out):
-    sizes = {"vocab_size": 99, "num_key_value_heads": 2, "sliding_window": 4}
-    module = transformers.MistralForCausalLM(transformers.MistralConfig(**sizes, **LAYERS)).eval()
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [("mistral", {"sliding_window": 4}), ("lfm2", {"layer_types": ["conv", "full_attention"]})],
+)
+def test_decoder(kind, settings, tmp_path, out):
+    sizes = {"vocab_size": 99, "num_key_value_heads": 2} | LAYERS
+    config = transformers.AutoConfig.for_model(kind, **sizes, **settings)
+    module = transformers.AutoModelForCausalLM.from_config(config).eval()
     module.save_pretrained(tmp_path / "source")
     pippin.convert(tmp_path / "source", out, state=32, chunk=[1, 8], verify=True)
     model, tokens = pippin.load(out), torch.randint(99, (1, 12))
@@ -63,6 +70,21 @@ def test_encoder_with_its_decoder(tmp_path, out):
     for i in range(3):
         step = {"input_ids": tokens[:, [i]], "past_length": [i], "encoder_attention_mask": mask}
         assert_close(model.predict(step, signature="decoder")["logits"], want[:, [i]])
+
+
+def test_text_to_text_needs_no_flag(tmp_path, out):
+    config = transformers.T5Config(
+        vocab_size=26, d_model=32, d_kv=8, d_ff=64, num_layers=1, decoder_start_token_id=0
+    )
+    module = transformers.T5ForConditionalGeneration(config).eval()
+    module.save_pretrained(tmp_path / "source")
+    words = {letter: place for place, letter in enumerate(string.ascii_lowercase)}
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(words, unk_token="z"))
+    tokenizer.save(str(tmp_path / "source/tokenizer.json"))
+    pippin.convert(tmp_path / "source", out)
+    text = torch.tensor([[5, 9, 3, 1]])
+    want = module.generate(text, max_new_tokens=4)[0, 1:].tolist()
+    assert pippin.generate(pippin.load(out), [0], 4, encoder_inputs={"input_ids": text}) == want
 
 
 def test_command_exports_once(bert, tmp_path):

@@ -7,7 +7,6 @@ from typing import Any
 import torch
 from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 
-from pippin._core import UnsupportedError
 from pippin._torch.ports import Tensors
 from pippin._torch.sizes import Axes
 
@@ -20,13 +19,11 @@ def cache_keyword(model: Any) -> str:
     return "cache" if "cache" in inspect.signature(model.forward).parameters else PAST
 
 
-def require_plain(cache: Any) -> None:
-    layers = getattr(cache, "layers", None)
-    if not layers or any(type(x) not in (DynamicLayer, DynamicSlidingWindowLayer) for x in layers):
-        raise UnsupportedError(
-            "the model remembers more than keys and values; export it with transformers' "
-            "export_for_generation, and convert that folder"
-        )
+def is_plain(cache: Any) -> bool:
+    """Whether it holds keys and values, and nothing else."""
+    layers = getattr(cache, "layers", ())
+    plain = (DynamicLayer, DynamicSlidingWindowLayer)
+    return bool(layers) and all(type(layer) in plain for layer in layers)
 
 
 def _pairs(tensors: Tensors, part: str) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:

@@ -9,6 +9,7 @@ from transformers.cache_utils import DynamicCache
 from pippin._torch import caches
 from pippin._torch.comparison import Comparison, agreement
 from pippin._torch.export import MODEL_FILE, Export
+from pippin._torch.hybrids import export_hybrid
 from pippin._torch.modules import telling_lines
 from pippin._torch.ports import Tensors
 from pippin._torch.sizes import Axes
@@ -47,12 +48,13 @@ def export_decoder(model: Any, folder: Path) -> Export:
     logits = model(input_ids=tokens, use_cache=False).logits
     prompt = tokens[:, :_TRACED_PAST]
     keyword, filled = caches.cache_keyword(model), DynamicCache()
-    caches.require_plain(getattr(model(input_ids=prompt, use_cache=True), keyword, None))
+    # The usual loop over the chosen experts depends on the tokens' values.
+    model.set_experts_implementation("batched_mm")
+    if not caches.is_plain(getattr(model(input_ids=prompt, use_cache=True), keyword, None)):
+        return export_hybrid(model, tokens, logits, folder)
     model(input_ids=prompt, use_cache=True, **{keyword: filled})
     past = caches.cache_ports(filled, caches.PAST)
 
-    # The usual loop over the chosen experts depends on the tokens' values.
-    model.set_experts_implementation("batched_mm")
     axes: dict[str, Axes] = {
         "input_ids": (1, "sequence_length"),
         "attention_mask": (1, "total_sequence_length"),

@@ -53,9 +53,8 @@ def _task_of(model: Any, export: Export) -> str:
         inspect(export.path, task="auto", target="ios18", precision="fp32", **sizes)
         return "auto"
     is_whisper = model.config.model_type == "whisper"
-    if model.config.is_encoder_decoder and not is_whisper:
-        raise UnsupportedError("a text encoder with its decoder has no task")
-    for name in ["tokenizer.json", *(["generation_config.json"] if is_whisper else [])]:
+    needs_start = model.config.is_encoder_decoder
+    for name in ["tokenizer.json", *(["generation_config.json"] if needs_start else [])]:
         if not Path(export.path, name).is_file():
             raise UnsupportedError(f"the folder has no {name}")
     return "transcribe" if is_whisper else "generate"
