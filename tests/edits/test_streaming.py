@@ -1,14 +1,17 @@
 """Models that carry memory from one frame to the next."""
 
+import copy
+from pathlib import Path
+
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 import pippin
-from cli import assert_close
+from cli import Refused, assert_close, run
 from small_onnx import ort_run, save_model
 from tflite_cases import CASES
-from tflite_models import Graph, interpreter, table
+from tflite_models import TANH, Graph, interpreter, table
 
 RNG = np.random.default_rng(0)
 FRAMES = RNG.normal(size=(12, 3)).astype(np.float32)
@@ -32,8 +35,8 @@ def running_total(folder, start):
     return graph.returning(total).save(folder)
 
 
-def assert_streams_as_litert(source, frames):
-    done = pippin.convert(source, source.with_suffix(".mlpackage"), verify=True)
+def assert_streams_as_litert(source, frames, **options):
+    done = pippin.convert(source, source.with_suffix(".mlpackage"), verify=True, **options)
     assert done.target == "ios18"
     reference = interpreter(source)
     reference.allocate_tensors()
@@ -59,6 +62,49 @@ def test_tflite_layers_of_one_step_keep_their_state(tmp_path, layer):
 def test_a_tflite_sequence_layer_keeps_its_state_between_calls(tmp_path):
     source = CASES["UNIDIRECTIONAL_SEQUENCE_LSTM-0"].save(tmp_path)
     assert_streams_as_litert(source, RNG.normal(size=(3, 2, 5, 3)).astype(np.float32))
+
+
+def lstm_with_a_free_batch(folder: Path) -> Path:
+    """As Keras writes it: the state is stored for a batch of 1."""
+    graph = copy.deepcopy(CASES["UNIDIRECTIONAL_SEQUENCE_LSTM-0"])
+    sequence = graph.body.tensors[graph.body.inputs[0]]
+    sequence.shape, sequence.shapeSignature = [1, 5, 3], [-1, 5, 3]
+    for tensor in graph.body.tensors:
+        if tensor.isVariable:
+            tensor.shape = [1, 4]
+    return graph.save(folder)
+
+
+def test_a_tflite_layer_with_a_free_batch_keeps_its_state(tmp_path):
+    source = lstm_with_a_free_batch(tmp_path)
+    assert_streams_as_litert(source, RNG.normal(size=(3, 1, 5, 3)).astype(np.float32))
+    assert_streams_as_litert(source, FRAMES[:10].reshape(2, 1, 5, 3), dims={"size0_0": "1..4"})
+
+
+def test_a_batch_that_the_stored_state_does_not_fit_is_refused(tmp_path):
+    feeds = {"t0_0": np.ones((2, 5, 3), np.float32)}
+    with pytest.raises(Refused, match="a batch of 1, not 2.*--shape"):
+        run(lstm_with_a_free_batch(tmp_path), feeds, tmp_path)
+
+
+def test_the_basic_tflite_lstm_keeps_its_variables(tmp_path):
+    graph = Graph()
+    x, h = graph.input(FRAMES[:1]), graph.variable(1, 4)
+    weights = graph.constant(RNG.normal(size=(16, 7)).astype(np.float32))
+    bias = graph.constant(RNG.normal(size=16).astype(np.float32))
+    results = [graph.tensor(np.float32) for _ in range(4)]
+    options = table("LSTMOptions", kernel_type=1, fused_activation_function=TANH)
+    graph.add("LSTM", [x, h, weights, bias, graph.variable(1, 4)], results, options)
+    assert_streams_as_litert(graph.returning(results[0]).save(tmp_path), FRAMES[:, None])
+
+
+def test_a_tflite_variable_that_would_be_forgotten_is_refused(tmp_path):
+    graph = Graph()
+    x, last = graph.input(FRAMES[0]), graph.variable(3)
+    total = graph.op("ADD", [x, last], table("AddOptions"), shape=[3])
+    graph.add("NEG", [x], [last])
+    with pytest.raises(Refused, match="lasts from one run to the next"):
+        run(graph.returning(total).save(tmp_path), graph.feeds, tmp_path)
 
 
 def test_a_counter_does_not_stick_where_fp16_would(tmp_path):

@@ -90,6 +90,12 @@ std::set<int64_t> streaming_variables(const SubgraphView& subgraph) {
   return variables;
 }
 
+bool is_written(const SubgraphView& subgraph, int64_t variable) {
+  const auto gives_it = [&](const OperatorView& op) { return contains(op.outputs, variable); };
+  return streaming_variables(subgraph).contains(variable) ||
+         std::ranges::any_of(subgraph.operators, gives_it);
+}
+
 class ModelImporter final : Environment {
  public:
   ModelImporter(const std::vector<SubgraphView>& subgraphs, const ReadOptions& options,
@@ -115,7 +121,6 @@ class ModelImporter final : Environment {
       values[input.index] = model_.add_input({input.name, declared_type(tensor, symbol)});
     }
     const std::vector<NamedTensor> memories = add_memories(subgraph, values);
-    const Values at_start = values;
     add_operators(subgraph, values);
     require(!entry.outputs.empty(), "the model has no outputs");
     for (const NamedTensor& output : entry.outputs) {
@@ -123,21 +128,13 @@ class ModelImporter final : Environment {
       if (value.produced_by<Opaque>() == nullptr) port_tensor(subgraph, output);
       model_.add_output({output.name, {}}, value);
     }
-    for (const auto& [name, index] : memories) {
-      forgets_state_ = forgets_state_ || values[index] == at_start[index];
+    for (const auto& [name, index] : memories)
       add_state_output(model_, name, to_real(values[index], subgraph.tensors[index]));
-    }
     for (const auto& [name, handle] : states_)
       add_state_output(
           model_, name,
           handle.empty() ? full(builder_, {1}, 1, DType::kFloat32) : variables_.at(handle));
     model_.model().format = "TFLite";
-    if (forgets_state_) {
-      model_.model().notices.add(
-          "state_reset",
-          "the model has recurrent layers whose state TFLite keeps between runs; here every run "
-          "starts from zeros");
-    }
     return model_.finish();
   }
 
@@ -250,7 +247,13 @@ class ModelImporter final : Environment {
     const TensorView& tensor = tensor_at(subgraph, index);
     Value& value = values[index];
     if (value) return value;
-    if (tensor.data) {
+    if (tensor.is_variable && is_written(subgraph, index)) {
+      const std::string reason = fmt::format(
+          "the variable '{}' lasts from one run to the next, which is supported only for a "
+          "recurrent layer in the main graph, starting from zeros",
+          tensor.name);
+      value = builder_.add(Opaque{"tflite", "tensor", {}, {Type()}, reason});
+    } else if (tensor.data) {
       value = builder_.constant(*tensor.data);
     } else if (!tensor.obstacle.empty()) {
       value = builder_.add(Opaque{"tflite", "tensor", {}, {Type()}, tensor.obstacle});
@@ -259,7 +262,6 @@ class ModelImporter final : Environment {
               "tensor '{}' is read before it is written", tensor.name);
       value = to_stored(full(builder_, to_dims(tensor.shape), 0, real_dtype(tensor)), tensor);
     }
-    forgets_state_ = forgets_state_ || tensor.is_variable;
     return value;
   }
 
@@ -370,7 +372,6 @@ class ModelImporter final : Environment {
   std::set<int64_t> counted_;  ///< Those whose operators are in the op counts.
   int64_t operator_count_ = 0;
   bool in_region_ = false;
-  bool forgets_state_ = false;
   std::vector<std::string> variable_names_;
   std::map<Ints, Value> variables_;  ///< By the contents of their handles.
   bool is_initialising_ = false;

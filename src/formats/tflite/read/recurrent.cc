@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "base/option.h"
 #include "formats/tflite/read/operation.h"
 #include "ops/checks.h"
 #include "ops/control.h"
@@ -49,16 +50,14 @@ Values scan(Value x, bool backward, const Values& initial,
   return chain({y}, sublist(results, 0, std::ssize(initial)));
 }
 
-/// A state, which a file may store flat, as [batch, size].
+/// A state, which a file may store flat, as [batch, size]. As in TFLite, a batch that is declared
+/// free must turn out to be the one that the state is stored for.
 Value state_at(const Operation& op, int64_t index, Value x, const Dim& size) {
   const Value state = op.input(index);
-  if (x.dim(1).is_static() || state.size() != size) return reshape(state, {x.dim(1), size});
-  return expand(reshape(state, {1, size}), {x.dim(1), size});
-}
-
-/// A state that was spread over a free batch no longer fits its variable, which is left as it was.
-void keep_state(const Operation& op, int64_t index, Value state) {
-  if (state.type().is_static()) op.update(index, state);
+  const Dim batch = floor_div(state.size(), size);
+  require(may_equal(x.dim(1), batch), "its state is for a batch of {}, not {}; give that with {}",
+          batch, x.dim(1), Option{"shape"});
+  return reshape(state, {x.dim(1), size});
 }
 
 /// `first` is the place of the weights, which the recurrence, the bias and the state follow.
@@ -78,7 +77,7 @@ Value rnn(const Operation& op, Value x, int64_t first, bool backward = false) {
           return Values{activate(row + linear(state[0], recurrence), activation_of(op))};
         });
   }
-  keep_state(op, first + 3, results[1]);
+  op.update(first + 3, results[1]);
   return results[0];
 }
 
@@ -156,8 +155,8 @@ class Lstm {
       results = scan(x, backward, {h, c},
                      [&](Value row, const Values& state) { return step(row, state[0], state[1]); });
     }
-    keep_state(op_, state_, results[1]);
-    keep_state(op_, state_ + 1, results[2]);
+    op_.update(state_, results[1]);
+    op_.update(state_ + 1, results[2]);
     return results[0];
   }
 
@@ -244,13 +243,16 @@ class Lstm {
 };
 
 /// The form with one matrix, whose gates are input, cell, forget and output. Its state is in plain
-/// inputs and outputs, and its last two results are scratch tensors.
+/// inputs and outputs, or in variables. Its last two results are scratch tensors.
 Values basic_lstm(const Operation& op) {
   const Value joined = concat({op.input(0), op.input(1)}, -1);
   const Value sums = linear(joined, op.input(2), op.bias(3));
   const Values gates = split_evenly(sums, -1, 4);
   const Value c = sigmoid(gates[0]) * tanh(gates[1]) + sigmoid(gates[2]) * op.input(4);
-  return {sigmoid(gates[3]) * tanh(c), c, joined, sums};
+  const Value h = sigmoid(gates[3]) * tanh(c);
+  if (op.input_tensor(1).is_variable) op.update(1, h);
+  if (op.input_tensor(4).is_variable) op.update(4, c);
+  return {h, c, joined, sums};
 }
 
 Values read_lstm(const Operation& op) {
