@@ -210,7 +210,7 @@ void require_engine_name(const std::string& name) {
 }
 
 std::unique_ptr<Engine> open_engine(const ModelFile& file, const EngineOptions& options) {
-  const Outline outline = file.outline();
+  const Outline& outline = file.outline();
   std::vector<Function> variants = outline.variants_of(options.entry);
   const auto open = [file, options](const std::string& function) {
     EngineOptions own = options;

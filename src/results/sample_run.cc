@@ -86,7 +86,7 @@ Tensor as_channels(const Tensor& values) {
 }  // namespace
 
 Model interface_of(const ModelFile& model, const std::string& function, const Roles& roles) {
-  const Outline outline = model.outline();
+  const Outline& outline = model.outline();
   const std::vector<Function> variants = outline.variants_of(function);
   const std::string name = variants.empty() ? function : variants.front().name;
   if (variants.empty()) return with_meanings(model, roles).read({.entry = name});

@@ -43,7 +43,8 @@ bool is_core_ai(File model) {
 }
 
 Model read_core_ai(File model, Options options) {
-  return coreai::read(coreai::asset_in(model.path()), options);
+  const auto parse = [&] { return coreai::Asset(coreai::asset_in(model.path())); };
+  return std::any_cast<const coreai::Asset&>(model.parsed(parse)).read(options);
 }
 
 /// The first that recognises a model is its format.

@@ -1,6 +1,7 @@
 #include "sources/model_file.h"
 
 #include <filesystem>
+#include <mutex>
 
 #include "base/lists.h"
 #include "formats/coreml/container/package.h"
@@ -27,7 +28,28 @@ void open_all_parts(const ModelFile& model) {
   }
 }
 
+/// A value that is made when some thread first needs it. A failure is not remembered.
+template <class T>
+class MadeOnce {
+ public:
+  const T& get(const std::function<T()>& make) {
+    const std::scoped_lock lock(mutex_);
+    if (!value_) value_ = std::make_unique<T>(make());
+    return *value_;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::unique_ptr<T> value_;
+};
+
 }  // namespace
+
+struct ModelFile::Findings {
+  MadeOnce<std::any> parsed;
+  MadeOnce<Outline> own_outline;
+  MadeOnce<Outline> outline;
+};
 
 ModelFile::ModelFile(const std::string& path, FileSet::Keep keep)
     : ModelFile(path, std::make_shared<FileSet>(keep)) {
@@ -36,7 +58,7 @@ ModelFile::ModelFile(const std::string& path, FileSet::Keep keep)
 }
 
 ModelFile::ModelFile(std::string path, std::shared_ptr<FileSet> files)
-    : path_(std::move(path)), files_(std::move(files)) {
+    : path_(std::move(path)), files_(std::move(files)), findings_(std::make_shared<Findings>()) {
   while (path_.size() > 1 && path_.ends_with('/')) path_.pop_back();
   const FileSet::Use use(*files_);
   std::error_code reported_by_open;
@@ -63,7 +85,22 @@ ModelFile ModelFile::split_part(const std::string& name) const {
   return part;
 }
 
-Outline ModelFile::outline() const {
+const std::any& ModelFile::parsed(const std::function<std::any()>& parse) const {
+  return findings_->parsed.get(parse);
+}
+
+const Outline& ModelFile::outline() const {
+  if (own_outline().manifest.parts.empty()) return own_outline();
+  return findings_->outline.get([this] { return join_outlines(); });
+}
+
+const Outline& ModelFile::own_outline() const {
+  static const Outline kNone;
+  if (reader_ || format_->read_interface == nullptr) return kNone;
+  return findings_->own_outline.get([this] { return read_own_outline(); });
+}
+
+Outline ModelFile::join_outlines() const {
   Outline whole = own_outline();
   for (const std::string& name : whole.manifest.parts) {
     const std::vector<Function> next = split_part(name).own_outline().functions;
@@ -81,8 +118,7 @@ Outline ModelFile::outline() const {
   return whole;
 }
 
-Outline ModelFile::own_outline() const {
-  if (reader_ || format_->read_interface == nullptr) return {};
+Outline ModelFile::read_own_outline() const {
   const FileSet::Use use(*files_);
   const auto described = [&](const std::string& name) {
     return in_context(path_, [&] {

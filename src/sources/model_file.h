@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <set>
 #include <string>
 
@@ -45,9 +46,11 @@ class ModelFile {
   ModelFile overriding(const std::vector<std::string>& inputs) const;
   const std::set<std::string>& overridden() const { return overridden_; }
   /// It has no functions for a format that Pippin writes only one into.
-  Outline outline() const;
+  const Outline& outline() const;
   /// The same without the further parts of a split model.
-  Outline own_outline() const;
+  const Outline& own_outline() const;
+  /// For a format that parses all its functions at once: what `parse` gave when it was first asked.
+  const std::any& parsed(const std::function<std::any()>& parse) const;
   /// The functions that are files of their own. A conversion takes them all.
   const std::vector<std::string>& parts() const { return parts_; }
   /// Those of them that are in its own folder.
@@ -67,14 +70,19 @@ class ModelFile {
   }
 
  private:
+  struct Findings;
+
   ModelFile(std::string path, std::shared_ptr<FileSet> files);
 
+  Outline read_own_outline() const;
+  Outline join_outlines() const;
   ModelFile split_part(const std::string& name) const;
   /// The file as its format reads it, with any further parts.
   Model read_stored(const ReadOptions& options) const;
 
   std::string path_;
   std::shared_ptr<FileSet> files_;
+  std::shared_ptr<Findings> findings_;  ///< Of the stored file, and so shared by all copies.
   FileRef file_;
   const InputFormat* format_;
   std::vector<std::string> own_parts_;

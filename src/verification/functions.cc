@@ -63,7 +63,7 @@ Verification compare_functions(const ModelFile& source, const ModelFile& convert
         outline.manifest.decoding && past_length_input(function.inputs) == nullptr;
     if (best == nullptr || is_encoder || fitting(function) > fitting(*best)) best = &function;
   }
-  const std::vector<Function> of_source = source.outline().functions;
+  const std::vector<Function>& of_source = source.outline().functions;
   Verification whole;
   Counterparts pair;
   for (const Function& function : outline.functions) {
@@ -100,7 +100,7 @@ void require_samples_fit(const std::vector<Arrays>& samples, const Outline& outl
 
 Verification compare_models(const ModelFile& source, const ModelFile& converted,
                             const std::string& entry, const VerifyOptions& options) {
-  const Outline outline = converted.outline();
+  const Outline& outline = converted.outline();
   try {
     if (outline.functions.size() <= 1)
       return verify_function(source, converted, {.source = entry}, options);

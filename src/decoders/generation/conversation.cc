@@ -34,7 +34,7 @@ bool is_decoder(const Function& function) { return past_length_input(function.in
 }  // namespace
 
 Conversation::Conversation(LoadedModel& model, const Arrays& encoder_inputs) : model_(model) {
-  const Outline outline = model.outline();
+  const Outline& outline = model.outline();
   const std::vector<Function> chosen = outline.variants_of(model.entry());
   const std::vector<Function>& functions =
       std::ranges::any_of(chosen, is_decoder) ? chosen : outline.functions;

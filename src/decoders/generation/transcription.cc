@@ -40,7 +40,7 @@ void suppress(std::vector<float>& logits, const Ints& tokens) {
 }  // namespace
 
 Transcriber::Transcriber(LoadedModel& model) : model_(model), tokenizer_(model.file()) {
-  const Outline outline = model.outline();
+  const Outline& outline = model.outline();
   if (!outline.functions.empty() && !outline.functions.front().inputs.empty())
     sound_ = outline.functions.front().inputs.front();
   require(sound_.means(Meaning::kSound) && sound_.type.is_static(),

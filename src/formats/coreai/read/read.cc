@@ -1,5 +1,7 @@
 #include "formats/coreai/read/read.h"
 
+#include <atomic>
+
 #include "base/file_set.h"
 #include "base/lists.h"
 #include "base/model_parts.h"
@@ -168,17 +170,43 @@ void check_hash(const std::string& folder) {
           kHashFile, kProgramFile);
 }
 
-Model read(const std::string& folder, const ReadOptions& options) {
-  const Bytecode code(MappedFile::open(folder + "/" + kProgramFile));
+struct Asset::Parsed {
+  explicit Parsed(const std::string& program)
+      : code(MappedFile::open(program)),
+        metadata_file(MappedFile::open(part_path(program, kMetadataFile))),
+        asset(metadata(/*strict=*/false)),
+        functions(functions_of(code)),
+        names(names_of(functions)) {}
+
+  AssetMetadata metadata(bool strict) const {
+    return in_context(kMetadataFile,
+                      [&] { return parse_metadata(as_text(metadata_file->bytes()), strict); });
+  }
+
+  Bytecode code;
+  FileRef metadata_file;
+  AssetMetadata asset;
+  std::vector<Function> functions;
+  std::vector<std::string> names;
+  std::atomic<bool> has_strict_metadata = false;
+};
+
+Asset::Asset(const std::string& folder)
+    : parsed_(std::make_shared<Parsed>(folder + "/" + kProgramFile)) {}
+
+Model Asset::read(const ReadOptions& options) const {
+  const Bytecode& code = parsed_->code;
   const int64_t version = version_of(code);
   require(!options.strict || static_cast<uint64_t>(version) <= kNewestVersion,
           "its version is {}, and iOS 27 takes up to {}", version, kNewestVersion);
-  const FileRef metadata = MappedFile::open(part_path(folder + "/" + kProgramFile, kMetadataFile));
-  AssetMetadata asset = in_context(
-      kMetadataFile, [&] { return parse_metadata(as_text(metadata->bytes()), options.strict); });
+  if (options.strict && !parsed_->has_strict_metadata) {
+    parsed_->metadata(/*strict=*/true);
+    parsed_->has_strict_metadata = true;
+  }
 
-  const std::vector<Function> functions = functions_of(code);
-  const std::vector<std::string> names = names_of(functions);
+  const AssetMetadata& asset = parsed_->asset;
+  const std::vector<Function>& functions = parsed_->functions;
+  const std::vector<std::string>& names = parsed_->names;
   const std::string entry = options.entry.empty() ? names.front() : options.entry;
   require(contains(names, entry), "it has no function '{}'; its functions are: {}", entry,
           join(names));
@@ -195,7 +223,9 @@ Model read(const std::string& folder, const ReadOptions& options) {
     model.functions = names;
   }
   count_ops(*function.body, model.op_counts);
-  read_function(code, functions, function, asset.functions[entry], builder);
+  const auto notes = asset.functions.find(entry);
+  read_function(code, functions, function,
+                notes != asset.functions.end() ? notes->second : FunctionNotes(), builder);
   return is_language_model ? as_plain_decoder(builder.finish(), options) : builder.finish();
 }
 

@@ -9,7 +9,17 @@ bool is_model(const std::string& folder);
 /// Fails unless the stored hash is the program's. It reads every byte.
 void check_hash(const std::string& folder);
 
-/// With `strict`, it also checks the versions, as a device would.
-Model read(const std::string& folder, const ReadOptions& options);
+/// An .aimodel, parsed once for all its functions.
+class Asset {
+ public:
+  explicit Asset(const std::string& folder);
+
+  /// With `strict`, it also checks the versions, as a device would.
+  Model read(const ReadOptions& options) const;
+
+ private:
+  struct Parsed;
+  std::shared_ptr<Parsed> parsed_;
+};
 
 }  // namespace pippin::coreai
