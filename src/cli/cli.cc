@@ -17,6 +17,7 @@
 #include "cli/terminal.h"
 #include "cli/text_run.h"
 #include "data/sample_files.h"
+#include "data/sample_store.h"
 #include "engines/engine.h"
 #include "engines/host.h"
 #include "report/summary.h"
@@ -170,6 +171,7 @@ class Run : public Subcommand {
       }
       const auto run = [&] { return results::run_sample(steps[i], interface, predict, notices); };
       results.add(files[i], in_context(is_folder ? files[i] : "", run));
+      for (const Array& array : steps[i]) release(array.tensor);
     }
     const std::string timings = profile_.measure(*engine, last_inputs);
     model.files().require_unchanged();

@@ -8,6 +8,7 @@
 #include "base/mapped_file.h"
 #include "data/file_names.h"
 #include "data/pictures.h"
+#include "data/sample_store.h"
 #include "data/sounds.h"
 #include "data/unicode.h"
 
@@ -84,14 +85,17 @@ std::vector<std::string> sample_files(const std::string& path) {
 std::vector<Arrays> load_samples(const std::string& path,
                                  const std::function<std::string()>& picture_input,
                                  Notices& notices) {
-  std::vector<Arrays> samples;
+  SampleStore store;
   std::optional<std::string> input;
   for (const std::string& file : sample_files(path)) {
-    Arrays& sample = samples.emplace_back(load_sample(file));
-    if (sample.empty() || !sample.front().is_picture) continue;
-    if (!input) input = picture_input();
-    sample.front().name = *input;
+    Arrays sample = load_sample(file);
+    if (!sample.empty() && sample.front().is_picture) {
+      if (!input) input = picture_input();
+      sample.front().name = *input;
+    }
+    store.add(std::move(sample));
   }
+  std::vector<Arrays> samples = store.finish();
   if (!std::filesystem::is_directory(path)) return samples;
   std::vector<std::string> skipped = names_in(path);
   std::erase_if(skipped, std::ranges::any_of(samples, is_text_sample) ? is_text_file : is_sample);

@@ -5,6 +5,7 @@
 #include "base/lists.h"
 #include "base/option.h"
 #include "data/feeds.h"
+#include "data/sample_store.h"
 #include "verification/judge/compare.h"
 #include "verification/judge/unrounded.h"
 
@@ -35,9 +36,11 @@ Fp16Trials::Fp16Trials(const Model& model, const Exposure& exposure, const Sampl
   refuse_unless(cost.work <= kLargestRun, "one run takes more than {:g} multiply-adds",
                 kLargestRun);
   const Executor exact(model.graph);
-  for (const Arrays& given : samples.standing_alone())
+  for (const Arrays& given : samples.standing_alone()) {
     trials_.push_back(
         {false, cost.work, {{inputs_from(given), exposure_.gather(run_exactly(exact, given))}}});
+    for (const Array& array : given) release(array.tensor);
+  }
   // Real texts may lack the special tokens, on which activations are largest.
   const auto are_tokens = [](const Port& port) { return port.means(Meaning::kTokens); };
   if (samples.are_seeded() || std::ranges::any_of(samples.ports(), are_tokens))
@@ -126,9 +129,11 @@ double Fp16Trials::noise_of(const Graph& graph) {
   for (Trial& trial : trials_) {
     Judge judge(traits_, policy_, trial.is_seeded);
     try {
-      for (const Run& run : trial.runs)
-        judge.add(run.expected, exposure_.gather(to_arrays(model_.signature.outputs,
-                                                           executor.run(run.inputs, hooks()))));
+      for (const Run& run : trial.runs) {
+        const Data results = executor.run(run.inputs, hooks());
+        judge.add(run.expected, exposure_.gather(to_arrays(model_.signature.outputs, results)));
+        for (const Datum& input : run.inputs) release(input.tensor);
+      }
     } catch (const Error&) {
       return trial.noise = INFINITY;  // As when rounding moves an index out of range.
     }

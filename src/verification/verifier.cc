@@ -5,6 +5,7 @@
 #include "base/lists.h"
 #include "base/option.h"
 #include "data/feeds.h"
+#include "data/sample_store.h"
 #include "decoders/caches.h"
 #include "decoders/chunking.h"
 #include "decoders/growing.h"
@@ -156,6 +157,7 @@ class Verifier {
         add_run(*trial, example.inputs, reference_.run(example.inputs));
         spent += work;
       }
+      for (const Array& array : samples[i]) release(array.tensor);
       if (trial && !gives_last_logits_) close(*std::exchange(trial, {}));
     }
     if (trial) close(*trial);

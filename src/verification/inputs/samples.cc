@@ -3,6 +3,7 @@
 #include "base/lists.h"
 #include "base/option.h"
 #include "data/feeds.h"
+#include "data/sample_store.h"
 #include "data/sounds.h"
 #include "decoders/chunking.h"
 #include "decoders/growing.h"
@@ -114,6 +115,7 @@ std::vector<Example> examples_for(const std::vector<Arrays>& samples, size_t ind
       chunking  ? steps_of(sample, inputs, *chunking, singles)
       : is_text ? free_steps_of(sample, inputs, manifest.decoding.value().capacity, singles)
                 : rows_of(sample, inputs);
+  for (const Array& array : sample) release(array.tensor);
   const bool is_stream = !is_text && std::ranges::any_of(inputs, &Port::is_state);
   std::vector<Example> examples;
   for (const Arrays& run : runs) {
