@@ -113,10 +113,20 @@ void store_integers(std::span<int64_t> in, std::byte* target, DType to) {
   }
 }
 
+constexpr int64_t kPiece = 512;
+
+/// `out` is at most a piece.
 void load_reals(const std::byte* source, DType from, std::span<double> out) {
   if (!is_float(from)) return load_integers(source, from, out);
   if (from == DType::kFloat64) return load<double>(source, out, kAsIs);
   if (from == DType::kFloat32) return load<float>(source, out, kAsIs);
+  if (from == DType::kFloat16) {
+    std::array<std::byte, kPiece * sizeof(float)> singles;
+    const size_t done = widen_from_half(source, singles.data(), out.size());
+    load<float>(singles.data(), out.first(done), kAsIs);
+    source += done * sizeof(uint16_t);
+    out = out.subspan(done);
+  }
   const auto decode = [format = small_float(from)](uint32_t code) { return format.decode(code); };
   if (byte_size(from) == 2) return load<uint16_t>(source, out, decode);
   load<uint8_t>(source, out, decode);
@@ -139,8 +149,6 @@ int64_t truncate(double value, DType to) {
   if (value >= 0x1p63) return kMaxInt;
   return value <= -0x1p63 ? kMinInt : static_cast<int64_t>(value);
 }
-
-constexpr int64_t kPiece = 512;
 
 /// Every pair of types meets in double or int64.
 void convert_piece(const std::byte* source, DType from, std::byte* target, DType to, size_t count) {

@@ -38,6 +38,29 @@ void transpose_tile(const uint16_t* source, int64_t pitch, uint16_t* target, int
   for (int64_t i = 0; i < kTile; ++i) std::memcpy(target + i * stride, &rows[i], sizeof(Row));
 }
 
+/// As four squares of four rows, each interleaved twice over.
+template <>
+void transpose_tile(const uint32_t* source, int64_t pitch, uint32_t* target, int64_t stride) {
+  using Row = uint32_t __attribute__((vector_size(16)));
+  constexpr int64_t kSide = 4;
+  for (int64_t square = 0; square < 4; ++square) {
+    const int64_t top = square % 2 * kSide;
+    const int64_t left = square / 2 * kSide;
+    std::array<Row, kSide> rows{};
+    for (int64_t i = 0; i < kSide; ++i)
+      std::memcpy(&rows[i], source + (top + i) * pitch + left, sizeof(Row));
+    for (int round = 0; round < 2; ++round) {
+      const std::array<Row, kSide> old = rows;
+      for (size_t i = 0; i < kSide / 2; ++i) {
+        rows[2 * i] = __builtin_shufflevector(old[i], old[i + 2], 0, 4, 1, 5);
+        rows[2 * i + 1] = __builtin_shufflevector(old[i], old[i + 2], 2, 6, 3, 7);
+      }
+    }
+    for (int64_t i = 0; i < kSide; ++i)
+      std::memcpy(target + (left + i) * stride + top, &rows[i], sizeof(Row));
+  }
+}
+
 template <class Word>
 void transpose_words(const std::byte* source, int64_t rows, int64_t columns, std::byte* target,
                      int64_t stride) {

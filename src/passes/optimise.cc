@@ -9,8 +9,9 @@
 #include "runtime/evaluate.h"
 
 namespace pippin {
+namespace {
 
-bool optimise(Graph& graph) {
+bool optimise_with(Graph& graph, WeightTies& ties) {
   collect_in_tensors(graph);
   sink_transposes(graph);
   // One round takes a whole chain, such as a convolution's batch norm and then its scale. A further
@@ -22,16 +23,29 @@ bool optimise(Graph& graph) {
   };
   int round = 0;
   while (round < kMostRounds && apply_rule(graph, folder(), improve)) ++round;
-  tie_weights(graph);
+  ties.tie(graph);
   return round < kMostRounds;
 }
 
+void optimise_model(Model& model, WeightTies& ties) {
+  if (optimise_with(model.graph, ties)) return;
+  model.notices.add("no_fixed_point",
+                    "optimisation did not reach a fixed point, so some ops may be needless");
+}
+
+}  // namespace
+
+bool optimise(Graph& graph) {
+  WeightTies ties;
+  return optimise_with(graph, ties);
+}
+
 Pass optimise_pass() {
-  return each_function("optimise", [](Model& model) {
-    if (!optimise(model.graph))
-      model.notices.add("no_fixed_point",
-                        "optimisation did not reach a fixed point, so some ops may be needless");
-  });
+  return {"optimise", [](Module& module) {
+            WeightTies ties;
+            const auto work = [&](Model& model) { optimise_model(model, ties); };
+            return each_function("optimise", work).run(module);
+          }};
 }
 
 }  // namespace pippin

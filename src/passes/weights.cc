@@ -105,7 +105,16 @@ Values with_weights(const Node& node, Value weights) {
   return node.builder().add_node(node.op, inputs);
 }
 
-void tie_weights(Graph& graph) {
+bool WeightTies::are_same(const Constant& table, const Constant& weights) {
+  if (table.shape() != weights.shape()) return false;
+  for (const Comparison& known : comparisons_) {
+    if (known.table == table && known.weights == weights) return known.are_same;
+  }
+  comparisons_.push_back({table, weights, have_same_elements(table, weights)});
+  return comparisons_.back().are_same;
+}
+
+void WeightTies::tie(Graph& graph) {
   std::vector<Constant> tables;
   bool may_tie = false;
   const auto has_twin_shape = [&](const Constant& weights) {
@@ -124,8 +133,7 @@ void tie_weights(Graph& graph) {
     const Constant* weights = node.as<Linear>() != nullptr ? large_weights(node) : nullptr;
     if (weights == nullptr) return {};
     for (const Constant& table : tables) {
-      if (have_same_elements(table, *weights))
-        return with_weights(node, node.builder().constant(table));
+      if (are_same(table, *weights)) return with_weights(node, node.builder().constant(table));
     }
     return {};
   });

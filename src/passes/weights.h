@@ -13,7 +13,22 @@ const Constant* large_weights(const Node& node);
 Values with_weights(const Node& node, Value weights);
 
 /// Makes one constant of an embedding table and a product's weights that hold the same numbers.
-void tie_weights(Graph& graph);
+/// A pair is compared once, however many of the graphs hold it.
+class WeightTies {
+ public:
+  void tie(Graph& graph);
+
+ private:
+  struct Comparison {
+    Constant table;
+    Constant weights;
+    bool are_same;
+  };
+
+  bool are_same(const Constant& table, const Constant& weights);
+
+  std::vector<Comparison> comparisons_;
+};
 
 /// Makes one constant of those that hold the same numbers, in a module of several functions.
 Pass share_weights_pass();
