@@ -23,32 +23,41 @@ constexpr std::string_view kPastPrefix = "past_key_values";
 constexpr std::string_view kPresentPrefix = "present";
 constexpr std::string_view kEncoded = "encoder_hidden_states";
 
+/// A folder, listed once for all the questions below.
+struct ListedFolder {
+  explicit ListedFolder(const std::string& folder) : path(folder), models(list_models(folder)) {}
+
+  std::string path_of(const ListedModel& model) const { return path + "/" + model.file; }
+
+  std::string path;
+  std::vector<ListedModel> models;
+};
+
 /// The path of the first of these models that the folder has, in any variant. Empty if it has none.
-std::string first_of(const std::string& folder, std::initializer_list<const char*> bases) {
-  const std::vector<ListedModel> models = list_models(folder);
+std::string first_of(const ListedFolder& folder, std::initializer_list<const char*> bases) {
   for (const char* base : bases) {
-    for (const ListedModel& model : models) {
-      if (model.objection.empty() && model.base == base) return folder + "/" + model.file;
+    for (const ListedModel& model : folder.models) {
+      if (model.objection.empty() && model.base == base) return folder.path_of(model);
     }
   }
   return {};
 }
 
-std::string encoder_in(const std::string& folder) { return first_of(folder, {"encoder_model"}); }
-std::string first_step_in(const std::string& folder) {
+std::string encoder_in(const ListedFolder& folder) { return first_of(folder, {"encoder_model"}); }
+std::string first_step_in(const ListedFolder& folder) {
   return first_of(folder, {"decoder_model", "decoder_model_merged"});
 }
-std::string later_step_in(const std::string& folder) {
+std::string later_step_in(const ListedFolder& folder) {
   return first_of(folder, {"decoder_with_past_model", "decoder_model_merged"});
 }
-std::string only_model_in(const std::string& folder) {
+std::string only_model_in(const ListedFolder& folder) {
   return first_of(folder,
                   {"model", "decoder_model_merged", "decoder_with_past_model", "decoder_model"});
 }
 
 /// By function, the files of a decoder that takes embeddings and of the models that make them.
 /// Empty for any other folder.
-std::vector<std::pair<std::string, std::string>> embedding_decoder_in(const std::string& folder) {
+std::vector<std::pair<std::string, std::string>> embedding_decoder_in(const ListedFolder& folder) {
   std::vector<std::pair<std::string, std::string>> files{
       {"decoder",
        first_of(folder, {"decoder_model_merged", "decoder_with_past_model", "decoder_model"})},
@@ -85,7 +94,7 @@ InputSetting placeholder_for(const Port& port) {
 }
 
 /// What the decoder's first step makes of the encoder's result alone: the keys and the values.
-Model read_projections(const std::string& folder, const Type& encoded, const Folder* kernels) {
+Model read_projections(const ListedFolder& folder, const Type& encoded, const Folder* kernels) {
   const auto configure = [&](const Port& port) {
     if (port.name == kCacheSwitch) return with_cache_switch(port, false);
     return port.name == kEncoded ? InputSetting{encoded} : placeholder_for(port);
@@ -99,7 +108,7 @@ Model read_projections(const std::string& folder, const Type& encoded, const Fol
   return model;
 }
 
-Model read_encoder(const std::string& folder, const ReadOptions& options) {
+Model read_encoder(const ListedFolder& folder, const ReadOptions& options) {
   Model encoder = read_file(encoder_in(folder), options);
   tidy(encoder.graph);
   const ReadOptions as_they_are{options.folder};
@@ -126,7 +135,7 @@ Model read_encoder(const std::string& folder, const ReadOptions& options) {
   return model;
 }
 
-Model read_later_step(const std::string& folder, ReadOptions options,
+Model read_later_step(const ListedFolder& folder, ReadOptions options,
                       const std::set<std::string>& unused) {
   options.configure = [&unused, configure = options.configure](Port port) {
     if (port.name == kCacheSwitch) return with_cache_switch(port, true);
@@ -139,7 +148,7 @@ Model read_later_step(const std::string& folder, ReadOptions options,
   return model;
 }
 
-Model read_decoder(const std::string& folder, const ReadOptions& options) {
+Model read_decoder(const ListedFolder& folder, const ReadOptions& options) {
   Model declared = read_later_step(folder, {options.folder}, {});
   tidy(declared.graph);
   std::set<std::string> unused;
@@ -158,32 +167,32 @@ Model read_decoder(const std::string& folder, const ReadOptions& options) {
   return model;
 }
 
-bool holds_pair(const std::string& folder) {
+bool holds_pair(const ListedFolder& folder) {
   return !encoder_in(folder).empty() && !first_step_in(folder).empty() &&
          !later_step_in(folder).empty();
 }
 
-bool holds_one_model(const std::string& folder) {
+bool holds_one_model(const ListedFolder& folder) {
   return encoder_in(folder).empty() && !only_model_in(folder).empty() &&
          embedding_decoder_in(folder).empty();
 }
 
 /// The ONNX file of this function, or with this stem, be it a variant that is left out. Empty if
 /// there is none.
-std::string file_called(const std::string& folder, const std::string& stem) {
+std::string file_called(const ListedFolder& folder, const std::string& stem) {
   for (const auto& [function, file] : embedding_decoder_in(folder)) {
     if (function == stem) return file;
   }
   std::string path;
-  for (const ListedModel& model : list_models(folder)) {
+  for (const ListedModel& model : folder.models) {
     if (model.stem != stem || extension_of(model.file) != ".onnx") continue;
-    if (path.empty() || model.objection.empty()) path = folder + "/" + model.file;
+    if (path.empty() || model.objection.empty()) path = folder.path_of(model);
   }
   return path;
 }
 
 /// The decoder leaves the size of a convolution's memory free, and a long prefill fills it.
-Model read_after_prefill(const std::string& folder, ReadOptions options) {
+Model read_after_prefill(const ListedFolder& folder, ReadOptions options) {
   constexpr int64_t kLongPrompt = 64;
   const auto at_long_prompt = [&](const Port& port) {
     if (!port.type.is_ranked()) return InputSetting{port.type};
@@ -207,13 +216,7 @@ Model read_after_prefill(const std::string& folder, ReadOptions options) {
   return read_file(file_called(folder, "decode"), options);
 }
 
-}  // namespace
-
-bool holds_prefill(const std::vector<std::string>& functions) {
-  return functions == std::vector<std::string>{"decode", "prefill"};
-}
-
-void tell_of_models_left_out(const std::string& folder, Notices& notices) {
+void tell_of_unused(const ListedFolder& folder, Notices& notices) {
   std::vector<std::string> used;
   if (holds_pair(folder)) {
     used = {encoder_in(folder), first_step_in(folder), later_step_in(folder)};
@@ -223,10 +226,10 @@ void tell_of_models_left_out(const std::string& folder, Notices& notices) {
   for (const auto& [function, file] : embedding_decoder_in(folder)) used.push_back(file);
   std::vector<std::string> taken;
   std::map<std::string, std::vector<std::string>> by_reason;
-  for (const ListedModel& model : list_models(folder)) {
+  for (const ListedModel& model : folder.models) {
     if (!model.objection.empty()) {
       by_reason[model.objection].push_back(model.file);
-    } else if (used.empty() || contains(used, folder + "/" + model.file)) {
+    } else if (used.empty() || contains(used, folder.path_of(model))) {
       taken.push_back(model.file);
     } else {
       by_reason["not part of that model"].push_back(model.file);
@@ -239,24 +242,37 @@ void tell_of_models_left_out(const std::string& folder, Notices& notices) {
   notices.add("models_left_out",
               "{} is read from {}, and these are left out: {}. To convert one, give it as the "
               "source, or add it with {}",
-              folder, first_few(taken), join(groups, "; "), Option{"function", "FILE", "NAME"});
+              folder.path, first_few(taken), join(groups, "; "),
+              Option{"function", "FILE", "NAME"});
 }
 
-std::vector<std::string> functions_in_export(const std::string& folder) {
+}  // namespace
+
+bool holds_prefill(const std::vector<std::string>& functions) {
+  return functions == std::vector<std::string>{"decode", "prefill"};
+}
+
+void tell_of_models_left_out(const std::string& folder, Notices& notices) {
+  tell_of_unused(ListedFolder(folder), notices);
+}
+
+std::vector<std::string> functions_in_export(const std::string& path) {
+  const ListedFolder folder(path);
   if (holds_pair(folder)) return {"encoder", "decoder"};
   if (holds_one_model(folder)) return {"main"};
   std::vector<std::string> functions;
   for (const auto& [function, file] : embedding_decoder_in(folder)) functions.push_back(function);
   if (!functions.empty()) return functions;
   std::set<std::string> stems;
-  for (const ListedModel& model : list_models(folder)) {
+  for (const ListedModel& model : folder.models) {
     if (model.objection.empty()) stems.insert(model.stem);
   }
   return {stems.begin(), stems.end()};
 }
 
-Model read_export(const std::string& folder, const std::vector<std::string>& functions,
+Model read_export(const std::string& path, const std::vector<std::string>& functions,
                   const ReadOptions& options) {
+  const ListedFolder folder(path);
   const std::string& name = options.entry.empty() ? functions.front() : options.entry;
   if (!contains(functions, name)) {
     const std::string file = file_called(folder, name);
@@ -272,7 +288,7 @@ Model read_export(const std::string& folder, const std::vector<std::string>& fun
     model = read_file(holds_one_model(folder) ? only_model_in(folder) : file_called(folder, name),
                       options);
   }
-  tell_of_models_left_out(folder, model.notices);
+  tell_of_unused(folder, model.notices);
   if (functions.size() == 1) return model;
   model.function = name;
   model.functions = functions;
