@@ -109,7 +109,8 @@ def decoder_rows() -> None:
         cost = cost_of(PIPPIN, "convert", path, "-o", OUTPUT, *flags)
         package = pippin.load(OUTPUT)
         theirs, ours = fastest(partial(session.run, None, feeds), partial(package.predict, step))
-        converting = f"{cost.seconds:.2f} s, {cost.mebibytes:.0f} MiB"
+        calibrates = weights in ("int4", "palette4")
+        converting = "-" if calibrates else f"{cost.seconds:.2f} s, {cost.mebibytes:.0f} MiB"
         copying, reference = f"{copy.seconds:.2f} s", milliseconds(theirs)
         print_row(weights, converting, copying, beside(ours, theirs), reference)
 
