@@ -3,7 +3,7 @@ FUZZ_SECONDS ?= 600
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 .PHONY: build demo test test-caffe2 test-install test-sanitized test-threads test-arm64 test-device \
-  test-kernels test-swift test-torch check-macos coverage wheel fuzz bench bench-compression lint setup clean
+  test-kernels test-swift test-torch check-macos coverage wheel fuzz bench bench-compression bench-converters lint setup clean
 
 build: setup
 	cmake --preset release
@@ -98,6 +98,10 @@ bench-compression: build $(if $(BENCH_PYTHON),,.venv-bench/installed)
 	$(or $(BENCH_PYTHON),.venv-bench/bin/python) bench/compression.py
 	$(or $(BENCH_PYTHON),.venv-bench/bin/python) bench/compression_text.py
 
+# The table of Pippin, coremltools and coreai-torch in docs/pytorch.md.
+bench-converters: build $(if $(TORCH_PYTHON),,.venv-torch/converters)
+	$(or $(TORCH_PYTHON),.venv-torch/bin/python) bench/converters.py
+
 # clang-tidy cannot read another compiler's precompiled headers, so it has a build of its own.
 # The flags keep conda's clang to this system's headers. For Linux.
 lint: .venv/installed .venv-lint/installed setup
@@ -136,6 +140,10 @@ setup:
 	micromamba create --quiet -y -p $(CURDIR)/.venv-torch -c conda-forge pip 'pytorch-cpu>=2.13' torchvision \
 	  python=$$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_python_version())')
 	.venv-torch/bin/pip install --quiet expecttest onnxscript pytest timm 'transformers>=5.23'
+	touch $@
+
+.venv-torch/converters: .venv-torch/installed
+	.venv-torch/bin/pip install --quiet coreai-torch==0.4.3 coremltools==9.0
 	touch $@
 
 .venv-bench/installed: bench/requirements.txt
