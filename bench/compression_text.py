@@ -17,12 +17,12 @@ import numpy as np
 import onnxruntime
 from compression import BUILD, divergence
 from sklearn.datasets import load_breast_cancer
-from tokenizers import Tokenizer
 from trained_models import exported
 from write_gguf import write_gguf
 
 sys.path.insert(0, str(BUILD / "python"))
 import pippin
+from pippin._tokenizer import Tokenizer
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # llama.cpp judges the second half of each window, and so both tools are judged there.
@@ -67,7 +67,7 @@ def llama_losses(folder: Path) -> tuple[Path, list[float]]:
 
 
 def pippin_losses(source: Path, package: Path) -> list[float]:
-    tokenizer = Tokenizer.from_file(str(source.with_name("tokenizer.json")))
+    tokenizer = Tokenizer(str(source.parent))
     session, model = onnxruntime.InferenceSession(source), pippin.load(package)
     fixed: dict[str, Any] = {
         port.name: np.zeros((1, port.shape[1], 0, port.shape[3]), np.float32)
@@ -84,7 +84,7 @@ def pippin_losses(source: Path, package: Path) -> list[float]:
 
     losses = []
     for text in kinds_of_text().values():
-        rows = np.int64(tokenizer.encode(text).ids[: WINDOW * WINDOWS]).reshape(WINDOWS, 1, WINDOW)
+        rows = np.array(tokenizer.encode(text)[: WINDOW * WINDOWS]).reshape(WINDOWS, 1, WINDOW)
         losses.append(float(np.mean([loss(row) for row in rows])))
     return losses
 
