@@ -16,9 +16,10 @@ namespace {
 
 using Kind = WeightForm::Kind;
 
-/// The form in which each layer is tried.
-constexpr WeightForm kTrialForm{
-    .kind = Kind::kPalette, .bits = 4, .is_scaled = true, .is_rotated = true};
+/// Each layer is tried with so many.
+constexpr int kTrialBits = 4;
+/// In a model with fewer, the rotation's own matrix would take the bytes that it gains.
+constexpr int64_t kFewestWeightsToRotate = 1 << 21;
 /// Other inputs than the few that were judged may fare worse.
 constexpr double kShareOfAllowedNoise = 0.5;
 constexpr int kMostAttempts = 6;
@@ -68,6 +69,8 @@ class Compressor {
       calibration_.emplace(module, layers_, samples,
                            how.max_bytes ? OutputLoss::Metric::kTask : OutputLoss::Metric::kNoise,
                            progress);
+    for (size_t layer = 0; layer < layers_.size(); ++layer)
+      weight_count_ += layers_[layer].weights.size();
     for (size_t layer = 0; layer < layers_.size(); ++layer)
       candidates_.push_back(candidates_for(layer));
     choices_.resize(layers_.size());
@@ -133,6 +136,11 @@ class Compressor {
          layers_.size() > 0 ? "; the first is " + layers_[0].name() : "");
   }
 
+  WeightForm palette_of(int bits) const {
+    const bool is_rotated = weight_count_ >= kFewestWeightsToRotate;
+    return {.kind = Kind::kPalette, .bits = bits, .is_scaled = true, .is_rotated = is_rotated};
+  }
+
   const WeightForm& form_of(size_t layer) const { return candidates_[layer][choices_[layer]].form; }
 
   PackingJob job_for(size_t layer, WeightForm form) const {
@@ -170,8 +178,7 @@ class Compressor {
     std::vector<WeightForm> forms{{}, {Kind::kIntegers, 8}};
     for (const int bits : {6, 4, 3, 2}) {
       if (layers_[layer].suits_palette && (bits != 3 || storage_.has_3_bits))
-        forms.push_back(
-            {.kind = Kind::kPalette, .bits = bits, .is_scaled = true, .is_rotated = true});
+        forms.push_back(palette_of(bits));
     }
     std::erase_if(forms, [&](const WeightForm& form) {
       return form.bits != 0 && form.bits <= how_.form.bits;
@@ -203,7 +210,7 @@ class Compressor {
     std::vector<double> own_errors(layers_.size());
     const std::vector<Calibration::Cost> costs =
         calibration_.value().cost_of_each([&](size_t layer, const auto& hessians) {
-          Tensor weights = rounded_to(kTrialForm, layer, hessians);
+          Tensor weights = rounded_to(palette_of(kTrialBits), layer, hessians);
           own_errors[layer] = error_share(layers_[layer].weights, weights);
           return weights;
         });
@@ -224,6 +231,7 @@ class Compressor {
   std::optional<Calibration> calibration_;
   std::vector<Candidates> candidates_;
   std::vector<size_t> choices_;
+  int64_t weight_count_ = 0;
   int64_t overhead_ = 0;
   CompressionReport report_;
 };
