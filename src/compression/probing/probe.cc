@@ -85,7 +85,7 @@ Probe::Probe(const Model& model, const SampleInputs& samples,
   const int64_t count = std::min(runs, std::max<int64_t>(all / kRunsPerJudged, 1));
   for (int64_t i = count; i-- > 0;) {
     const auto taken = watched.begin() + (2 * i + 1) * all / (2 * count);
-    judged.push_back(sublist(*taken, 0, std::min(runs / count, std::ssize(*taken))));
+    judged.push_back(sublist(*taken, 0, std::min<int64_t>(runs / count, std::ssize(*taken))));
     if (judges_apart) watched.erase(taken);
   }
 
