@@ -50,7 +50,7 @@ Tensor varied_picture(const Tensor& x, const Variation& how) {
 Tensor varied_sound(const Tensor& x, const Variation& how) {
   std::vector<float> samples = x.to_vector<float>();
   const auto shift = static_cast<int64_t>(how.left * static_cast<double>(samples.size()));
-  std::ranges::rotate(samples, samples.begin() + shift);
+  std::rotate(samples.begin(), samples.begin() + shift, samples.end());
   const double headroom = std::max(1.0 / Constant(x).largest_magnitude(), 1.0);
   const double gain = std::min(std::pow(kWidestGain, 2 * how.amount - 1), headroom);
   for (float& sample : samples) sample *= static_cast<float>(gain);
