@@ -73,7 +73,7 @@ Ints sizes_of(const Backend& backend, const std::vector<Module>& parts, const Re
 /// None if the whole is within the limit.
 std::vector<Module> parts_within(const Backend& backend, const Module& module,
                                  const Request& request, int64_t limit) {
-  if (weight_bytes(module) <= limit && size_of_first(backend, module, request) <= limit) return {};
+  if (size_of_first(backend, module, request) <= limit) return {};
   refuse_unless(!request.target.core_ml.detector, "a pipeline for Vision is one file");
   refuse_unless(backend.facts().target != "ios15", "parts need ios16 or later");
   int64_t budget = limit - limit / kBytesPerProgramByte;

@@ -15,7 +15,7 @@ namespace {
 /// In multiply-adds. A layer's cost needs only rough moments,
 constexpr double kWorkForRoughMoments = 5e11;
 /// but no fewer runs than this.
-constexpr double kFewestRuns = 32;
+constexpr double kFewestRuns = 20;
 
 bool multiplies_whole_rows(const Node& node) {
   return node.as<Linear>() != nullptr ||

@@ -167,7 +167,12 @@ class Verifier {
   void try_own_texts() {
     for (size_t i = 0; i < options_.own_texts.size(); ++i) {
       OpenTrial trial{{Kind::kOwnText, summary(options_.own_texts[i])}};
-      for (const Example& example : examples_of(options_.own_texts, i))
+      const Model& written = subject_.model();
+      const auto& inputs = written.signature.inputs;
+      if (!misfit_of(options_.own_texts[i], inputs, written.manifest).empty()) continue;
+      const int64_t singles = i == 0 ? kSinglePositions : 0;
+      for (const Example& example :
+           examples_for(options_.own_texts, i, inputs, written.manifest, singles))
         add_run(trial, example.inputs, reference_.run(example.inputs));
       if (trial.judge) close(trial);
     }

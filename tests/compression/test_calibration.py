@@ -245,3 +245,9 @@ def test_a_bundle_for_apple_s_language_runtime_is_calibrated(tmp_path, monkeypat
     assert (tmp_path / "m_bundle").is_dir() and done.json["compression"]["calibrated"]
     assert done.json["accuracy"]["inputs"] == "8 texts that the model wrote"
     assert not any("random tokens" in notice for notice in done.notices)
+
+
+def test_palettes_that_fit_one_part_are_not_split(tmp_path):
+    source = product(tmp_path, normal(256, 256))
+    loose(source, tmp_path / "m.mlpackage", weights="palette4", max_part="40kB", precision="fp16")
+    assert [path.name for path in tmp_path.glob("*.mlpackage")] == ["m.mlpackage"]

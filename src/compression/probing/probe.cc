@@ -13,7 +13,7 @@ namespace pippin {
 namespace {
 
 /// In multiply-adds, for one pass of the judged runs.
-constexpr double kWorkOfJudged = 1e11;
+constexpr double kWorkOfJudged = 8e10;
 constexpr int64_t kFewestJudged = 2;
 constexpr int64_t kMostJudged = 8;
 /// One run in so many is kept for judging.

@@ -11,8 +11,8 @@ namespace {
 /// In multiply-adds. Within it, trials go further than the least.
 constexpr double kWorkOfTrials = 1e12;
 constexpr double kBytesOfTrials = 1 << 30;
-/// About two blocks of a transformer, in which noise takes its lasting form.
-constexpr double kLeastHorizon = 14;
+/// More than a block of a transformer, in which noise takes its lasting form.
+constexpr double kLeastHorizon = 11;
 constexpr size_t kScouts = 12;
 constexpr size_t kScoutsPerEstimate = 3;
 

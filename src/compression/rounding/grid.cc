@@ -38,8 +38,9 @@ std::vector<float> tapered_levels(const WeightForm& form) {
 }
 
 /// The shares of a row's range that its levels may span. With few levels, more is best clipped.
-std::vector<float> spans_to_try(int bits) {
-  const int count = bits >= 8 ? 1 : bits >= 6 ? 3 : bits >= 4 ? 6 : 9;
+std::vector<float> spans_to_try(const WeightForm& form) {
+  const int bits = form.bits;
+  const int count = bits >= 8 ? 1 : bits >= 6 ? 3 : bits < 4 ? 9 : form.is_rotated ? 4 : 6;
   const float ratio = bits >= 4 ? 0.9F : 0.82F;
   std::vector<float> spans{1};
   while (std::ssize(spans) < count) spans.push_back(spans.back() * ratio);
@@ -142,7 +143,7 @@ double Grid::fit_row(int64_t row, const float* weights) {
   }
 
   const float top = levels.values().back();
-  const std::vector<float> spans = spans_to_try(form_.bits);
+  const std::vector<float> spans = spans_to_try(form_);
   std::vector<float> least_errors(blocks_, INFINITY);
   std::vector<float> scales(blocks_);
   std::vector<float> zeros(blocks_);
