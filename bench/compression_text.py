@@ -79,7 +79,7 @@ def pippin_losses(source: Path, package: Path) -> list[float]:
 
     def loss(row: Any) -> float:
         want = session.run(["logits"], fixed | {"input_ids": row})[0]
-        got = model.predict({"input_ids": row, "past_length": np.int32([0])})["logits"]
+        got = model.predict({"input_ids": row, "past_length": np.zeros(1, np.int32)})["logits"]
         return divergence(*(np.float64(x[0, WINDOW // 2 : -1]) for x in (want, got)))
 
     losses = []
