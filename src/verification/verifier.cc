@@ -262,7 +262,7 @@ class Verifier {
       });
       inputs.push_back({past_length()->name_in_source(), Tensor::vector(Ints{past})});
       if (!trial)
-        trial = OpenTrial{{Kind::kStretch, fmt::format("a text from position {} on", past)}};
+        trial = OpenTrial{{Kind::kSeeded, fmt::format("a text from position {} on", past)}};
       add_run(*trial, inputs, reference_.run(inputs));
       if (!gives_last_logits_ && (past + count) / kStretch > past / kStretch)
         close(*std::exchange(trial, {}));
@@ -299,11 +299,7 @@ class Verifier {
       traits.push_back(reference_.traits_of(output.name));
       traits.back().depends_on_draws = traits.back().depends_on_draws && !draws_alike_;
     }
-    const auto predicts = [](const OutputTraits& own) {
-      return own.info.meaning == Meaning::kNextToken;
-    };
-    const bool is_stretch = kind == Kind::kStretch && std::ranges::all_of(traits, predicts);
-    return {traits, is_stretch ? policy_.for_stretch() : policy_, kind <= Kind::kStretch};
+    return {traits, policy_, kind == Kind::kSeeded};
   }
 
   /// A decoder's tokens, where they are a real text.

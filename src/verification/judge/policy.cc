@@ -98,8 +98,6 @@ Policy Policy::above_own_noise(double strain) const {
   return {loss, std::max(snr - 10 * std::log10(std::max(kOverOwnNoise * strain, 1.0)), kLeastSnr)};
 }
 
-Policy Policy::for_stretch() const { return loss == Loss::kHalf ? stricter_by(-kHeadroom) : *this; }
-
 Verdict Policy::verdict_on(const Reading& reading) const {
   const MeasureRow& row = row_of(reading.measure);
   const double distance = reading.distance / std::max({reading.count, row.least_count, 1.0});

@@ -42,10 +42,6 @@ struct Policy {
 
   /// For a source that rounds its activations, whose own noise puts this strain on the policy.
   Policy above_own_noise(double strain) const;
-  /// For a few positions of a seeded text. Among random tokens, one in some hundreds leaves a model
-  /// so undecided that fp16 changes its prediction, which is no fault. The usual bar holds for the
-  /// whole text.
-  Policy for_stretch() const;
   Policy stricter_by(double decibels) const {
     return {loss, is_given ? snr : snr + decibels, is_given};
   }

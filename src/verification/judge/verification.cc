@@ -43,11 +43,10 @@ std::vector<OutputCheck> combine(const std::vector<InputTrial>& trials, bool of_
       }
     }
   }
-  const bool has_stretches = std::ranges::count(trials, TrialKind::kStretch, &InputTrial::kind) > 0;
   for (OutputCheck& whole : all) {
     for (const Reading& reading : whole.readings) {
       const Verdict pooled = policy.verdict_on(reading);
-      if (policy.is_compressed() || has_stretches || pooled.weight() == Weight::kInforms)
+      if (policy.is_compressed() || pooled.weight() == Weight::kInforms)
         keep_worst(whole.verdicts, pooled);
     }
   }
@@ -115,7 +114,6 @@ std::string Verification::inputs_text() const {
                     (has_kept_back ? " kept back from calibration" : ""));
   if (const int64_t texts = std::ranges::count(trials, TrialKind::kOwnText, &InputTrial::kind))
     parts.push_back(fmt::format("{} texts that the model wrote", texts));
-  counts[TrialKind::kSeeded] += counts[TrialKind::kStretch];
   if (counts[TrialKind::kSeeded] > 0) parts.push_back(inputs(TrialKind::kSeeded, "seeded"));
   return parts.empty() ? "no inputs" : join(parts, " and ");
 }

@@ -12,7 +12,6 @@ enum class Status : uint8_t { kAgrees, kDiffers, kInconclusive };
 struct InputTrial {
   enum class Kind : uint8_t {
     kSeeded,
-    kStretch,  ///< Some positions of a decoder's seeded text, which is judged as a whole too.
     kGiven,
     kOwnText,  ///< The model wrote it, and it was kept back from calibration.
     kFitted,   ///< Given, and the weights were fitted to it. It can fail, but gives no figure.
