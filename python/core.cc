@@ -132,11 +132,26 @@ void bind_request(nb::module_& m) {
     for (const v1::Arrays& sample : samples) own.push_back(from_public(sample));
     set_option(request, "inputs", {"", own});
   };
+  using Predict = std::function<v1::Arrays(const std::string&, const v1::Arrays&)>;
+  const auto set_original = [](Request& request, const std::string& name, const Predict& predict,
+                               const std::function<std::string()>& locate_fault) {
+    const auto call = [name, predict](const std::string& function, const Arrays& inputs) {
+      const nb::gil_scoped_acquire lock;
+      try {
+        return from_public(predict(function, to_public(inputs)));
+      } catch (const nb::python_error& error) {
+        if (!error.matches(PyExc_Exception)) throw;
+        fail("{} failed: {}", name, nb::str(error.value()).c_str());
+      }
+    };
+    request.check.original = Original{name, call, locate_fault};
+  };
   nb::class_<Request>(m, "Request")
       .def(nb::init())
       .def("set_text", set_text)
       .def("set_array", set_array)
-      .def("set_samples", set_samples);
+      .def("set_samples", set_samples)
+      .def("set_original", set_original);
   m.def("options", [] {
     nb::list rows;
     for (const OptionGroup& group : option_groups()) {

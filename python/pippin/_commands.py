@@ -10,10 +10,12 @@ from inspect import Parameter, signature
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from pippin import _core
+from pippin._arrays import from_array, to_arrays
 from pippin._exit import gate
 from pippin._keywords import ConvertKeywords, InspectKeywords, VerifyKeywords
 from pippin._options import PathLike, Source, make_request, open_source
 from pippin._results import Conversion, Inspection, Verification
+from pippin._torch.engine import Engine
 from pippin._torch.export import Export
 from pippin._torch.sources import exported, is_pytorch, options_for
 
@@ -67,6 +69,13 @@ def _listener(progress: Progress | None) -> Progress:
     return listen
 
 
+def _refer_to(engine: Engine, request: _core.Request) -> None:
+    def predict(function: str, inputs: list[_core.Array]) -> list[_core.Array]:
+        return to_arrays(engine.predict(function, {x.name: from_array(x) for x in inputs}))
+
+    request.set_original("PyTorch", predict, engine.locate_fault)
+
+
 @contextmanager
 def _opened(
     command: str, source: Any, options: Mapping[str, Any], trusts_code: bool, output: str = ""
@@ -80,7 +89,10 @@ def _opened(
     make_request({key: value for key, value in options.items() if key not in for_export})
     with exported(source, options, trusts_code) as export:
         try:
-            yield export.path, make_request(options_for(command, export, options, output)), export
+            request = make_request(options_for(command, export, options, output))
+            if export.engine:
+                _refer_to(export.engine, request)
+            yield export.path, request, export
         except (_core.BadInputError, _core.UnsupportedError) as error:
             raise type(error)(export.with_lines(str(error))) from None
 

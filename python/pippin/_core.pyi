@@ -16,6 +16,13 @@ class Request:
     def set_text(self, option: str, key: str, text: str, /) -> None: ...
     def set_array(self, option: str, array: Array, /) -> None: ...
     def set_samples(self, samples: list[list[Array]], /) -> None: ...
+    def set_original(
+        self,
+        name: str,
+        predict: Callable[[str, list[Array]], list[Array]],
+        locate_fault: Callable[[], str],
+        /,
+    ) -> None: ...
 
 class Source:
     @staticmethod

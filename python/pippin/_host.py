@@ -1,4 +1,4 @@
-"""The child process in which a tokenizer, PyTorch's exporter or one of Apple's runtimes runs.
+"""The child process in which a tokenizer, PyTorch or one of Apple's runtimes runs.
 
 src/engines/host.h is the other end.
 
@@ -13,14 +13,14 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
 from pippin._core import UnsupportedError
 from pippin._runtimes import TIMES_VARIABLE, Call, Runtime, Unavailable, open_runtime
 from pippin._tokenizer import Tokenizer
-from pippin._torch.serving import answer
+from pippin._torch.serving import serve
 
 _BAD_INPUT, _UNSUPPORTED = 2, 3
 
@@ -74,11 +74,11 @@ def _serve_text(tokenizer: Tokenizer, path: Path) -> None:
         os.write(0, b"\n")
 
 
-def _serve_exports(path: Path) -> None:
+def _serve_pytorch(path: Path) -> None:
     while os.read(0, 1):
         with np.load(path) as arrays:
-            question = arrays["export"].tobytes()
-        np.savez(path, np.frombuffer(answer(question), np.uint8))
+            results: dict[str, Any] = serve(dict(arrays))
+        np.savez(path, **results)
         os.write(0, b"\n")
 
 
@@ -94,7 +94,7 @@ def main() -> None:
         if engine == "tokenizer":
             return _serve_text(Tokenizer(model), Path(folder, "arrays.npz"))
         if engine == "pytorch":
-            return _serve_exports(Path(folder, "arrays.npz"))
+            return _serve_pytorch(Path(folder, "arrays.npz"))
         with _timed("open"):
             runtime = open_runtime(engine, model, folder)
         _serve(runtime, Path(folder, "arrays.npz"))

@@ -34,7 +34,7 @@ bool was_searched(const Conversion& done) {
 }
 
 /// Verifies, or else measures what fp16 and compression have cost.
-void check(const Job& job, const std::string& path, Conversion& done) {
+void check(const ModelFile& source, const Job& job, const std::string& path, Conversion& done) {
   const Request& request = job.request();
   done.was_verified = asks_for_verdict(request);
   if (!done.was_verified && !was_searched(done) && !was_compressed(done)) {
@@ -46,7 +46,7 @@ void check(const Job& job, const std::string& path, Conversion& done) {
     return;
   }
   VerifyOptions options =
-      verify_options(request, done.was_verified ? Effort::kThorough : Effort::kQuick);
+      verify_options(source, request, done.was_verified ? Effort::kThorough : Effort::kQuick);
   options.is_calibrated =
       done.facts.compression && done.facts.compression->is_calibrated && was_compressed(done);
   options.own_texts = request.target.numerics.own_texts.kept_back;
@@ -102,7 +102,7 @@ Attempt attempt(const ModelFile& source, const Request& request) {
   Attempt made{std::make_unique<StagedOutput>(request.target.path)};
   if (!request.check.report.empty()) made.weights = weights_of(job.module().main());
   made.done = job.write(made.staged->path(), /*keeps_module=*/false);
-  check(job, made.staged->path(), made.done);
+  check(source, job, made.staged->path(), made.done);
   return made;
 }
 

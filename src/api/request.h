@@ -2,6 +2,7 @@
 #pragma once
 
 #include "edits/edits.h"
+#include "engines/original.h"
 #include "targets/options.h"
 
 namespace pippin {
@@ -11,6 +12,8 @@ struct Check {
   bool verify = false;
   std::string engine = {};  ///< For the converted model.
   std::string report = {};  ///< An HTML file to write. It implies `verify`.
+  /// If the source is an export, what a verification takes its expected values from.
+  std::optional<Original> original = {};
 };
 
 /// What an inspection shows.

@@ -5,8 +5,8 @@
 
 namespace pippin {
 
-/// The part of a settled request that a comparison needs.
-VerifyOptions verify_options(const Request& request, Effort effort);
+/// The part of a settled request that a comparison needs. `source` is without its edits.
+VerifyOptions verify_options(const ModelFile& source, const Request& request, Effort effort);
 
 /// The command: a thorough comparison, and its report if one is asked for.
 Verification verify(const ModelFile& source, const ModelFile& converted, const Request& request);

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/options.h"
+#include "base/lists.h"
 #include "base/words.h"
 #include "engines/host.h"
 #include "sources/export_folder.h"
@@ -47,13 +48,27 @@ struct Terminal {
   const int descriptor = isatty(STDERR_FILENO) != 0 ? dup(STDERR_FILENO) : -1;
 };
 
+Array as_request(const Json& question) {
+  const std::string text = question.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return {"the question", Tensor::from_bytes(DType::kUInt8, {std::ssize(text)}, as_bytes(text))};
+}
+
+/// Its host starts with the first call, and so has none of the exporter's memory.
+Original pytorch_itself(const std::string& source, const Json& question) {
+  const auto host = std::make_shared<Host>("pytorch", source, "PyTorch");
+  const auto predict = [host, question](const std::string& function, const Arrays& inputs) {
+    Json call = question;
+    call["function"] = function;
+    return host->exchange(chain({as_request(call)}, inputs));
+  };
+  return {"PyTorch", predict};
+}
+
 Json ask(const std::string& source, Json question) {
   const Terminal terminal;
   question["terminal"] = terminal.descriptor;
-  const std::string text = question.dump(-1, ' ', false, Json::error_handler_t::replace);
   Host host("pytorch", source, "PyTorch's exporter");
-  const Arrays answer = host.exchange(
-      {{"export", Tensor::from_bytes(DType::kUInt8, {std::ssize(text)}, as_bytes(text))}});
+  const Arrays answer = host.exchange({as_request(question)});
   return Json::parse(as_text(answer.at(0).tensor.bytes()));
 }
 
@@ -84,12 +99,12 @@ std::string PyTorchExport::lines_for(const std::string& text) const {
 PyTorchExport export_pytorch(const std::string& source, const std::string& command,
                              bool trusts_code, Request& request) {
   const bool has_default_output = command == "convert" && request.target.path.empty();
-  const Json answer =
-      ask(source, {{"source", source},
-                   {"command", command},
-                   {"trusts_code", trusts_code},
-                   {"output", has_default_output ? "model.mlpackage" : request.target.path},
-                   {"given", request.given}});
+  const Json question{{"source", source},
+                      {"command", command},
+                      {"trusts_code", trusts_code},
+                      {"output", has_default_output ? "model.mlpackage" : request.target.path},
+                      {"given", request.given}};
+  const Json answer = ask(source, question);
   if (answer.contains("error")) {
     throw Error(answer.at("is_bad_input") ? Error::Kind::kBadInput : Error::Kind::kUnsupported,
                 answer.at("error").get<std::string>());
@@ -109,6 +124,7 @@ PyTorchExport export_pytorch(const std::string& source, const std::string& comma
     if (answer.at("notices").contains(code))
       request.notices.add({code, answer.at("notices").at(code).get<std::string>()});
   }
+  request.check.original = pytorch_itself(source, question);
   return {answer.at("path"), answer.at("lines")};
 }
 

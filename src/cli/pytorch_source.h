@@ -19,7 +19,8 @@ struct PyTorchExport {
   std::string lines_for(const std::string& text) const;
 };
 
-/// Adds to `request` the options that the source implies for this command.
+/// Adds to `request` the options that the source implies for this command, and PyTorch as the
+/// reference of a verification.
 PyTorchExport export_pytorch(const std::string& source, const std::string& command,
                              bool trusts_code, Request& request);
 

@@ -196,6 +196,7 @@ Json verification_json(const Verification& verification) {
             {"passed", verification.status() == Status::kAgrees},
             {"first_divergence", divergence},
             {"engine", verification.engine},
+            {"reference", verification.original.empty() ? "source" : verification.original},
             {"min_snr_db", verification.min_snr},
             {"trials", trials},
             {"accuracy", accuracy_json(verification)}};

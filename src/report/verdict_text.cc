@@ -54,11 +54,14 @@ std::string trial_text(const InputTrial& trial) {
 }  // namespace
 
 std::string headline(const Verification& verification) {
-  if (verification.trials.empty()) return "Inconclusive: nothing was compared";
   const Status status = verification.status();
-  const std::string_view verdict = status == Status::kAgrees    ? "Agrees with the source"
-                                   : status == Status::kDiffers ? "Does NOT agree with the source"
-                                                                : "Inconclusive";
+  if (verification.trials.empty() && status != Status::kDiffers)
+    return "Inconclusive: nothing was compared";
+  const std::string reference =
+      verification.original.empty() ? "the source" : verification.original;
+  const std::string verdict = status == Status::kAgrees    ? "Agrees with " + reference
+                              : status == Status::kDiffers ? "Does NOT agree with " + reference
+                                                           : "Inconclusive";
   return fmt::format("{}, on {} (checked by {})", verdict, verification.inputs_text(),
                      verification.engine);
 }

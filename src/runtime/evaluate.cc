@@ -3,9 +3,12 @@
 #include <deque>
 
 #include "runtime/kernel.h"
+#include "runtime/own_ops.h"
 
 namespace pippin {
 namespace {
+
+Tensors run_external(const External& op, const Call& call) { return op.run(call.inputs); }
 
 const KernelTable& kernels() {
   static const KernelTable table = [] {
@@ -23,6 +26,7 @@ const KernelTable& kernels() {
     add_shape_kernels(all);
     add_text_kernels(all);
     add_tree_kernels(all);
+    all.add(run_external);
     return all;
   }();
   return table;

@@ -70,6 +70,16 @@ struct Forest {
   Type infer(Value x) const;
 };
 
+/// Another program computes the results.
+struct External {
+  static constexpr std::string_view kName = "external";
+  static constexpr unsigned kTraits = kImpure;
+  Types results;
+  std::function<Tensors(const Tensors& inputs)> run;
+  static Facts facts() { return {AxisMap::fixed()}; }
+  Types infer(const Values& /*inputs*/) const { return results; }
+};
+
 /// The permutations from [batch, channels, spatial axes...] to [batch, spatial axes..., channels],
 /// and back.
 Ints to_channels_last(int64_t rank);

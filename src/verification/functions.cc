@@ -25,6 +25,7 @@ void add_outputs(std::vector<OutputCheck>& whole, const std::vector<OutputCheck>
 void add_function(Verification& whole, const std::string& function, Verification part) {
   const bool is_first = whole.trials.empty();
   whole.engine = part.engine;
+  whole.original = part.original;
   whole.min_snr = is_first ? part.min_snr : std::min(whole.min_snr, part.min_snr);
   whole.has_kept_back = whole.has_kept_back || part.has_kept_back;
   if (whole.seeded_values.empty()) whole.seeded_values = part.seeded_values;

@@ -64,8 +64,6 @@ Reference::Reference(const ModelFile& source, const Model& written, EngineOption
   inherit_meanings(inputs, written.signature.inputs);
   inherit_meanings(model_.signature.outputs, written.signature.outputs);
 
-  const Port* past = past_length_input(written.signature.inputs);
-  const bool passes_caches = past != nullptr && past_length_input(inputs) == nullptr;
   const ByName<Port> own(inputs);
   for (const Port& port : without_state(written.signature.inputs)) {
     if (written.manifest.applied.detector && !port.type.is_tensor()) continue;  // A threshold.
@@ -80,12 +78,35 @@ Reference::Reference(const ModelFile& source, const Model& written, EngineOption
   options_.name = "pippin";
   options_.hooks.fixes_draws = true;
   EngineOptions watched = options_;
-  if (past == nullptr) watched.prepare = [this](Model& model) { exposure_ = Exposure(model); };
+  if (past_length_input(written.signature.inputs) == nullptr)
+    watched.prepare = [this](Model& model) { exposure_ = Exposure(model); };
   branches_.note(model_.graph);
   if (Branches::are_in(model_.graph))
     watched.hooks.timed = [this](const Node& node, double /*seconds*/) { branches_.see(node); };
-  engine_ = open_engine(file_, watched);
-  if (passes_caches) engine_ = stepping(model_, written, std::move(engine_));
+  engine_ = open(file_, written, watched);
+}
+
+std::unique_ptr<Engine> Reference::open(const ModelFile& file, const Model& written,
+                                        const EngineOptions& options) const {
+  const bool passes_caches = past_length_input(written.signature.inputs) != nullptr &&
+                             past_length_input(model_.signature.inputs) == nullptr;
+  std::unique_ptr<Engine> engine = open_engine(file, options);
+  return passes_caches ? stepping(model_, written, std::move(engine)) : std::move(engine);
+}
+
+void Reference::defer_to(const OriginalSource& source, const Model& written,
+                         std::shared_ptr<State> state) {
+  if (!written.manifest.applied.cuts.empty()) return;
+  EngineOptions options = options_;
+  options.state = std::move(state);
+  original_.emplace(source.original, open(with_edits_of(source.file, written), written, options));
+}
+
+Arrays Reference::run(const Arrays& inputs) {
+  const Arrays feeds = with_constants(inputs);
+  Arrays results = engine_->predict(feeds);
+  if (original_) original_->replace(results, feeds);
+  return results;
 }
 
 /// The converted model's type, or a constant for an input that it lacks.

@@ -7,6 +7,7 @@
 #include "verification/inputs/seeder.h"
 #include "verification/judge/exposure.h"
 #include "verification/judge/output_traits.h"
+#include "verification/original_reference.h"
 
 namespace pippin {
 
@@ -28,7 +29,11 @@ class Reference {
   /// Of an output, or of an item of one that is a sequence.
   OutputTraits traits_of(const std::string& output) const;
 
-  Arrays run(const Arrays& inputs) { return engine_->predict(with_constants(inputs)); }
+  /// From now on the outputs are the original's, unless the source was cut inside its graph.
+  void defer_to(const OriginalSource& source, const Model& written, std::shared_ptr<State> state);
+  const std::optional<OriginalReference>& original() const { return original_; }
+
+  Arrays run(const Arrays& inputs);
   OutputValues gather(const Arrays& results) const { return exposure_.gather(results); }
   /// Without the rounding of its quantised activations.
   OutputValues run_unrounded(const Arrays& inputs);
@@ -42,6 +47,9 @@ class Reference {
  private:
   InputSetting setting_for(const Port& declared, const Model& written,
                            const std::map<std::string, Binding>& bindings);
+  /// A decoder is stepped through a text as the converted model is.
+  std::unique_ptr<Engine> open(const ModelFile& file, const Model& written,
+                               const EngineOptions& options) const;
   Arrays with_constants(const Arrays& inputs) const { return chain(inputs, constants_); }
 
   ModelFile file_;
@@ -52,6 +60,7 @@ class Reference {
   Branches branches_;
   Exposure exposure_;
   std::unique_ptr<Engine> engine_;
+  std::optional<OriginalReference> original_;
   Exposure unrounded_exposure_;
   std::unique_ptr<Engine> unrounded_;
 };

@@ -76,16 +76,24 @@ class Verifier {
                    options.bindings),
         seeder_(reference_.model()),
         policy_(Policy::between(reference_.model(), subject_.model(), options.min_snr)),
-        result_{.engine = subject_.engine().description(), .min_snr = policy_.snr} {}
+        result_{.engine = subject_.engine().description(), .min_snr = policy_.snr} {
+    if (options.original)
+      reference_.defer_to(*options.original, subject_.model(), functions.original_state);
+  }
 
   Verification run() {
     note_random_draws();
-    try_samples();
-    try_own_texts();
-    if (result_.is_seeded()) past_length() != nullptr ? try_seeded_text() : try_seeded_shapes();
+    try {
+      try_samples();
+      try_own_texts();
+      if (result_.is_seeded()) past_length() != nullptr ? try_seeded_text() : try_seeded_shapes();
+    } catch (const UnlikeItsExport& fault) {
+      result_.faults.emplace_back(fault.what());
+    }
     result_.outputs = combine_trials(result_.trials, policy_);
     note_missing_outputs();
     note_untested();
+    note_original();
     return std::move(result_);
   }
 
@@ -394,6 +402,14 @@ class Verifier {
     if (written.manifest.written_by == "0.1.0")
       return result_.notices.add({"outputs_left_out", text});
     result_.faults.push_back(text);
+  }
+
+  void note_original() {
+    const std::optional<OriginalReference>& original = reference_.original();
+    if (!original) return;
+    result_.original = original->name();
+    if (result_.status() == Status::kDiffers && !original->export_fault().empty())
+      result_.faults.push_back(original->export_fault());
   }
 
   void note_untested() {

@@ -5,6 +5,7 @@
 #include "sources/binding.h"
 #include "verification/inputs/budget.h"
 #include "verification/judge/verification.h"
+#include "verification/original_reference.h"
 
 namespace pippin {
 
@@ -19,6 +20,7 @@ struct VerifyOptions {
   std::optional<double> min_snr = {};
   std::map<std::string, Binding> bindings = {};
   std::string engine = {};
+  std::optional<OriginalSource> original = {};
   /// Whether to gather what a report shows: the error by layer, and the worst samples.
   bool is_for_report = false;
   Progress progress = {};
@@ -34,6 +36,7 @@ struct Counterparts {
   bool gives_last_logits = false;
   /// The functions of each model share these.
   std::shared_ptr<State> source_state = std::make_shared<State>();
+  std::shared_ptr<State> original_state = std::make_shared<State>();
   std::shared_ptr<State> converted_state = std::make_shared<State>();
 };
 

@@ -47,7 +47,8 @@ def test_decoder(kind, settings, tmp_path, out):
     config = transformers.AutoConfig.for_model(kind, **sizes, **settings)
     module = transformers.AutoModelForCausalLM.from_config(config).eval()
     module.save_pretrained(tmp_path / "source")
-    pippin.convert(tmp_path / "source", out, state=32, chunk=[1, 8], verify=True)
+    done = pippin.convert(tmp_path / "source", out, state=32, chunk=[1, 8], verify=True)
+    assert done.verification.json["reference"] == "PyTorch"
     model, tokens = pippin.load(out), torch.randint(99, (1, 12))
     want = module(tokens).logits
     for start, end in ((0, 11), (11, 12)):
@@ -93,11 +94,25 @@ def test_command_exports_once(bert, tmp_path):
         done = command(*words, cwd=tmp_path)
         assert done.returncode == 0, done.stderr
         assert "agrees with PyTorch" in done.stderr
+        assert "Agrees with PyTorch" in done.stdout
     assert len(list((tmp_path / "cache/exports").iterdir())) == 1
     tokens = torch.randint(99, (1, 8))
     inputs = {"input_ids": tokens, "attention_mask": tokens * 0 + 1, "token_type_ids": tokens % 2}
     got = pippin.load(tmp_path / "bert.mlpackage").predict(inputs)
     assert_close(got["last_hidden_state"], bert(**inputs).last_hidden_state)
+
+
+def test_vocabulary_alone_serves_as_a_tokenizer(bert, tmp_path):
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *string.ascii_lowercase]
+    (tmp_path / "bert/vocab.txt").write_text("\n".join(words))
+    (tmp_path / "text.txt").write_text("b A c")
+    flags = ["--task", "embed", "--post", "mean_pool"]
+    assert command("convert", "bert", *flags, cwd=tmp_path).returncode == 0
+    done = command("run", "bert.mlpackage", "text.txt", "--json", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    mean = bert(torch.tensor([[2, 6, 5, 7, 3]])).last_hidden_state.mean(1)[0].detach().numpy()
+    got = np.ravel(json.loads(done.stdout)["results"][0]["embedding"])
+    assert got @ mean > 0.999 * np.linalg.norm(got) * np.linalg.norm(mean)
 
 
 def test_command_takes_a_program(tmp_path):

@@ -212,8 +212,42 @@ def test_example_of_zeros_hides_no_fault(out, monkeypatch):
 def test_verify_takes_every_example_to_pytorch(out, monkeypatch):
     monkeypatch.setitem(translations._TRANSLATIONS, torch.abs, lambda x: x.abs().clamp(max=100))
     examples = [{"x": torch.randn(8)} for _ in range(9)] + [{"x": torch.randn(8) * 1000}]
-    with pytest.raises(pippin.UnsupportedError, match="differs from PyTorch: in call 10"):
+    with pytest.raises(pippin.VerificationError, match="export itself differs from PyTorch"):
         pippin.convert(Formula(lambda x: torch.abs(x)), out, inputs=examples, verify=True)
+
+
+def test_samples_from_files_go_to_pytorch(out, tmp_path, monkeypatch):
+    export = torch.onnx.export
+
+    def with_fault(*args, **kwargs):
+        program = export(*args, **kwargs)
+        next(node for node in program.model.graph if node.op_type == "Sin").op_type = "Identity"
+        return program
+
+    monkeypatch.setattr(torch.onnx, "export", with_fault)
+    # For the examples, which are small, the sine is its argument.
+    module = nn.Sequential(Formula(lambda x: (x / 1000).sin()), nn.Linear(4, 4, bias=False))
+    (tmp_path / "samples").mkdir()
+    np.savez(tmp_path / "samples/large.npz", input=np.float32([[900, -2000, 1500, 3000]]))
+    options = {"inputs": tmp_path / "samples", "shapes": {"input": (1, 4)}, "precision": "fp32"}
+    pippin.convert(module, out, **options)
+    with pytest.raises(
+        pippin.VerificationError, match=r"(?s)is '0/Identity.*modules.py:\d+"
+    ) as end:
+        pippin.convert(module, out, verify=True, **options)
+    assert end.value.conversion.status == "differs"
+
+
+def test_pytorch_is_the_reference_between_steps(out):
+    module = nn.Sequential(nn.Conv2d(3, 4, 8), nn.Flatten()).eval()
+    edits = {"images": {"input": pippin.Image(scale=1 / 255)}, "labels": list("abcd")}
+    calls = []
+    module.register_forward_pre_hook(lambda _, given: calls.append(given[0]))
+    done = pippin.convert(
+        module, out, inputs=torch.randn(1, 3, 8, 8), post="softmax", verify=True, **edits
+    )
+    assert done.verification.json["reference"] == "PyTorch"
+    assert calls[-1].min() >= 0 and calls[-1].max() <= 1
 
 
 def test_fault_of_the_exporter_names_its_layer(out, monkeypatch):

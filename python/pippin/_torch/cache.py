@@ -9,7 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -102,7 +102,7 @@ def cached(files: Sequence[Path], settings: Any, make: Callable[[Path], Export])
                 f"cannot keep the export: {error}; name a folder in $PIPPIN_CACHE"
             ) from None
         try:
-            record = asdict(_moved(make(staged), staged, Path()))
+            record = asdict(replace(_moved(make(staged), staged, Path()), engine=None))
             (staged / _RECORD).write_text(json.dumps(record))
             if not (folder / _RECORD).is_file():  # Another process may have been faster.
                 shutil.rmtree(folder, ignore_errors=True)

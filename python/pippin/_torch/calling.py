@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -18,6 +18,10 @@ from pippin._torch.ports import (
 )
 
 STARTED = "buffers_started"
+
+
+def _port_of(buffer: str) -> str:
+    return port_name(buffer.removeprefix("module."))
 
 
 def private_copy(module: torch.nn.Module) -> torch.nn.Module:
@@ -103,13 +107,18 @@ def changed_buffers(caller: Caller, examples: Sequence[Tensors]) -> list[str]:
     return changed
 
 
+def carried_buffers(caller: Caller, ports: Container[str]) -> list[str]:
+    """The buffers that an export has among these ports."""
+    return [name for name, _ in caller.named_buffers() if _port_of(name) in ports]
+
+
 class Stateless(torch.nn.Module):
     """Takes each of these buffers as a further input, and gives its next value."""
 
     def __init__(self, caller: Caller, buffers: Sequence[str]) -> None:
         super().__init__()
         self.caller = caller
-        self.ports = {name: port_name(name.removeprefix("module.")) for name in buffers}
+        self.ports = {name: _port_of(name) for name in buffers}
         self.zeros = {
             self.ports[name]: torch.zeros_like(caller.get_buffer(name)) for name in buffers
         }

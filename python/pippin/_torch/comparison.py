@@ -88,7 +88,7 @@ def _first_divergence(trace: Trace, inputs: Tensors) -> str | None:
     return ""
 
 
-def _cause(trace: Trace, inputs: Tensors) -> str:
+def cause_of_fault(trace: Trace, inputs: Tensors) -> str:
     try:
         node = _first_divergence(trace, inputs)
     except Error:
@@ -133,7 +133,7 @@ class Comparison:
             if fault:
                 raise UnsupportedError(
                     f"the export differs from PyTorch: in call {self.calls}, with {shapes}, "
-                    f"'{port}' {fault}.{_cause(self._trace, inputs)}"
+                    f"'{port}' {fault}.{cause_of_fault(self._trace, inputs)}"
                 )
             self.snr = min(self.snr, snr)
         return {port: torch.from_numpy(array.copy()) for port, array in results.items()}
@@ -144,5 +144,5 @@ def agreement(*comparisons: Comparison) -> dict[str, str]:
     snr = min(comparison.snr for comparison in comparisons)
     calls = sum(comparison.calls for comparison in comparisons)
     closeness = "exactly" if snr == math.inf else f"at {snr:.0f} dB or more"
-    text = f"the export agrees with PyTorch {closeness} in {calls} calls, and is the source here"
+    text = f"the export agrees with PyTorch {closeness} in {calls} calls"
     return {"export_agrees": text}

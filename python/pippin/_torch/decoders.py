@@ -8,8 +8,9 @@ from transformers.cache_utils import DynamicCache
 
 from pippin._torch import caches
 from pippin._torch.comparison import Comparison, agreement
+from pippin._torch.engine import Functions
 from pippin._torch.export import MODEL_FILE, Export
-from pippin._torch.hybrids import export_hybrid
+from pippin._torch.hybrids import HybridStep, export_hybrid
 from pippin._torch.modules import telling_lines
 from pippin._torch.ports import Tensors
 from pippin._torch.sizes import Axes
@@ -40,19 +41,34 @@ def _step_inputs(tokens: torch.Tensor, start: int, end: int) -> Tensors:
     }
 
 
-def export_decoder(model: Any, folder: Path) -> Export:
-    """The reference is PyTorch's result for the whole text at once, without a cache."""
+def _text(model: Any) -> torch.Tensor:
     generator = torch.Generator().manual_seed(0)
     vocabulary = model.get_input_embeddings().num_embeddings
-    tokens = torch.randint(vocabulary, (1, sum(_CHECKED_STEPS)), generator=generator)
+    return torch.randint(vocabulary, (1, sum(_CHECKED_STEPS)), generator=generator)
+
+
+def _is_hybrid(model: Any, prompt: torch.Tensor) -> bool:
+    results = model(input_ids=prompt, use_cache=True)
+    return not caches.is_plain(getattr(results, caches.cache_keyword(model), None))
+
+
+def decoder_functions(model: Any) -> Functions:
+    prompt = _text(model)[:, :_TRACED_PAST]
+    step = HybridStep(model, prompt) if _is_hybrid(model, prompt) else _Step(model)
+    return lambda _, tensors: step(tensors)
+
+
+def export_decoder(model: Any, folder: Path) -> Export:
+    """The reference is PyTorch's result for the whole text at once, without a cache."""
+    tokens = _text(model)
     logits = model(input_ids=tokens, use_cache=False).logits
     prompt = tokens[:, :_TRACED_PAST]
-    keyword, filled = caches.cache_keyword(model), DynamicCache()
     # The usual loop over the chosen experts depends on the tokens' values.
     model.set_experts_implementation("batched_mm")
-    if not caches.is_plain(getattr(model(input_ids=prompt, use_cache=True), keyword, None)):
-        return export_hybrid(model, tokens, logits, folder)
-    model(input_ids=prompt, use_cache=True, **{keyword: filled})
+    if _is_hybrid(model, prompt):
+        return export_hybrid(HybridStep(model, prompt), tokens, logits, folder)
+    filled = DynamicCache()
+    model(input_ids=prompt, use_cache=True, **{caches.cache_keyword(model): filled})
     past = caches.cache_ports(filled, caches.PAST)
 
     axes: dict[str, Axes] = {

@@ -9,6 +9,7 @@ from transformers.cache_utils import EncoderDecoderCache
 from pippin._core import UnsupportedError
 from pippin._torch import caches
 from pippin._torch.comparison import Comparison, agreement
+from pippin._torch.engine import Functions
 from pippin._torch.export import Export
 from pippin._torch.modules import telling_lines
 from pippin._torch.ports import Tensors
@@ -115,6 +116,22 @@ def _trace_all(model: Any, source: Tensors, tokens: torch.Tensor, folder: Path) 
     ]
 
 
+def encoder_decoder_functions(model: Any) -> Functions:
+    """Pippin reads the first two files as one function, which fills the decoder's state."""
+    encoder, projections = _Encoder(model), _Projections(model)
+    example = _source(model, _TRACED_TEXT, torch.Generator())
+    step = _Step(model, encoder(example)["last_hidden_state"].shape[2])
+
+    def run(function: str, tensors: Tensors) -> Tensors:
+        if function == "decoder":
+            return step.forward(tensors)
+        results = encoder.forward({port: tensors[port] for port in example})
+        state = caches.as_past(projections({_ENCODED: results["last_hidden_state"]}))
+        return results | {f"{port}_next": x for port, x in state.items()}
+
+    return run
+
+
 def export_encoder_decoder(model: Any, folder: Path) -> Export:
     """The reference is PyTorch's result for all tokens at once, without a cache."""
     generator = torch.Generator().manual_seed(0)
@@ -131,8 +148,8 @@ def export_encoder_decoder(model: Any, folder: Path) -> Export:
     for port, cross in list(past.items()):
         past[port.replace(".encoder.", ".decoder.")] = cross[:, :, :0]
     with telling_lines(traces[2]):
-        for place in range(_TOKENS):
-            inputs = {"input_ids": tokens[:, [place]]} | _mask_of(source) | past
-            past |= caches.as_past(step.run(inputs, {"logits": whole.logits[:, [place]]}))
+        for position in range(_TOKENS):
+            inputs = {"input_ids": tokens[:, [position]]} | _mask_of(source) | past
+            past |= caches.as_past(step.run(inputs, {"logits": whole.logits[:, [position]]}))
     lines = traces[0].lines | traces[1].lines | traces[2].lines
     return Export(str(folder), notices=agreement(encoder, projections, step), lines=lines)

@@ -10,8 +10,9 @@ import torch
 import transformers
 
 from pippin._core import UnsupportedError
+from pippin._torch.engine import Functions
 from pippin._torch.export import Export
-from pippin._torch.modules import export_examples
+from pippin._torch.modules import export_examples, functions_of
 from pippin._torch.ports import Tensors
 from pippin._torch.sizes import BATCH_NAMES
 
@@ -80,6 +81,10 @@ def _example(model: Any, folder: Path) -> Tensors:
         f"Pippin cannot tell what {type(model).__name__} takes; in Python, convert the module "
         "with `inputs`"
     )
+
+
+def encoder_functions(model: Any, source: Path, export: Export) -> Functions:
+    return functions_of(_Results(model), _example(model, source), export)
 
 
 def export_encoder(model: Any, source: Path, sizes: Mapping[str, Any], folder: Path) -> Export:

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from pippin._torch.engine import Engine
+
 MODEL_FILE = "model.onnx"
 
 
@@ -17,6 +19,7 @@ class Export:
     """By code."""
     lines: dict[str, str] = field(default_factory=dict)
     """The file and line of each node. They are kept here, so that no model holds them."""
+    engine: Engine | None = None
 
     def with_lines(self, text: str) -> str:
         """`text`, and after it the line of each node that it quotes."""

@@ -19,7 +19,6 @@ from pippin._torch.ports import Tensors
 from pippin._torch.sizes import Axes
 from pippin._torch.tracing import trace
 
-_TRACED_PAST = 5
 _PAST, _PRESENT = f"{caches.PAST}.", f"{caches.PRESENT}."
 
 
@@ -28,11 +27,15 @@ def _memories(cache: Any, prefix: str) -> Tensors:
     return {prefix + path: x for path, x in leaves(cache).items() if x.is_floating_point()}
 
 
-class _Step(torch.nn.Module):
-    def __init__(self, model: Any, cache: Any) -> None:
+class HybridStep(torch.nn.Module):
+    def __init__(self, model: Any, prompt: torch.Tensor) -> None:
         super().__init__()
+        _, arguments = decompose_prefill_decode(model, {"input_ids": prompt})["decode"]
+        cache = arguments[caches.cache_keyword(model)]
         self.module = model
         self.filled = partial(with_leaves, cache)
+        self.prompt_length = prompt.shape[1]
+        self.after_prompt = _memories(cache, _PAST)
 
     def forward(self, tensors: Tensors) -> Tensors:
         cache = self.filled({port.removeprefix(_PAST): x for port, x in tensors.items()})
@@ -41,17 +44,16 @@ class _Step(torch.nn.Module):
         return {"logits": self.module(**own, use_cache=True).logits} | _memories(cache, _PRESENT)
 
 
-def _step_inputs(tokens: torch.Tensor, place: int) -> Tensors:
-    return {"input_ids": tokens[:, [place]], "position_ids": torch.full((1, 1), place)}
+def _step_inputs(tokens: torch.Tensor, position: int) -> Tensors:
+    return {"input_ids": tokens[:, [position]], "position_ids": torch.full((1, 1), position)}
 
 
-def export_hybrid(model: Any, tokens: torch.Tensor, logits: torch.Tensor, folder: Path) -> Export:
+def export_hybrid(
+    step: HybridStep, tokens: torch.Tensor, logits: torch.Tensor, folder: Path
+) -> Export:
     """`logits` are PyTorch's for all of `tokens` at once."""
-    stages = decompose_prefill_decode(model, {"input_ids": tokens[:, :_TRACED_PAST]})
-    _, arguments = stages["decode"]
-    cache = arguments[caches.cache_keyword(model)]
-    step, past = _Step(model, cache), _memories(cache, _PAST)
-    example = _step_inputs(tokens, _TRACED_PAST) | past
+    past = dict(step.after_prompt)
+    example = _step_inputs(tokens, step.prompt_length) | past
 
     following = caches.as_past(step(example))
     axes: dict[str, Axes] = {}
@@ -64,7 +66,7 @@ def export_hybrid(model: Any, tokens: torch.Tensor, logits: torch.Tensor, folder
         comparison = Comparison(traced)
         for port, shape in axes.items():
             past[port] = torch.zeros([size if isinstance(size, int) else 0 for size in shape])
-        for place in range(tokens.shape[1]):
-            inputs = _step_inputs(tokens, place) | past
-            past = caches.as_past(comparison.run(inputs, {"logits": logits[:, [place]]}))
+        for position in range(tokens.shape[1]):
+            inputs = _step_inputs(tokens, position) | past
+            past = caches.as_past(comparison.run(inputs, {"logits": logits[:, [position]]}))
     return Export(str(traced.path), notices=agreement(comparison), lines=traced.lines)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,9 @@ import torch
 
 from pippin._core import BadInputError, Error, UnsupportedError
 from pippin._torch.attributes import keeps_tensors
-from pippin._torch.calling import Caller, Stateless, changed_buffers, private_copy
-from pippin._torch.comparison import Comparison, agreement
+from pippin._torch.calling import Caller, Stateless, carried_buffers, changed_buffers, private_copy
+from pippin._torch.comparison import Comparison, agreement, cause_of_fault
+from pippin._torch.engine import Engine, Functions
 from pippin._torch.examples import read_examples, resized, varied
 from pippin._torch.export import MODEL_FILE, Export
 from pippin._torch.ports import Tensors, input_tensors
@@ -80,6 +82,15 @@ def _compare(
     return comparison
 
 
+def functions_of(
+    module: torch.nn.Module, arguments: Mapping[str, Any], export: Export
+) -> Functions:
+    """For a module that was exported earlier, with these arguments."""
+    caller = Caller(module, arguments)
+    stateless = Stateless(caller, carried_buffers(caller, export.defaults["carry"]))
+    return lambda _, tensors: stateless(tensors)
+
+
 def export_examples(
     module: torch.nn.Module,
     arguments: Sequence[Mapping[str, Any]],
@@ -108,13 +119,14 @@ def export_examples(
     for port in stateless.zeros.keys() & example.keys():
         raise UnsupportedError(f"an input and a buffer that changes are both called '{port}'")
     traced = trace(stateless, example | stateless.zeros, sizes.axes, folder / MODEL_FILE)
-    # Whatever sample a verdict rests on has then been through PyTorch itself.
-    checked = fitting if options.get("verify") else fitting[:_MOST_EXAMPLES]
-    trials = _trials(checked or [example], sizes, traced, draws)
+    trials = _trials(fitting[:_MOST_EXAMPLES] or [example], sizes, traced, draws)
     with telling_lines(traced):
         comparison = _compare(reference, traced, trials, stateless)
     defaults = as_keywords(sizes, shapes) | {"carry": stateless.carried}
-    return Export(str(traced.path), defaults, agreement(comparison), traced.lines), fitting
+    export = Export(str(traced.path), defaults, agreement(comparison), traced.lines)
+    load = partial(functions_of, module, arguments[0], export)
+    export.engine = Engine(load, partial(cause_of_fault, traced))
+    return export, fitting
 
 
 def export_module(module: torch.nn.Module, options: Mapping[str, Any], folder: Path) -> Export:

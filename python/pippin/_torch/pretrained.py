@@ -12,9 +12,10 @@ import transformers
 from pippin._commands import inspect
 from pippin._core import Error, UnsupportedError
 from pippin._torch import hub
-from pippin._torch.decoders import export_decoder
-from pippin._torch.encoder_decoders import export_encoder_decoder
-from pippin._torch.encoders import export_encoder
+from pippin._torch.decoders import decoder_functions, export_decoder
+from pippin._torch.encoder_decoders import encoder_decoder_functions, export_encoder_decoder
+from pippin._torch.encoders import encoder_functions, export_encoder
+from pippin._torch.engine import Functions
 from pippin._torch.export import Export
 from pippin._torch.loading import load_pretrained
 
@@ -24,6 +25,15 @@ def _copy_settings(source: Path, folder: Path) -> None:
         copy = folder / file.relative_to(source)
         copy.parent.mkdir(exist_ok=True)
         shutil.copyfile(file, copy)
+
+
+def _write_tokenizer(source: Path, folder: Path) -> None:
+    """Older folders have only a vocabulary, from which transformers makes the whole tokenizer."""
+    if (folder / "tokenizer.json").is_file() or not any(source.glob("vocab.*")):
+        return
+    tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+    if whole := getattr(tokenizer, "backend_tokenizer", None):
+        whole.save(str(folder / "tokenizer.json"))
 
 
 def _write_timm_labels(model: Any, config: dict[str, Any], folder: Path) -> None:
@@ -44,6 +54,15 @@ def _export(model: Any, source: Path, sizes: Mapping[str, Any], folder: Path) ->
     if model.config.is_encoder_decoder:
         return export_encoder_decoder(model, folder)
     return export_decoder(model, folder)
+
+
+def load_pretrained_functions(source: Path, export: Export, trusts_code: bool) -> Functions:
+    model = load_pretrained(source, hub.read_config(source), trusts_code)
+    if not isinstance(model, transformers.GenerationMixin):
+        return encoder_functions(model, source, export)
+    if model.config.is_encoder_decoder:
+        return encoder_decoder_functions(model)
+    return decoder_functions(model)
 
 
 def _task_of(model: Any, export: Export) -> str:
@@ -77,6 +96,7 @@ def export_pretrained(
         ) from error
     export.path = str(folder)
     _copy_settings(source, folder)
+    _write_tokenizer(source, folder)
     if "pretrained_cfg" in config:
         _write_timm_labels(model, config, folder)
     try:

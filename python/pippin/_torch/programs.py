@@ -9,8 +9,10 @@ import numpy as np
 import torch
 
 from pippin._core import BadInputError
+from pippin._torch.calling import private_copy
+from pippin._torch.engine import Functions
 from pippin._torch.export import Export
-from pippin._torch.modules import export_module
+from pippin._torch.modules import export_module, functions_of
 from pippin._torch.ports import input_tensors
 from pippin._torch.sizes import BATCH_NAMES
 
@@ -66,13 +68,22 @@ def export_program(
     return export_module(module, options, folder)
 
 
-def export_program_file(path: Path, options: Mapping[str, Any], folder: Path) -> Export:
+def _load(path: Path) -> torch.export.ExportedProgram:
     """Loading a .pt2 file can run code that it holds."""
     try:
-        program = torch.export.load(path)
+        return torch.export.load(path)
     except Exception as error:
         raise BadInputError(f"{path}: PyTorch cannot load it: {error}") from error
-    export = export_program(program, options, folder)
+
+
+def load_program_functions(path: Path, export: Export) -> Functions:
+    program = _load(path)
+    module = private_copy(program.module())
+    return functions_of(module, _own_example(program, module), export)
+
+
+def export_program_file(path: Path, options: Mapping[str, Any], folder: Path) -> Export:
+    export = export_program(_load(path), options, folder)
     for example in export.defaults.pop("inputs", [])[:1]:
         np.savez(folder / _EXAMPLE_FILE, **example)
         export.defaults["inputs"] = str(folder / _EXAMPLE_FILE)

@@ -1,13 +1,21 @@
-"""Exports for the command line. src/cli/pytorch_source.cc is the other end."""
+"""Exports and runs PyTorch's sources for the command line.
+
+src/cli/pytorch_source.cc is the other end.
+"""
 
 import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from pippin._core import BadInputError, UnsupportedError
 from pippin._options import KEYWORDS
+from pippin._torch.engine import Engine
 from pippin._torch.sources import export_path, options_for
 
 
@@ -33,30 +41,47 @@ def _as_flags(options: Mapping[str, Any]) -> list[tuple[str, str, str]]:
     return flags
 
 
-def answer(question: bytes) -> bytes:
-    """Both are JSON."""
-    asked = json.loads(question)
+def _options_in(asked: Mapping[str, Any]) -> dict[str, Any]:
     keywords = {option: keyword for keyword, option in KEYWORDS.items()}
-    options = {
+    return {
         keywords.get(option, option): entries.get("", entries) or True
         for option, entries in asked["given"].items()
     }
+
+
+def _answer(asked: Mapping[str, Any]) -> dict[str, Any]:
+    options = _options_in(asked)
     try:
         with _showing_progress(asked["terminal"]):
             export = export_path(asked["source"], options, asked["trusts_code"])
     except (BadInputError, UnsupportedError) as error:
-        failure = {"error": str(error), "is_bad_input": isinstance(error, BadInputError)}
-        return json.dumps(failure).encode()
+        return {"error": str(error), "is_bad_input": isinstance(error, BadInputError)}
     merged = options_for(asked["command"], export, options, asked["output"])
     implied = {key: value for key, value in merged.items() if key in export.defaults}
     for keyword in ("inputs", "task"):
         if keyword in options:
             implied.pop(keyword, None)
-    found = {
+    return {
         "path": export.path,
         "notices": export.notices,
         "lines": export.lines,
         "has_sizes": "shapes" in implied,
         "flags": _as_flags(implied),
     }
-    return json.dumps(found).encode()
+
+
+@cache
+def _engine_for(question: str) -> Engine:
+    asked = json.loads(question)
+    engine = export_path(asked["source"], _options_in(asked), asked["trusts_code"]).engine
+    assert engine is not None
+    return engine
+
+
+def serve(arrays: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """The question and its answer are JSON. One that names a function is a call of PyTorch."""
+    asked = json.loads(arrays.pop("the question").tobytes())
+    function = asked.pop("function", None)
+    if function is not None:
+        return _engine_for(json.dumps(asked)).predict(function, arrays)
+    return {"the answer": np.frombuffer(json.dumps(_answer(asked)).encode(), np.uint8)}

@@ -5,6 +5,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 from pippin._core import BadInputError, UnsupportedError
 from pippin._torch import hub
 from pippin._torch.cache import cached
+from pippin._torch.engine import Engine, Functions
 from pippin._torch.export import Export
 
 _NEW_INTERFACE = ("images", "pipeline", "pre", "task")
@@ -54,7 +56,13 @@ def _export_file(path: Path, sizes: Mapping[str, Any], trusts_code: bool) -> Exp
 
         return export_program_file(path, sizes, folder)
 
-    return cached([path], sizes, make)
+    def load() -> Functions:
+        from pippin._torch.programs import load_program_functions
+
+        return load_program_functions(path, export)
+
+    export = cached([path], sizes, make)
+    return replace(export, engine=Engine(load))
 
 
 def _export_folder(source: str, sizes: Mapping[str, Any], trusts_code: bool) -> Export:
@@ -70,7 +78,13 @@ def _export_folder(source: str, sizes: Mapping[str, Any], trusts_code: bool) -> 
 
         return export_pretrained(path, sizes, folder, trusts_code)
 
-    return cached(hub.source_files(path), [sizes, trusts_code], make)
+    def load() -> Functions:
+        from pippin._torch.pretrained import load_pretrained_functions
+
+        return load_pretrained_functions(path, export, trusts_code)
+
+    export = cached(hub.source_files(path), [sizes, trusts_code], make)
+    return replace(export, engine=Engine(load))
 
 
 def export_path(source: str, options: Mapping[str, Any], trusts_code: bool) -> Export:

@@ -10,8 +10,6 @@ namespace {
 
 using Loss = Policy::Loss;
 
-/// Two orders of summing in fp32 differ by about 100 dB, and a long chain of them by 70.
-constexpr double kFp32Snr = 60;
 /// One rounding to fp16 leaves 73 dB, and a deep network 40 to 60.
 constexpr double kFp16Snr = 30;
 /// A last-digit difference can move a value to the next level, in any two correct runtimes.

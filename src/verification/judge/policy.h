@@ -61,6 +61,8 @@ struct Policy {
   double score_margin() const { return is_compressed() || loss == Loss::kQuantised ? 0.1 : 0.02; }
 };
 
+/// Two orders of summing in fp32 differ by about 100 dB, and a long chain of them by 70.
+inline constexpr double kFp32Snr = 60;
 /// A label counts as sure if its probability leads by this much. Others change at any noise.
 inline constexpr double kSureLead = 0.1;
 inline constexpr int64_t kSmallestLabelMap = 64 * 64;

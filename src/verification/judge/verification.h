@@ -39,6 +39,8 @@ struct ShownRun {
 
 struct Verification {
   std::string engine = {};
+  /// What gave the expected values, if not the source on Pippin's executor.
+  std::string original = {};
   double min_snr = 0;              ///< For a plain tensor.
   std::string seeded_values = {};  ///< What the seeded inputs cover.
   /// Whether the figures are from samples to which no weights were fitted, while others were.
