@@ -41,7 +41,7 @@ std::span<const OpInfo* const> all_ops() {
                 OneHotEncode, Impute, Normalise, MapColumn, Vectorise, ZipMap,   // classical
                 If, While, Assume,                                               // control
                 Conv, ConvTranspose, Pool,                                       // conv
-                NonMaxSuppression,                                               // detection
+                NonMaxSuppression, RoiAlign,                                     // detection
                 Unary, Activation, PRelu, Binary, Select, Cast,                  // elementwise
                 Resize, GridSample, DepthToSpace, SpaceToDepth, ChannelShuffle,  // image
                 Gather, GatherElements, GatherNd, ScatterElements, ScatterNd,    // index

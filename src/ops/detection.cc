@@ -1,5 +1,6 @@
 #include "ops/detection.h"
 
+#include <array>
 #include <cmath>
 
 #include "ops/checks.h"
@@ -49,6 +50,34 @@ struct Corners {
 
 Value above(Value floor, Value scores) {
   return floor ? select(greater(scores, floor), scores, -INFINITY) : scores;
+}
+
+/// The samples of every bin along one axis of the regions, each as [regions, bins, samples].
+struct BinSamples {
+  std::array<Value, 2> pixels;
+  std::array<Value, 2> weights;
+  Value used;   ///< Regions that need fewer samples than the largest leave the rest unused.
+  Value count;  ///< [regions, 1, 1]
+};
+
+BinSamples sample_bins(Value start, Value length, int64_t bins, int64_t ratio, const Dim& extent) {
+  Builder& b = start.builder();
+  const DType real = start.dtype();
+  const Value bin = along(length, 0, 3) / bins;
+  const Value count = ratio > 0 ? b.scalar(static_cast<double>(ratio), real) : ceil(bin);
+  const Value most = maximum(reduce_max(count, iota(0, count.rank())), 1);
+  const Value sample = b.add(Range{}, b.scalar(0, real), most, b.scalar(1, real));
+  const Value position = along(start, 0, 3) + along(arange(b, bins, real), 1, 3) * bin +
+                         (sample + 0.5) * bin / maximum(count, 1);
+  const Value size = size_value(b, extent, real);
+  const Value used = expand(less(sample, count), position.shape());
+  const Value inside = cast(used & greater_equal(position, -1) & less_equal(position, size), real);
+  const Value clamped = minimum(maximum(position, 0), size - 1);
+  const Value low = floor(clamped);
+  return {{cast(low, DType::kInt64), cast(minimum(low + 1, size - 1), DType::kInt64)},
+          {inside * (1 - (clamped - low)), inside * (clamped - low)},
+          used,
+          with_rank(maximum(count, 1), 3)};
 }
 
 }  // namespace
@@ -126,6 +155,52 @@ Value surviving_scores(Value boxes, Value scores, Value limit, Value overlap, Va
   };
   const Value none = full(b, scores.shape(), -INFINITY, scores.dtype());
   return while_loop({eligible, none, b.scalar(0, limit.dtype())}, goes_on, keep_one)[1];
+}
+
+Type RoiAlign::infer(Value x, Value boxes, Value owners) const {
+  require_float(x);
+  require_rank(x, 4, "its input");
+  require_same_dtype(x, boxes);
+  require_integer(owners, "the pictures' numbers");
+  require_rank(owners, 1, "the pictures' numbers");
+  require_shape(boxes, {owners.dim(0), 4}, "boxes");
+  require(height > 0 && width > 0, "cannot pool to {} by {}", height, width);
+  return {x.dtype(), {unify(boxes.dim(0), owners.dim(0)), x.dim(1), height, width}};
+}
+
+Value RoiAlign::decompose(Value x, Value boxes, Value owners) const {
+  Builder& b = x.builder();
+  const Value corners = boxes * scale - (half_pixel ? 0.5 : 0.0);
+  const auto along_axis = [&](int64_t column, int64_t bins, const Dim& extent) {
+    const Value start = take(corners, 1, column);
+    const Value length = take(corners, 1, column + 2) - start;
+    return sample_bins(start, half_pixel ? length : maximum(length, 1), bins, samples, extent);
+  };
+  const BinSamples rows = along_axis(1, height, x.dim(2));
+  const BinSamples columns = along_axis(0, width, x.dim(3));
+
+  // [regions, bins, samples] twice, as [regions, row bins, column bins, all samples].
+  const auto cross = [](Binary::Kind kind, Value row, Value column) {
+    return merge_axes(binary(kind, unsqueeze(row, {2, 4}), unsqueeze(column, {1, 3})), 3, 5);
+  };
+  const Value pixels = merge_axes(move_axis(x, 1, 3), 0, 3);
+  const Value first_row = along(cast(owners, DType::kInt64), 0, 3) * size_value(b, x.dim(2));
+  Value taps;
+  for (const int i : {0, 1}) {
+    for (const int j : {0, 1}) {
+      const Value row_start = (first_row + rows.pixels[i]) * size_value(b, x.dim(3));
+      const Value tap =
+          gather_in_range(pixels, cross(Binary::Kind::kAdd, row_start, columns.pixels[j]), 0) *
+          unsqueeze(cross(Binary::Kind::kMul, rows.weights[i], columns.weights[j]), {4});
+      // ONNX defines the maximum over the weighted taps, not over their sum.
+      taps = !taps ? tap : averages ? taps + tap : maximum(taps, tap);
+    }
+  }
+  if (averages)
+    return move_axis(reduce_sum(taps, {3}) / unsqueeze(rows.count * columns.count, {3}), 3, 1);
+  const Value used = unsqueeze(cross(Binary::Kind::kAnd, rows.used, columns.used), {4});
+  const Value largest = reduce_max(select(used, taps, -INFINITY), {3});
+  return move_axis(select(equal(largest, -INFINITY), 0, largest), 3, 1);
 }
 
 }  // namespace pippin

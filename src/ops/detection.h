@@ -31,4 +31,29 @@ Values softly_best_boxes(Value boxes, Value scores, Value limit, Value overlap, 
 /// the classes together. Its loop ends as soon as no candidate is left.
 Value surviving_scores(Value boxes, Value scores, Value limit, Value overlap, Value floor);
 
+/// Pools regions of the pictures x [batch, channels, rows, columns] to [regions, channels, height,
+/// width]. `boxes` [regions, 4] are left, top, right and bottom, and `owners` [regions] number
+/// their pictures. Each bin is the mean of bilinear samples, or else their largest weighted tap.
+struct RoiAlign {
+  static constexpr std::string_view kName = "roi_align";
+  int64_t height = 1;
+  int64_t width = 1;
+  int64_t samples = 0;  ///< Along each side of a bin. With 0, one for each pixel.
+  double scale = 1;     ///< From the boxes' units to pixels.
+  bool half_pixel =
+      true;  ///< A pixel's centre is at 0.5. Otherwise no box is smaller than a pixel.
+  bool averages = true;
+  static auto fields() {
+    return std::tuple{
+        Field{"height", &RoiAlign::height},         Field{"width", &RoiAlign::width},
+        Field{"samples", &RoiAlign::samples},       Field{"scale", &RoiAlign::scale},
+        Field{"half_pixel", &RoiAlign::half_pixel}, Field{"averages", &RoiAlign::averages}};
+  }
+  static Facts facts() {
+    return {.axes = AxisMap::fixed(), .hazards = {.computes_positions = true, .position_input = 1}};
+  }
+  Type infer(Value x, Value boxes, Value owners) const;
+  Value decompose(Value x, Value boxes, Value owners) const;
+};
+
 }  // namespace pippin

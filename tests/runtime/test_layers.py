@@ -246,3 +246,17 @@ def test_pictures_whose_size_changes_from_call_to_call(folder):
     for batch, height, width in (1, 8, 8), (2, 15, 9), (1, 2, 31), (3, 20, 2):
         x = reals(batch, 16, height, width)
         assert_close(model.predict({"x": x})["y"], ort_run(path, x)[0])
+
+
+@seeded
+@given(st.data(), st.sampled_from(["avg", "max"]), st.sampled_from(["", "output_"]))
+def test_regions_of_interest(folder, data, mode, grid):
+    x = reals(2, 3, *integers(data, 1, 12, 2))
+    corners = np.sort(RNG.uniform(-6, 30, (5, 2, 2)), axis=1).reshape(5, 4).astype(np.float32)
+    height, width = integers(data, 1, 4, 2)
+    settings = f'mode="{mode}", coordinate_transformation_mode="{grid}half_pixel"'
+    settings += f", output_height={height}, output_width={width}, spatial_scale=0.5"
+    settings += f", sampling_ratio={data.draw(st.integers(0, 3))}"
+    body = f"y = RoiAlign<{settings}>(x, corners, owners)"
+    model = model_of(folder, body, x, 16, corners=corners, owners=RNG.integers(0, 2, 5))
+    assert_like_onnxruntime(model, x)
