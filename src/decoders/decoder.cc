@@ -25,6 +25,8 @@ namespace pippin {
 namespace {
 
 constexpr int64_t kUsualChunk = 64;
+/// The shortest chunk that shows whether a position sees the next.
+constexpr int64_t kProbedChunk = 2;
 
 std::string symbol_name(const Dim& size) {
   return size.as_atom() != nullptr ? size.as_atom()->name : "";
@@ -229,7 +231,11 @@ Model Decoder::with_chunk(int64_t length, Decoding& decoding, bool probes) const
   const Port& first = inputs_.at(index_of(inputs_, model.signature.inputs.front().name));
   const int64_t axis = axis_of_step(first, step_);
   decoding.chunk_axis = axis;
-  if (probes && !probe_causality(model, axis, capacity_)) {
+  const auto is_causal = [&] {
+    if (step_.is_static() || length <= kProbedChunk) return probe_causality(model, axis, capacity_);
+    return probe_causality(read_chunk(kProbedChunk), axis, capacity_);
+  };
+  if (probes && !is_causal()) {
     // An export that was traced on one token has no causal mask.
     decoding.steps_singly = predicts_tokens(model) && !step_.is_static();
     decoding.is_causal = decoding.steps_singly;
@@ -295,8 +301,7 @@ std::vector<Decoder::Chunk> Decoder::chunks(const Ints& lengths) const {
 
 Model Decoder::with_growing_caches() const {
   refuse_unless(!step_.is_static(), "it takes a fixed number of tokens a call");
-  // Only running a chunk shows whether the source hides later tokens.
-  const Model probed = read_chunk(2);
+  const Model probed = read_chunk(kProbedChunk);
   const Port& first = inputs_.at(index_of(inputs_, probed.signature.inputs.front().name));
   refuse_unless(probe_causality(probed, axis_of_step(first, step_), capacity_),
                 "it has no causal mask");
