@@ -28,7 +28,7 @@ class BufferPool {
   static std::shared_ptr<std::byte> allocate(int64_t bytes);
 
   /// A tensor of `shape` that begins with the elements of `spent`, and may be written to. Absent
-  /// unless `spent` is the last holder of a buffer of this pool, which has the room.
+  /// unless `spent` is the last holder of a buffer of this pool, which is large enough.
   Tensor reuse(const Tensor& spent, const Shape& shape) const;
 
  private:

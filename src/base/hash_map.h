@@ -20,11 +20,18 @@ struct MixedHash {
   size_t operator()(const Key& key) const { return mixed(std::hash<Key>()(key)); }
 };
 
+/// By default a table doubles when it is half full.
+template <class Table>
+struct Compact : Table {
+  static constexpr float kMostLoad = 0.8F;
+  Compact() { this->max_load_factor(kMostLoad); }
+};
+
 template <class Key, class T>
-using HashMap = tsl::robin_map<Key, T, MixedHash<Key>, std::equal_to<>,
-                               std::allocator<std::pair<Key, T>>, /*StoreHash=*/true>;
+using HashMap = Compact<tsl::robin_map<Key, T, MixedHash<Key>, std::equal_to<>,
+                                       std::allocator<std::pair<Key, T>>, /*StoreHash=*/true>>;
 
 template <class Key, class Hash = MixedHash<Key>, class Equal = std::equal_to<>>
-using HashSet = tsl::robin_set<Key, Hash, Equal, std::allocator<Key>, /*StoreHash=*/true>;
+using HashSet = Compact<tsl::robin_set<Key, Hash, Equal, std::allocator<Key>, /*StoreHash=*/true>>;
 
 }  // namespace pippin

@@ -1,9 +1,14 @@
 #include "ir/type.h"
 
+#include <array>
+
 #include "base/error.h"
+#include "base/hash_map.h"
 
 namespace pippin {
 namespace {
+
+constexpr size_t kRecentShapes = 64;
 
 Type holding(const Type& container, const Type& element) {
   if (container.kind() == Type::Kind::kMap) return Type::map(container.dtype(), element);
@@ -13,13 +18,28 @@ Type holding(const Type& container, const Type& element) {
 
 }  // namespace
 
-Type::Type(DType dtype, Dims shape)
-    : kind_(Kind::kTensor), dtype_(dtype), ranked_(true), shape_(std::move(shape)) {
-  refuse_unless(std::ssize(shape_) <= kMaxRank, "rank {} is above the limit of {}", shape_.size(),
-                kMaxRank);
-  for (const Dim& size : shape_) {
-    require(size.highest() >= 0, "shape {} has a negative size", shape_);
+struct Type::Detail {
+  Dims shape = {};
+  Type element = {};
+
+  /// That of an equal shape, if this thread has made one lately.
+  static std::shared_ptr<const Detail> of(Dims shape) {
+    thread_local std::array<std::shared_ptr<const Detail>, kRecentShapes> recent;
+    // Symbols that are equal may still differ in their bounds.
+    if (!pippin::is_static(shape)) return std::make_shared<Detail>(Detail{std::move(shape)});
+    size_t hash = shape.size();
+    for (const Dim& size : shape) hash = mixed(hash + size.constant());
+    std::shared_ptr<const Detail>& known = recent[hash % kRecentShapes];
+    if (!known || known->shape != shape) known = std::make_shared<Detail>(Detail{std::move(shape)});
+    return known;
   }
+};
+
+Type::Type(DType dtype, Dims shape) : kind_(Kind::kTensor), dtype_(dtype) {
+  refuse_unless(std::ssize(shape) <= kMaxRank, "rank {} is above the limit of {}", shape.size(),
+                kMaxRank);
+  for (const Dim& size : shape) require(size.highest() >= 0, "shape {} has a negative size", shape);
+  detail_ = Detail::of(std::move(shape));
 }
 
 Type Type::unranked(DType dtype) {
@@ -32,7 +52,7 @@ Type Type::unranked(DType dtype) {
 Type Type::sequence(Type element) {
   Type type;
   type.kind_ = Kind::kSequence;
-  type.element_ = std::make_shared<Type>(std::move(element));
+  type.detail_ = std::make_shared<Detail>(Detail{.element = std::move(element)});
   return type;
 }
 
@@ -49,6 +69,8 @@ Type Type::optional(Type element) {
   return type;
 }
 
+bool Type::is_static() const { return is_ranked() && pippin::is_static(detail_->shape); }
+
 DType Type::dtype() const {
   refuse_unless(kind_ != Kind::kUnknown, "the type of an input is not known");
   require(kind_ == Kind::kTensor || kind_ == Kind::kMap, "expects a tensor, got {}", *this);
@@ -56,22 +78,27 @@ DType Type::dtype() const {
 }
 
 const Dims& Type::shape() const {
-  if (ranked_) return shape_;
+  if (is_ranked()) return detail_->shape;
   require(kind_ == Kind::kTensor || kind_ == Kind::kUnknown, "expects a tensor, got {}", *this);
   refuse("the rank of an input is known only at run time");
 }
 
 const Type& Type::element() const {
   refuse_unless(kind_ != Kind::kUnknown, "the type of an input is not known");
-  require(element_, "expects a sequence, a map or an optional, got {}", *this);
-  return *element_;
+  require(!is_tensor(), "expects a sequence, a map or an optional, got {}", *this);
+  return detail_->element;
 }
 
-Type Type::with_dtype(DType dtype) const { return ranked_ ? Type(dtype, shape_) : unranked(dtype); }
+Type Type::with_dtype(DType dtype) const {
+  Type type = unranked(dtype);
+  if (is_ranked()) type.detail_ = detail_;
+  return type;
+}
 
 bool Type::operator==(const Type& other) const {
-  return kind_ == other.kind_ && dtype_ == other.dtype_ && ranked_ == other.ranked_ &&
-         shape_ == other.shape_ && (!element_ || *element_ == *other.element_);
+  if (kind_ != other.kind_ || dtype_ != other.dtype_) return false;
+  if (!detail_ || !other.detail_ || detail_ == other.detail_) return detail_ == other.detail_;
+  return detail_->shape == other.detail_->shape && detail_->element == other.detail_->element;
 }
 
 Type either(const Type& a, const Type& b) {

@@ -28,9 +28,9 @@ class Type {
   Kind kind() const { return kind_; }
   bool is_tensor() const { return kind_ == Kind::kTensor; }
   /// A tensor of known rank.
-  bool is_ranked() const { return ranked_; }
+  bool is_ranked() const { return is_tensor() && detail_ != nullptr; }
   /// A tensor whose sizes are all fixed.
-  bool is_static() const { return ranked_ && pippin::is_static(shape_); }
+  bool is_static() const;
 
   /// Of a tensor's elements, or of a map's keys.
   DType dtype() const;
@@ -45,11 +45,13 @@ class Type {
   bool operator==(const Type& other) const;
 
  private:
+  /// A tensor's shape, or what a container holds. A large graph has few that differ, so types
+  /// share them.
+  struct Detail;
+
   Kind kind_ = Kind::kUnknown;
   DType dtype_ = DType::kFloat32;
-  bool ranked_ = false;
-  Dims shape_;
-  std::shared_ptr<const Type> element_;
+  std::shared_ptr<const Detail> detail_;
 };
 
 using Types = std::vector<Type>;

@@ -211,7 +211,8 @@ class Planner {
 
   /// A region's constants are never spent, so that a loop loads them once.
   static void note_last_uses(Plan& plan, bool is_region) {
-    HashSet<Value> alive(plan.parameters.begin(), plan.parameters.end());
+    HashSet<Value> alive;
+    alive.insert(plan.parameters.begin(), plan.parameters.end());
     for (const auto& node : plan.graph->nodes) {
       if (is_region && node->as<Const>() != nullptr) continue;
       for (const Value output : node->outputs()) alive.insert(output);

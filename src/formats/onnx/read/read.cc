@@ -15,6 +15,8 @@ namespace {
 
 using wire::Message;
 using Messages = std::vector<Message>;
+/// Messages that are parsed one at a time, since there can be very many.
+using Payloads = std::vector<Bytes>;
 using Opsets = std::map<std::string, int64_t>;
 
 constexpr int kDeepestNesting = 48;
@@ -51,10 +53,10 @@ void collect_reads(const Message& node, std::vector<std::string>& names, int dep
 
 /// The standard demands this order, but edited files often lack it and onnxruntime takes them.
 /// The nodes of a cycle come last.
-Messages in_running_order(Messages nodes) {
+Payloads in_running_order(std::span<const Bytes> nodes) {
   std::unordered_map<std::string, size_t> producers;
   for (size_t i = 0; i < nodes.size(); ++i) {
-    for (const std::string& name : nodes[i].strings(node_proto::kOutput))
+    for (const std::string& name : Message(nodes[i]).strings(node_proto::kOutput))
       producers.emplace(name, i);
   }
   producers.erase("");
@@ -63,7 +65,7 @@ Messages in_running_order(Messages nodes) {
   std::set<size_t> ready;
   for (size_t i = 0; i < nodes.size(); ++i) {
     std::vector<std::string> names;
-    collect_reads(nodes[i], names);
+    collect_reads(Message(nodes[i]), names);
     for (const std::string& name : names) {
       const auto producer = producers.find(name);
       if (producer == producers.end() || producer->second == i) continue;
@@ -72,16 +74,16 @@ Messages in_running_order(Messages nodes) {
     }
     if (unmet[i] == 0) ready.insert(i);
   }
-  Messages ordered;
+  Payloads ordered;
   while (!ready.empty()) {
     const size_t next = ready.extract(ready.begin()).value();
-    ordered.push_back(std::move(nodes[next]));
+    ordered.push_back(nodes[next]);
     for (const size_t reader : readers[next]) {
       if (--unmet[reader] == 0) ready.insert(reader);
     }
   }
   for (size_t i = 0; i < nodes.size(); ++i) {
-    if (unmet[i] > 0) ordered.push_back(std::move(nodes[i]));
+    if (unmet[i] > 0) ordered.push_back(nodes[i]);
   }
   return ordered;
 }
@@ -141,7 +143,7 @@ class Scope : public Surroundings {
         values_[name] = file_.model.add_input(std::move(port));
       }
     }
-    read_nodes(graph.messages(graph_proto::kNode));
+    read_nodes(graph.payloads(graph_proto::kNode));
     for (const Message& output : graph.messages(graph_proto::kOutput)) {
       const Port port = with_source_name(read_port(output));
       file_.model.add_output(port, in_context("an output", [&] { return find(port.name); }));
@@ -176,7 +178,7 @@ class Scope : public Surroundings {
           given.is_ranked() && given.rank() == 0 && port.type == given.with_shape({1});
       inner.define(port.name, raised ? unsqueeze(arguments[i], {0}) : arguments[i]);
     }
-    inner.read_nodes(graph.messages(graph_proto::kNode));
+    inner.read_nodes(graph.payloads(graph_proto::kNode));
     Values results;
     for (const Message& output : graph.messages(graph_proto::kOutput)) {
       results.push_back(inner.find(output.string(value_info_proto::kName)));
@@ -187,7 +189,8 @@ class Scope : public Surroundings {
   bool only_cast_to_float(const std::string& name) override {
     if (!read_otherwise_) {
       std::vector<std::string> names = output_names_;
-      for (const Message& node : nodes_) {
+      for (const Bytes payload : nodes_) {
+        const Message node(payload);
         const Messages attributes = node.messages(node_proto::kAttribute);
         const bool to_float = node.string(node_proto::kOpType) == "Cast" &&
                               attributes.size() == 1 &&
@@ -261,16 +264,20 @@ class Scope : public Surroundings {
         names, [&](const std::string& name) { return name.empty() || values_.contains(name); });
   }
 
-  void read_nodes(Messages nodes) {
+  void read_nodes(Payloads nodes) {
     if (depth_ > 0) file_.nested_nodes_read += 1 + std::ssize(nodes);
     refuse_unless(file_.nested_nodes_read <= kMostNestedNodes,
                   "functions and loops unfold into more than {} nodes", kMostNestedNodes);
     const std::shared_ptr<const Source> outer_source = builder().source();
     nodes_ = std::move(nodes);
     auto next = nodes_.begin();
-    for (; next != nodes_.end() && has_all_it_reads(*next); ++next) read_node(*next);
-    std::ranges::move(in_running_order({next, nodes_.end()}), next);
-    for (; next != nodes_.end(); ++next) read_node(*next);
+    for (; next != nodes_.end(); ++next) {
+      const Message node(*next);
+      if (!has_all_it_reads(node)) break;
+      read_node(node);
+    }
+    std::ranges::copy(in_running_order({next, nodes_.end()}), next);
+    for (; next != nodes_.end(); ++next) read_node(Message(*next));
     builder().set_source(outer_source);
   }
 
@@ -364,7 +371,7 @@ class Scope : public Surroundings {
       inner.values_[parameters[i]] = i < arguments.size() ? arguments[i] : Value();
     }
     inner.output_names_ = function.strings(kOutput);
-    inner.read_nodes(function.messages(kNode));
+    inner.read_nodes(function.payloads(kNode));
     Values results;
     for (const std::string& name : inner.output_names_) results.push_back(inner.find(name));
     return results;
@@ -376,7 +383,7 @@ class Scope : public Surroundings {
   int depth_ = 0;
   bool in_function_ = false;
   Attributes call_attributes_;
-  Messages nodes_;
+  Payloads nodes_;
   std::vector<std::string> output_names_;
   HashMap<std::string, Value> values_;
   std::unordered_map<std::string, Bytes> declared_;
