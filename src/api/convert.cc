@@ -45,14 +45,15 @@ void check(const ModelFile& source, const Job& job, const std::string& path, Con
     }
     return;
   }
-  VerifyOptions options =
-      verify_options(source, request, done.was_verified ? Effort::kThorough : Effort::kQuick);
-  options.is_calibrated =
-      done.facts.compression && done.facts.compression->is_calibrated && was_compressed(done);
-  options.own_texts = request.target.numerics.own_texts.kept_back;
   try {
+    const ModelFile written(path);
+    VerifyOptions options = verify_options(source, written, request,
+                                           done.was_verified ? Effort::kThorough : Effort::kQuick);
+    options.is_calibrated =
+        done.facts.compression && done.facts.compression->is_calibrated && was_compressed(done);
+    options.own_texts = request.target.numerics.own_texts.kept_back;
     done.verification =
-        compare_models(job.whole_source(), ModelFile(path), request.selection.entry, options);
+        compare_models(job.whole_source(), written, request.selection.entry, options);
   } catch (const Error& error) {
     done.verification = Verification::impossible(error.what());
   }

@@ -17,23 +17,36 @@ std::vector<Signature> signatures_of(const ModelFile& converted) {
   return all;
 }
 
-/// It has no values inside its graph to give as outputs.
-std::optional<OriginalSource> original_of(const ModelFile& source, const Request& request) {
+bool are_outputs(const std::vector<std::string>& names, const ModelFile& source,
+                 const std::string& entry) {
+  if (names.empty()) return true;
+  const std::vector<Port> outputs = source.read({.entry = entry}).signature.outputs;
+  return std::ranges::all_of(names, [&](const std::string& name) {
+    return std::ranges::count(outputs, name, &Port::name) > 0;
+  });
+}
+
+/// None if the model gives values from inside the export's graph, which the original does not.
+std::optional<OriginalSource> original_of(const ModelFile& source, const ModelFile& converted,
+                                          const Request& request) {
   const std::optional<Original>& original = request.check.original;
-  if (!original || !request.selection.outputs.empty()) return {};
+  const auto cuts = chain(request.selection.outputs, converted.outline().manifest.applied.cuts);
+  if (!original || !are_outputs(cuts, source, request.selection.entry)) return {};
   const ModelFile calling = run_by(*original, with_meanings(source, request.edits.roles));
   return OriginalSource{*original, whole_source(calling, request.selection, request.edits)};
 }
 
 }  // namespace
 
-VerifyOptions verify_options(const ModelFile& source, const Request& request, Effort effort) {
+VerifyOptions verify_options(const ModelFile& source, const ModelFile& converted,
+                             const Request& request, Effort effort) {
   return {.effort = effort,
           .samples = request.samples(),
           .min_snr = request.target.numerics.min_snr,
           .bindings = request.selection.bindings,
           .engine = request.check.engine,
-          .original = effort == Effort::kThorough ? original_of(source, request) : std::nullopt,
+          .original =
+              effort == Effort::kThorough ? original_of(source, converted, request) : std::nullopt,
           .is_for_report = !request.check.report.empty(),
           .progress = request.progress};
 }
@@ -50,7 +63,7 @@ Verification verify(const ModelFile& source, const ModelFile& converted, const R
   const ModelFile whole =
       whole_source(with_meanings(source, request.edits.roles), request.selection, request.edits);
   Verification done = compare_models(whole, converted, request.selection.entry,
-                                     verify_options(source, request, Effort::kThorough));
+                                     verify_options(source, converted, request, Effort::kThorough));
   done.notices.add(request.notices);
   done.is_verbose = request.listing.verbose;
   source.files().require_unchanged();

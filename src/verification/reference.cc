@@ -96,7 +96,6 @@ std::unique_ptr<Engine> Reference::open(const ModelFile& file, const Model& writ
 
 void Reference::defer_to(const OriginalSource& source, const Model& written,
                          std::shared_ptr<State> state) {
-  if (!written.manifest.applied.cuts.empty()) return;
   EngineOptions options = options_;
   options.state = std::move(state);
   original_.emplace(source.original, open(with_edits_of(source.file, written), written, options));

@@ -29,7 +29,7 @@ class Reference {
   /// Of an output, or of an item of one that is a sequence.
   OutputTraits traits_of(const std::string& output) const;
 
-  /// From now on the outputs are the original's, unless the source was cut inside its graph.
+  /// From now on the outputs are the original's.
   void defer_to(const OriginalSource& source, const Model& written, std::shared_ptr<State> state);
   const std::optional<OriginalReference>& original() const { return original_; }
 

@@ -106,8 +106,8 @@ def test_vocabulary_alone_serves_as_a_tokenizer(bert, tmp_path):
     words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *string.ascii_lowercase]
     (tmp_path / "bert/vocab.txt").write_text("\n".join(words))
     (tmp_path / "text.txt").write_text("b A c")
-    flags = ["--task", "embed", "--post", "mean_pool"]
-    assert command("convert", "bert", *flags, cwd=tmp_path).returncode == 0
+    flags = ["--task", "embed", "--output", "last_hidden_state", "--post", "mean_pool", "--verify"]
+    assert "Agrees with PyTorch" in command("convert", "bert", *flags, cwd=tmp_path).stdout
     done = command("run", "bert.mlpackage", "text.txt", "--json", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     mean = bert(torch.tensor([[2, 6, 5, 7, 3]])).last_hidden_state.mean(1)[0].detach().numpy()
