@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/lists.h"
+#include "ops/palette.h"
 
 namespace pippin {
 namespace {
@@ -11,6 +12,17 @@ constexpr int64_t kSmallestWeights = 1024;
 
 int64_t stored_size(const Constant& constant) {
   return (constant.size() * bit_width(constant.dtype()) + 7) / 8;
+}
+
+/// By the indices of each palette, the bytes that they take once they are packed.
+HashMap<Constant, int64_t> packed_sizes(const Graph& graph) {
+  HashMap<Constant, int64_t> sizes;
+  for_each_node(graph, [&](const Node& node) {
+    const Constant* indices = node.as<Palette>() != nullptr ? node.input(0).constant() : nullptr;
+    if (indices != nullptr)
+      sizes[*indices] = (indices->size() * Palette::bits(node.input(1)) + 7) / 8;
+  });
+  return sizes;
 }
 
 /// For each of the nodes, how many costly values of earlier ones are needed from it on.
@@ -86,6 +98,11 @@ HashMap<Constant, size_t> plan_parts(const Graph& graph, int64_t budget) {
   }
   const Ints crossing = crossing_counts(nodes);
 
+  const HashMap<Constant, int64_t> packed = packed_sizes(graph);
+  const auto size_of = [&](const Constant& weights) {
+    return packed.contains(weights) ? packed.at(weights) : stored_size(weights);
+  };
+
   HashMap<Constant, size_t> parts;
   for (size_t first = 0, part = 0; first < nodes.size(); ++part) {
     HashSet<Constant> held;
@@ -100,7 +117,7 @@ HashMap<Constant, size_t> plan_parts(const Graph& graph, int64_t budget) {
       if (bytes > 0 && (cut == first || starts_second_half || crossing[end] <= crossing[cut]))
         cut = end;
       for (const Constant& weights : uses.of(*nodes[end]))
-        bytes += held.insert(weights).second ? stored_size(weights) : 0;
+        bytes += held.insert(weights).second ? size_of(weights) : 0;
       if (bytes > budget) break;
     }
     if (end == nodes.size()) cut = end;

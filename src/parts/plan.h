@@ -22,7 +22,7 @@ class WeightUses {
   ValueMap<bool> costly_;
 };
 
-/// As they are stored. What the functions share counts once.
+/// At most this. What the functions share counts once.
 int64_t weight_bytes(const Module& module);
 
 /// The first part that holds each large constant, with at most `budget` bytes in a part. Cuts go

@@ -44,6 +44,14 @@ def test_parts_are_one_model(layers, extension, tmp_path):
     assert_close(pippin.load(output).predict({"h0": x, "late": late})["y"], want)
 
 
+def test_a_palette_counts_by_its_bits(layers, tmp_path):
+    whole, output = tmp_path / "whole.mlpackage", tmp_path / "m.mlpackage"
+    options = {"weights": "palette6", "precision": "fp32"}
+    pippin.convert(layers, whole, **options)
+    pippin.convert(layers, output, max_part=size_of(whole) * 2 // 3, **options)
+    assert sorted(part.stem for part in tmp_path.glob("m*.mlpackage")) == ["m", "m_2"]
+
+
 def test_a_decoder_keeps_each_state_in_one_part(tmp_path):
     after = " ".join(f"m{i} = MatMul(h{i}, layer_{i}) h{i + 1} = Tanh(m{i})" for i in range(12))
     graph = tiny.spelled(
