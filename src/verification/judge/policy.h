@@ -42,9 +42,6 @@ struct Policy {
 
   /// For a source that rounds its activations, whose own noise puts this strain on the policy.
   Policy above_own_noise(double strain) const;
-  Policy stricter_by(double decibels) const {
-    return {loss, is_given ? snr : snr + decibels, is_given};
-  }
 
   bool is_compressed() const { return loss == Loss::kCompressed; }
   /// Whether the task's measures decide. In fp32 a fault need not harm the task to be one.

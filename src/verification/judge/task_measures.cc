@@ -117,12 +117,4 @@ TaskReadings read_logits(const Dense& want, const Tensor& got) {
   return Predictions::of_logits(want, got).read(/*is_mask=*/false);
 }
 
-std::optional<double> divergence_of(const Comparison& comparison) {
-  for (const Reading& reading : read_task(comparison).value_or(TaskReadings()).readings) {
-    if (reading.measure == Measure::kDivergence)
-      return reading.distance / std::max(reading.count, 1.0);
-  }
-  return {};
-}
-
 }  // namespace pippin

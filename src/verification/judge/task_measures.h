@@ -36,7 +36,4 @@ std::optional<TaskReadings> read_task(const Comparison& comparison);
 /// The same for the probabilities that two sets of dense logits give.
 TaskReadings read_logits(const Dense& want, const Tensor& got);
 
-/// The divergence of predictions, for an output that holds any.
-std::optional<double> divergence_of(const Comparison& comparison);
-
 }  // namespace pippin

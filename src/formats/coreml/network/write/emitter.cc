@@ -4,21 +4,18 @@
 
 #include "base/lists.h"
 #include "formats/coreml/container/versions.h"
+#include "formats/coreml/limits/tensors.h"
 #include "formats/coreml/network/layers.h"
 #include "formats/coreml/network/write/compressed.h"
 #include "ops/elementwise.h"
-#include "ops/formulas.h"
 #include "ops/remedies.h"
 #include "ops/shape.h"
 
 namespace pippin::coreml::nn {
 namespace {
 
-constexpr int64_t kHighestRank = 5;
 /// Smaller constants are most often grids, sizes and thresholds, which fp16 would harm.
 constexpr int64_t kSmallestHalvedConstant = 1 << 14;
-
-Values no_remedy(const Node& /*node*/) { return {}; }
 
 /// A bound that is out of every range stays so when it is rounded.
 bool only_bounds(const Node& node, double number) {
@@ -41,35 +38,6 @@ Legality check_integers(const Node& node, Value value) {
   return {};
 }
 
-Legality check_tensors(const Node& node) {
-  Values values = chain(node.inputs, node.outputs());
-  std::erase(values, Value());
-  for (const Value value : values) {
-    if (!value.type().is_tensor())
-      return Objection{"Core ML has no maps or optionals, and sequences only of a fixed length"};
-    if (value.dtype() == DType::kString)
-      return Objection{"a network cannot compute on text", no_remedy};
-    if (is_float(value.dtype()) && bit_width(value.dtype()) < 16)
-      return Objection{fmt::format("Core ML has no {}", value.dtype())};
-    if (Legality verdict = check_integers(node, value)) return verdict;
-  }
-  for (const Value value : values) {
-    const bool is_shape_of_scalar = node.as<Reshape>() != nullptr && value == node.input(1);
-    if (contains(value.shape(), 0) && !is_shape_of_scalar)
-      return Objection{"Core ML has no empty tensors", without_empty_inputs};
-  }
-  if (needs_fp64_input(node))
-    return Objection{"Core ML has no f64, and f32 makes -1 of an input near it", no_remedy};
-  if (gives_empty_tensor(node))
-    return Objection{"Core ML has no empty tensors", without_empty_inputs};
-  for (const Value value : values) {
-    if (value.rank() <= kHighestRank) continue;
-    return Objection{"Core ML's tensors have at most 5 axes",
-                     [](const Node& high) { return with_lower_rank(high, kHighestRank); }};
-  }
-  return {};
-}
-
 }  // namespace
 
 Dims Frame::embed(const Dims& shape) const {
@@ -88,7 +56,10 @@ Legality Emitter::write(const Node& node) {
 }
 
 Legality Emitter::write_layers(const Node& node) {
-  if (Legality verdict = check_tensors(node)) return verdict;
+  if (Legality verdict = check_tensors(node, "a network")) return verdict;
+  for (const Value input : node.inputs) {
+    if (Legality verdict = input ? check_integers(node, input) : Legality()) return verdict;
+  }
   Objection best{fmt::format("{} has no layer like '{}'", version_of_spec(settings_.spec).ios,
                              node.op.name())};
   for (const Lowering& way : lowerings()) {

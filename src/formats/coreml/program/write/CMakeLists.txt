@@ -1,1 +1,1 @@
-pippin_folder(USES ops formats/coreml/program)
+pippin_folder(USES formats/coreml/limits formats/coreml/program)

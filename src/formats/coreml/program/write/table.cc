@@ -1,48 +1,13 @@
 #include "formats/coreml/program/write/table.h"
 
 #include "base/lists.h"
+#include "formats/coreml/limits/tensors.h"
 #include "formats/coreml/program/write/write.h"
-#include "ops/formulas.h"
 #include "ops/quantize.h"
-#include "ops/remedies.h"
 #include "ops/shape.h"
 
 namespace pippin::coreml {
 namespace {
-
-constexpr int64_t kHighestRank = 5;
-
-Values no_remedy(const Node& /*node*/) { return {}; }
-
-Legality check_tensors(const Node& node) {
-  Values values = chain(node.inputs, node.outputs());
-  std::erase(values, Value());
-  for (const Value value : values) {
-    if (!value.type().is_tensor()) {
-      return Objection{"Core ML has no maps or optionals, and sequences only of a fixed length"};
-    }
-    if (value.dtype() == DType::kString)
-      return Objection{"an ML Program cannot compute on text", no_remedy};
-    if (is_float(value.dtype()) && bit_width(value.dtype()) < 16) {
-      return Objection{fmt::format("Core ML has no {}", value.dtype())};
-    }
-  }
-  for (const Value value : values) {
-    const bool is_shape_of_scalar = node.as<Reshape>() != nullptr && value == node.input(1);
-    if (!contains(value.shape(), 0) || is_shape_of_scalar) continue;
-    return Objection{"Core ML has no empty tensors", without_empty_inputs};
-  }
-  if (needs_fp64_input(node))
-    return Objection{"Core ML has no f64, and f32 makes -1 of an input near it", no_remedy};
-  if (gives_empty_tensor(node))
-    return Objection{"Core ML has no empty tensors", without_empty_inputs};
-  for (const Value value : values) {
-    if (value.rank() <= kHighestRank) continue;
-    return Objection{"Core ML's tensors have at most 5 axes",
-                     [](const Node& high) { return with_lower_rank(high, kHighestRank); }};
-  }
-  return {};
-}
 
 Legality check_element_type(Takes takes, DType dtype) {
   if (takes == Takes::kAnything || is_float(dtype)) return {};
@@ -77,7 +42,7 @@ bool has_fixed_inputs(const Node& node, size_t first) {
 
 Legality ProgramTarget::check(const Node& node) const {
   if (node.as<Const>() != nullptr) return {};  // Its users decide what it may be.
-  if (Legality verdict = check_tensors(node)) return verdict;
+  if (Legality verdict = check_tensors(node, "an ML Program")) return verdict;
   const Lowering* row = lowering_of(node.op);
   if (row == nullptr)
     return Objection{fmt::format("Core ML has nothing like '{}'", node.op.name())};
