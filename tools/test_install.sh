@@ -13,12 +13,13 @@ cmake -S "$root/examples/cpp" -B example -DCMAKE_PREFIX_PATH="$work/prefix" >/de
 cmake --build example >/dev/null
 example/classify "$model" Shapes.mlpackage | grep 'of class 1'
 
+"$root/.venv/bin/python" "$root/tools/make_tone_model.py" tones.onnx
 try_python() {
   local name=$1 package=$2
   shift 2
   "$root/.venv/bin/python" -m venv "$name"
   "$name/bin/pip" install --quiet "$package" pillow
-  env PATH="$work/$name/bin:$PATH" "$@" python "$root/tools/try_installed.py"
+  env PATH="$work/$name/bin:$PATH" "$@" python "$root/tools/try_installed.py" "$work/tones.onnx"
 }
 
 # The loader looks here first, and gives up on a library that it finds empty.
