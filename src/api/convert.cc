@@ -169,6 +169,8 @@ Conversion convert(const ModelFile& source, const Request& asked) {
   require_replaceable(output, job.backend(), report);
 
   add_own_texts(job.whole_source(), request);
+  if (request.edits.state && asks_for_verdict(request))
+    add_seeded_text(job.whole_source(), request);
   Attempt made = best_attempt(source, request);
   source.files().require_unchanged();
   if (made.done.status() != Status::kAgrees && fs::exists(output)) set_aside(made, source, request);

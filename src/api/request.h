@@ -14,6 +14,8 @@ struct Check {
   std::string report = {};  ///< An HTML file to write. It implies `verify`.
   /// If the source is an export, what a verification takes its expected values from.
   std::optional<Original> original = {};
+  /// The tokens with which a decoder's state is filled, if there are no samples.
+  Ints text = {};
 };
 
 /// What an inspection shows.

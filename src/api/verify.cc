@@ -4,6 +4,8 @@
 #include "api/texts.h"
 #include "base/lists.h"
 #include "base/output.h"
+#include "compression/texts/own_texts.h"
+#include "decoders/generation/tokenizer.h"
 #include "report/report.h"
 
 namespace pippin {
@@ -42,6 +44,7 @@ VerifyOptions verify_options(const ModelFile& source, const ModelFile& converted
                              const Request& request, Effort effort) {
   return {.effort = effort,
           .samples = request.samples(),
+          .text = request.check.text,
           .min_snr = request.target.numerics.min_snr,
           .bindings = request.selection.bindings,
           .engine = request.check.engine,
@@ -51,8 +54,18 @@ VerifyOptions verify_options(const ModelFile& source, const ModelFile& converted
           .progress = request.progress};
 }
 
+void add_seeded_text(const ModelFile& whole_source, Request& request) {
+  if (!request.samples().empty() || !request.target.numerics.own_texts.kept_back.empty()) return;
+  try {
+    tokenizer_folder(whole_source);
+    request.check.text = write_long_text(whole_source, request.selection, request.progress);
+  } catch (const Error&) {
+    return;  // Without a tokenizer, or if it cannot write, the tokens are all random.
+  }
+}
+
 Verification verify(const ModelFile& source, const ModelFile& converted, const Request& asked) {
-  const Request request = settled(with_tokens(source, asked, converted.outline()), kVerify);
+  Request request = settled(with_tokens(source, asked, converted.outline()), kVerify);
   const std::string& report = request.check.report;
   if (!report.empty())
     require_writable(report,
@@ -62,6 +75,7 @@ Verification verify(const ModelFile& source, const ModelFile& converted, const R
 
   const ModelFile whole =
       whole_source(with_meanings(source, request.edits.roles), request.selection, request.edits);
+  if (converted.outline().manifest.decoding) add_seeded_text(whole, request);
   Verification done = compare_models(whole, converted, request.selection.entry,
                                      verify_options(source, converted, request, Effort::kThorough));
   done.notices.add(request.notices);

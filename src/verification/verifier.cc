@@ -265,6 +265,7 @@ class Verifier {
       // What is left of the state may be shorter than any chunk.
       if (past + chunk > capacity) break;
       Arrays inputs = seeded_step(past, count, chunking);
+      if (past >= kStretch) put_text(inputs, past);
       std::erase_if(inputs, [&](const Array& array) {
         return array.name == past_length()->name_in_source();
       });
@@ -278,6 +279,9 @@ class Verifier {
     }
     if (trial) close(*trial);
     result_.seeded_values = fmt::format("a text of {} positions, in chunks and singly", past);
+    if (!options_.text.empty() && past > kStretch)
+      result_.seeded_values +=
+          fmt::format("; after {} random tokens, the model wrote it", kStretch);
     if (end < capacity && options_.effort == Effort::kThorough)
       result_.notices.add(
           "beyond_budget",
@@ -299,6 +303,17 @@ class Verifier {
     std::ranges::find(inputs, name, &Array::name)->tensor =
         evaluate(Concat{chunking->axis}, tokens).front();
     return inputs;
+  }
+
+  void put_text(Arrays& inputs, int64_t past) const {
+    const Ints& text = options_.text;
+    const std::vector<Port>& ports = reference_.model().signature.inputs;
+    const Port& port = ports[token_input(ports)];
+    if (text.empty() || !port.means(Meaning::kTokens)) return;
+    Tensor& tokens = std::ranges::find(inputs, port.name, &Array::name)->tensor;
+    Ints written = iota(past - kStretch, past - kStretch + tokens.size());
+    for (int64_t& token : written) token = text[token % text.size()];
+    tokens = Tensor::of(tokens.shape(), written).cast(tokens.dtype());
   }
 
   Judge judge_for(const OutputValues& want, Kind kind) const {

@@ -15,6 +15,8 @@ struct VerifyOptions {
   std::vector<Arrays> samples = {};
   /// Texts that a decoder wrote, and to which no weights were fitted.
   std::vector<Arrays> own_texts = {};
+  /// Without those or samples, a decoder gets random tokens and then these, over and over.
+  Ints text = {};
   /// Whether weights were fitted to the samples, but for those that were kept back.
   bool is_calibrated = false;
   std::optional<double> min_snr = {};

@@ -103,6 +103,19 @@ def test_an_answer_cannot_steer_the_terminal(tmp_path):
     assert "\\x1b[" in shown and "\x1b" not in shown
 
 
+def test_its_own_text_shows_a_fault_at_late_positions(tmp_path):
+    source = export(tmp_path, max_position_embeddings=256)
+    output = converted(source)
+    done = command("verify", source.parent, output, "--verbose")
+    assert "the model wrote it" in done.stdout
+
+    mask = """later = Greater(seen, rows) earlier = Less(seen, rows)
+        limit = Constant<value_int=150>() late = Greater(rows, limit)
+        forgotten = And(late, earlier) hidden = Or(later, forgotten)"""
+    tiny.save(source, tiny.spelled(mask=mask))
+    assert pippin.verify(source.parent, output).status == "differs"
+
+
 def test_a_template_runs_in_a_sandbox(tmp_path):
     model = converted(export(tmp_path, template="{{ messages.__class__.__mro__ }}"))
     with pytest.raises(Refused, match="the chat template fails.*unsafe"):

@@ -149,10 +149,12 @@ std::vector<Ints> starts_for(const ModelFile& source, int64_t count, int64_t wor
   return starts;
 }
 
-}  // namespace
+using GroupCount = std::function<int64_t(const Graph& graph)>;
 
-OwnTexts write_own_texts(const ModelFile& source, const Selection& selection, int64_t length,
-                         const Progress& progress, Notices& notices) {
+/// Each is one sample.
+std::vector<Arrays> write_texts(const ModelFile& source, const Selection& selection, int64_t length,
+                                const GroupCount& count_groups, const Progress& progress,
+                                Notices& notices) {
   const std::optional<Decoder> decoder = Decoder::open(source, selection, length);
   if (!decoder) return {};
   Module module(std::move(decoder->chunks({1}).front().model));
@@ -163,7 +165,7 @@ OwnTexts write_own_texts(const ModelFile& source, const Selection& selection, in
   if (logits == outputs.end() || !takes_only_tokens(model)) return {};
 
   optimise(model.graph);
-  const int64_t groups = group_count(model.graph, length);
+  const int64_t groups = count_groups(model.graph);
   // Bytes write much the same texts, and fit in memory.
   compress(module, {.form = weight_form_named("int8")}, {});
   const Writer writer(model, logits - outputs.begin());
@@ -182,12 +184,34 @@ OwnTexts write_own_texts(const ModelFile& source, const Selection& selection, in
                     Noise(group), tick);
   });
 
-  OwnTexts own;
-  for (size_t i = 0; i < texts.size(); ++i) {
-    const Array tokens{model.signature.inputs.front().name, Tensor::of({1, length}, texts[i])};
-    (i + kKeptBackTexts < texts.size() ? own.fitted : own.kept_back).push_back({tokens});
-  }
-  return own;
+  std::vector<Arrays> samples;
+  samples.reserve(texts.size());
+  for (const Ints& text : texts)
+    samples.push_back({{model.signature.inputs.front().name, Tensor::of({1, length}, text)}});
+  return samples;
+}
+
+}  // namespace
+
+OwnTexts write_own_texts(const ModelFile& source, const Selection& selection, int64_t length,
+                         const Progress& progress, Notices& notices) {
+  const auto groups = [length](const Graph& graph) { return group_count(graph, length); };
+  const std::vector<Arrays> texts =
+      write_texts(source, selection, length, groups, progress, notices);
+  const int64_t fitted = std::max<int64_t>(std::ssize(texts) - kKeptBackTexts, 0);
+  return {.fitted = sublist(texts, 0, fitted), .kept_back = sublist(texts, fitted)};
+}
+
+Ints write_long_text(const ModelFile& source, const Selection& selection,
+                     const Progress& progress) {
+  constexpr int64_t kPassage = 64;
+  const auto one_group = [](const Graph& /*graph*/) { return 1; };
+  Notices unheard;
+  Ints text;
+  for (const Arrays& passage :
+       write_texts(source, selection, kPassage, one_group, progress, unheard))
+    text = chain(std::move(text), passage.front().tensor.to_ints());
+  return text;
 }
 
 }  // namespace pippin

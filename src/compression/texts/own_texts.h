@@ -1,4 +1,4 @@
-// A language model writes the samples on which it is calibrated.
+// A language model writes the samples on which it is calibrated and verified.
 #pragma once
 
 #include "base/progress.h"
@@ -12,5 +12,8 @@ namespace pippin {
 /// source is no decoder that takes only tokens.
 OwnTexts write_own_texts(const ModelFile& source, const Selection& selection, int64_t length,
                          const Progress& progress, Notices& notices);
+
+/// A few such texts, one after the other.
+Ints write_long_text(const ModelFile& source, const Selection& selection, const Progress& progress);
 
 }  // namespace pippin
