@@ -16,6 +16,7 @@ using SoundFile = std::unique_ptr<Sndfile::File, int (*)(Sndfile::File*)>;
 
 constexpr Limit kSoundLimit{1 << 29, "samples of sound"};
 constexpr int64_t kMostChannels = 8;
+constexpr int64_t kMostUpsampling = 100;
 
 /// Where a port has its time and its channels.
 struct SoundLayout {
@@ -92,6 +93,9 @@ Tensor sound_as(const Array& recording, int64_t channels, int64_t rate) {
   const int64_t frames = recording.tensor.dim(1);
   require(channels == own || channels == 1 || own == 1,
           "it takes {} channels, and the recording has {}", channels, own);
+  require(rate <= kMostUpsampling * recording.sample_rate,
+          "the recording's {} Hz are less than a hundredth of the {} Hz that it takes",
+          recording.sample_rate, rate);
   kSoundLimit.enforce(frames * rate / recording.sample_rate * channels);
   const float* samples = recording.tensor.data<float>();
   std::vector<float> all;

@@ -40,6 +40,12 @@ def test_any_rate_and_channels(tmp_path, rate):
     np.testing.assert_allclose(got[0, 200:-200], want[200:-200], atol=2e-4)
 
 
+def test_a_rate_far_too_low_is_refused(tmp_path):
+    sound = write_wav(tmp_path / "a.wav", 1, tone(440, 16000))
+    with pytest.raises(Refused, match="1 Hz are less than a hundredth"):
+        heard(tmp_path, negation(tmp_path), sound, "--role", "x=sound:16000")
+
+
 def test_tones_above_the_band_do_not_fold_back(tmp_path):
     sound = write_wav(tmp_path / "a.wav", 48000, tone(9000, 48000))
     got = heard(tmp_path, negation(tmp_path), sound, "--role", "x=sound:16000")
