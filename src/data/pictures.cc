@@ -72,6 +72,15 @@ Tensor decode_for(Bytes encoded, Ints size) {
   return evaluate(Transpose{{0, 3, 1, 2}}, {decode_picture(encoded, size)}).front();
 }
 
+/// To whole levels, with halves rounded up. torchvision does so after the width and again after the
+/// height, and a detector's scores can tell the difference.
+Value stretched(Value x, int64_t axis, int64_t size) {
+  if (x.dim(axis) == size) return x;
+  const Resize stretch{
+      .axes = {axis}, .mode = Resize::Mode::kLinear, .exclude_outside = true, .antialias = true};
+  return floor(x.builder().add(stretch, x, x.builder().ints({size})) + 0.5);
+}
+
 /// With the weights of ITU-R BT.601.
 Value luma(Value rgb) {
   const Value weights =
@@ -134,13 +143,7 @@ Tensor fit_picture(const Tensor& picture, const Port& port) {
     Value x = cast(rgb, DType::kFloat32);
     if (port.role == Role::kGrayImage) x = luma(x);
     if (port.role == Role::kBgrImage) x = reverse(x, {1});
-    if (size != sublist(pixels.shape(), 2)) {
-      const Resize stretch{.axes = {2, 3},
-                           .mode = Resize::Mode::kLinear,
-                           .exclude_outside = true,
-                           .antialias = true};
-      x = x.builder().add(stretch, x, x.builder().ints(size));
-    }
+    x = stretched(stretched(x, 3, size[1]), 2, size[0]);
     return as_bytes_in_range(placed(x, frame, port.info.framing.value_or(Framing()).fill));
   });
 }

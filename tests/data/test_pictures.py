@@ -31,6 +31,16 @@ def error(model, path):
     return np.abs(got - np.asarray(upright.resize((WIDTH, HEIGHT), Image.BILINEAR))).mean()
 
 
+@pytest.mark.parametrize("size", [(WIDTH // 2, HEIGHT // 2), (WIDTH + 7, 3 * HEIGHT + 1)])
+def test_levels_are_rounded_after_the_width_and_after_the_height(model, size, tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (*size[::-1], 3), np.uint8)
+    picture = Image.fromarray(noise)
+    picture.save(tmp_path / "noise.png")
+    got = run(model, {}, tmp_path, f"--input=x={tmp_path / 'noise.png'}")["y"][0]
+    want = picture.resize((WIDTH, size[1]), Image.BILINEAR).resize((WIDTH, HEIGHT), Image.BILINEAR)
+    assert np.abs(got.transpose(1, 2, 0) - np.asarray(want)).mean() < 0.01
+
+
 @pytest.mark.parametrize(
     "kind",
     [
