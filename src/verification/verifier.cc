@@ -11,9 +11,8 @@
 #include "decoders/growing.h"
 #include "ir/ports.h"
 #include "ops/random.h"
-#include "ops/shape.h"
-#include "runtime/evaluate.h"
 #include "verification/inputs/samples.h"
+#include "verification/inputs/seeded_text.h"
 #include "verification/reference.h"
 #include "verification/subject.h"
 
@@ -25,9 +24,6 @@ using Kind = InputTrial::Kind;
 /// A few numbers a run tell little, and reach few classes.
 constexpr int64_t kSmallOutput = 64;
 constexpr int64_t kDrawsOfSmallOutputs = 32;
-/// A decoder's seeded text is judged in stretches of at least so many positions.
-constexpr int64_t kStretch = 64;
-constexpr int64_t kSinglePositions = 2;
 constexpr size_t kMostShown = 6;
 
 std::string summary(const Arrays& inputs) {
@@ -236,84 +232,32 @@ class Verifier {
           result_.trials.back().inputs);
   }
 
-  /// A short prompt, single positions, and then more of the text up to the capacity.
   void try_seeded_text() {
-    const Model& written = subject_.model();
-    const std::optional<Chunking> chunking = Chunking::of(subject_.inputs(), written.manifest);
-    const int64_t chunk = chunking ? chunking->chunk_of(subject_.inputs())
-                                   : longest_step(subject_.inputs(), kStretch);
-    const int64_t capacity =
-        written.manifest.decoding ? written.manifest.decoding->capacity : chunk + kSinglePositions;
-    const bool steps_singly = written.manifest.decoding && written.manifest.decoding->steps_singly;
-    const bool takes_any_length =
-        (steps_singly || !fixes_step(reference_.model().signature.inputs)) &&
-        (!chunking || gives_last_logits_ ||
-         chunking->takes_padding(subject_.inputs(), written.signature.outputs));
-    const double work_of_position = typical_work() / static_cast<double>(chunk);
+    const SeededText text(reference_.model(), subject_.model(), seeder_, options_.text,
+                          gives_last_logits_);
+    const double work_of_position = typical_work() / static_cast<double>(text.chunk());
     const auto affordable = static_cast<int64_t>(budget_.work_of_samples / (work_of_position + 1));
-    const int64_t end = options_.effort == Effort::kQuick
-                            ? std::min(capacity, chunk + kSinglePositions)
-                            : std::min(capacity, std::max(affordable, 2 * chunk));
+    const int64_t wanted = options_.effort == Effort::kQuick
+                               ? text.chunk() + kSinglePositions
+                               : std::max(affordable, 2 * text.chunk());
 
     std::optional<OpenTrial> trial;
-    int64_t past = 0;
-    for (int64_t step = 0; past < end; ++step) {
-      const bool is_single = takes_any_length && 1 <= step && step <= kSinglePositions;
-      const int64_t count = is_single                       ? 1
-                            : takes_any_length && step == 0 ? std::min(chunk, kShortPrompt)
-                                                            : chunk;
-      // What is left of the state may be shorter than any chunk.
-      if (past + chunk > capacity) break;
-      Arrays inputs = seeded_step(past, count, chunking);
-      if (past >= kStretch) put_text(inputs, past);
-      std::erase_if(inputs, [&](const Array& array) {
-        return array.name == past_length()->name_in_source();
-      });
-      inputs.push_back({past_length()->name_in_source(), Tensor::vector(Ints{past})});
+    int64_t length = 0;
+    for (const SeededText::Step& step : text.steps(std::min(wanted, text.capacity()))) {
       if (!trial)
-        trial = OpenTrial{{Kind::kSeeded, fmt::format("a text from position {} on", past)}};
+        trial = OpenTrial{{Kind::kSeeded, fmt::format("a text from position {} on", step.past)}};
+      const Arrays inputs = text.inputs(step);
       add_run(*trial, inputs, reference_.run(inputs));
-      if (!gives_last_logits_ && (past + count) / kStretch > past / kStretch)
-        close(*std::exchange(trial, {}));
-      past += count;
+      if (!gives_last_logits_ && step.ends_a_stretch()) close(*std::exchange(trial, {}));
+      length = step.end();
     }
     if (trial) close(*trial);
-    result_.seeded_values = fmt::format("a text of {} positions, in chunks and singly", past);
-    if (!options_.text.empty() && past > kStretch)
-      result_.seeded_values +=
-          fmt::format("; after {} random tokens, the model wrote it", kStretch);
-    if (end < capacity && options_.effort == Effort::kThorough)
+    result_.seeded_values = text.describe(length);
+    if (wanted < text.capacity() && options_.effort == Effort::kThorough)
       result_.notices.add(
           "beyond_budget",
-          "positions from {} to the capacity of {} take too long, and were not tried", past,
-          capacity);
-  }
-
-  /// A source for one position is drawn for each, and the draws are joined.
-  Arrays seeded_step(int64_t past, int64_t count, const std::optional<Chunking>& chunking) const {
-    const std::vector<Port>& ports = reference_.model().signature.inputs;
-    if (!chunking || !subject_.model().manifest.decoding.value().steps_singly ||
-        past_length_input(ports) != nullptr)
-      return seeder_.step(past, count);
-    const std::string& name = ports[token_input(ports)].name;
-    Tensors tokens;
-    for (const int64_t position : iota(past, past + count))
-      tokens.push_back(*find_array(seeder_.step(position, 1), name));
-    Arrays inputs = seeder_.step(past, 1);
-    std::ranges::find(inputs, name, &Array::name)->tensor =
-        evaluate(Concat{chunking->axis}, tokens).front();
-    return inputs;
-  }
-
-  void put_text(Arrays& inputs, int64_t past) const {
-    const Ints& text = options_.text;
-    const std::vector<Port>& ports = reference_.model().signature.inputs;
-    const Port& port = ports[token_input(ports)];
-    if (text.empty() || !port.means(Meaning::kTokens)) return;
-    Tensor& tokens = std::ranges::find(inputs, port.name, &Array::name)->tensor;
-    Ints written = iota(past - kStretch, past - kStretch + tokens.size());
-    for (int64_t& token : written) token = text[token % text.size()];
-    tokens = Tensor::of(tokens.shape(), written).cast(tokens.dtype());
+          "positions from {} to the capacity of {} take too long, and were not tried", length,
+          text.capacity());
   }
 
   Judge judge_for(const OutputValues& want, Kind kind) const {

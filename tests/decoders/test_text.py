@@ -116,6 +116,12 @@ def test_its_own_text_shows_a_fault_at_late_positions(tmp_path):
     assert pippin.verify(source.parent, output).status == "differs"
 
 
+def test_the_seeded_text_fills_the_state(tmp_path):
+    source = export(tmp_path, max_position_embeddings=200)
+    done = command("verify", source.parent, converted(source), "--verbose")
+    assert "a text of 200 positions" in done.stdout
+
+
 def test_a_template_runs_in_a_sandbox(tmp_path):
     model = converted(export(tmp_path, template="{{ messages.__class__.__mro__ }}"))
     with pytest.raises(Refused, match="the chat template fails.*unsafe"):

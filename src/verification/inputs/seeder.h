@@ -10,6 +10,8 @@ namespace pippin {
 
 /// In positions. The chunk that holds such a prompt is mostly padding.
 inline constexpr int64_t kShortPrompt = 5;
+/// So many positions of a text are fed one at a time, as in generation.
+inline constexpr int64_t kSinglePositions = 2;
 
 /// The same arguments give the same inputs on any machine. Successive draws take turns among the
 /// scales that an input may have, between padded and full masks, and among a switch's settings.
