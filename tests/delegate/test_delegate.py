@@ -8,7 +8,7 @@ import pytest
 from ai_edge_litert.interpreter import load_delegate
 
 from cli import BUILD, assert_close
-from tflite_cases import CASES, assert_matches, floats, place
+from tflite_cases import CASES, assert_matches, floats, tensor_of
 from tflite_models import I32, SAME, Graph, interpreter, invoke, table
 
 LIBRARY = BUILD / f"libpippin_delegate.{'dylib' if sys.platform == 'darwin' else 'so'}"
@@ -72,11 +72,13 @@ def split_model(tmp_path):
     weight = graph.op(
         "DEQUANTIZE", [graph.constant(floats(2, 3, 3, 2).astype(np.float16))], shape=[2, 3, 3, 2]
     )
-    rows = graph.op("RESHAPE", [convolve(graph, x, weight), place(graph, [16, 2])], shape=[16, 2])
+    rows = graph.op(
+        "RESHAPE", [convolve(graph, x, weight), tensor_of(graph, [16, 2])], shape=[16, 2]
+    )
     layer = [graph.constant(floats(*shape)) for shape in ((2, 2), (2, 2), (2,))]
     tanh = table("RNNOptions", fused_activation_function=4)
     y = graph.op("RNN", [rows, *layer, graph.variable(16, 2)], tanh, shape=[16, 2])
-    y = convolve(graph, graph.op("RESHAPE", [y, place(graph, [1, 4, 4, 2])]), weight)
+    y = convolve(graph, graph.op("RESHAPE", [y, tensor_of(graph, [1, 4, 4, 2])]), weight)
     return graph.returning(graph.op("LOGISTIC", [y])).save(tmp_path), graph.feeds
 
 
@@ -148,7 +150,7 @@ def test_resized_inputs(tmp_path):
     graph = Graph()
     y = convolve(graph, graph.input(floats(1, 4, 4, 2)), graph.constant(floats(2, 3, 3, 2)))
     sizes = graph.op("SHAPE", [y], table("ShapeOptions", out_type=2), I32)
-    shape = graph.op("GATHER", [sizes, place(graph, [0, 3, 2, 1])], table("GatherOptions"), I32)
+    shape = graph.op("GATHER", [sizes, tensor_of(graph, [0, 3, 2, 1])], table("GatherOptions"), I32)
     path = graph.returning(graph.op("RESHAPE", [y, shape])).save(tmp_path)
     loaded = delegated(path)
     for shape in ((1, 4, 4, 2), (2, 5, 7, 2), (2, 5, 7, 2), (1, 3, 3, 2)):

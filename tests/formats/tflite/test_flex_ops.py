@@ -7,7 +7,7 @@ from flatbuffers import flexbuffers
 from numpy.lib.stride_tricks import sliding_window_view
 
 from cli import assert_close, pippin, run
-from tflite_cases import const, floats, integers, place
+from tflite_cases import const, floats, integers, tensor_of
 from tflite_models import F32, I32, Graph, schema, table
 
 FLOAT_TYPE = b"\x30\x01"
@@ -124,7 +124,7 @@ CASES = [
 )
 def test_op(name, inputs, attributes, formula, tmp_path):
     graph, want = Graph(), formula(*inputs)
-    operands = [place(graph, spec) for spec in inputs]
+    operands = [tensor_of(graph, spec) for spec in inputs]
     dtype = F32 if want.dtype.kind == "f" else want.dtype
     assert_gives(graph.returning(flex(graph, name, operands, dtype, **attributes)), want, tmp_path)
 
@@ -142,17 +142,19 @@ def test_lists_around_a_loop(tmp_path):
     length = flex(test, "TensorListLength", [source], I32)
     test.returning(test.op("LESS", [step, length], dtype=bool))
     step, source, results = variables(body)
-    item = body.op("SIN", [flex(body, "TensorListGetItem", [source, step, place(body, [-1, 3])])])
+    item = body.op(
+        "SIN", [flex(body, "TensorListGetItem", [source, step, tensor_of(body, [-1, 3])])]
+    )
     results = flex(body, "TensorListSetItem", [results, step, item], is_list=True)
-    step = body.op("ADD", [step, place(body, 1)], table("AddOptions"), I32)
+    step = body.op("ADD", [step, tensor_of(body, 1)], table("AddOptions"), I32)
     body.returning(step, source, results)
 
-    shape = place(graph, [-1, 3])
+    shape = tensor_of(graph, [-1, 3])
     source = flex(graph, "TensorListFromTensor", [graph.input(x), shape], is_list=True)
-    reserved = [shape, place(graph, 4)]
+    reserved = [shape, tensor_of(graph, 4)]
     results = flex(graph, "TensorListReserve", reserved, is_list=True, element_dtype=FLOAT_TYPE)
     last = [graph.tensor(I32), *(graph.tensor(F32, type=schema.TensorType.VARIANT) for _ in "io")]
     parts = table("WhileOptions", cond_subgraph_index=test.index, body_subgraph_index=body.index)
-    graph.add("WHILE", [place(graph, 0), source, results], last, parts)
+    graph.add("WHILE", [tensor_of(graph, 0), source, results], last, parts)
     graph.returning(flex(graph, "TensorListStack", [last[2], shape]))
     assert_gives(graph, np.sin(x), tmp_path)

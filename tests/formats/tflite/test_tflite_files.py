@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from cli import BAD_INPUT, UNSUPPORTED, Refused, assert_close, pippin, run
-from tflite_cases import CASES, floats, integers, place
+from tflite_cases import CASES, floats, integers, tensor_of
 from tflite_models import (
     F32,
     I32,
@@ -137,12 +137,12 @@ def test_mediapipe_transposed_convolution(tmp_path):
 
 def test_random_operators(tmp_path):
     graph = Graph()
-    shape = place(graph, [4000])
+    shape = tensor_of(graph, [4000])
     logits = graph.input(np.log(F32([[0.2, 0.8]])))
     graph.returning(
         graph.op("RANDOM_UNIFORM", [shape]),
         graph.op("RANDOM_STANDARD_NORMAL", [shape]),
-        graph.op("MULTINOMIAL", [logits, place(graph, 4000)], dtype=I32),
+        graph.op("MULTINOMIAL", [logits, tensor_of(graph, 4000)], dtype=I32),
     )
     moments = [(draws.mean(), draws.std()) for draws in outputs(graph, tmp_path)]
     np.testing.assert_allclose(moments, [(0.5, 0.29), (0, 1), (0.8, 0.4)], atol=0.1)
