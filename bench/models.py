@@ -86,12 +86,12 @@ def large_weights(path: Path, layers: int = 36, width: int = 4096) -> None:
         for i in range(layers):
             weight = TensorProto(name=f"w{i}", data_type=TensorProto.FLOAT, dims=[width, width])
             weight.data_location = TensorProto.EXTERNAL
-            place = {
+            extent = {
                 "location": Path(data.name).name,
                 "offset": data.tell(),
                 "length": 4 * width**2,
             }
-            for key, value in place.items():
+            for key, value in extent.items():
                 weight.external_data.add(key=key, value=str(value))
             data.write(((rng.random((width, width), np.float32) - 0.5) * 0.05).tobytes())
             weights.append(weight)

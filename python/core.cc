@@ -277,9 +277,9 @@ void bind_generation(nb::module_& m) {
       .def(nb::init<Real, Whole, Real, Whole>(), nb::arg("temperature") = nb::none(),
            nb::arg("top_k") = nb::none(), nb::arg("top_p") = nb::none(),
            nb::arg("seed") = nb::none());
-  const auto open = [](Conversation* place, LoadedModel& model, const v1::Arrays& encoder_inputs) {
+  const auto open = [](Conversation* self, LoadedModel& model, const v1::Arrays& encoder_inputs) {
     const nb::gil_scoped_release unlocked;
-    new (place) Conversation(model, from_public(encoder_inputs));
+    new (self) Conversation(model, from_public(encoder_inputs));
   };
   const auto start = [](Conversation& conversation, const Ints& prompt, Whole max_tokens,
                         const std::optional<Ints>& stop, const Sampling& sampling) {

@@ -33,10 +33,10 @@ public struct Model: Sendable {
         guard url.pathExtension == "mlmodelc" else {
             throw PippinError.badInput("The name of a compiled model ends in .mlmodelc.")
         }
-        let places = [url] + (manifest.parts ?? []).map { Self.file(ofPart: $0, beside: url) }
+        let destinations = [url] + (manifest.parts ?? []).map { Self.file(ofPart: $0, beside: url) }
         // The first part comes last, so that a model that is there is whole.
-        for (part, place) in zip(functions[0].parts, places).reversed() {
-            try FileManager.default.copyItem(at: part.file.url, to: place)
+        for (part, destination) in zip(functions[0].parts, destinations).reversed() {
+            try FileManager.default.copyItem(at: part.file.url, to: destination)
         }
     }
 

@@ -322,8 +322,7 @@ Rows head_options() {
       {"custom-layers", "", kShaping, "Leave unsupported ops to the app",
        [](Request& r, const Given&) { r.target.core_ml.custom_layers = true; }, kNetworkLayers},
       {"axes", "NAME=AXES", kShaping,
-       "Before ios13, a port's places in [sequence,batch,C,H,W]: 1,2,3,4", set_axes,
-       kNetworkLayers},
+       "Before ios13, a port's axes in [sequence,batch,C,H,W]: 1,2,3,4", set_axes, kNetworkLayers},
   };
 }
 

@@ -23,8 +23,8 @@ constexpr std::string_view kStagingPrefix = ".pippin-";
 constexpr std::string_view kStagingPattern = ".pippin-XXXXXX";
 
 fs::path without_last_slash(const std::string& path) {
-  const fs::path place = fs::path(path).lexically_normal();
-  return place.has_filename() ? place : place.parent_path();
+  const fs::path target = fs::path(path).lexically_normal();
+  return target.has_filename() ? target : target.parent_path();
 }
 
 /// A descriptor that holds the folder's lock, or -1 if another holds it.
@@ -53,11 +53,11 @@ void remove_abandoned_staging(const fs::path& folder) {
   }
 }
 
-bool is_or_holds(const fs::path& place, const fs::path& file) {
+bool is_or_holds(const fs::path& target, const fs::path& file) {
   std::error_code absent;
   for (fs::path above = fs::canonical(file, absent); above.has_relative_path();
        above = above.parent_path()) {
-    if (fs::equivalent(place, above, absent)) return true;
+    if (fs::equivalent(target, above, absent)) return true;
   }
   return false;
 }
@@ -133,14 +133,14 @@ void write_file(const std::string& path, std::string_view content) {
 }
 
 void require_writable(const std::string& path, const std::vector<std::string>& inputs) {
-  const fs::path place = without_last_slash(path);
-  const std::string folder = folder_of(place);
+  const fs::path target = without_last_slash(path);
+  const std::string folder = folder_of(target);
   if (access(folder.c_str(), W_OK) != 0)
     fail("cannot write in {}: {}", folder, std::strerror(errno));
   std::error_code absent;
-  if (!fs::exists(place, absent)) return;
+  if (!fs::exists(target, absent)) return;
   for (const std::string& input : inputs)
-    require(!is_or_holds(place, input), "the output would replace its own input {}", input);
+    require(!is_or_holds(target, input), "the output would replace its own input {}", input);
 }
 
 StagedOutput::StagedOutput(const std::string& destination)

@@ -53,8 +53,8 @@ Ints scaled_size(const Ints& original, const Ints& input, const Framing& framing
   return scaled;
 }
 
-/// Crops or pads a scaled picture to the input's size.
-Value placed(Value x, const PictureFrame& frame, double fill) {
+/// A scaled picture at the input's size.
+Value cropped_or_padded(Value x, const PictureFrame& frame, double fill) {
   for (const int axis : {0, 1}) {
     const int64_t before = frame.offset[axis];
     const int64_t spare = frame.input[axis] - frame.scaled[axis];
@@ -100,12 +100,12 @@ Tensor load_picture(const std::string& path) {
   return Tensor::from_bytes(DType::kUInt8, {std::ssize(file->bytes())}, file->bytes());
 }
 
-double PictureFrame::to_original(int axis, double place) const {
-  return (place - static_cast<double>(offset[axis])) * original[axis] / scaled[axis];
+double PictureFrame::to_original(int axis, double coordinate) const {
+  return (coordinate - static_cast<double>(offset[axis])) * original[axis] / scaled[axis];
 }
 
-double PictureFrame::to_input(int axis, double place) const {
-  return place * scaled[axis] / original[axis] + static_cast<double>(offset[axis]);
+double PictureFrame::to_input(int axis, double coordinate) const {
+  return coordinate * scaled[axis] / original[axis] + static_cast<double>(offset[axis]);
 }
 
 Tensor picture_pixels(const Tensor& picture) {
@@ -144,7 +144,8 @@ Tensor fit_picture(const Tensor& picture, const Port& port) {
     if (port.role == Role::kGrayImage) x = luma(x);
     if (port.role == Role::kBgrImage) x = reverse(x, {1});
     x = stretched(stretched(x, 3, size[1]), 2, size[0]);
-    return as_bytes_in_range(placed(x, frame, port.info.framing.value_or(Framing()).fill));
+    return as_bytes_in_range(
+        cropped_or_padded(x, frame, port.info.framing.value_or(Framing()).fill));
   });
 }
 

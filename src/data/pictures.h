@@ -17,8 +17,8 @@ struct PictureFrame {
   Ints offset;  ///< Of its corner in the input. It is negative for a crop.
 
   /// A place along an axis of the input, in the pixels of the original, and the way back.
-  double to_original(int axis, double place) const;
-  double to_input(int axis, double place) const;
+  double to_original(int axis, double coordinate) const;
+  double to_input(int axis, double coordinate) const;
 };
 
 /// For the nearest size that the port takes, by its framing or else stretched.

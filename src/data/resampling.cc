@@ -40,10 +40,10 @@ std::vector<float> resampled(const std::vector<float>& signal, int64_t from, int
         std::min<int64_t>(static_cast<int64_t>(centre + reach), std::ssize(signal) - 1);
     double sum = 0;
     for (int64_t j = first; j <= last; ++j) {
-      const double place = std::abs(static_cast<double>(j) - centre) * band * kStepsPerCrossing;
-      const auto step = static_cast<size_t>(place);
-      const double between = place - static_cast<double>(step);
-      sum += signal[j] * (filter[step] + between * (filter[step + 1] - filter[step]));
+      const double tap = std::abs(static_cast<double>(j) - centre) * band * kStepsPerCrossing;
+      const auto step = static_cast<size_t>(tap);
+      const double fraction = tap - static_cast<double>(step);
+      sum += signal[j] * (filter[step] + fraction * (filter[step + 1] - filter[step]));
     }
     result[i] = static_cast<float>(sum * band);
   }

@@ -32,9 +32,9 @@ void SampleStore::add(Arrays sample) {
 }
 
 int64_t SampleStore::append(Bytes bytes) {
-  if (!place_) {
-    place_ = std::make_unique<StagedOutput>(std::filesystem::temp_directory_path() / "samples");
-    file_ = std::make_unique<OutputFile>(place_->path());
+  if (!staged_) {
+    staged_ = std::make_unique<StagedOutput>(std::filesystem::temp_directory_path() / "samples");
+    file_ = std::make_unique<OutputFile>(staged_->path());
   }
   const int64_t offset = (end_ + kStoredAlignment - 1) / kStoredAlignment * kStoredAlignment;
   file_->write_at(offset, bytes);
@@ -43,9 +43,9 @@ int64_t SampleStore::append(Bytes bytes) {
 }
 
 std::vector<Arrays> SampleStore::finish() {
-  if (!place_) return std::move(samples_);
+  if (!staged_) return std::move(samples_);
   file_->close();
-  const FileRef file = MappedFile::open(place_->path());
+  const FileRef file = MappedFile::open(staged_->path());
   for (const Stored& entry : stored_) {
     const Bytes bytes = file->part(entry.offset, entry.length);
     samples_[entry.sample][entry.array].tensor =

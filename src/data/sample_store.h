@@ -32,7 +32,7 @@ class SampleStore {
   std::vector<Arrays> samples_;
   size_t held_bytes_ = 0;
   std::vector<Stored> stored_;
-  std::unique_ptr<StagedOutput> place_;
+  std::unique_ptr<StagedOutput> staged_;
   std::unique_ptr<OutputFile> file_;
   int64_t end_ = 0;
 };

@@ -12,9 +12,9 @@ Declared declared_beside(const ModelFile& source) {
   const fs::path folder = fs::canonical(source.file() ? fs::absolute(path).parent_path() : path);
   std::vector<fs::path> folders{folder};
   if (folder.filename() == "onnx") folders.insert(folders.begin(), folder.parent_path());
-  for (const fs::path& place : folders) {
-    declarations::read_hugging_face(place, declared);
-    declarations::read_sentence_transformers(place, declared);
+  for (const fs::path& candidate : folders) {
+    declarations::read_hugging_face(candidate, declared);
+    declarations::read_sentence_transformers(candidate, declared);
   }
   declarations::read_piper(path, declared);
   return declared;

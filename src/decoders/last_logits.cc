@@ -57,7 +57,7 @@ class LastPosition : public Rewriter {
     return index == 0 ? before_head(value, axis_) : value;
   }
 
-  /// A sum, since a gather at a computed place would leave the Neural Engine.
+  /// A sum, since a gather at a computed index would leave the Neural Engine.
   Value last_row(Value x, int64_t axis) const {
     return reduce_sum(select(along(is_last_, axis, x.rank()), x, 0), {axis}, kKeepDims);
   }

@@ -145,13 +145,13 @@ void add_new_length(Model& model, int64_t chunk) {
       .description = "How many of the chunk's positions come before its padding.",
       .info = {
           Meaning::kNewLength, Origin::kSource, {0, static_cast<double>(chunk)}, Origin::kSource}};
-  const int64_t place = past_length_input(inputs) - inputs.data() + 1;
-  inputs.insert(inputs.begin() + place, port);
+  const int64_t index = past_length_input(inputs) - inputs.data() + 1;
+  inputs.insert(inputs.begin() + index, port);
 
   Builder b(folder());
   Values arguments;
   for (const Port& input : inputs) arguments.push_back(b.parameter(input.type, input.name));
-  arguments.erase(arguments.begin() + place);
+  arguments.erase(arguments.begin() + index);
   model.graph = b.finish(inline_graph(b, model.graph, arguments));
   tidy(model.graph);
 }

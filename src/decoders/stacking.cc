@@ -105,12 +105,12 @@ class Stacker : public Rewriter {
     for (size_t stack = 0; stack < stacks.size(); ++stack) {
       int64_t first_row = 0;
       for (const std::string& name : stacks[stack].members) {
-        places_[old_.at(index_of(model.signature.inputs, name))] = {stack, first_row};
+        slots_[old_.at(index_of(model.signature.inputs, name))] = {stack, first_row};
         first_row += stacks[stack].rows_of_member();
       }
     }
     for (const Value old : old_) {
-      if (!places_.contains(old)) kept_[old] = builder().parameter(old.type(), old.data().name);
+      if (!slots_.contains(old)) kept_[old] = builder().parameter(old.type(), old.data().name);
     }
     for (const Stack& stack : stacks)
       latest_.push_back(builder().parameter(stack.port.type, stack.port.name));
@@ -119,7 +119,7 @@ class Stacker : public Rewriter {
   void rewrite() {
     const Signature old = model_.signature;
     Values& results = model_.graph.results;
-    results.resize(results.size() + stacks_.size(), results.front());  // Places for the stacks.
+    results.resize(results.size() + stacks_.size(), results.front());  // The stacks are set below.
     model_.graph = run(model_.graph);
 
     Signature& signature = model_.signature;
@@ -139,32 +139,32 @@ class Stacker : public Rewriter {
   }
 
  private:
-  struct Place {
+  struct Slot {
     size_t stack;
     int64_t first_row;
   };
 
-  Value rows_at(const Place& place) const {
-    const int64_t end = place.first_row + stacks_[place.stack].rows_of_member();
-    return slice(latest_[place.stack], 0, place.first_row, end);
+  Value rows_at(const Slot& slot) const {
+    const int64_t end = slot.first_row + stacks_[slot.stack].rows_of_member();
+    return slice(latest_[slot.stack], 0, slot.first_row, end);
   }
 
   Value visit_parameter(size_t /*index*/, Value old) override {
-    return places_.contains(old) ? rows_at(places_.at(old)) : kept_.at(old);
+    return slots_.contains(old) ? rows_at(slots_.at(old)) : kept_.at(old);
   }
 
   Values visit(const Node& old, const Values& inputs) override {
-    if (old.as<SliceUpdate>() == nullptr || !places_.contains(old.input(0)))
+    if (old.as<SliceUpdate>() == nullptr || !slots_.contains(old.input(0)))
       return copy(old, inputs);
-    const Place place = places_.at(old.input(0));
-    if (!stacks_[place.stack].is_updated_in_place) return copy(old, inputs);
-    const Value offset = builder().ints(chain({place.first_row}, Ints(inputs[0].rank() - 1)));
+    const Slot slot = slots_.at(old.input(0));
+    if (!stacks_[slot.stack].is_updated_in_place) return copy(old, inputs);
+    const Value offset = builder().ints(chain({slot.first_row}, Ints(inputs[0].rank() - 1)));
     const auto moved = [&](Value corner) {
-      return place.first_row == 0 ? corner : corner + cast(offset, corner.dtype());
+      return slot.first_row == 0 ? corner : corner + cast(offset, corner.dtype());
     };
-    Value& stack = latest_[place.stack];
+    Value& stack = latest_[slot.stack];
     stack = builder().add(old.op, stack, inputs[1], moved(inputs[2]), moved(inputs[3]));
-    return {rows_at(place)};
+    return {rows_at(slot)};
   }
 
   Value visit_result(size_t index, Value value) override {
@@ -187,7 +187,7 @@ class Stacker : public Rewriter {
   Model& model_;
   const std::vector<Stack>& stacks_;
   Values old_;
-  ValueMap<Place> places_;
+  ValueMap<Slot> slots_;
   ValueMap<Value> kept_;
   Values latest_;  ///< Each stack after the updates so far.
   Values results_;

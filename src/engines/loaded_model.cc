@@ -6,13 +6,13 @@ namespace {
 /// Puts one state in the place of another for as long as it lasts.
 class StateLoan {
  public:
-  StateLoan(State& place, State& lent) : place_(place), lent_(lent) { std::swap(place_, lent_); }
+  StateLoan(State& own, State& lent) : own_(own), lent_(lent) { std::swap(own_, lent_); }
   StateLoan(const StateLoan&) = delete;
   StateLoan& operator=(const StateLoan&) = delete;
-  ~StateLoan() { std::swap(place_, lent_); }
+  ~StateLoan() { std::swap(own_, lent_); }
 
  private:
-  State& place_;
+  State& own_;
   State& lent_;
 };
 

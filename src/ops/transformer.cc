@@ -179,7 +179,7 @@ Type ExtendCache::infer(Value past, Value now, Value first, Value total) const {
   require_rank(now, 4, "new entries");
   require_same_dtype(past, now);
   require_shape(past, {now.dim(0), now.dim(1), past.dim(kAxis), now.dim(3)}, "a cache");
-  require_rank(first, 2, "first places");
+  require_rank(first, 2, "first positions");
   require_rank(total, 0, "a total");
   Dims shape = now.shape();
   const std::optional<Dim> known = total.contents().front();

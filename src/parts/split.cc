@@ -26,7 +26,7 @@ class FunctionSplitter {
  public:
   FunctionSplitter(const Model& model, const HashMap<Constant, size_t>& plan, size_t count)
       : model_(model), uses_(model.graph), parameters_(model.graph.parameters()), needs_(count) {
-    for (const auto& node : model.graph.nodes) place(*node, plan);
+    for (const auto& node : model.graph.nodes) assign(*node, plan);
     const size_t plain = without_state(model.signature.outputs).size();
     for (size_t i = 0; i < model.graph.results.size(); ++i) {
       const Value result = model.graph.results[i];
@@ -92,7 +92,7 @@ class FunctionSplitter {
     ValueMap<bool> values;
   };
 
-  void place(const Node& node, const HashMap<Constant, size_t>& plan) {
+  void assign(const Node& node, const HashMap<Constant, size_t>& plan) {
     if (!uses_.is_costly(node.output())) return;
     size_t part = 0;
     for (const Constant& weights : uses_.of(node))

@@ -9,8 +9,8 @@ namespace pippin::results {
 namespace {
 
 /// NaN gives 0.
-int64_t pixel_within(double place, int64_t size) {
-  return place > 0 ? std::llround(std::min(place, static_cast<double>(size))) : 0;
+int64_t pixel_within(double coordinate, int64_t size) {
+  return coordinate > 0 ? std::llround(std::min(coordinate, static_cast<double>(size))) : 0;
 }
 
 }  // namespace

@@ -4,32 +4,32 @@
 
 namespace pippin::results {
 
-double FramedMap::place_of(int axis, int64_t pixel) const {
+double FramedMap::coordinate_of(int axis, int64_t pixel) const {
   const double in_input = frame_.to_input(axis, static_cast<double>(pixel) + 0.5);
   return in_input * static_cast<double>(map_.dim(axis)) / static_cast<double>(frame_.input[axis]);
 }
 
 float FramedMap::cell(double line, double column) const {
-  const auto index = [&](int axis, double place) {
-    return std::clamp<int64_t>(static_cast<int64_t>(place), 0, map_.dim(axis) - 1);
+  const auto index = [&](int axis, double coordinate) {
+    return std::clamp<int64_t>(static_cast<int64_t>(coordinate), 0, map_.dim(axis) - 1);
   };
   return map_.data<float>()[index(0, line) * map_.dim(1) + index(1, column)];
 }
 
 bool FramedMap::covers(int64_t x, int64_t y) const {
-  const auto is_within = [&](int axis, double place) {
-    return 0 <= place && place < static_cast<double>(map_.dim(axis));
+  const auto is_within = [&](int axis, double coordinate) {
+    return 0 <= coordinate && coordinate < static_cast<double>(map_.dim(axis));
   };
-  return is_within(0, place_of(0, y)) && is_within(1, place_of(1, x));
+  return is_within(0, coordinate_of(0, y)) && is_within(1, coordinate_of(1, x));
 }
 
 float FramedMap::nearest(int64_t x, int64_t y) const {
-  return cell(place_of(0, y), place_of(1, x));
+  return cell(coordinate_of(0, y), coordinate_of(1, x));
 }
 
 float FramedMap::interpolated(int64_t x, int64_t y) const {
-  const double line = place_of(0, y) - 0.5;
-  const double column = place_of(1, x) - 0.5;
+  const double line = coordinate_of(0, y) - 0.5;
+  const double column = coordinate_of(1, x) - 0.5;
   const double top = std::floor(line);
   const double left = std::floor(column);
   const auto across = [&](double row) {
@@ -52,8 +52,8 @@ Tensor FramedMap::on_picture(float (FramedMap::*sample)(int64_t, int64_t) const,
 std::vector<float> FramedMap::cells_on_picture() const {
   const auto is_on_picture = [&](int axis, int64_t index) {
     const double side = static_cast<double>(frame_.input[axis]) / map_.dim(axis);
-    const double place = frame_.to_original(axis, (static_cast<double>(index) + 0.5) * side);
-    return 0 <= place && place <= static_cast<double>(frame_.original[axis]);
+    const double coordinate = frame_.to_original(axis, (static_cast<double>(index) + 0.5) * side);
+    return 0 <= coordinate && coordinate <= static_cast<double>(frame_.original[axis]);
   };
   std::vector<float> values;
   for (int64_t i = 0; i < map_.size(); ++i) {

@@ -23,7 +23,7 @@ class FramedMap {
 
  private:
   /// Of a pixel's centre, in cells from the map's edge.
-  double place_of(int axis, int64_t pixel) const;
+  double coordinate_of(int axis, int64_t pixel) const;
   float cell(double line, double column) const;
 
   Tensor map_;

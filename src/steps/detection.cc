@@ -48,12 +48,12 @@ Value overlaps(Value first, Value second) {
   return shared / select(greater(either, 0), either, 1);
 }
 
-/// What each box [batch, n, 4] gives to each of those at `places` [batch, k], whose classes'
-/// `scores` are [batch, k, n]. A box goes to the first that suppresses it.
-Value blending_shares(Value boxes, Value places, Value scores, const Suppression& settings) {
+/// What each box [batch, n, 4] gives to each of those at the indices `kept` [batch, k], whose
+/// classes' `scores` are [batch, k, n]. A box goes to the first that suppresses it.
+Value blending_shares(Value boxes, Value kept, Value scores, const Suppression& settings) {
   Builder& b = boxes.builder();
   const Value is_near =
-      greater(overlaps(b.add(Gather{1, 1, false}, boxes, places), boxes), settings.iou);
+      greater(overlaps(b.add(Gather{1, 1, false}, boxes, kept), boxes), settings.iou);
   const Value near = cast(is_near & greater(scores, settings.score), scores.dtype());
   const Value is_free = equal(b.add(CumSum{.axis = 1, .exclusive = true}, near), 0);
   const Value weights = select(is_free, near * scores, 0);
@@ -151,13 +151,13 @@ Values nms(Value boxes, Value scores, const Suppression& settings, const Values&
   const Value count = size_value(b, boxes.dim(1));
   const Value row = floor_divide(index, count);
   const Value label = gather_in_range(b.ints(classes), row, 0);
-  const Value places = index - row * count;
+  const Value box = index - row * count;
   const Value shares =
-      settings.blends ? blending_shares(at_unit_scale(boxes), places, by_class, settings) : Value();
+      settings.blends ? blending_shares(at_unit_scale(boxes), box, by_class, settings) : Value();
   const auto kept_rows = [&](Value all) {
     require(all.rank() >= 3 && all.dim(1) == boxes.dim(1) && (!shares || all.rank() == 3),
             "{} does not have a row for each box", all.type());
-    const Value rows = shares ? matmul(shares, all) : b.add(Gather{1, 1, false}, all, places);
+    const Value rows = shares ? matmul(shares, all) : b.add(Gather{1, 1, false}, all, box);
     return select(unsqueeze(found, iota(2, all.rank())), rows, 0);
   };
   Values results{kept_rows(boxes), select(found, best[0], 0),

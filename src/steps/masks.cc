@@ -19,9 +19,9 @@ Value instance_masks(Value coefficients, Value prototypes, Value boxes, const Di
     const double step = static_cast<double>(picture[axis].value()) / cells[axis].value();
     std::vector<double> centres;
     for (const int64_t cell : iota(0, cells[axis].value())) centres.push_back((cell + 0.5) * step);
-    const Value places = boxes.builder().constant(Tensor::vector(centres).cast(boxes.dtype()));
-    const Value after = greater(places + step, slice(boxes, 2, first_edge, first_edge + 1));
-    const Value before = less(places - step, slice(boxes, 2, first_edge + 2, first_edge + 3));
+    const Value coordinates = boxes.builder().constant(Tensor::vector(centres).cast(boxes.dtype()));
+    const Value after = greater(coordinates + step, slice(boxes, 2, first_edge, first_edge + 1));
+    const Value before = less(coordinates - step, slice(boxes, 2, first_edge + 2, first_edge + 3));
     return cast(after & before, prototypes.dtype());
   };
   const Value logits = split_axis(matmul(coefficients, merge_axes(prototypes, 2, 4)), 2, cells);

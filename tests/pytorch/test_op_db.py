@@ -73,8 +73,8 @@ def outcome(case, out):
     for want, found in zip(wanted, got.values(), strict=True):
         want = torch.view_as_real(want.resolve_conj()) if want.is_complex() else want
         want = want.detach().double().numpy().ravel()
-        room = 1e-4 * np.abs(want[np.isfinite(want)]).max(initial=1)
-        if want.size != found.size or not np.allclose(found.ravel(), want, 1e-3, room, True):
+        tolerance = 1e-4 * np.abs(want[np.isfinite(want)]).max(initial=1)
+        if want.size != found.size or not np.allclose(found.ravel(), want, 1e-3, tolerance, True):
             return "wrong", ""
     return "right", ""
 

@@ -24,5 +24,5 @@ class Export:
     def with_lines(self, text: str) -> str:
         """`text`, and after it the line of each node that it quotes."""
         quoted = dict.fromkeys(re.findall(r"'([^'\s]+)'", text))
-        places = [f"'{name}' is at {self.lines[name]}" for name in quoted if name in self.lines]
-        return "\n".join([text.rstrip("\n"), *places]) if places else text
+        locations = [f"'{name}' is at {self.lines[name]}" for name in quoted if name in self.lines]
+        return "\n".join([text.rstrip("\n"), *locations]) if locations else text

@@ -100,15 +100,15 @@ def _failure(error: BaseException, program: Any) -> UnsupportedError:
     cause = (str(chain[-1]).strip() or repr(chain[-1])).splitlines()[0]
     if lacking := re.search(r"No ONNX function found for <OpOverload\(op='([^']+)'", cause):
         cause = f"its exporter has no translation of {lacking[1]}"
-    place = _last_line("".join(traceback.format_tb(chain[-1].__traceback__)))
+    location = _last_line("".join(traceback.format_tb(chain[-1].__traceback__)))
     if program is not None:
-        place = ""
+        location = ""
         blamed = re.search(r"translating node %(\w+)", " ".join(map(str, chain)))
         for node in program.graph.nodes:
             if blamed and node.name == blamed[1]:
-                place = _last_line(node.meta.get("stack_trace") or "")
-                place += f" in '{_module_of(node)}'" if _module_of(node) else ""
-    where = f" at {place.strip()}" if place else ""
+                location = _last_line(node.meta.get("stack_trace") or "")
+                location += f" in '{_module_of(node)}'" if _module_of(node) else ""
+    where = f" at {location.strip()}" if location else ""
     return UnsupportedError(f"PyTorch cannot export the module{where}: {cause}")
 
 
@@ -125,12 +125,12 @@ def _name_nodes(model: onnx_ir.Model, program: Any) -> tuple[dict[str, str], dic
     """Names each node after its module. Gives `Trace.nodes` and `Trace.lines`."""
     origins = {node.name: node for node in program.graph.nodes}
     nodes, lines = {}, {}
-    for place, node in enumerate(model.graph):
+    for index, node in enumerate(model.graph):
         made_from = re.match(r"%(\w+)", node.metadata_props.get("pkg.torch.onnx.fx_node", ""))
         origin = origins.get(made_from[1]) if made_from else None
         if origin is None:
             continue
-        node.name = f"{_module_of(origin)}/{node.op_type}_{place}".lstrip("/")
+        node.name = f"{_module_of(origin)}/{node.op_type}_{index}".lstrip("/")
         nodes[origin.name] = node.name
         if line := _last_line(origin.meta.get("stack_trace") or ""):
             lines[node.name] = line

@@ -166,7 +166,7 @@ void Conversation::start(Generation generation) {
     const auto id = static_cast<double>(token);
     require(token >= 0 && words.holds({id, id}), "the model has no token {}", token);
   }
-  if (embedder_) embedder_->require_places(generation.prompt);
+  if (embedder_) embedder_->require_image_tokens(generation.prompt);
   sampler_ = Sampler(generation.sampling);
   generation_ = std::move(generation);
   ending_ = Ending::kNone;

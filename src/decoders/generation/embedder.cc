@@ -16,10 +16,10 @@ void Embedder::set_picture(const Tensor& features, int64_t image_token) {
   image_token_ = image_token;
 }
 
-void Embedder::require_places(const Ints& prompt) const {
-  const int64_t places = std::ranges::count(prompt, image_token_);
-  require(places == rows_, "the picture needs {} tokens {} in the prompt, which has {}", rows_,
-          image_token_, places);
+void Embedder::require_image_tokens(const Ints& prompt) const {
+  const int64_t found = std::ranges::count(prompt, image_token_);
+  require(found == rows_, "the picture needs {} tokens {} in the prompt, which has {}", rows_,
+          image_token_, found);
 }
 
 Tensor Embedder::embed(const Ints& tokens, const Ints& before) const {

@@ -15,7 +15,7 @@ class Embedder {
   /// Each row of the features then stands for one `image_token` of a text, in order.
   void set_picture(const Tensor& features, int64_t image_token);
   /// Fails unless the prompt has a token for each row of the picture, if there is one.
-  void require_places(const Ints& prompt) const;
+  void require_image_tokens(const Ints& prompt) const;
 
   /// [1, count, width], for the tokens that follow `before`.
   Tensor embed(const Ints& tokens, const Ints& before) const;

@@ -10,9 +10,9 @@ namespace {
 /// The integers that a setting holds: none, one, or those of its list or its map.
 Ints tokens_in(const nlohmann::json& settings, const char* pointer) {
   Ints tokens;
-  const nlohmann::json::json_pointer place(pointer);
-  if (!settings.contains(place)) return tokens;
-  for (const nlohmann::json& token : settings.at(place)) {
+  const nlohmann::json::json_pointer key(pointer);
+  if (!settings.contains(key)) return tokens;
+  for (const nlohmann::json& token : settings.at(key)) {
     if (token.is_number_integer()) tokens.push_back(token);
   }
   return tokens;

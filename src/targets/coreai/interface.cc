@@ -30,7 +30,7 @@ class BestPosition : public Rewriter {
   size_t result_;
 };
 
-/// Core AI has no strings, so a label that is one becomes its place in the list.
+/// Core AI has no strings, so a label that is one becomes its index in the list.
 void number_the_label(Model& model) {
   std::vector<Port>& ports = model.signature.outputs;
   const auto label = std::ranges::find(ports, Role::kLabel, &Port::role);
@@ -71,7 +71,7 @@ void tell_of_plain_ports(Model& model) {
     if (port.role == Role::kScores)
       model.notices.add("port_is_array",
                         "Core AI has no classifiers: '{}' is an array, the labels are listed in "
-                        "metadata.json, and a predicted name is given as its place in that list",
+                        "metadata.json, and a predicted name is given as its index in that list",
                         port.name);
   }
 }

@@ -29,12 +29,12 @@ fs::path bundle_beside(fs::path model) {
   return model.replace_filename(model.stem().string() + "_bundle");
 }
 
-void link_or_copy(const fs::path& file, const fs::path& place) {
+void link_or_copy(const fs::path& file, const fs::path& destination) {
   std::error_code error;
-  fs::create_directories(place.parent_path(), error);
-  fs::create_hard_link(file, place, error);
-  if (error) fs::copy_file(file, place, error);
-  require(!error, "cannot write {}: {}", place.string(), error.message());
+  fs::create_directories(destination.parent_path(), error);
+  fs::create_hard_link(file, destination, error);
+  if (error) fs::copy_file(file, destination, error);
+  require(!error, "cannot write {}: {}", destination.string(), error.message());
 }
 
 }  // namespace
@@ -98,10 +98,10 @@ Obstacles fit_language_runtime(Model& model) {
 
 void write_bundle(const Model& model, const std::string& path, const std::string& output,
                   Notices& notices) {
-  const fs::path place = bundle_beside(output);
-  require(!fs::exists(place) || coreai::is_bundle(place),
-          "the output needs the name {}, which belongs to no earlier output", place.string());
-  require_nothing_lost(place, "");
+  const fs::path destination = bundle_beside(output);
+  require(!fs::exists(destination) || coreai::is_bundle(destination),
+          "the output needs the name {}, which belongs to no earlier output", destination.string());
+  require_nothing_lost(destination, "");
 
   const fs::path bundle = bundle_beside(path);
   const fs::path asset = fs::path(path).filename();
@@ -115,7 +115,7 @@ void write_bundle(const Model& model, const std::string& path, const std::string
   notices.add("bundle_written",
               "{} holds the same model as the bundle that Apple's language runtime loads; an app "
               "needs only that folder",
-              place.string());
+              destination.string());
 }
 
 }  // namespace pippin

@@ -79,11 +79,11 @@ def _pad(x: Tensor, pad: Sequence[int], mode: str = "constant", value: Any = Non
         return _pad_with_constant(x, pad, value or 0)
     if mode == "circular" or not any(type(size) is int and size < 0 for size in pad):
         return NotImplemented
-    for place, (before, after) in enumerate(zip(pad[::2], pad[1::2], strict=True)):
-        last = x.shape[-1 - place] - 1
+    for step, (before, after) in enumerate(zip(pad[::2], pad[1::2], strict=True)):
+        last = x.shape[-1 - step] - 1
         index = torch.arange(-before, last + 1 + after)
         index = index.clamp(0, last) if mode == "replicate" else last - (last - index.abs()).abs()
-        x = x.index_select(-1 - place, index)
+        x = x.index_select(-1 - step, index)
     return x
 
 
@@ -115,15 +115,15 @@ def _avg_pool(
 def _adaptive_max_pool(x: Tensor, sizes: Sequence[int]) -> tuple[Tensor, Tensor]:
     """The last axis goes first, so that the first of equal values counts."""
     pooled = x.shape[-len(sizes) :]
-    places = torch.arange(pooled.numel()).reshape(pooled).expand(x.shape)
+    positions = torch.arange(pooled.numel()).reshape(pooled).expand(x.shape)
     for axis in range(-1, -len(sizes) - 1, -1):
         length, count, best = x.shape[axis], sizes[axis], []
         for cell in range(count):
             start, end = cell * length // count, ((cell + 1) * length + count - 1) // count
             best.append(x.narrow(axis, start, end - start).argmax(axis, keepdim=True) + start)
         index = torch.cat(best, axis)
-        x, places = x.gather(axis, index), places.gather(axis, index)
-    return x, places
+        x, positions = x.gather(axis, index), positions.gather(axis, index)
+    return x, positions
 
 
 DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {

@@ -55,7 +55,7 @@ def _log_add_exp(x: Tensor, y: Tensor) -> Tensor:
     return torch.maximum(x, y) + (-gap).exp().log1p()
 
 
-def _places(x: Tensor, dim: int) -> Tensor:
+def _positions(x: Tensor, dim: int) -> Tensor:
     return torch.ones_like(x, dtype=torch.long).cumsum(dim) - 1
 
 
@@ -63,7 +63,7 @@ def _running_extreme(beats: Callable[..., Tensor], x: Tensor, dim: int) -> Any:
     """Of equal values the last one counts, and a NaN beats any number."""
     if type(x.shape[dim]) is not int:
         return NotImplemented
-    values, indices = x.clone(), _places(x, dim)
+    values, indices = x.clone(), _positions(x, dim)
     for distance in _doublings(x.shape[dim]):
         earlier = _delayed(values, values, dim, distance)
         wins = beats(earlier, values) | ((earlier != earlier) & (values == values))
@@ -104,10 +104,10 @@ def _mode(x: Tensor, dim: int, keepdim: bool = False) -> Any:
     if type(x.shape[dim]) is not int:
         return NotImplemented
     order = _ascending(x, dim)
-    values, places = x.gather(dim, order), _places(x, dim).float()
+    values, positions = x.gather(dim, order), _positions(x, dim).float()
     starts_run = values != _delayed(values, values, dim, 1)
-    run_starts = _scan(torch.maximum, 0, torch.where(starts_run, places, 0.0), dim)
-    longest = (places - run_starts).argmax(dim, keepdim=True)
+    run_starts = _scan(torch.maximum, 0, torch.where(starts_run, positions, 0.0), dim)
+    longest = (positions - run_starts).argmax(dim, keepdim=True)
     return _picked(x, dim, order.gather(dim, longest), keepdim)
 
 
@@ -144,8 +144,8 @@ def _histc(x: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Any:
         margin = (x.min() == x.max()).to(x.dtype)
         low, high = x.min() - margin, x.max() + margin
     x = x.reshape(-1, 1)
-    place = ((x - low) * bins / (high - low)).floor().clamp(max=bins - 1)
-    is_counted = (place == torch.arange(bins, dtype=x.dtype)) & (x <= high)
+    bin_index = ((x - low) * bins / (high - low)).floor().clamp(max=bins - 1)
+    is_counted = (bin_index == torch.arange(bins, dtype=x.dtype)) & (x <= high)
     return is_counted.to(x.dtype).sum(0)
 
 

@@ -100,7 +100,7 @@ Value interleaved(Value planes, PixelFormat format) {
 void add_output(const std::string& name, const PortNote& note, Value value, ModelBuilder& builder) {
   const Tensor& labels = builder.model().signature.labels;
   const Role role = checked_role(name, note.role, value.type(), labels);
-  // A label that is a string is stored as its place in the list.
+  // A label that is a string is stored as its index in the list.
   if (role == Role::kLabel && labels.dtype() == DType::kString)
     value = gather(builder.builder().constant(labels), value, 0);
   builder.name(value, name);

@@ -121,7 +121,7 @@ Vals write(Emitter& e, const Slice& op, const Node& n) {
 
 Legality check(const SliceUpdate& /*op*/, const Node& n) {
   if (n.input(2).constant() != nullptr) return {};
-  return Objection{"a slice_update at a computed place is reported to crash on the GPU",
+  return Objection{"a slice_update at a computed offset is reported to crash on the GPU",
                    update_by_scatter};
 }
 

@@ -154,7 +154,7 @@ Legality write(Emitter& out, const Range& /*op*/, const Node& node) {
 }
 
 void need_exact_positions(const Dim& size) {
-  refuse_unless(size.lowest() <= kLargestIndex, "a float cannot name each of {} places", size);
+  refuse_unless(size.lowest() <= kLargestIndex, "a float cannot name each of {} indices", size);
 }
 
 Legality write(Emitter& out, const Gather& op, const Node& node) {

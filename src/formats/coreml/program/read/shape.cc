@@ -124,7 +124,7 @@ Value read_slice_by_size(const Operation& op) {
   return strided_slice(x, {begin, select(less(size, 0), shape_of(x), begin + size)});
 }
 
-/// Whether the op fills a whole box at a computed place, as a cache is updated.
+/// Whether the op fills a whole box at a computed offset, as a cache is updated.
 bool updates_moving_box(const Operation& op) {
   const Value x = op.input("x");
   const Value update = op.input("update");
