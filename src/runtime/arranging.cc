@@ -51,7 +51,7 @@ class Arranger : public Rewriter {
       const auto* op = results[i].produced_by<Transpose>();
       const Value source = op != nullptr ? results[i].operand(0) : results[i];
       originals_.emplace(source.data().number,
-                         Original{old.output(i), op != nullptr ? op->perm : Ints()});
+                         OriginalValue{old.output(i), op != nullptr ? op->perm : Ints()});
     }
     return results;
   }
@@ -116,7 +116,7 @@ class Arranger : public Rewriter {
 
   LayerPacker packer_;
   bool is_observed_;
-  std::multimap<size_t, Original> originals_;
+  std::multimap<size_t, OriginalValue> originals_;
   bool has_sequences_ = false;  ///< Whether there has been a layer with one spatial axis.
 };
 

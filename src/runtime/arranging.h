@@ -7,7 +7,7 @@
 namespace pippin {
 
 /// A value of the original graph, as the transpose of one in the arranged graph.
-struct Original {
+struct OriginalValue {
   Value value;
   Ints perm;  ///< Empty if it is that value itself.
 };
@@ -15,7 +15,7 @@ struct Original {
 struct Arrangement {
   Graph graph;
   /// By the numbers of the graph's values. Empty unless it is to be observed.
-  std::multimap<size_t, Original> originals;
+  std::multimap<size_t, OriginalValue> originals;
 };
 
 /// The lowered `graph` in the form that runs fastest: its pictures are channels-last from their
