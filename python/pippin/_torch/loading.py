@@ -8,6 +8,7 @@ import transformers
 
 from pippin._core import BadInputError, Error, UnsupportedError
 from pippin._torch import hub
+from pippin._torch.untrained import mark_untrained
 
 
 def _class_of(config: dict[str, Any], trusts_code: bool) -> Any:
@@ -44,11 +45,11 @@ def _from_transformers(folder: Path, config: dict[str, Any], trusts_code: bool) 
         local_files_only=True,
         output_loading_info=True,
     )
-    if missing := sorted(report["missing_keys"]):
-        raise BadInputError(
-            f"the weights lack {len(missing)} tensors that {type(model).__name__} needs, such as "
-            f"'{missing[0]}'"
-        )
+    if any(key.startswith("pooler.") for key in report["missing_keys"]):
+        model.pooler = None  # Many encoders are saved without this optional layer.
+    for key, tensor in model.state_dict(keep_vars=True).items():
+        if key in report["missing_keys"]:
+            mark_untrained(tensor, key)
     return model
 
 

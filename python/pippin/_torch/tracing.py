@@ -27,6 +27,7 @@ from pippin._torch.aten import add_decompositions
 from pippin._torch.ports import Tensors
 from pippin._torch.sizes import Axes
 from pippin._torch.translations import Translating
+from pippin._torch.untrained import require_trained
 
 _OPSET = 20
 _FRAMEWORK = (str(Path(torch.__file__).parent), str(Path(__file__).parent), "<")
@@ -177,6 +178,7 @@ def trace(module: torch.nn.Module, example: Tensors, axes: Mapping[str, Axes], p
         raise _failure(error, program) from error
     model = exported.model
     RemoveUnusedNodesPass()(model)
+    require_trained(map(traced.state_dict.get, model.graph.initializers))
     nodes, lines = _name_nodes(model, exported.exported_program)
     _name_sizes(model.graph, axes)
     NameFixPass()(model)
