@@ -66,6 +66,10 @@ def log_mel(bands: int = 80, samples: int = 480_000) -> Step:
     return _step("log_mel", bands=bands, samples=samples)
 
 
+def standardize() -> Step:
+    return _step("standardize")
+
+
 def mean_pool() -> Step:
     return _step("mean_pool")
 

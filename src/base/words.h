@@ -13,6 +13,9 @@ std::vector<std::string> split_text(std::string_view text, std::string_view sepa
 /// From "0.5", "1/255" or a list of those. Fails on anything else.
 std::vector<double> parse_numbers(const std::string& text);
 
+/// Without spaces, tabs and line breaks at its ends.
+std::string trimmed(std::string_view text);
+
 /// Of ASCII letters alone.
 std::string lower_case(std::string_view text);
 

@@ -55,8 +55,9 @@ bool TextRun::suits(const ModelFile& model, const Request& request) const {
   const auto& [temperature, top_k, top_p, seed] = settings_.sampling;
   require(!settings_.max_tokens && !temperature && !top_k && !top_p && !seed,
           "the options of generation need {}", Option{"prompt"});
-  return !samples.empty() && std::ranges::all_of(samples, is_recording) &&
-         request.selection.entry.empty() && model.outline().manifest.task == "transcribe";
+  if (samples.empty() || !std::ranges::all_of(samples, is_recording)) return false;
+  const Manifest& manifest = model.outline().manifest;
+  return request.selection.entry.empty() && manifest.task == "transcribe" && manifest.decoding;
 }
 
 void TextRun::run(const ModelFile& model, const Request& request,

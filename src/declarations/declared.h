@@ -31,6 +31,10 @@ struct Declared {
   bool is_multi_label = false;
   int64_t input_rate = 0;  ///< Of sound, in hertz.
   int64_t output_rate = 0;
+  /// Whether each recording is brought to a mean of 0 and a variance of 1.
+  bool standardizes_sound = false;
+  /// Of a model with a CTC head, the class that spells nothing. `labels` spell the others.
+  std::optional<int64_t> blank = {};
   Ints special_tokens = {};
 
   Head head = Head::kUnknown;

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "base/lists.h"
+#include "base/words.h"
 #include "declarations/readers.h"
 
 namespace pippin::declarations {
@@ -17,6 +18,10 @@ constexpr auto kTaskOfClass = std::to_array<std::pair<std::string_view, std::str
     {"ForSemanticSegmentation", "segment"},
     {"ForDepthEstimation", "depth"},
     {"WhisperForConditionalGeneration", "transcribe"},
+    {"ForCTC", "transcribe"},
+    {"ForTokenClassification", "token classification"},
+    {"ForQuestionAnswering", "question answering"},
+    {"ForMaskedLM", "masked language modelling"},
     {"ForConditionalGeneration", "generate"},
     {"ForCausalLM", "generate"},
     {"LMHeadModel", "generate"},
@@ -92,7 +97,10 @@ void read_model_config(const Json& config, Declared& declared) {
     declared.score = 0.5;
     declared.iou = 1;  // Each query is an object of its own.
   }
-  if (config.contains("id2label")) declared.labels = labels_of(config["id2label"]);
+  if (declared.architecture.ends_with("ForCTC"))
+    declared.blank = setting<int64_t>(config, "pad_token_id", 0);
+  else if (config.contains("id2label"))
+    declared.labels = labels_of(config["id2label"]);
   declared.is_multi_label =
       setting<std::string>(config, "problem_type", "") == "multi_label_classification";
 }
@@ -127,6 +135,10 @@ Framing framing_of(const Json& config) {
 
 void read_preprocessor(const Json& config, Declared& declared) {
   declared.input_rate = sample_rate_in(setting(config, "sampling_rate", Json()));
+  const bool is_wav2vec =
+      setting<std::string>(config, "feature_extractor_type", "") == "Wav2Vec2FeatureExtractor";
+  declared.standardizes_sound =
+      setting(config, "feature_size", 0) == 1 && setting(config, "do_normalize", is_wav2vec);
   const auto has = [&](const char* key) { return config.contains(key); };
   if (std::ranges::none_of(std::array{"image_mean", "rescale_factor", "do_resize"}, has)) return;
   declared.framing = framing_of(config);
@@ -141,6 +153,24 @@ void read_preprocessor(const Json& config, Declared& declared) {
   declared.normalisation = normalises ? normalisation_of(scale, numbers_of(config["image_mean"]),
                                                          numbers_of(config.at("image_std")))
                                       : normalisation_of(scale, {0}, {1});
+}
+
+/// What each class of a CTC head spells. Empty for a tokenizer that spells in another way.
+std::string alphabet_in(const std::filesystem::path& folder) {
+  const Json tokenizer = read_settings(folder / "tokenizer_config.json");
+  const std::string usual = "Wav2Vec2CTCTokenizer";
+  if (setting<Json>(tokenizer, "tokenizer_class", usual) != usual) return {};
+  const Json delimiter = setting<Json>(tokenizer, "word_delimiter_token", "|");
+  const bool lowers = setting<Json>(tokenizer, "do_lower_case", false) == true;
+  Json by_index = Json::object();
+  for (const char* name : {"vocab.json", "added_tokens.json"}) {
+    const Json vocabulary = read_settings(folder / name);
+    for (const auto& entry : vocabulary.items()) {
+      const std::string letters = lowers ? lower_case(entry.key()) : entry.key();
+      by_index[entry.value().dump()] = delimiter == entry.key() ? " " : letters;
+    }
+  }
+  return labels_of(by_index);
 }
 
 void require_usable(const Framing& framing) {
@@ -171,6 +201,7 @@ void read_hugging_face(const std::filesystem::path& folder, Declared& declared) 
   read("config.json", read_model_config);
   read("generation_config.json", read_special_tokens);
   read("preprocessor_config.json", read_preprocessor);
+  if (declared.blank) declared.labels = alphabet_in(folder);
 }
 
 }  // namespace pippin::declarations

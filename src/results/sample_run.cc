@@ -2,6 +2,7 @@
 
 #include "base/lists.h"
 #include "base/option.h"
+#include "base/words.h"
 #include "data/sounds.h"
 #include "manifest/storage.h"
 #include "meanings/inference.h"
@@ -125,14 +126,17 @@ SampleResult run_sample(Arrays sample, const Model& interface, const Predict& pr
     result.outputs = outputs.front();
     result.findings = findings_in(result.outputs, interface, frame);
     if (frame) move_to_file(result.outputs, ports, *frame);
-    return result;
+  } else {
+    result.outputs = stacked(outputs);
+    result.findings.labels = best_labels(result.outputs, ports, std::ssize(outputs));
+    for (const Arrays& window : outputs) {
+      if (const std::optional<std::string> text = findings_in(window, interface, {}).text)
+        result.findings.text = result.findings.text.value_or("") + *text;
+    }
   }
-  result.outputs = stacked(outputs);
-  result.findings.labels = best_labels(result.outputs, ports, std::ssize(outputs));
-  for (const Arrays& window : outputs) {
-    if (const std::optional<std::string> text = findings_in(window, interface, {}).text)
-      result.findings.text = result.findings.text.value_or("") + *text;
-  }
+  // Silence before and after speech is spelled as spaces.
+  if (result.findings.text && interface.manifest.task == "transcribe")
+    result.findings.text = trimmed(*result.findings.text);
   return result;
 }
 

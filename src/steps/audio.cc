@@ -7,6 +7,7 @@
 #include "ops/checks.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
+#include "ops/norm.h"
 #include "ops/reduce.h"
 #include "ops/shape.h"
 
@@ -83,6 +84,12 @@ Value log_mel(Value sound, int64_t bands) {
   const Value mels = filtered(square(parts[0]) + square(parts[1]), mel_filters(bands), 1);
   const Value decades = log(maximum(mels, kFaintest)) / std::numbers::ln10;
   return (maximum(decades, reduce_max(decades, {1, 2}, kKeepDims) - kDecadesKept) + 4) / 4;
+}
+
+Value standardize(Value sound) {
+  constexpr double kEpsilon = 1e-7;
+  require(sound.rank() > 0, "it needs an axis of samples, and gets {}", sound.type());
+  return sound.builder().add(LayerNorm{sound.rank() - 1, kEpsilon}, sound);
 }
 
 }  // namespace pippin::steps

@@ -330,6 +330,7 @@ const std::vector<Kind>& kinds() {
       {"first_token", {}, forward::first_token, nullptr, {"embedding"}},
       {"last_token", {}, forward::last_token, nullptr, {"embedding"}},
       {"log_mel", {"bands", "samples"}, forward::log_mel, backward::sound},
+      {"standardize", {}, plain<standardize>, backward::same},
       {"mean_pool", {}, forward::mean_pool, nullptr, {"embedding"}},
       {"l2_normalize", {"axis"}, forward::l2_normalize, backward::same},
   };

@@ -15,6 +15,7 @@ bool is_row_of_scores(const Type& type) {
 
 void plan_classify(const Brief& brief, Plan& plan) {
   plan_any_picture(brief, plan);
+  plan_any_sound(brief, plan);
   plan_any_tokenizer(brief, plan);
   if (brief.model.signature.labels) return;
   plan_labels(brief, plan);

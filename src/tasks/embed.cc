@@ -1,4 +1,4 @@
-// An embedding model gives one vector for a text or a picture.
+// An embedding model gives one vector for a text, a picture or a recording.
 #include "tasks/parts.h"
 
 namespace pippin::tasks {
@@ -17,6 +17,7 @@ bool has_output(const Model& model, bool (*suits)(const Type&)) {
 
 void plan_embed(const Brief& brief, Plan& plan) {
   plan_any_picture(brief, plan);
+  plan_any_sound(brief, plan);
   plan_any_tokenizer(brief, plan);
   if (brief.gives_steps()) return;
   const Declared& declared = brief.declared;

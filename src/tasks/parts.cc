@@ -69,6 +69,11 @@ void plan_picture(const Brief& brief, Plan& plan) {
   plan_any_picture(brief, plan);
 }
 
+void plan_any_sound(const Brief& brief, Plan& plan) {
+  if (brief.declared.standardizes_sound && !brief.gives("pipeline"))
+    plan.set({"pre", "standardize"});
+}
+
 void plan_labels(const Brief& brief, Plan& plan) {
   plan.labels = brief.labels;
   if (!brief.labels) plan.ask("the names of the classes", {"labels", "labels.txt"});

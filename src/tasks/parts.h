@@ -17,6 +17,9 @@ void plan_picture(const Brief& brief, Plan& plan);
 /// The picture input's height and width. Empty if they are free.
 Ints picture_sides(const Model& model);
 
+/// The step that the source declares for a recording, if there is one.
+void plan_any_sound(const Brief& brief, Plan& plan);
+
 void plan_labels(const Brief& brief, Plan& plan);
 Tensor labels_from(const std::vector<std::string>& names);
 

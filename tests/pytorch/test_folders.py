@@ -5,6 +5,7 @@ import os
 import string
 import subprocess
 import sys
+import wave
 
 import numpy as np
 import pytest
@@ -129,6 +130,51 @@ def test_missing_weights_are_not_made_up(bert, tmp_path, out):
     save_file({k: x.clone() for k, x in load_file(file).items() if "layer.1" not in k}, file)
     with pytest.raises(pippin.BadInputError, match="the weights lack"):
         pippin.convert(tmp_path / "bert", out)
+
+
+def test_weights_that_no_result_needs_may_be_missing(bert, tmp_path, out):
+    file = tmp_path / "bert/model.safetensors"
+    save_file({k: x.clone() for k, x in load_file(file).items() if "pooler" not in k}, file)
+    done = pippin.convert(tmp_path / "bert", out, dims={"sequence_length": 8}, verify=True)
+    assert [port["name"] for port in done.json["outputs"]] == ["last_hidden_state"]
+
+
+def save_speech_model(kind, folder, **settings):
+    """It is saved without the vector that only training reads, as many on the Hub are."""
+    convolutions = {"conv_dim": [16, 16], "conv_kernel": [40, 8], "conv_stride": [20, 8]}
+    convolutions |= {"conv_bias": True, "feat_extract_norm": "layer"}
+    module = kind(kind.config_class(**convolutions, **LAYERS, **settings)).eval()
+    weights = {k: x for k, x in module.state_dict().items() if "masked_spec" not in k}
+    module.save_pretrained(folder, state_dict=weights)
+    extractor = transformers.Wav2Vec2FeatureExtractor()
+    extractor.save_pretrained(folder)
+
+    samples = np.int16(np.sin(np.arange(20000) ** 2 / 9000) * 900 + 300)
+    with wave.open(str(folder / "talk.wav"), "wb") as file:
+        file.setparams((1, 2, 16000, 0, "NONE", ""))
+        file.writeframes(samples.tobytes())
+    inputs = extractor(samples / 32768, sampling_rate=16000, return_tensors="pt")
+    return module(**inputs).logits[0].detach()
+
+
+def test_ctc_model_transcribes(tmp_path, out):
+    folder = tmp_path / "source"
+    logits = save_speech_model(transformers.Wav2Vec2ForCTC, folder, vocab_size=5, pad_token_id=4)
+    (folder / "vocab.json").write_text(json.dumps({"a": 0, "|": 1, "b": 2, "c": 3, "<pad>": 4}))
+    tokenizer = transformers.Wav2Vec2CTCTokenizer(folder / "vocab.json")
+    pippin.convert(folder, out, precision="fp32", verify=True)
+    done = command("run", out, folder / "talk.wav", "--json", cwd=tmp_path)
+    assert json.loads(done.stdout)["results"][0]["text"] == tokenizer.decode(logits.argmax(-1))
+
+
+@pytest.mark.parametrize("family", ["Hubert", "WavLM"])
+def test_sound_classifier_hears_what_its_extractor_gives(family, tmp_path, out):
+    kind = getattr(transformers, f"{family}ForSequenceClassification")
+    logits = save_speech_model(kind, tmp_path / "source", num_labels=3)
+    pippin.convert(tmp_path / "source", out, precision="fp32", verify=True)
+    labels = pippin.load(out).run(tmp_path / "source/talk.wav").labels
+    want = logits.softmax(-1).sort(descending=True).values
+    np.testing.assert_allclose([found.score for found in labels], want, atol=1e-4)
 
 
 def test_pickle_needs_trust(bert, tmp_path, out):

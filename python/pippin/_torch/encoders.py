@@ -19,6 +19,7 @@ from pippin._torch.sizes import BATCH_NAMES
 _LONGEST_TEXT = 512
 _USUAL_TEXT = 16
 _USUAL_SAMPLES = 16000
+_SOUND_LENGTHS = (1600, 480000)
 _AXES = {
     "pixel_values": ("batch_size", "num_channels", "height", "width"),
     "input_values": ("batch_size", "sequence_length"),
@@ -97,6 +98,8 @@ def export_encoder(model: Any, source: Path, sizes: Mapping[str, Any], folder: P
     elif "input_ids" in example:
         limit = getattr(model.config, "max_position_embeddings", None) or _LONGEST_TEXT
         dims.setdefault("sequence_length", (1, min(limit, _LONGEST_TEXT)))
+    elif "input_values" in example:
+        dims.setdefault("sequence_length", _SOUND_LENGTHS)
     for port, tensor in example.items():
         axes = zip(_AXES[port], tensor.shape, strict=True)
         shapes.setdefault(port, tuple(name if name in dims else size for name, size in axes))

@@ -101,6 +101,8 @@ def export_pretrained(
         _write_timm_labels(model, config, folder)
     try:
         export.defaults["task"] = _task_of(model, export)
-    except Error as error:
-        export.notices["no_task"] = f"the model keeps its own ports: {error}"
+    except Error:
+        export.notices["no_task"] = (
+            "the model keeps its own ports, since no task fits it as it is; the task auto tells why"
+        )
     return export

@@ -87,10 +87,4 @@ bool is_synset(std::string_view word) {
   return word.size() == 9 && word.front() == 'n' && as_number(word.substr(1));
 }
 
-std::string trimmed(std::string_view text) {
-  constexpr std::string_view kBlanks = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  return std::string(text.substr(0, text.find_last_not_of(kBlanks) + 1));
-}
-
 }  // namespace pippin::labels

@@ -36,6 +36,5 @@ bool are_consecutive(const Names& words);
 std::optional<int64_t> as_number(std::string_view word);
 /// Whether it names a WordNet synset, as n01440764 does.
 bool is_synset(std::string_view word);
-std::string trimmed(std::string_view text);
 
 }  // namespace pippin::labels

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/words.h"
 #include "data/labels/forms.h"
 
 namespace pippin::labels {

@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "base/lists.h"
+#include "base/words.h"
 #include "data/labels/forms.h"
 
 namespace pippin::labels {
