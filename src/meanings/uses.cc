@@ -85,6 +85,25 @@ std::optional<Decision> decision_behind(Value x) {
   return {};
 }
 
+std::optional<Decision> decision_decoded_by(Value x) {
+  if (!x.type().is_tensor() || !is_integer(x.dtype()) || decision_behind(x)) return {};
+  const auto decides = [](const Node& node) { return node.as<ArgReduce>() != nullptr; };
+  const auto is_float_input = [](Value value) {
+    return value && value.producer() == nullptr &&
+           (!value.type().is_tensor() || is_float(value.dtype()));
+  };
+  const std::vector<const Node*> nodes = nodes_behind(x, decides);
+  if (nodes.size() >= kLongestWalk) return {};
+  std::optional<Decision> sole;
+  for (const Node* node : nodes) {
+    if (decides(*node) ? sole.has_value()
+                       : std::ranges::any_of(dependencies(*node), is_float_input))
+      return {};
+    if (decides(*node)) sole = decision_behind(node->output());
+  }
+  return sole;
+}
+
 bool selects(const Node& node) {
   if (node.as<NonMaxSuppression>() != nullptr || node.as<TopK>() != nullptr) return true;
   // Suppression that is spelled out picks the best of the scores that it has not struck out, in a

@@ -46,6 +46,8 @@ struct Decision {
   bool largest;
 };
 std::optional<Decision> decision_behind(Value x);
+/// For integers that are computed from one arg-max and from no other floats, as CTC's tokens are.
+std::optional<Decision> decision_decoded_by(Value x);
 
 /// Whether the node picks a few of many candidates by their scores.
 bool selects(const Node& node);

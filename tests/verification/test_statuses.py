@@ -55,6 +55,25 @@ def test_text_labels_that_differ_get_a_verdict(tmp_path):
     assert pippin.verify(source, done.path).status == "differs"
 
 
+def test_what_is_decoded_from_labels_is_judged_by_them(tmp_path):
+    graph = """(float[1,2000,256] x) => (int64[1,2000] y) {{ l = MatMul(x, w)
+        best = ArgMax<axis=2, keepdims=0>(l) y = CumSum<reverse={}>(best, one) }}"""
+
+    def model(name, w, reverse=0):
+        return save_model(tmp_path / f"{name}.onnx", graph.format(reverse), w=w, one=np.int64(1))
+
+    w, inputs = normal(256, 32), {"x": normal(1, 2000, 256)}
+    source, out = model("source", w), tmp_path / "m.mlpackage"
+    pippin.convert(source, out, precision="fp16", weights="int8")
+    assert (pippin.load(out).predict(inputs)["y"] != pippin.load(source).predict(inputs)["y"]).any()
+    assert pippin.verify(source, out, inputs=inputs).passed
+    assert pippin.verify(model("other", normal(256, 32)), out, inputs=inputs).status == "differs"
+
+    clear = {"x": np.ascontiguousarray(w.T[np.arange(2000) % 32][None])}
+    assert pippin.verify(source, out, inputs=clear).passed
+    assert pippin.verify(model("reversed", w, reverse=1), out, inputs=clear).status == "differs"
+
+
 def test_a_fault_below_the_threshold_is_seen(tmp_path):
     graph = """(float[1,3,16,16] x) => (float[1,1,14,14] y) {
         l = Conv(x, w, bias) p = Sigmoid(l) y = Floor(p) }"""

@@ -83,6 +83,8 @@ Exposure::Exposure(Model& model) {
     Behind& behind = by_output_[model.signature.outputs[i].name];
     if (const std::optional<Decision> decision = decision_behind(y))
       behind.scores = expose(decision->scores);
+    if (const std::optional<Decision> decision = decision_decoded_by(y))
+      behind.scores = expose(decision->scores);
     for (const Hidden& hidden : hidden_behind(y))
       behind.dense.emplace_back(expose(hidden.value), hidden.form);
   }

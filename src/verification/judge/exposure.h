@@ -31,7 +31,7 @@ std::vector<Hidden> hidden_behind(Value y);
 struct OutputValue {
   std::string name;
   Tensor tensor;
-  Tensor scores = {};  ///< Those of which it names the best.
+  Tensor scores = {};  ///< Those of which it names the best, or decodes the best.
   std::vector<Dense> dense = {};
 };
 using OutputValues = std::vector<OutputValue>;

@@ -77,8 +77,31 @@ void Judge::add(const OutputValues& want, OutputValues got, const Tensor& tokens
     }
     break;
   }
-  for (size_t i = 0; i < traits_.size(); ++i)
-    add_output(traits_[i], want[i], got[i], tokens, tallies_[i]);
+  for (size_t i = 0; i < traits_.size(); ++i) {
+    const bool is_decoded = traits_[i].decoded_ranking && policy_.loss != Policy::Loss::kNone &&
+                            want[i].scores.size() > 0 && got[i].scores.size() > 0 &&
+                            want[i].scores.shape() == got[i].scores.shape();
+    if (is_decoded) {
+      add_decoded(traits_[i], want[i], got[i], tallies_[i]);
+    } else {
+      add_output(traits_[i], want[i], got[i], tokens, tallies_[i]);
+    }
+  }
+}
+
+/// One near tie can shift all that is decoded after it, so the choices are judged. Where they are
+/// the same, what is decoded must be too.
+void Judge::add_decoded(OutputTraits traits, const OutputValue& want, const OutputValue& got,
+                        Tally& tally) const {
+  const OutputTraits::Ranking ranking = traits.decoded_ranking.value();
+  const OutputValue wanted_choices = choices_behind(want, ranking);
+  const OutputValue choices = choices_behind(got, ranking);
+  if (compare(wanted_choices.tensor, choices.tensor).problem.empty()) {
+    const std::string problem = compare(want.tensor, got.tensor).problem;
+    if (!problem.empty() && !tally.inequality) tally.inequality = Verdict::unequal(problem);
+  }
+  traits.ranking = ranking;
+  add_output(traits, wanted_choices, choices, {}, tally);
 }
 
 void Judge::add_output(const OutputTraits& traits, const OutputValue& want, const OutputValue& got,

@@ -60,6 +60,8 @@ class Judge {
 
   void add_output(const OutputTraits& traits, const OutputValue& want, const OutputValue& got,
                   const Tensor& tokens, Tally& tally) const;
+  void add_decoded(OutputTraits traits, const OutputValue& want, const OutputValue& got,
+                   Tally& tally) const;
   void add_numbers(const OutputTraits& traits, const Tensor& want, const Tensor& got,
                    const Tensor& tokens, Tally& tally) const;
   void add_dense(const std::vector<Dense>& want, const std::vector<Dense>& got, bool reads_task,

@@ -101,6 +101,8 @@ std::vector<OutputTraits> traits_of_outputs(const Model& model) {
                         .picture_side = side};
     if (const std::optional<Decision> decision = decision_behind(result))
       traits.ranking = {decision->axis, decision->largest};
+    if (const std::optional<Decision> decision = decision_decoded_by(result))
+      traits.decoded_ranking = {decision->axis, decision->largest};
     if (before_moves(result).produced_by<Dequantize>() != nullptr)
       traits.probability_step = 1.0 / 255;
     all.push_back(traits);

@@ -24,6 +24,8 @@ struct OutputTraits {
   };
   /// Set if it names the best of some scores.
   std::optional<Ranking> ranking = {};
+  /// Set if it is computed from such a choice alone, as CTC's tokens are.
+  std::optional<Ranking> decoded_ranking = {};
   /// Set if its rows are the few that a top-k or suppression has kept: the least score that counts.
   std::optional<double> selection_floor = {};
   /// The longer side of the model's picture, in which keypoints are measured.

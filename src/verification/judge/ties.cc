@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/reduce.h"
+#include "runtime/evaluate.h"
+
 namespace pippin {
 namespace {
 
@@ -60,6 +63,12 @@ Reading changed_choices(const OutputValue& want, const Tensor& got, OutputTraits
     ++changed.count;
   }
   return changed;
+}
+
+OutputValue choices_behind(OutputValue value, OutputTraits::Ranking ranking) {
+  const auto kind = ranking.largest ? ArgReduce::Kind::kMax : ArgReduce::Kind::kMin;
+  value.tensor = evaluate(ArgReduce{kind, ranking.axis}, {value.scores}).front();
+  return value;
 }
 
 }  // namespace pippin

@@ -12,4 +12,7 @@ namespace pippin {
 Reading changed_choices(const OutputValue& want, const Tensor& got, OutputTraits::Ranking ranking,
                         const Policy& policy);
 
+/// The value with the indices of its best scores in place of its tensor.
+OutputValue choices_behind(OutputValue value, OutputTraits::Ranking ranking);
+
 }  // namespace pippin
