@@ -94,10 +94,12 @@ std::string advice_text(const Verification& verification) {
   std::string text;
   for (size_t i = 0; i < std::min(verification.untested.size(), kShownGaps); ++i)
     text += fmt::format("Not tested: {}\n", verification.untested[i]);
-  if (text.empty() && verification.is_seeded())
-    text = fmt::format("Next: real samples, given with {}, are a better test than seeded inputs\n",
-                       Option{"inputs"});
-  return text;
+  if (!text.empty() || !verification.is_seeded()) return text;
+  if (std::ranges::count(verification.trials, InputTrial::Kind::kFitted, &InputTrial::kind) > 0)
+    return "Next: give more samples, so that some can be kept back from the compression for the "
+           "verdict\n";
+  return fmt::format("Next: real samples, given with {}, are a better test than seeded inputs\n",
+                     Option{"inputs"});
 }
 
 std::string to_text(const Verification& verification) {
