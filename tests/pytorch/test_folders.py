@@ -139,6 +139,21 @@ def test_weights_that_no_result_needs_may_be_missing(bert, tmp_path, out):
     assert [port["name"] for port in done.json["outputs"]] == ["last_hidden_state"]
 
 
+def test_sentence_model_is_loaded_without_the_head_that_it_names(bert, tmp_path, out):
+    folder = tmp_path / "bert"
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"architectures": ["BertForMaskedLM"]}))
+    pooling = {"type": "sentence_transformers.models.Pooling", "path": "1_Pooling"}
+    (folder / "modules.json").write_text(json.dumps([pooling]))
+    (folder / "1_Pooling").mkdir()
+    (folder / "1_Pooling/config.json").write_text('{"pooling_mode_mean_tokens": true}')
+    pippin.convert(folder, out)
+    tokens = torch.randint(99, (1, 8))
+    inputs = {"input_ids": tokens, "attention_mask": tokens * 0 + 1, "token_type_ids": tokens * 0}
+    want = bert(**inputs).last_hidden_state.mean(1)
+    assert_close(pippin.load(out).predict(inputs)["embedding"], want)
+
+
 def save_speech_model(kind, folder, **settings):
     """It is saved without the vector that only training reads, as many on the Hub are."""
     convolutions = {"conv_dim": [16, 16], "conv_kernel": [40, 8], "conv_stride": [20, 8]}

@@ -135,8 +135,8 @@ def encoder_decoder_functions(model: Any) -> Functions:
 def export_encoder_decoder(model: Any, folder: Path) -> Export:
     """The reference is PyTorch's result for all tokens at once, without a cache."""
     generator = torch.Generator().manual_seed(0)
-    tokens = torch.randint(model.config.vocab_size, (1, _TOKENS), generator=generator)
     source = _source(model, _CHECKED_TEXT, generator)
+    tokens = torch.randint(model.config.vocab_size, (1, _TOKENS), generator=generator)
     whole = model(**source, decoder_input_ids=tokens, use_cache=False)
     traces = _trace_all(model, _source(model, _TRACED_TEXT, generator), tokens, folder)
 

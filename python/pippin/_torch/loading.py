@@ -1,5 +1,6 @@
 """Loads the model of a folder that transformers or timm saved."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,16 @@ from pippin._torch import hub
 from pippin._torch.untrained import mark_untrained
 
 
-def _class_of(config: dict[str, Any], trusts_code: bool) -> Any:
+def _is_pooled(folder: Path) -> bool:
+    """sentence-transformers then loads the model without the head that its config may name."""
+    modules = folder / "modules.json"
+    return modules.is_file() and "Pooling" in modules.read_text()
+
+
+def _class_of(folder: Path, config: dict[str, Any], trusts_code: bool) -> Any:
     [name, *_] = config.get("architectures") or [""]
+    if _is_pooled(folder) and re.search(r"For[A-Z]|LMHead", str(name)):
+        name = ""
     known = getattr(transformers, str(name), None)
     if isinstance(known, type) and issubclass(known, transformers.PreTrainedModel):
         return known
@@ -34,7 +43,7 @@ def _from_transformers(folder: Path, config: dict[str, Any], trusts_code: bool) 
             "the model's weights are quantised for another runtime; give the model from which it "
             "was made, and compress that with --weights or --max-size"
         )
-    model, report = _class_of(config, trusts_code).from_pretrained(
+    model, report = _class_of(folder, config, trusts_code).from_pretrained(
         folder,
         dtype=torch.float32,
         # Any other choice in the config could name a kernel to fetch and run.
