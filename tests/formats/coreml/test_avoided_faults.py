@@ -69,6 +69,15 @@ def test_select_does_not_broadcast_to_a_flexible_shape(convert):
         assert op.cond.rank == op.a.rank == op.b.rank == 2
 
 
+def test_select_after_a_size_that_only_a_shared_symbol_tells(convert):
+    graph = """(float[6,n,n] x, float[1,6,n,n] mask) => (float[1,6,n,n] y) {
+        sides = Shape<start=2>(mask) shape = Concat<axis=0>(rest, sides) heads = Reshape(x, shape)
+        c = Less(mask, zero) y = Where(c, zero, heads) }"""
+    weights = {"rest": np.int64([-1, 6]), "zero": np.float32(0)}
+    samples = [[reals(6, 5, 5), reals(1, 6, 5, 5)]]
+    convert(graph, "--dim=n=1..9", "--precision=fp32", samples=samples, weights=weights)
+
+
 @pytest.mark.parametrize("suffix", ["mlpackage", "mlmodel"])
 def test_the_default_shape_runs(convert, tmp_path, suffix):
     graph = "(float[1,3,h,w] x) => (float[1,4,?,?] y) { c = Conv(x, k) y = Relu(c) }"

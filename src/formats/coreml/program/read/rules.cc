@@ -148,11 +148,16 @@ bool is_flexible(const Type& type) { return type.is_ranked() && !type.is_static(
 
 void check_select(const Operation& op) {
   const Values operands{op.input("cond"), op.input("a"), op.input("b")};
-  if (!std::ranges::any_of(op.declared, is_flexible)) return;
+  if (op.declared.empty() || !is_flexible(op.declared.front())) return;
   Dims whole;
   for (const Value operand : operands) {
     if (!operand.type().is_ranked()) return;
     whole = broadcast(whole, operand.shape());
+  }
+  // The file may know a size that cannot be inferred, since its inputs share no symbols.
+  const Dims& declared = op.declared.front().shape();
+  for (size_t axis = 0; declared.size() == whole.size() && axis < whole.size(); ++axis) {
+    if (declared[axis].is_static()) whole[axis] = declared[axis];
   }
   const auto keeps = [](const Dim& own, const Dim& size) { return own != 1 || size == 1; };
   for (const Value operand : operands) {
