@@ -26,6 +26,7 @@ constexpr auto kTaskOfClass = std::to_array<std::pair<std::string_view, std::str
     {"ForCausalLM", "generate"},
     {"LMHeadModel", "generate"},
     {"EncoderDecoderModel", ""},
+    {"ModelWithProjection", "embed"},
     {"Model", "embed"},
 });
 
@@ -101,8 +102,9 @@ void read_model_config(const Json& config, Declared& declared) {
     declared.blank = setting<int64_t>(config, "pad_token_id", 0);
   else if (config.contains("id2label"))
     declared.labels = labels_of(config["id2label"]);
-  declared.is_multi_label =
-      setting<std::string>(config, "problem_type", "") == "multi_label_classification";
+  const auto problem = setting<std::string>(config, "problem_type", "");
+  declared.is_multi_label = problem == "multi_label_classification";
+  if (problem == "regression" && declared.task == "classify") declared.task = problem;
 }
 
 /// The height and the width. Empty for a size that bounds only an edge.

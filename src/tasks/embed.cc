@@ -27,8 +27,9 @@ void plan_embed(const Brief& brief, Plan& plan) {
                 "and choose its output with {}",
                 declared.stage_outside_model, Option{"output"});
   // Beside a text's positions, a vector is most often BERT's pooler, which is no embedding.
-  const bool is_ready =
-      has_output(brief.model, is_vector) && (!can_pool || picture_input(brief.model) != nullptr);
+  const bool trusts_vector = !can_pool || picture_input(brief.model) != nullptr ||
+                             declared.architecture.ends_with("WithProjection");
+  const bool is_ready = trusts_vector && has_output(brief.model, is_vector);
   if (is_ready) {
     const Port* vector = plan_output(brief, plan, "an embedding", is_vector);
     if (vector != nullptr) plan.set({"role", "embedding", vector->name});

@@ -154,6 +154,27 @@ def test_sentence_model_is_loaded_without_the_head_that_it_names(bert, tmp_path,
     assert_close(pippin.load(out).predict(inputs)["embedding"], want)
 
 
+@pytest.mark.parametrize(
+    ("settings", "outputs"),
+    [({}, ["probabilities", "classLabel"]), ({"problem_type": "regression"}, ["logits"])],
+)
+def test_head_that_names_no_labels(settings, outputs, tmp_path, out):
+    config = transformers.BertConfig(vocab_size=99, **LAYERS, **settings)
+    transformers.BertForSequenceClassification(config).save_pretrained(tmp_path / "source")
+    done = pippin.convert(tmp_path / "source", out)
+    assert [port["name"] for port in done.json["outputs"]] == outputs
+
+
+def test_spectrogram_has_the_size_of_its_extractor(tmp_path, out):
+    sizes = {"max_length": 64, "num_mel_bins": 32}
+    module = transformers.ASTForAudioClassification(transformers.ASTConfig(**sizes, **LAYERS))
+    module.eval().save_pretrained(tmp_path / "source")
+    transformers.ASTFeatureExtractor(**sizes).save_pretrained(tmp_path / "source")
+    pippin.convert(tmp_path / "source", out, task="none")
+    x = torch.randn(1, 64, 32)
+    assert_close(pippin.load(out).predict({"input_values": x})["logits"], module(x).logits)
+
+
 def save_speech_model(kind, folder, **settings):
     """It is saved without the vector that only training reads, as many on the Hub are."""
     convolutions = {"conv_dim": [16, 16], "conv_kernel": [40, 8], "conv_stride": [20, 8]}

@@ -18,16 +18,15 @@ from pippin._torch.sizes import BATCH_NAMES
 
 _LONGEST_TEXT = 512
 _USUAL_TEXT = 16
+_PADDING = 3
 _USUAL_SAMPLES = 16000
 _SOUND_LENGTHS = (1600, 480000)
 _AXES = {
-    "pixel_values": ("batch_size", "num_channels", "height", "width"),
-    "input_values": ("batch_size", "sequence_length"),
-    "input_ids": ("batch_size", "sequence_length"),
-    "attention_mask": ("batch_size", "sequence_length"),
-    "token_type_ids": ("batch_size", "sequence_length"),
+    2: ("batch_size", "sequence_length"),
+    3: ("batch_size", "rows", "columns"),
+    4: ("batch_size", "num_channels", "height", "width"),
 }
-"""Optimum's names, which `dims` may use."""
+"""By an input's rank, the names that `dims` may use. Most are Optimum's."""
 
 
 class _Results(torch.nn.Module):
@@ -58,12 +57,24 @@ def _picture_shape(model: Any, folder: Path) -> list[int]:
     return [1, channels, *([size, size] if isinstance(size, int) else size)]
 
 
+def _sound_shape(kind: str, folder: Path) -> list[int]:
+    """A waveform's, or that of the spectrogram which the model's extractor makes of one."""
+    if not (folder / "preprocessor_config.json").is_file():
+        return [1, _USUAL_SAMPLES]
+    extractor = transformers.AutoFeatureExtractor.from_pretrained(folder, trust_remote_code=False)
+    silence = np.zeros(_USUAL_SAMPLES, np.float32)
+    return [1, *np.shape(extractor(silence, sampling_rate=extractor.sampling_rate)[kind][0])]
+
+
 def _text(model: Any, generator: torch.Generator) -> Tensors:
     shape = (1, _USUAL_TEXT)
     example = {"input_ids": torch.randint(model.config.vocab_size, shape, generator=generator)}
+    length = _USUAL_TEXT - _PADDING
+    if isinstance(end := getattr(model.config, "eos_token_id", None), int):
+        example["input_ids"][:, length - 1] = end  # Some heads read it.
     takes = inspect.signature(model.forward).parameters
     if "attention_mask" in takes:
-        example["attention_mask"] = (torch.arange(_USUAL_TEXT) < _USUAL_TEXT - 3).long()[None]
+        example["attention_mask"] = (torch.arange(_USUAL_TEXT) < length).long()[None]
     if "token_type_ids" in takes and getattr(model.config, "type_vocab_size", 0) > 1:
         example["token_type_ids"] = torch.randint(2, shape, generator=generator)
     return example
@@ -74,8 +85,8 @@ def _example(model: Any, folder: Path) -> Tensors:
     kind = getattr(model, "main_input_name", "pixel_values")
     if kind == "pixel_values":
         return {kind: torch.randn(_picture_shape(model, folder), generator=generator)}
-    if kind == "input_values":
-        return {kind: torch.randn(1, _USUAL_SAMPLES, generator=generator)}
+    if kind in ("input_values", "input_features"):
+        return {kind: torch.randn(_sound_shape(kind, folder), generator=generator)}
     if kind == "input_ids" and hasattr(model.config, "vocab_size"):
         return _text(model, generator)
     raise UnsupportedError(
@@ -98,10 +109,10 @@ def export_encoder(model: Any, source: Path, sizes: Mapping[str, Any], folder: P
     elif "input_ids" in example:
         limit = getattr(model.config, "max_position_embeddings", None) or _LONGEST_TEXT
         dims.setdefault("sequence_length", (1, min(limit, _LONGEST_TEXT)))
-    elif "input_values" in example:
+    elif "input_values" in example and example["input_values"].dim() == 2:
         dims.setdefault("sequence_length", _SOUND_LENGTHS)
     for port, tensor in example.items():
-        axes = zip(_AXES[port], tensor.shape, strict=True)
+        axes = zip(_AXES[tensor.dim()], tensor.shape, strict=True)
         shapes.setdefault(port, tuple(name if name in dims else size for name, size in axes))
     export, _ = export_examples(
         _Results(model), [example], {"shapes": shapes, "dims": dims}, folder

@@ -36,16 +36,20 @@ def _write_tokenizer(source: Path, folder: Path) -> None:
         whole.save(str(folder / "tokenizer.json"))
 
 
-def _write_timm_labels(model: Any, config: dict[str, Any], folder: Path) -> None:
-    """timm's configs leave ImageNet's labels to the library."""
+def _timm_labels(model: Any, config: dict[str, Any]) -> dict[int, str]:
     from timm.data import ImageNetInfo, infer_imagenet_subset
 
     labels = config.get("label_names")
     if not labels and (subset := infer_imagenet_subset(model)):
         labels = ImageNetInfo(subset).label_descriptions(detailed=True)
+    return dict(enumerate(labels or []))
+
+
+def _write_labels(model: Any, config: dict[str, Any], folder: Path) -> None:
+    """A config leaves out the labels that its library takes by default."""
+    labels = _timm_labels(model, config) if "pretrained_cfg" in config else model.config.id2label
     if labels:
-        labelled = {"id2label": dict(enumerate(labels))} | config
-        (folder / "config.json").write_text(json.dumps(labelled))
+        (folder / "config.json").write_text(json.dumps({"id2label": labels} | config))
 
 
 def _export(model: Any, source: Path, sizes: Mapping[str, Any], folder: Path) -> Export:
@@ -97,8 +101,7 @@ def export_pretrained(
     export.path = str(folder)
     _copy_settings(source, folder)
     _write_tokenizer(source, folder)
-    if "pretrained_cfg" in config:
-        _write_timm_labels(model, config, folder)
+    _write_labels(model, config, folder)
     try:
         export.defaults["task"] = _task_of(model, export)
     except Error:
