@@ -30,7 +30,7 @@ _AXES = {
 
 
 class _Results(torch.nn.Module):
-    """Leaves out caches, and the hidden states of a model that has a head."""
+    """Leaves out caches and, of a model with a head, its hidden states and lesser heads."""
 
     def __init__(self, model: Any) -> None:
         super().__init__()
@@ -40,6 +40,8 @@ class _Results(torch.nn.Module):
         if not isinstance(self.model, transformers.PreTrainedModel):
             return {"logits": self.model(inputs["pixel_values"])}
         results = {k: x for k, x in self.model(**inputs).items() if torch.is_tensor(x)}
+        if "logits" in results:
+            results = {name: x for name, x in results.items() if not name.endswith("_logits")}
         if any("logits" in name for name in results):
             return {name: x for name, x in results.items() if "hidden_state" not in name}
         return results
@@ -107,14 +109,20 @@ def export_encoder(model: Any, source: Path, sizes: Mapping[str, Any], folder: P
     if "input_ids" in shapes:
         shapes = {port: shapes["input_ids"] for port in example} | shapes
     elif "input_ids" in example:
-        limit = getattr(model.config, "max_position_embeddings", None) or _LONGEST_TEXT
-        dims.setdefault("sequence_length", (1, min(limit, _LONGEST_TEXT)))
+        limit = getattr(model.config, "max_position_embeddings", None) or 0
+        longest = limit if 0 < limit < _LONGEST_TEXT else _LONGEST_TEXT
+        dims.setdefault("sequence_length", (1, longest))
     elif "input_values" in example and example["input_values"].dim() == 2:
         dims.setdefault("sequence_length", _SOUND_LENGTHS)
     for port, tensor in example.items():
         axes = zip(_AXES[tensor.dim()], tensor.shape, strict=True)
         shapes.setdefault(port, tuple(name if name in dims else size for name, size in axes))
-    export, _ = export_examples(
-        _Results(model), [example], {"shapes": shapes, "dims": dims}, folder
-    )
+    try:
+        export, _ = export_examples(
+            _Results(model), [example], {"shapes": shapes, "dims": dims}, folder
+        )
+    except UnsupportedError as error:
+        if "sequence_length" in dims and not sizes["dims"] and not sizes["shapes"]:
+            raise UnsupportedError(f"{error}\nIt may export at a fixed sequence_length.") from None
+        raise
     return export
