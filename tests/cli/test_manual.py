@@ -25,7 +25,10 @@ PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]
 # Other tests run the commands of these: tests/decoders, tests/steps and tests/pytorch.
 TESTED_ELSEWHERE = {"language-models.md", "steps.md", "pytorch.md"}
 # An export stands in for a name on the Hub, whose own path needs PyTorch.
-EXPORT_OF = {"hf:timm/resnet18.a1_in1k": ["vit", "--task", "auto"]}
+EXPORT_OF = {
+    "hf:timm/resnet18.a1_in1k": ["vit", "--task", "auto"],
+    "hf:facebook/wav2vec2-base-960h": ["wav2vec2", "--task", "auto", "--dim", "t=1600..480000"],
+}
 CLASSES = ["cat", "cup", "spoon"]
 random = np.random.default_rng(0)
 
@@ -80,8 +83,17 @@ def save_exports(folder):
     tiny_decoders.save_tokenizer(folder / "smollm", ["?", *map(str, range(1, tiny_decoders.WORDS))])
 
 
-def save_forest(path):
+def save_speech_export(folder):
+    write_json(folder / "config.json", {"architectures": ["TinyForCTC"], "pad_token_id": 0})
+    write_json(folder / "preprocessor_config.json", {"sampling_rate": 16000})
+    write_json(folder / "vocab.json", {"<pad>": 0, "|": 1, "A": 2, "B": 3})
+    graph = """(float[n,t] input_values) => (float[n,frames,4] logits) {
+        line = Unsqueeze(input_values, second) letters = Conv<strides=[320]>(line, filters)
+        logits = Transpose<perm=[0,2,1]>(letters) }"""
+    save_model(folder / "model.onnx", graph, second=np.int64([1]), filters=weights(4, 1, 400))
 
+
+def save_forest(path):
     rows = weights(40, 4)
     forest = RandomForestClassifier(3, random_state=0).fit(rows, rows.argmax(1))
     onnx.save(to_onnx(forest, rows[:1]), path)
@@ -114,6 +126,7 @@ def save_samples(folder):
 def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("manual")
     save_exports(folder)
+    save_speech_export(folder / "wav2vec2")
     save_samples(folder)
     save_forest(folder / "forest.onnx")
     save_tflite(folder)
