@@ -64,8 +64,10 @@ RunHooks showing_originals(const RunHooks& hooks, const Arrangement& arrangement
   RunHooks own = hooks;
   own.observe = [&](Value value, const Tensor& tensor) {
     const auto [first, last] = arrangement.originals.equal_range(value.data().number);
-    for (auto entry = first; entry != last; ++entry)
-      hooks.observe(entry->second.value, permuted(tensor, entry->second.perm));
+    for (auto entry = first; entry != last; ++entry) {
+      const auto& [original, perm] = entry->second;
+      hooks.observe(original, hooks.observes_in_any_order ? tensor : permuted(tensor, perm));
+    }
   };
   return own;
 }

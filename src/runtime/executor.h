@@ -15,6 +15,8 @@ struct RunHooks {
   std::function<void(const Node&, double seconds)> timed = {};
   /// Gives every random op one seed, so that two forms of a model draw the same numbers.
   bool fixes_draws = false;
+  /// Lets `observe` see a tensor with its axes in any order, which saves a transpose.
+  bool observes_in_any_order = false;
 };
 
 /// Runs a graph. Each op computes in at least fp32 and rounds its result to the type that the graph

@@ -6,7 +6,7 @@
 #include "base/option.h"
 #include "data/feeds.h"
 #include "data/sample_store.h"
-#include "verification/judge/compare.h"
+#include "runtime/simd/lines.h"
 #include "verification/judge/unrounded.h"
 
 namespace pippin {
@@ -20,6 +20,8 @@ constexpr double kWorkOfSearch = 1.5e11;
 constexpr double kLargestRun = 2e13;
 constexpr int kFewestRuns = 16;
 constexpr int kMostRuns = 64;
+/// From here down, a number only stands for "never" in an attention mask.
+constexpr float kMaskedScore = -1e9F;
 
 }  // namespace
 
@@ -82,8 +84,10 @@ Arrays Fp16Trials::run_exactly(const Executor& exact, const Arrays& arrays) {
   watching.observe = [this](Value value, const Tensor& tensor) {
     if (value.constant() != nullptr || tensor.dtype() != DType::kFloat32) return;
     double& known = peaks_[value.producer()->source.get()];
-    known = std::max<double>(known, peak_magnitude(tensor));
+    const std::span elements(tensor.data<float>(), tensor.size());
+    known = std::max<double>(known, simd::peak(elements, kMaskedScore));
   };
+  watching.observes_in_any_order = true;
   return to_arrays(model_.signature.outputs, exact.run(inputs_from(arrays), watching));
 }
 

@@ -125,6 +125,16 @@ void weighted_sum(const float* in, std::span<const int64_t> offsets, const float
   }
 }
 
+float peak(std::span<const float> numbers, float floor) {
+  Vector most = all(0);
+  for (int64_t i = 0; i < std::ssize(numbers); i += kLanes) {
+    const Vector x = load(numbers.data(), i, std::ssize(numbers), 0);
+    const auto counts = hn::And(hn::Gt(x, all(floor)), hn::Lt(x, all(INFINITY)));
+    most = hn::Max(most, hn::IfThenElseZero(counts, hn::Abs(x)));
+  }
+  return hn::GetLane(hn::MaxOfLanes(Tag(), most));
+}
+
 void largest(const float* in, std::span<const int64_t> offsets, float* out, int64_t count) {
   for (int64_t i = 0; i < count; i += 2 * kLanes) {
     Vector a = all(-INFINITY);
@@ -168,6 +178,11 @@ HWY_EXPORT(add_half_dots);
 HWY_EXPORT(accumulate);
 HWY_EXPORT(weighted_sum);
 HWY_EXPORT(largest);
+HWY_EXPORT(peak);
+
+float peak(std::span<const float> numbers, float floor) {
+  return HWY_DYNAMIC_DISPATCH(peak)(numbers, floor);
+}
 
 void softmax(const float* in, float* out, int64_t count) {
   HWY_DYNAMIC_DISPATCH(softmax)(in, out, count);

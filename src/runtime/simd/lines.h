@@ -13,6 +13,9 @@ void softmax(const float* in, float* out, int64_t count);
 /// (in - mean) / sqrt(variance + epsilon). Unless it `centres`, the mean is taken for zero.
 void standardise(const float* in, float* out, int64_t count, double epsilon, bool centres);
 
+/// The largest magnitude among the finite numbers above `floor`, or else 0.
+float peak(std::span<const float> numbers, float floor);
+
 /// sums[t] += the dot product of x and lines[t], which are fp32 or fp16. Both give the same bits.
 void add_dots(const float* x, const std::array<const float*, 4>& lines, int64_t count, float* sums);
 void add_dots(const float* x, const std::array<const uint16_t*, 4>& lines, int64_t count,

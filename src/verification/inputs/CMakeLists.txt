@@ -1,1 +1,1 @@
-pippin_folder(USES meanings)
+pippin_folder(HOT USES meanings)

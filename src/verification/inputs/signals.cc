@@ -35,6 +35,7 @@ class Canvas {
       : channels_(sizes[0]), height_(sizes[1]), width_(sizes[2]), noise_(noise) {
     constexpr float kFinestGrain = 0.1F;
     constexpr float kColour = 0.4F;
+    pixels_.reserve(channels_ * height_ * width_);
     const Samples light = natural_plane(height_, width_, noise, kFinestGrain);
     for (int64_t channel = 0; channel < channels_; ++channel) {
       const Samples tint =

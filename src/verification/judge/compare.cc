@@ -1,7 +1,6 @@
 #include "verification/judge/compare.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "base/lists.h"
@@ -49,19 +48,6 @@ Difference compare(const Tensor& want, const Tensor& got) {
     difference.problem = fmt::format("{} of {} values differ", unequal, want.size());
   }
   return difference;
-}
-
-// Magnitudes are ordered as their bits are, and a maximum of integers vectorises.
-float peak_magnitude(const Tensor& tensor) {
-  constexpr auto kInfinity = std::bit_cast<int32_t>(std::numeric_limits<float>::infinity());
-  constexpr auto kMask = std::bit_cast<int32_t>(1e9F);
-  int32_t peak = 0;
-  for (const float element : std::span(tensor.data<float>(), tensor.size())) {
-    const auto bits = std::bit_cast<int32_t>(element);
-    const int32_t magnitude = bits & INT32_MAX;
-    peak = std::max(peak, magnitude < (bits < 0 ? kMask : kInfinity) ? magnitude : 0);
-  }
-  return std::bit_cast<float>(peak);
 }
 
 }  // namespace pippin

@@ -19,7 +19,4 @@ struct Difference {
 /// bools and strings must be equal. For a verdict on a model's output there is `Judge`.
 Difference compare(const Tensor& want, const Tensor& got);
 
-/// Of fp32 elements, but for infinities, NaN, and the vast negative numbers of an attention mask.
-float peak_magnitude(const Tensor& tensor);
-
 }  // namespace pippin
