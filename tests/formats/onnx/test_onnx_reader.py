@@ -519,6 +519,26 @@ def test_an_attribute_that_is_not_understood_is_refused():
     assert "slope" in pippin.inspect(model).obstacles[0][1]
 
 
+@pytest.mark.parametrize(
+    ("child", "is_leaf", "complaint"),
+    [(-1, 1, "no leaf -1"), (2**63 - 1, 1, "no leaf 9223372036854775807"), (1, 0, "no node 1")],
+)
+def test_a_branch_of_a_tree_must_lead_to_something(tmp_path, child, is_leaf, complaint):
+    model = parser.parse_model(f"""
+        <ir_version: 10, opset_import: ["ai.onnx.ml": 5]>
+        tree (float[1, 1] x) => (float[1, 1] y) {{
+          y = ai.onnx.ml.TreeEnsemble <
+            tree_roots = [0], nodes_featureids = [0],
+            nodes_modes = uint8[1] {{0}}, nodes_splits = float[1] {{0.5}},
+            nodes_truenodeids = [{child}], nodes_trueleafs = [{is_leaf}],
+            nodes_falsenodeids = [1], nodes_falseleafs = [1],
+            leaf_targetids = [0, 0], leaf_weights = float[2] {{1, 2}}> (x)
+        }}""")
+    onnx.save(model, tmp_path / "m.onnx")
+    with pytest.raises(pippin.BadInputError, match=complaint):
+        pippin.load(tmp_path / "m.onnx")
+
+
 def test_field_numbers():
     def plain(name):
         return name.replace("_", "").lower()

@@ -155,14 +155,20 @@ Results tree_ensemble(OnnxNode& n) {
                   .if_false = n.ints("nodes_falsenodeids")};
   require_length(modes.size(), {splits.size(), features.size(), true_is_leaf.size(),
                                 false_is_leaf.size(), op.if_true.size(), op.if_false.size()});
+  op.targets = n.ints("leaf_targetids");
+  // The source numbers its leaves apart. In the op they follow the branches.
+  const auto child = [&](int64_t id, bool is_leaf) {
+    const int64_t count = is_leaf ? std::ssize(op.targets) : std::ssize(modes);
+    require(0 <= id && id < count, "has no {} {}", is_leaf ? "leaf" : "node", id);
+    return is_leaf ? std::ssize(modes) + id : id;
+  };
   for (size_t i = 0; i < modes.size(); ++i) {
     require(0 <= modes[i] && modes[i] <= kMember, "{} is not a node's mode", modes[i]);
     const Test test = modes[i] == kMember ? Test::kEqual : static_cast<Test>(modes[i]);
     op.add_node(test, features[i], splits[i], missing[i] != 0 || test == Test::kNotEqual);
-    if (true_is_leaf[i] != 0) op.if_true[i] += std::ssize(modes);
-    if (false_is_leaf[i] != 0) op.if_false[i] += std::ssize(modes);
+    op.if_true[i] = child(op.if_true[i], true_is_leaf[i] != 0);
+    op.if_false[i] = child(op.if_false[i], false_is_leaf[i] != 0);
   }
-  op.targets = n.ints("leaf_targetids");
   op.weights = tensor("leaf_weights").to_doubles();
   for (size_t i = 0; i < op.targets.size(); ++i) op.leaves.push_back(op.add_node(Test::kLeaf));
   const std::vector<double> sets =
