@@ -9,6 +9,7 @@ struct ChunkedDecoder: Sendable {
 
     let capacity: Int
     let stopTokens: Set<Int>
+    let rules: TokenRules
     /// Whether it has a memory, as of a window or a convolution. Only a cache can be cut back.
     let hasMemory: Bool
 
@@ -20,9 +21,9 @@ struct ChunkedDecoder: Sendable {
     private let pastLengthName: String
     private let logitsName: String
 
-    init(_ functions: [Function], decoding: Manifest.Decoding?) throws {
-        guard let decoding, let axis = decoding.chunkAxis, let first = functions.first,
-            let pastLength = first.inputs.name(meaning: "past_length")
+    init(_ functions: [Function], manifest: Manifest) throws {
+        guard let decoding = manifest.decoding, let axis = decoding.chunkAxis,
+            let first = functions.first, let pastLength = first.inputs.name(meaning: "past_length")
         else {
             throw PippinError.unsuitableModel(
                 "This takes a decoder that was converted with --state.")
@@ -46,6 +47,7 @@ struct ChunkedDecoder: Sendable {
 
         capacity = decoding.capacity
         stopTokens = Set(decoding.stopTokens ?? [])
+        rules = manifest.tokenRules ?? TokenRules()
         takesPadding = decoding.isCausal ?? true
         vocabulary = 0...max(first.inputs[tokens]?.range?.last ?? Double(Int32.max), 0)
         tokensName = tokens

@@ -20,7 +20,7 @@ public actor Conversation {
         }
         let state = model.makeState()
         let context = try Self.encode(encoderInputs, with: model, for: first, state: state)
-        self.decoder = try ChunkedDecoder(variants, decoding: model.manifest.decoding)
+        self.decoder = try ChunkedDecoder(variants, manifest: model.manifest)
         self.state = state
         self.context = context
     }

@@ -34,6 +34,12 @@ struct Manifest: Decodable {
     var functions: [Function]
     let parts: [String]?
     let decoding: Decoding?
+    let tokenRules: TokenRules?
+
+    private enum CodingKeys: String, CodingKey {
+        case functions, parts, decoding
+        case tokenRules = "token_rules"
+    }
 }
 
 extension Manifest {

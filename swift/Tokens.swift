@@ -49,20 +49,24 @@ public struct Tokens: AsyncSequence, Sendable {
             hasEnded = true  // An error ends it too.
             if let most = request.options.maxTokens, most <= 0 { return nil }
             try request.options.sampling.check()
-            let id = try sampler.choose(from: await request.conversation.logits(after: text))
+            let logits = request.conversation.decoder.rules.applied(
+                to: try await request.conversation.logits(after: text), after: text,
+                promptLength: request.prompt.count, stopTokens: stopTokens)
+            let id = try sampler.choose(from: logits)
             text.append(id)
             let token = Token(id: id, ending: ending(at: id))
             hasEnded = token.ending != nil
             return token
         }
 
+        private var stopTokens: Set<Int> {
+            request.options.stopTokens ?? request.conversation.decoder.stopTokens
+        }
+
         private func ending(at token: Int) -> Ending? {
-            let decoder = request.conversation.decoder
-            if (request.options.stopTokens ?? decoder.stopTokens).contains(token) {
-                return .stopToken
-            }
+            if stopTokens.contains(token) { return .stopToken }
             if text.count - request.prompt.count == request.options.maxTokens { return .maxTokens }
-            return decoder.fits(text.count) ? nil : .capacity
+            return request.conversation.decoder.fits(text.count) ? nil : .capacity
         }
     }
 }

@@ -96,6 +96,20 @@ bool is_overridden(const Option& option, const Request& asked) {
   return given != asked.given.end() && (option.key.empty() || given->second.contains(option.key));
 }
 
+void follow(const GenerationSettings& generation, Request& request) {
+  request.edits.token_rules = generation.rules;
+  if (!generation.followed.empty()) {
+    request.notices.add("rules_followed", "generation follows the source's {}",
+                        join(generation.followed));
+  }
+  if (!generation.ignored.empty()) {
+    request.notices.add("rules_ignored",
+                        "generation does not follow the source's {}, so its texts may differ from "
+                        "those of transformers",
+                        join(generation.ignored));
+  }
+}
+
 void follow(const tasks::Plan& plan, Request& request) {
   const Request asked = request;
   std::vector<std::string> words;
@@ -141,6 +155,7 @@ void plan_task(const ModelFile& source, Request& request) {
   require(!needs_app || (format_of_output(request.target.path).features & kImages) != 0,
           "images and labels need an output that ends in {}", extensions_with(kImages));
   follow(plan, request);
+  follow(plan.generation, request);
 }
 
 }  // namespace

@@ -80,7 +80,10 @@ void make_interface(Module& module, const Edits& edits, Applied applied) {
     tidy(model.graph);
   }
   module.manifest().applied = std::move(applied);
-  if (!edits.task.empty()) module.manifest().task = edits.task;
+  if (!edits.task.empty()) {
+    module.manifest().task = edits.task;
+    module.manifest().token_rules = edits.token_rules;
+  }
   module.manifest().parts.clear();
   module.manifest().files.clear();
   for (const auto& [path, file] : edits.files) module.manifest().files.push_back(path);

@@ -11,7 +11,8 @@
 namespace pippin {
 
 struct Edits {
-  std::string task = {};  ///< The other edits build it, and the manifest records it.
+  std::string task = {};        ///< The other edits build it, and the manifest records it.
+  TokenRules token_rules = {};  ///< Those of the task.
   steps::Pipeline pipeline = {};
   /// If set, a key-value cache becomes state that holds so many positions.
   std::optional<int64_t> state = {};

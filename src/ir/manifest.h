@@ -83,6 +83,18 @@ struct Decoding {
   bool steps_singly = false;
 };
 
+/// What a model's publisher asks of each token that is generated. The names are transformers'.
+struct TokenRules {
+  double repetition_penalty = 1;     ///< Lowers the logits of the tokens that the text has.
+  int64_t no_repeat_ngram_size = 0;  ///< No run of so many tokens comes twice.
+  int64_t min_length = 0;            ///< A shorter text, with its prompt, does not stop.
+  int64_t min_new_tokens = 0;        ///< The same without the prompt. It replaces `min_length`.
+  int64_t forced_bos_token_id = -1;  ///< Unless negative, the second token of every text.
+  std::vector<Ints> bad_words_ids = {};
+  Ints suppress_tokens = {};
+  Ints begin_suppress_tokens = {};  ///< None of them is the first that is chosen.
+};
+
 /// The edits and weight forms that made a model from its source. Names are the source's.
 struct Applied {
   /// A tensor that became an image.
@@ -121,6 +133,7 @@ struct Manifest {
   /// By function, the source's function from which it was made.
   std::map<std::string, std::string> function_sources = {};
   std::optional<Decoding> decoding = {};
+  TokenRules token_rules = {};
   /// What travels with the model, by paths inside its folder.
   std::vector<std::string> files = {};
   /// Of the first part of a split model, the names of the others. They lie beside it.

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "manifest/migration.h"
+#include "manifest/token_rules.h"
 
 namespace pippin {
 namespace {
@@ -177,6 +178,7 @@ void read_manifest(const Json& json, Model& model) {
   take(json, "files", manifest.files);
   take(json, "parts", manifest.parts);
   if (json.contains("decoding")) manifest.decoding = decoding_from(json.at("decoding"));
+  if (json.contains("token_rules")) manifest.token_rules = token_rules_from(json.at("token_rules"));
   manifest.applied = applied_from(json.at("applied"));
 
   const Json& functions = json.at("functions");
@@ -199,6 +201,7 @@ void store_manifest(Module& module) {
   put(json, "task", manifest.task);
   put(json, "files", manifest.files);
   put(json, "parts", manifest.parts);
+  if (const Json rules = json_of(manifest.token_rules); !rules.empty()) json["token_rules"] = rules;
   if (const auto& decoding = manifest.decoding) {
     json["decoding"]["capacity"] = decoding->capacity;
     put(json["decoding"], "stop_tokens", decoding->stop_tokens);

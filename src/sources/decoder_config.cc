@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "base/lists.h"
+#include "manifest/token_rules.h"
 #include "sources/settings_file.h"
 
 namespace pippin {
@@ -51,6 +52,30 @@ DecoderConfig DecoderConfig::beside(const ModelFile& source) {
     }
   }
   return config;
+}
+
+GenerationSettings GenerationSettings::beside(const ModelFile& source) {
+  nlohmann::json settings = settings_beside(source, "generation_config.json");
+  if (settings.empty())
+    settings = section_of(settings_beside(source, "genai_config.json"), "search");
+  if (settings.empty()) settings = settings_beside(source, "config.json");
+  GenerationSettings found;
+  found.rules =
+      in_context("its settings for generation", [&] { return token_rules_from(settings); });
+  const nlohmann::json followed = json_of(found.rules);
+  for (const auto& rule : followed.items()) found.followed.push_back(rule.key());
+
+  const nlohmann::json without_effect{{"num_beams", 1},
+                                      {"guidance_scale", 1},
+                                      {"encoder_repetition_penalty", 1},
+                                      {"encoder_no_repeat_ngram_size", 0},
+                                      {"exponential_decay_length_penalty", nullptr},
+                                      {"sequence_bias", nullptr}};
+  for (const auto& setting : without_effect.items()) {
+    const nlohmann::json value = settings.value(setting.key(), nlohmann::json());
+    if (!value.is_null() && value != setting.value()) found.ignored.push_back(setting.key());
+  }
+  return found;
 }
 
 }  // namespace pippin

@@ -18,6 +18,17 @@ struct DecoderConfig {
   static DecoderConfig beside(const ModelFile& source);
 };
 
+/// How a model's publisher wants it to generate.
+struct GenerationSettings {
+  TokenRules rules;
+  /// The names of the settings that `rules` holds, and of those that Pippin has no rule for.
+  std::vector<std::string> followed;
+  std::vector<std::string> ignored;
+
+  /// From generation_config.json, or else from genai_config.json or config.json.
+  static GenerationSettings beside(const ModelFile& source);
+};
+
 /// Where a converted model has the files of its tokenizer.
 inline constexpr std::string_view kTokenizerFolder = "tokenizer";
 

@@ -42,6 +42,7 @@ void plan_generate(const Brief& brief, Plan& plan) {
     plan.set({"state", std::to_string(std::min(most, kUsualCapacity))});
   }
   plan_tokenizer(brief, plan);
+  plan.generation = GenerationSettings::beside(brief.source);
 }
 
 }  // namespace pippin::tasks

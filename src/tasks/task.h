@@ -3,6 +3,7 @@
 
 #include "base/option.h"
 #include "declarations/declared.h"
+#include "sources/decoder_config.h"
 
 namespace pippin::tasks {
 
@@ -30,6 +31,7 @@ struct Plan {
   Tensor labels = {};  ///< Those that go into the model.
   /// By its path inside the output, each file that travels with the model.
   std::map<std::string, std::string> files = {};
+  GenerationSettings generation = {};
   /// What the source does not say, each with the option that would.
   std::vector<std::string> questions = {};
 

@@ -24,6 +24,7 @@ void plan_whisper(const Brief& brief, Plan& plan) {
   if (!brief.gives("pipeline"))
     plan.set({"pre", fmt::format("log_mel({})", config.mel_bands.value_or(0))});
   plan_tokenizer(brief, plan);
+  plan.generation = GenerationSettings::beside(brief.source);
 }
 
 }  // namespace

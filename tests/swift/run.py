@@ -19,6 +19,7 @@ import numpy as np
 import pippin
 import tiny_decoders
 import tiny_models
+import token_rules
 from cli import ROOT
 from small_onnx import ort_run, save_model
 
@@ -86,6 +87,22 @@ def decoder_cases(folder: Path) -> dict[str, Json]:
     return cases
 
 
+def rules_case(folder: Path) -> Json:
+    plain = tiny_decoders.greedy(token_rules.save(folder / "rules", {}), [5, 6], 3)
+    rules = token_rules.each_with_an_effect(plain) | {"repetition_penalty": 1.3}
+    source = token_rules.save(folder / "rules", rules)
+    options = {"state": CAPACITY, "chunk": [1, 8], "precision": "fp32"}
+    pippin.convert(source, folder / "rules.mlpackage", task="generate", **options)
+    texts = []
+    for prompt in ([5, 6], [5], [5, 6, plain[0]], [9, 9, 9]):
+        stop = token_rules.greedy(source, prompt, 12, rules)[2::6]
+        tokens = token_rules.greedy(source, prompt, 16, rules, stop)
+        ending = "stop_token" if tokens[-1] in stop else "max_tokens"
+        request = {"prompt": prompt, "max_tokens": 16, "stop": stop}
+        texts.append(request | {"tokens": tokens, "ending": ending})
+    return {"texts": texts, "encoder_inputs": {}}
+
+
 def encoder_decoder_case(folder: Path) -> Json:
     source = tiny_models.save_encoder_decoder(folder / "export")
     features = np.float32(RNG.normal(size=(1, 80, 10)))
@@ -148,6 +165,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(dir=scratch) as name:
         folder = Path(name)
         cases = decoder_cases(folder) | {
+            "rules": rules_case(folder),
             "speech": encoder_decoder_case(folder),
             "translator": translator_case(folder),
             "stream": stream_case(folder),

@@ -1,6 +1,5 @@
 #include "decoders/generation/answer.h"
 
-#include "base/lists.h"
 #include "decoders/caches.h"
 #include "decoders/generation/generation_config.h"
 #include "decoders/generation/tokenizer.h"
@@ -36,8 +35,7 @@ Answer answer_prompt(LoadedModel& model, const std::string& prompt, Generation s
   if (encoded) {
     const Tensor question = Tensor::of({1, std::ssize(settings.prompt)}, settings.prompt);
     started.emplace(model, Arrays{{encoded->name, question}});
-    const GenerationConfig config = GenerationConfig::of(model.file());
-    settings.prompt = chain(config.start, config.forced_first);
+    settings.prompt = GenerationConfig::of(model.file()).start;
   }
   Conversation& conversation = started.value();
   conversation.start(std::move(settings));

@@ -7,6 +7,7 @@
 #include "base/option.h"
 #include "decoders/caches.h"
 #include "decoders/chunking.h"
+#include "decoders/generation/obeying.h"
 #include "decoders/generation/stepping.h"
 #include "decoders/growing.h"
 #include "decoders/last_logits.h"
@@ -168,6 +169,7 @@ void Conversation::start(Generation generation) {
   }
   if (embedder_) embedder_->require_image_tokens(generation.prompt);
   sampler_ = Sampler(generation.sampling);
+  prompt_length_ = std::ssize(generation.prompt);
   generation_ = std::move(generation);
   ending_ = Ending::kNone;
 }
@@ -178,11 +180,13 @@ std::optional<int64_t> Conversation::next() {
   if (ending_ == Ending::kNone && generation_.max_tokens == 0) ending_ = Ending::kMaxTokens;
   if (ending_ == Ending::kNone && !fits(std::ssize(text))) ending_ = Ending::kCapacity;
   if (ending_ != Ending::kNone) return {};
-  const int64_t token = sampler_.choose(logits_after(text));
+  const TokenRules& rules = model_.outline().manifest.token_rules;
+  const Ints stop = generation_.stop.value_or(decoding_.stop_tokens);
+  const int64_t token =
+      sampler_.choose(obeying(rules, {text, prompt_length_, stop}, logits_after(text)));
   text.push_back(token);
   if (generation_.max_tokens) --*generation_.max_tokens;
-  if (contains(generation_.stop.value_or(decoding_.stop_tokens), token))
-    ending_ = Ending::kStopToken;
+  if (contains(stop, token)) ending_ = Ending::kStopToken;
   return token;
 }
 

@@ -30,7 +30,8 @@ class Conversation {
 
   /// Fails if the prompt does not fit in the state.
   void start(Generation generation);
-  /// The next token, up to and with a stop token. Empty once the text has ended.
+  /// The next token under the model's rules, up to and with a stop token. Empty once the text has
+  /// ended.
   std::optional<int64_t> next();
   /// All the tokens that `next` would give.
   Ints generate(Generation generation);
@@ -60,6 +61,7 @@ class Conversation {
   Ints held_;       ///< The tokens that the state holds.
 
   Generation generation_;  ///< Its prompt grows, and its number of tokens falls, as they are made.
+  int64_t prompt_length_ = 0;
   Sampler sampler_;
   std::atomic<Ending> ending_ = Ending::kNone;
   std::recursive_mutex turn_;

@@ -27,12 +27,9 @@ GenerationConfig GenerationConfig::of(const ModelFile& model) {
   const Ints start = tokens_in(settings, "/decoder_start_token_id");
   require(start.size() == 1, "{} names no decoder_start_token_id", path);
   return {.start = start,
-          .forced_first = tokens_in(settings, "/forced_bos_token_id"),
           .languages = tokens_in(settings, "/lang_to_id"),
           .after_language = chain(tokens_in(settings, "/task_to_id/transcribe"),
-                                  tokens_in(settings, "/no_timestamps_token_id")),
-          .suppressed = tokens_in(settings, "/suppress_tokens"),
-          .suppressed_at_first = tokens_in(settings, "/begin_suppress_tokens")};
+                                  tokens_in(settings, "/no_timestamps_token_id"))};
 }
 
 }  // namespace pippin

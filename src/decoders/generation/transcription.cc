@@ -31,12 +31,6 @@ size_t length_to_pause(std::span<const float> samples, size_t window) {
   return quietest;
 }
 
-void suppress(std::vector<float>& logits, const Ints& tokens) {
-  for (const int64_t token : tokens) {
-    if (0 <= token && token < std::ssize(logits)) logits[token] = -INFINITY;
-  }
-}
-
 }  // namespace
 
 Transcriber::Transcriber(LoadedModel& model) : model_(model), tokenizer_(model.file()) {
@@ -46,7 +40,6 @@ Transcriber::Transcriber(LoadedModel& model) : model_(model), tokenizer_(model.f
   require(sound_.means(Meaning::kSound) && sound_.type.is_static(),
           "this takes a model that was converted with {}", Option{"task", "transcribe"});
   if (sound_.info.sample_rate == 0) sound_.info.sample_rate = kWhispersRate;
-  stop_ = outline.manifest.decoding.value_or(Decoding()).stop_tokens;
   config_ = GenerationConfig::of(model.file());
 }
 
@@ -54,27 +47,18 @@ Ints Transcriber::tokens_of(std::span<const float> samples, Ints& language, Noti
   Tensor window = Tensor::zeros(DType::kFloat32, to_ints(sound_.type.shape()));
   std::ranges::copy(samples, window.mutable_data<float>());
   Conversation conversation(model_, {{sound_.name, window}});
-  Sampler likeliest;
   if (language.empty() && !config_.languages.empty()) {
     const std::vector<float> scores =
         pick(conversation.logits_after(config_.start), config_.languages);
-    language = {config_.languages[likeliest.choose(scores)]};
+    language = {config_.languages[Sampler().choose(scores)]};
   }
-  const Ints prompt = chain(config_.start, language, config_.after_language);
-  Ints text = prompt;
-  while (true) {
-    if (!conversation.fits(std::ssize(text))) {
-      notices.add("capacity_reached", "the state is full, so the transcript may lack some words");
-      break;
-    }
-    std::vector<float> logits = conversation.logits_after(text);
-    suppress(logits, config_.suppressed);
-    if (text.size() == prompt.size()) suppress(logits, config_.suppressed_at_first);
-    const int64_t token = likeliest.choose(logits);
-    if (contains(stop_, token)) break;
-    text.push_back(token);
+  Ints said = conversation.generate({chain(config_.start, language, config_.after_language)});
+  if (conversation.ending() == Ending::kStopToken) {
+    said.pop_back();
+  } else {
+    notices.add("capacity_reached", "the state is full, so the transcript may lack some words");
   }
-  return sublist(text, std::ssize(prompt));
+  return said;
 }
 
 std::string Transcriber::transcribe(std::span<const float> samples, Notices& notices,

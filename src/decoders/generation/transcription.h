@@ -26,7 +26,6 @@ class Transcriber {
   LoadedModel& model_;
   Tokenizer tokenizer_;
   Port sound_;
-  Ints stop_;
   GenerationConfig config_;
 };
 

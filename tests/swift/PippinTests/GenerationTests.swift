@@ -43,6 +43,10 @@ final class GenerationTests: XCTestCase {
         try await assertGivesItsTokens("split", model: load("split"))
     }
 
+    func testThePublishersRules() async throws {
+        try await assertGivesItsTokens("rules", model: load("rules"))
+    }
+
     func testConversationsShareAModel() async throws {
         let model = try await load("hybrid")
         let decoder: DecoderCase = try expected("hybrid")
