@@ -126,7 +126,8 @@ class Verifier {
     const auto& carried = subject_.model().manifest.applied.carried;
     std::vector<Arrays> samples = options_.samples;
     for (Arrays& sample : samples) {
-      name_pictures(sample, subject_.inputs());
+      // A picture or a recording that this function cannot place is for another.
+      if (has_input_for(sample, subject_.inputs())) name_pictures(sample, subject_.inputs());
       for (Array& array : sample) {
         const Port* port = in_source.contains(array.name) ? nullptr : ports.find(array.name);
         if (port != nullptr) array.name = port->name_in_source();

@@ -7,6 +7,7 @@
 #include "data/sounds.h"
 #include "decoders/chunking.h"
 #include "decoders/growing.h"
+#include "ir/ports.h"
 
 namespace pippin {
 namespace {
@@ -85,18 +86,28 @@ std::vector<Arrays> free_steps_of(const Arrays& text, std::vector<Port> inputs, 
   return steps_of(text, inputs, {.axis = 1, .capacity = capacity}, singles);
 }
 
+std::vector<Port> inputs_suiting(const Array& array, const std::vector<Port>& inputs) {
+  std::vector<Port> suited = without_state(inputs);
+  if (suited.size() == 1) return suited;
+  std::erase_if(suited, [&](const Port& port) {
+    if (array.sample_rate > 0) return !port.means(Meaning::kSound);
+    return !port.is_image() && !port.means(Meaning::kImage);
+  });
+  return suited;
+}
+
 }  // namespace
+
+bool has_input_for(const Arrays& sample, const std::vector<Port>& inputs) {
+  return std::ranges::all_of(sample, [&](const Array& array) {
+    return !array.name.empty() || inputs_suiting(array, inputs).size() == 1;
+  });
+}
 
 void name_pictures(Arrays& sample, const std::vector<Port>& inputs) {
   for (Array& array : sample) {
     if (!array.name.empty()) continue;
-    std::vector<Port> suited = inputs;
-    std::erase_if(suited, std::mem_fn(&Port::is_state));
-    if (suited.size() > 1)
-      std::erase_if(suited, [&](const Port& port) {
-        if (array.sample_rate > 0) return !port.means(Meaning::kSound);
-        return !port.is_image() && !port.means(Meaning::kImage);
-      });
+    const std::vector<Port> suited = inputs_suiting(array, inputs);
     require(suited.size() == 1 || array.sample_rate == 0,
             "it is not known which input takes the sound; name it with {}",
             Option{"input", "FILE", "NAME"});

@@ -27,5 +27,7 @@ std::string misfit_of(const Arrays& sample, const std::vector<Port>& inputs,
 
 /// Gives an array without a name that of the only input, or of the only one that suits a picture.
 void name_pictures(Arrays& sample, const std::vector<Port>& inputs);
+/// Whether `name_pictures` would succeed.
+bool has_input_for(const Arrays& sample, const std::vector<Port>& inputs);
 
 }  // namespace pippin
