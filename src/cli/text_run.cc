@@ -19,6 +19,8 @@ bool is_recording(const Arrays& sample) {
   return sample.size() == 1 && sample.front().sample_rate > 0;
 }
 
+bool is_picture(const Arrays& sample) { return sample.size() == 1 && sample.front().is_picture; }
+
 /// A model's text may hold tabs, but nothing that steers a terminal.
 void print_text(const std::string& piece) {
   std::vector<std::string> parts = split_text(piece, "\t");
@@ -50,14 +52,19 @@ void TextRun::add_flags(Flags& flags) {
 bool TextRun::suits(const ModelFile& model, const Request& request) const {
   const std::vector<Arrays>& samples = request.samples();
   require(prompts_.empty() || samples.empty(), "{} takes no other inputs", Option{"prompt"});
-  const bool has_texts = !samples.empty() && std::ranges::all_of(samples, is_text_sample);
-  if (!prompts_.empty() || (has_texts && model.outline().manifest.task == "generate")) return true;
+  const auto all_are = [&](auto kind) {
+    return !samples.empty() && std::ranges::all_of(samples, kind);
+  };
+  const bool is_whole = request.selection.entry.empty();
+  if (all_are(is_picture) && is_whole && encodes_pictures(model.outline())) return true;
+  if (all_are(is_text_sample) && model.outline().manifest.task == "generate") return true;
+  if (!prompts_.empty()) return true;
   const auto& [temperature, top_k, top_p, seed] = settings_.sampling;
   require(!settings_.max_tokens && !temperature && !top_k && !top_p && !seed,
           "the options of generation need {}", Option{"prompt"});
-  if (samples.empty() || !std::ranges::all_of(samples, is_recording)) return false;
+  if (!all_are(is_recording)) return false;
   const Manifest& manifest = model.outline().manifest;
-  return request.selection.entry.empty() && manifest.task == "transcribe" && manifest.decoding;
+  return is_whole && manifest.task == "transcribe" && manifest.decoding;
 }
 
 void TextRun::run(const ModelFile& model, const Request& request,
@@ -81,8 +88,10 @@ void TextRun::run(const ModelFile& model, const Request& request,
     if (prompts_.empty()) result["file"] = files.at(i);
     if (prompts_.empty() && samples.size() > 1)
       hear(fmt::format("{}{}\n", i > 0 ? "\n" : "", files.at(i)));
-    if (is_text_sample(samples[i])) {
-      const Answer made = answer_prompt(loaded, text_in_sample(samples[i]), settings_, hear);
+    if (!is_recording(samples[i])) {
+      const Answer made = is_picture(samples[i])
+                              ? answer_picture(loaded, samples[i].front(), settings_, hear)
+                              : answer_prompt(loaded, text_in_sample(samples[i]), settings_, hear);
       result.update(
           {{"text", made.text}, {"tokens", made.tokens}, {"ending", enum_name(made.ending)}});
       if (made.ending == Ending::kCapacity)

@@ -6,8 +6,8 @@
 
 namespace pippin::cli {
 
-/// `run` for a model whose result is text: an answer to each prompt, or a transcript of each
-/// recording.
+/// `run` for a model whose result is text: an answer to each prompt or picture, or a transcript of
+/// each recording.
 class TextRun {
  public:
   void add_flags(Flags& flags);

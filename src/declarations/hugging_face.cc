@@ -25,6 +25,7 @@ constexpr auto kTaskOfClass = std::to_array<std::pair<std::string_view, std::str
     {"ForConditionalGeneration", "generate"},
     {"ForCausalLM", "generate"},
     {"LMHeadModel", "generate"},
+    {"VisionEncoderDecoderModel", "generate"},
     {"EncoderDecoderModel", ""},
     {"ModelWithProjection", "embed"},
     {"Model", "embed"},

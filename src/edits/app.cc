@@ -233,6 +233,23 @@ void name_prediction(Signature& signature, const std::string& name) {
   label->name = name;
 }
 
+AppOptions options_of_function(AppOptions options, const Model& model, const Module& module) {
+  const auto is_elsewhere = [&](const std::string& name) {
+    const auto has_port = [&](const Model& any) {
+      return find_port(any.signature.inputs, name) || find_port(any.signature.outputs, name);
+    };
+    return !has_port(model) && std::ranges::any_of(module.functions, has_port);
+  };
+  if (std::erase_if(options.images, is_elsewhere) == 0) return options;
+  const bool takes_image = std::ranges::any_of(options.images, [&](const std::string& name) {
+    return find_port(model.signature.inputs, name) != nullptr;
+  });
+  std::erase_if(options.image_settings, [&](const auto& entry) {
+    return entry.first.empty() ? !takes_image : is_elsewhere(entry.first);
+  });
+  return options;
+}
+
 void add_app_interface(Model& model, const AppOptions& options) {
   AppInterface app;
   choose_images(model, options, app);

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "ir/module.h"
 #include "sources/model_file.h"
 
 namespace pippin {
@@ -35,6 +36,9 @@ struct AppOptions {
   enum class Preview : uint8_t { kNone, kSegmentation, kDepth, kPose };
   Preview preview = Preview::kNone;
 };
+
+/// Without the images that only the module's other functions have.
+AppOptions options_of_function(AppOptions options, const Model& model, const Module& module);
 
 /// Gives the ports their roles, adds the nodes between pixels or labels and the model's own
 /// tensors, and records all that in the manifest.

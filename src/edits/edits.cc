@@ -71,7 +71,7 @@ void make_interface(Module& module, const Edits& edits, Applied applied) {
   applied.bound.merge(module.manifest().applied.bound);
   for (Model& model : module.functions) {
     model.manifest.applied = {};
-    add_app_interface(model, edits.app);
+    add_app_interface(model, options_of_function(edits.app, model, module));
     if (edits.strips_metadata) strip_metadata(model);
     add_preview(model, edits.app.preview, edits.app.labels);
     applied.images.merge(model.manifest.applied.images);

@@ -39,8 +39,9 @@ DecoderConfig DecoderConfig::beside(const ModelFile& source) {
     if (model.value(key, nlohmann::json()).is_number_integer())
       config.image_token = model.at(key).get<int64_t>();
   }
-  for (const nlohmann::json& settings : {settings_beside(source, "generation_config.json"), genai,
-                                         section_of(model, "text_config"), model}) {
+  for (const nlohmann::json& settings :
+       {settings_beside(source, "generation_config.json"), genai, section_of(model, "text_config"),
+        section_of(model, "decoder"), model}) {
     for (const char* key : {"context_length", "max_target_positions", "max_position_embeddings"}) {
       const nlohmann::json length = settings.value(key, nlohmann::json());
       if (!config.context_length && length.is_number_integer() && length > 0)

@@ -1,15 +1,16 @@
-"""What feeds a decoder: an encoder of text at several lengths, or embeddings with a picture."""
+"""What feeds a decoder: an encoder of text or of pictures, or embeddings with a picture."""
 
 import json
 import sys
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import pippin
 import tiny_decoders as tiny
 import tiny_models
-from cli import assert_close, pippin_json
+from cli import Refused, assert_close, pippin_json
 from cli import pippin as command
 from small_onnx import ort_run, save_model
 
@@ -74,6 +75,25 @@ def test_an_encoder_decoder_answers_a_prompt(translator, tmp_path):
     command("convert", translator, "--task", "auto", "--inputs", texts, "-o", package)
     [result] = pippin_json("run", package, "--prompt", "w7 w8 w9", "--max-tokens", "4")["results"]
     assert result["tokens"] == translation(translator, [7, 8, 9], 4)
+
+
+def test_an_encoder_decoder_writes_about_a_picture(tmp_path):
+    folder = tiny_models.save_captioner(tmp_path / "export")
+    tiny.save_tokenizer(folder, [f"w{number}" for number in range(tiny_models.WORDS)])
+    pixels, picture = RNG.integers(0, 256, (16, 16, 3), np.uint8), tmp_path / "a.png"
+    Image.fromarray(pixels).save(picture)
+
+    package = tmp_path / "m.mlpackage"
+    flags = ["--task", "auto", "--precision", "fp32", "--inputs", picture, "--verify"]
+    command("convert", folder, *flags, "-o", package)
+    scaled = np.float32(pixels.transpose(2, 0, 1)[None] / 127.5 - 1)
+    want = tiny_models.greedy(
+        lambda ids: tiny_models.translator_logits(folder, scaled, ids), [3], 6
+    )
+    [result] = pippin_json("run", package, picture, "--max-tokens", "6")["results"]
+    assert result["tokens"] == want
+    with pytest.raises(Refused, match="takes a picture, and no text"):
+        command("run", package, "--prompt", "w7")
 
 
 def test_a_text_classifier_carries_its_tokenizer(tmp_path):

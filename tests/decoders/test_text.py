@@ -8,6 +8,7 @@ import wave
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import pippin
 import tiny_decoders as tiny
@@ -167,6 +168,14 @@ def test_a_long_recording_is_cut_at_a_pause(tmp_path):
     assert whole == first + second and len(first.split()) == 7
 
 
+def test_a_transcriber_is_verified_on_a_recording(tmp_path):
+    folder = export_whisper(tmp_path / "whisper", positions=8)
+    save_sound(tmp_path / "talk.wav", np.sin(np.arange(16000)) / 4)
+    flags = ["--task", "auto", "--inputs", tmp_path / "talk.wav", "--verify"]
+    done = command("convert", folder, *flags, "-o", tmp_path / "m.mlpackage")
+    assert "Agrees with the source, on 1 given input" in done.stdout
+
+
 def test_the_commands_of_the_guide(tmp_path, monkeypatch):
     export(tmp_path, max_position_embeddings=80).parent.rename(tmp_path / "smollm")
     export_whisper(tmp_path / "whisper", positions=8)
@@ -174,6 +183,8 @@ def test_the_commands_of_the_guide(tmp_path, monkeypatch):
     tiny.save_tokenizer(flan, WORDS)
     (flan / "config.json").write_text(json.dumps({"architectures": ["T5ForConditionalGeneration"]}))
     (flan / "generation_config.json").write_text(json.dumps({"decoder_start_token_id": 0}))
+    tiny.save_tokenizer(tiny_models.save_captioner(tmp_path / "trocr"), WORDS)
+    Image.new("RGB", (40, 10), "grey").save(tmp_path / "line.png")
     tiny_models.save(tmp_path / "minilm/model.onnx", tiny_models.EMBEDDER)
     (tmp_path / "texts").mkdir()
     (tmp_path / "texts/long.txt").write_text(text_of([*range(4, 50)] * 3))

@@ -1,5 +1,6 @@
-"""A folder's settings for generation give the tokens that they give in transformers."""
+"""A folder's model generates the tokens that it does in transformers."""
 
+import numpy as np
 import pytest
 import torch
 import transformers
@@ -52,3 +53,24 @@ def test_rules_give_the_tokens_of_transformers(kind, names, tmp_path, out):
     assert want != plain[: len(want)]
     pippin.convert(tmp_path / "source", out, precision="fp32")
     assert pippin.generate(pippin.load(out), prompt, COUNT, encoder_inputs=heard) == want
+
+
+def test_encoder_of_pictures(tmp_path, out):
+    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_attention_heads": 2}
+    sizes |= {"num_hidden_layers": 1, "initializer_range": 0.5}
+    config = transformers.VisionEncoderDecoderConfig.from_encoder_decoder_configs(
+        transformers.ViTConfig(image_size=16, patch_size=8, **sizes),
+        transformers.BertConfig(vocab_size=WORDS, **sizes),
+    )
+    module, folder = transformers.VisionEncoderDecoderModel(config).eval(), tmp_path / "source"
+    module.generation_config = transformers.GenerationConfig(decoder_start_token_id=2)
+    processor = transformers.ViTImageProcessor(size=16)
+    for part in (module, processor):
+        part.save_pretrained(folder)
+    tiny_decoders.save_tokenizer(folder, [f"w{number}" for number in range(WORDS)])
+    pippin.convert(folder, out, precision="fp32", verify=True)
+
+    picture = np.random.default_rng(0).integers(0, 256, (16, 16, 3), np.uint8)
+    want = module.generate(**processor(picture, return_tensors="pt"), max_new_tokens=COUNT)
+    seen = {"pixel_values": picture.transpose(2, 0, 1)[None]}
+    assert pippin.generate(pippin.load(out), [2], COUNT, encoder_inputs=seen) == want[0, 1:].tolist()

@@ -1,5 +1,7 @@
 """Language models of a few kilobytes, with the interfaces that Optimum gives them."""
 
+import json
+
 import numpy as np
 
 from small_onnx import ort_run, save_model
@@ -33,6 +35,9 @@ DECODER = f"""(int64[batch,now] input_ids, int64[batch,total] attention_mask,
 ENCODER = """(float[batch,80,frames] input_features) => (float[batch,heard,32] last_hidden_state) {
     rows = Transpose<perm=[0,2,1]>(input_features) sums = MatMul(rows, bands)
     last_hidden_state = Tanh(sums) }"""
+PICTURE_ENCODER = """(float[batch,3,16,16] pixel_values) => (float[batch,4,32] last_hidden_state) {
+    maps = Conv<strides=[8,8]>(pixel_values, patches) lines = Reshape(maps, four_rows)
+    last_hidden_state = Transpose<perm=[0,2,1]>(lines) }"""
 FIRST_STEP = """(int64[batch,now] input_ids, float[batch,heard,32] encoder_hidden_states)
     => (float[batch,1,heard,32] "present.0.encoder.key") {
     keys = MatMul(encoder_hidden_states, wc) "present.0.encoder.key" = Unsqueeze(keys, second) }"""
@@ -74,6 +79,8 @@ def save(path, graph):
     weights = {n: rng.normal(scale=0.3, size=s).astype(np.float32) for n, s in shapes.items()}
     weights |= {"table_turned": rng.normal(size=(WIDTH, WORDS)).astype(np.float32)}
     weights |= {"segments": rng.normal(size=(2, WIDTH)).astype(np.float32)}
+    weights |= {"patches": rng.normal(size=(WIDTH, 3, 8, 8)).astype(np.float32) / 8}
+    weights |= {"four_rows": np.int64([0, WIDTH, 4])}
     weights |= {"low": np.float32(-1e9), "nothing": np.float32(0), "one": np.int64(1)}
     weights |= {"start": np.int64([0]), "second": np.int64([1]), "middle": np.int64([1, 2])}
     words = graph.replace("(", " ").replace(")", " ").replace(",", " ").split()
@@ -85,6 +92,19 @@ def save_encoder_decoder(folder):
     save(folder / "encoder_model.onnx", ENCODER)
     save(folder / "decoder_model.onnx", FIRST_STEP)
     save(folder / "decoder_with_past_model.onnx", LATER_STEP)
+    return folder
+
+
+def save_captioner(folder):
+    """Its pixels are scaled from -1 to 1, and its text starts with the token 3."""
+    save(save_encoder_decoder(folder) / "encoder_model.onnx", PICTURE_ENCODER)
+    settings = {
+        "config": {"architectures": ["VisionEncoderDecoderModel"]},
+        "generation_config": {"decoder_start_token_id": 3},
+        "preprocessor_config": {"image_mean": [0.5] * 3, "image_std": [0.5] * 3, "size": 16},
+    }
+    for name, entries in settings.items():
+        (folder / f"{name}.json").write_text(json.dumps(entries))
     return folder
 
 

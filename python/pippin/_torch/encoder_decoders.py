@@ -9,6 +9,7 @@ from transformers.cache_utils import EncoderDecoderCache
 from pippin._core import UnsupportedError
 from pippin._torch import caches
 from pippin._torch.comparison import Comparison, agreement
+from pippin._torch.encoders import picture_shape
 from pippin._torch.engine import Functions
 from pippin._torch.export import Export
 from pippin._torch.modules import telling_lines
@@ -71,30 +72,34 @@ class _Step(torch.nn.Module):
         return {"logits": logits} | caches.cache_ports(own, caches.PRESENT, "decoder.")
 
 
-def _source(model: Any, length: int, generator: torch.Generator) -> Tensors:
+def _example(model: Any, source: Path, length: int, generator: torch.Generator) -> Tensors:
+    """The inputs of the encoder. `length` is that of a text."""
     config = model.config
     if model.main_input_name == "input_ids":
         return {
             "input_ids": torch.randint(config.vocab_size, (1, length), generator=generator),
             "attention_mask": (torch.arange(length) < length - 2).long()[None],
         }
+    if model.main_input_name == "pixel_values":
+        shape = picture_shape(model.get_encoder(), source)
+        return {"pixel_values": torch.randn(shape, generator=generator) / 2}
     if config.model_type == "whisper":
-        shape = (1, config.num_mel_bins, 2 * config.max_source_positions)
+        shape = [1, config.num_mel_bins, 2 * config.max_source_positions]
         return {"input_features": torch.randn(shape, generator=generator) / 2}
     raise UnsupportedError(
-        f"of encoders with decoders, Pippin exports Whisper and those for text, not "
-        f"{type(model).__name__}; export it with Optimum, and convert that folder"
+        f"of encoders with decoders, Pippin exports Whisper and those for text or pictures, "
+        f"not {type(model).__name__}; export it with Optimum, and convert that folder"
     )
 
 
-def _mask_of(source: Tensors) -> Tensors:
-    return {_MASK: source["attention_mask"]} if "attention_mask" in source else {}
+def _mask_of(example: Tensors) -> Tensors:
+    return {_MASK: example["attention_mask"]} if "attention_mask" in example else {}
 
 
-def _trace_all(model: Any, source: Tensors, tokens: torch.Tensor, folder: Path) -> list[Trace]:
-    mask = _mask_of(source)
+def _trace_all(model: Any, example: Tensors, tokens: torch.Tensor, folder: Path) -> list[Trace]:
+    mask = _mask_of(example)
     encoder = _Encoder(model)
-    encoded = encoder(source)["last_hidden_state"]
+    encoded = encoder(example)["last_hidden_state"]
     length = _TEXT_LENGTH if mask else encoded.shape[1]
     width = encoded.shape[2]
     _, own, cross = _decode(model, {"input_ids": tokens[:, :_PROMPT]}, encoded)
@@ -102,13 +107,13 @@ def _trace_all(model: Any, source: Tensors, tokens: torch.Tensor, folder: Path) 
     cross_ports = caches.cache_ports(cross, caches.PAST, "encoder.")
     step = {"input_ids": tokens[:, [_PROMPT]]} | mask | own_ports | cross_ports
 
-    text_axes: dict[str, Axes] = {port: (1, length) for port in source if mask}
+    text_axes: dict[str, Axes] = {port: (1, length) for port in example if mask}
     encoded_axes: dict[str, Axes] = {_ENCODED: (1, length, width)}
     step_axes: dict[str, Axes] = {_MASK: (1, length)}
     step_axes |= caches.cache_axes(own_ports, "past_sequence_length")
     step_axes |= caches.cache_axes(cross_ports, length)
     return [
-        trace(encoder, source, text_axes, folder / "encoder_model.onnx"),
+        trace(encoder, example, text_axes, folder / "encoder_model.onnx"),
         trace(
             _Projections(model), {_ENCODED: encoded}, encoded_axes, folder / "decoder_model.onnx"
         ),
@@ -116,10 +121,10 @@ def _trace_all(model: Any, source: Tensors, tokens: torch.Tensor, folder: Path) 
     ]
 
 
-def encoder_decoder_functions(model: Any) -> Functions:
+def encoder_decoder_functions(model: Any, source: Path) -> Functions:
     """Pippin reads the first two files as one function, which fills the decoder's state."""
     encoder, projections = _Encoder(model), _Projections(model)
-    example = _source(model, _TRACED_TEXT, torch.Generator())
+    example = _example(model, source, _TRACED_TEXT, torch.Generator())
     step = _Step(model, encoder(example)["last_hidden_state"].shape[2])
 
     def run(function: str, tensors: Tensors) -> Tensors:
@@ -132,24 +137,25 @@ def encoder_decoder_functions(model: Any) -> Functions:
     return run
 
 
-def export_encoder_decoder(model: Any, folder: Path) -> Export:
+def export_encoder_decoder(model: Any, source: Path, folder: Path) -> Export:
     """The reference is PyTorch's result for all tokens at once, without a cache."""
     generator = torch.Generator().manual_seed(0)
-    source = _source(model, _CHECKED_TEXT, generator)
-    tokens = torch.randint(model.config.vocab_size, (1, _TOKENS), generator=generator)
-    whole = model(**source, decoder_input_ids=tokens, use_cache=False)
-    traces = _trace_all(model, _source(model, _TRACED_TEXT, generator), tokens, folder)
+    example = _example(model, source, _CHECKED_TEXT, generator)
+    vocabulary = model.config.get_text_config(decoder=True).vocab_size
+    tokens = torch.randint(vocabulary, (1, _TOKENS), generator=generator)
+    whole = model(**example, decoder_input_ids=tokens, use_cache=False)
+    traces = _trace_all(model, _example(model, source, _TRACED_TEXT, generator), tokens, folder)
 
     encoder, projections, step = map(Comparison, traces)
     with telling_lines(traces[0]):
-        results = encoder.run(source, {"last_hidden_state": whole.encoder_last_hidden_state})
+        results = encoder.run(example, {"last_hidden_state": whole.encoder_last_hidden_state})
     with telling_lines(traces[1]):
         past = caches.as_past(projections.run({_ENCODED: results["last_hidden_state"]}, {}))
     for port, cross in list(past.items()):
         past[port.replace(".encoder.", ".decoder.")] = cross[:, :, :0]
     with telling_lines(traces[2]):
         for position in range(_TOKENS):
-            inputs = {"input_ids": tokens[:, [position]]} | _mask_of(source) | past
+            inputs = {"input_ids": tokens[:, [position]]} | _mask_of(example) | past
             past |= caches.as_past(step.run(inputs, {"logits": whole.logits[:, [position]]}))
     lines = traces[0].lines | traces[1].lines | traces[2].lines
     return Export(str(folder), notices=agreement(encoder, projections, step), lines=lines)

@@ -47,7 +47,7 @@ class _Results(torch.nn.Module):
         return results
 
 
-def _picture_shape(model: Any, folder: Path) -> list[int]:
+def picture_shape(model: Any, folder: Path) -> list[int]:
     if not isinstance(model, transformers.PreTrainedModel):
         return [1, *model.pretrained_cfg["input_size"]]
     channels = getattr(model.config, "num_channels", 3)
@@ -86,7 +86,7 @@ def _example(model: Any, folder: Path) -> Tensors:
     generator = torch.Generator().manual_seed(0)
     kind = getattr(model, "main_input_name", "pixel_values")
     if kind == "pixel_values":
-        return {kind: torch.randn(_picture_shape(model, folder), generator=generator)}
+        return {kind: torch.randn(picture_shape(model, folder), generator=generator)}
     if kind in ("input_values", "input_features"):
         return {kind: torch.randn(_sound_shape(kind, folder), generator=generator)}
     if kind == "input_ids" and hasattr(model.config, "vocab_size"):

@@ -56,7 +56,7 @@ def _export(model: Any, source: Path, sizes: Mapping[str, Any], folder: Path) ->
     if not isinstance(model, transformers.GenerationMixin):
         return export_encoder(model, source, sizes, folder)
     if model.config.is_encoder_decoder:
-        return export_encoder_decoder(model, folder)
+        return export_encoder_decoder(model, source, folder)
     return export_decoder(model, folder)
 
 
@@ -65,7 +65,7 @@ def load_pretrained_functions(source: Path, export: Export, trusts_code: bool) -
     if not isinstance(model, transformers.GenerationMixin):
         return encoder_functions(model, source, export)
     if model.config.is_encoder_decoder:
-        return encoder_decoder_functions(model)
+        return encoder_decoder_functions(model, source)
     return decoder_functions(model)
 
 

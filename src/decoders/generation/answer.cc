@@ -22,22 +22,8 @@ std::optional<Port> text_input_of_encoder(const Outline& outline) {
   return decodes_tokens ? found : std::nullopt;
 }
 
-}  // namespace
-
-Answer answer_prompt(LoadedModel& model, const std::string& prompt, Generation settings,
-                     const std::function<void(const std::string&)>& hear) {
-  const std::optional<Port> encoded = text_input_of_encoder(model.outline());
-  // A model that cannot generate is told so before it is asked for its tokenizer.
-  std::optional<Conversation> started;
-  if (!encoded) started.emplace(model);
-  Tokenizer tokenizer(model.file());
-  settings.prompt = tokenizer.encode_prompt(prompt);
-  if (encoded) {
-    const Tensor question = Tensor::of({1, std::ssize(settings.prompt)}, settings.prompt);
-    started.emplace(model, Arrays{{encoded->name, question}});
-    settings.prompt = GenerationConfig::of(model.file()).start;
-  }
-  Conversation& conversation = started.value();
+Answer answer_in(Conversation& conversation, Generation settings, Tokenizer& tokenizer,
+                 const Listener& hear) {
   conversation.start(std::move(settings));
   Answer answer{};
   Ints said;
@@ -56,6 +42,44 @@ Answer answer_prompt(LoadedModel& model, const std::string& prompt, Generation s
   tell_news(/*is_whole=*/true);
   answer.ending = conversation.ending();
   return answer;
+}
+
+Answer answer_encoded(LoadedModel& model, const Arrays& inputs, Generation settings,
+                      Tokenizer& tokenizer, const Listener& hear) {
+  Conversation conversation(model, inputs);
+  settings.prompt = GenerationConfig::of(model.file()).start;
+  return answer_in(conversation, std::move(settings), tokenizer, hear);
+}
+
+}  // namespace
+
+Answer answer_prompt(LoadedModel& model, const std::string& prompt, Generation settings,
+                     const Listener& hear) {
+  require(!encodes_pictures(model.outline()), "the model takes a picture, and no text");
+  if (const std::optional<Port> encoded = text_input_of_encoder(model.outline())) {
+    Tokenizer tokenizer(model.file());
+    const Ints tokens = tokenizer.encode_prompt(prompt);
+    const Arrays question{{encoded->name, Tensor::of({1, std::ssize(tokens)}, tokens)}};
+    return answer_encoded(model, question, std::move(settings), tokenizer, hear);
+  }
+  // A model that cannot generate is told so before it is asked for its tokenizer.
+  Conversation conversation(model);
+  Tokenizer tokenizer(model.file());
+  settings.prompt = tokenizer.encode_prompt(prompt);
+  return answer_in(conversation, std::move(settings), tokenizer, hear);
+}
+
+Answer answer_picture(LoadedModel& model, Array picture, Generation settings,
+                      const Listener& hear) {
+  if (picture.name.empty()) picture.name = model.outline().functions.front().inputs.front().name;
+  Tokenizer tokenizer(model.file());
+  return answer_encoded(model, {picture}, std::move(settings), tokenizer, hear);
+}
+
+bool encodes_pictures(const Outline& outline) {
+  if (outline.manifest.task != "generate" || outline.functions.empty()) return false;
+  const std::vector<Port>& inputs = outline.functions.front().inputs;
+  return !inputs.empty() && inputs.front().means(Meaning::kImage);
 }
 
 }  // namespace pippin

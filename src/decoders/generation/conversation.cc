@@ -44,6 +44,7 @@ Conversation::Conversation(LoadedModel& model, const Arrays& encoder_inputs) : m
           "this takes a decoder that was converted with {}, say", Option{"state", "512"});
   decoder_ = *decoder;
   decoding_ = outline.manifest.decoding.value_or(Decoding());
+  rules_ = outline.manifest.token_rules;
   const Function* for_prompts = prompt_function(outline, decoder_.source);
   entry_ = for_prompts != nullptr ? for_prompts->name : decoder_.source;
   require(first_meaning(decoder_.outputs, Meaning::kNextToken) != nullptr,
@@ -180,10 +181,9 @@ std::optional<int64_t> Conversation::next() {
   if (ending_ == Ending::kNone && generation_.max_tokens == 0) ending_ = Ending::kMaxTokens;
   if (ending_ == Ending::kNone && !fits(std::ssize(text))) ending_ = Ending::kCapacity;
   if (ending_ != Ending::kNone) return {};
-  const TokenRules& rules = model_.outline().manifest.token_rules;
   const Ints stop = generation_.stop.value_or(decoding_.stop_tokens);
   const int64_t token =
-      sampler_.choose(obeying(rules, {text, prompt_length_, stop}, logits_after(text)));
+      sampler_.choose(obeying(rules_, {text, prompt_length_, stop}, logits_after(text)));
   text.push_back(token);
   if (generation_.max_tokens) --*generation_.max_tokens;
   if (contains(stop, token)) ending_ = Ending::kStopToken;

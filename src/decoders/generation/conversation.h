@@ -55,6 +55,7 @@ class Conversation {
   std::string entry_;  ///< What runs it: its function for prompts, or else all its chunks.
   std::optional<Embedder> embedder_;
   Decoding decoding_;
+  TokenRules rules_;
   Ints chunks_;  ///< The longest first.
   bool takes_padding_ = true;
   Arrays context_;  ///< What the decoder takes of its encoder.
