@@ -2,9 +2,6 @@
 
 #include "base/lists.h"
 #include "base/option.h"
-#include "decoders/caches.h"
-#include "decoders/chunking.h"
-#include "decoders/last_logits.h"
 #include "verification/inputs/samples.h"
 
 namespace pippin {
@@ -59,28 +56,22 @@ Verification compare_functions(const ModelFile& source, const ModelFile& convert
   std::map<std::string, const Function*> best_by_source;
   for (const Function& function : outline.functions) {
     const Function*& best = best_by_source[function.source];
-    // The last of an encoder's lengths is the longest, at which its decoder reads the state.
-    const bool is_encoder =
-        outline.manifest.decoding && past_length_input(function.inputs) == nullptr;
-    if (best == nullptr || is_encoder || fitting(function) > fitting(*best)) best = &function;
+    if (best == nullptr || fitting(function) > fitting(*best)) best = &function;
   }
-  const std::vector<Function>& of_source = source.outline().functions;
-  Verification whole;
   Counterparts pair;
+  if (entry.empty()) pair.replies = replies_to_samples(source, converted, options);
+  // Without replies, the decoder reads the state that the last function has left.
+  const Function* encoder = pair.replies.empty() ? longest_encoder(outline) : nullptr;
+  if (encoder != nullptr && fitting(*best_by_source[encoder->source]) == 0)
+    best_by_source[encoder->source] = encoder;
+
+  Verification whole;
   for (const Function& function : outline.functions) {
-    const bool was_kept_whole = std::ranges::count(of_source, function.name, &Function::name) > 0;
-    pair.gives_last_logits =
-        !was_kept_whole && &function == prompt_function(outline, function.source);
-    const bool has_chunks = !was_kept_whole && !pair.gives_last_logits &&
-                            Chunking::of(function.inputs, outline.manifest);
     if (!entry.empty() && entry != function.source && entry != function.name) continue;
-    if ((has_chunks || options.effort == Effort::kQuick) &&
-        best_by_source[function.source] != &function)
-      continue;
-    pair.source = was_kept_whole ? function.name : function.source;
-    pair.converted = function.name;
-    pair.entry = has_chunks ? function.source : function.name;
-    add_function(whole, has_chunks ? "its chunks" : function.name,
+    pair.choose(function, source.outline(), outline);
+    const bool is_chosen = best_by_source[function.source] == &function || &function == encoder;
+    if ((pair.has_chunks || options.effort == Effort::kQuick) && !is_chosen) continue;
+    add_function(whole, pair.has_chunks ? "its chunks" : function.name,
                  verify_function(source, converted, pair, options));
   }
   require(!whole.trials.empty(), "no function was made from '{}'", entry);

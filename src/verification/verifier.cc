@@ -9,6 +9,7 @@
 #include "decoders/caches.h"
 #include "decoders/chunking.h"
 #include "decoders/growing.h"
+#include "decoders/last_logits.h"
 #include "ir/ports.h"
 #include "ops/random.h"
 #include "verification/inputs/samples.h"
@@ -55,7 +56,10 @@ class Verifier {
  public:
   Verifier(const ModelFile& source, const ModelFile& converted, const Counterparts& functions,
            const VerifyOptions& options)
-      : options_(options),
+      : source_(source),
+        converted_(converted),
+        functions_(functions),
+        options_(options),
         gives_last_logits_(functions.gives_last_logits),
         budget_(budget_for(options.effort)),
         subject_(converted, functions.converted,
@@ -82,6 +86,7 @@ class Verifier {
     try {
       try_samples();
       try_own_texts();
+      try_replies();
       if (result_.is_seeded()) past_length() != nullptr ? try_seeded_text() : try_seeded_shapes();
     } catch (const UnlikeItsExport& fault) {
       result_.faults.emplace_back(fault.what());
@@ -120,28 +125,26 @@ class Verifier {
                         kSinglePositions);
   }
 
-  std::vector<Arrays> samples_by_source_names() const {
+  Arrays by_source_names(Arrays sample) const {
     const ByName<Port> ports(subject_.inputs());
     const ByName<Port> in_source(reference_.model().signature.inputs);
     const auto& carried = subject_.model().manifest.applied.carried;
-    std::vector<Arrays> samples = options_.samples;
-    for (Arrays& sample : samples) {
-      // A picture or a recording that this function cannot place is for another.
-      if (has_input_for(sample, subject_.inputs())) name_pictures(sample, subject_.inputs());
-      for (Array& array : sample) {
-        const Port* port = in_source.contains(array.name) ? nullptr : ports.find(array.name);
-        if (port != nullptr) array.name = port->name_in_source();
-      }
-      // Samples are the frames of a stream, in which each model carries its own state.
-      std::erase_if(sample, [&](const Array& array) {
-        return reference_.is_bound(array) || carried.contains(array.name);
-      });
+    // A picture or a recording that this function cannot place is for another.
+    if (has_input_for(sample, subject_.inputs())) name_pictures(sample, subject_.inputs());
+    for (Array& array : sample) {
+      const Port* port = in_source.contains(array.name) ? nullptr : ports.find(array.name);
+      if (port != nullptr) array.name = port->name_in_source();
     }
-    return samples;
+    // Samples are the frames of a stream, in which each model carries its own state.
+    std::erase_if(sample, [&](const Array& array) {
+      return reference_.is_bound(array) || carried.contains(array.name);
+    });
+    return sample;
   }
 
   void try_samples() {
-    const std::vector<Arrays> samples = samples_by_source_names();
+    std::vector<Arrays> samples = options_.samples;
+    for (Arrays& sample : samples) sample = by_source_names(std::move(sample));
     const bool is_text = Chunking::of(subject_.inputs(), subject_.model().manifest) ||
                          has_growing_caches(subject_.model().manifest);
     const bool may_skip = options_.effort == Effort::kQuick && (!is_stateful() || is_text);
@@ -181,6 +184,26 @@ class Verifier {
         add_run(trial, example.inputs, reference_.run(example.inputs));
       if (trial.judge) close(trial);
     }
+  }
+
+  /// Short replies are judged together, since the bars are for a mean over many positions.
+  void try_replies() {
+    if (functions_.replies.empty() || past_length() == nullptr) return;
+    Counterparts encoders = functions_;
+    encoders.choose(*longest_encoder(converted_.outline()), source_.outline(),
+                    converted_.outline());
+    Verifier encoder(source_, converted_, encoders, options_);
+    const Model& written = subject_.model();
+    OpenTrial trial{{Kind::kReply, "the model's replies to the samples"}};
+    for (const Reply& reply : functions_.replies) {
+      const Arrays question = encoder.by_source_names(reply.question);
+      encoder.reference_.run(question);
+      encoder.subject_.run(question);
+      for (const Example& step :
+           examples_for({reply.text}, 0, written.signature.inputs, written.manifest))
+        add_run(trial, step.inputs, reference_.run(step.inputs));
+    }
+    close(trial);
   }
 
   double typical_work() const { return cost_of(typical_shapes(subject_.inputs())).work; }
@@ -238,9 +261,11 @@ class Verifier {
                           gives_last_logits_);
     const double work_of_position = typical_work() / static_cast<double>(text.chunk());
     const auto affordable = static_cast<int64_t>(budget_.work_of_samples / (work_of_position + 1));
-    const int64_t wanted = options_.effort == Effort::kQuick
-                               ? text.chunk() + kSinglePositions
-                               : std::max(affordable, 2 * text.chunk());
+    // What compression does to a text shows only over many positions.
+    const int64_t quick = std::max(text.chunk() + kSinglePositions,
+                                   policy_.is_compressed() ? SeededText::kStretch : 0);
+    const int64_t wanted =
+        options_.effort == Effort::kQuick ? quick : std::max(affordable, 2 * text.chunk());
 
     std::optional<OpenTrial> trial;
     int64_t length = 0;
@@ -402,6 +427,9 @@ class Verifier {
       untested.push_back(fmt::format("no input took {}; give {} that do", branch, inputs));
   }
 
+  const ModelFile& source_;
+  const ModelFile& converted_;
+  const Counterparts& functions_;
   const VerifyOptions& options_;
   /// If so, all its runs are judged together, since the bars are for a mean over many positions.
   bool gives_last_logits_;
@@ -415,6 +443,19 @@ class Verifier {
 };
 
 }  // namespace
+
+void Counterparts::choose(const Function& function, const Outline& of_source,
+                          const Outline& of_converted) {
+  const bool was_kept_whole =
+      std::ranges::count(of_source.functions, function.name, &Function::name) > 0;
+  gives_last_logits =
+      !was_kept_whole && &function == prompt_function(of_converted, function.source);
+  has_chunks =
+      !was_kept_whole && !gives_last_logits && Chunking::of(function.inputs, of_converted.manifest);
+  source = was_kept_whole ? function.name : function.source;
+  converted = function.name;
+  entry = has_chunks ? function.source : function.name;
+}
 
 Verification verify_function(const ModelFile& source, const ModelFile& converted,
                              const Counterparts& functions, const VerifyOptions& options) {

@@ -1,32 +1,11 @@
 // Compares one function of a converted model with its source.
 #pragma once
 
-#include "engines/engine.h"
-#include "sources/binding.h"
-#include "verification/inputs/budget.h"
 #include "verification/judge/verification.h"
-#include "verification/original_reference.h"
+#include "verification/replies.h"
+#include "verification/verify_options.h"
 
 namespace pippin {
-
-struct VerifyOptions {
-  Effort effort = Effort::kThorough;
-  /// Those that a function does not take are for another. Without any, it gets seeded inputs.
-  std::vector<Arrays> samples = {};
-  /// Texts that a decoder wrote, and to which no weights were fitted.
-  std::vector<Arrays> own_texts = {};
-  /// Without those or samples, a decoder gets random tokens and then these, over and over.
-  Ints text = {};
-  /// Whether weights were fitted to the samples, but for those that were kept back.
-  bool is_calibrated = false;
-  std::optional<double> min_snr = {};
-  std::map<std::string, Binding> bindings = {};
-  std::string engine = {};
-  std::optional<OriginalSource> original = {};
-  /// Whether to gather what a report shows: the error by layer, and the worst samples.
-  bool is_for_report = false;
-  Progress progress = {};
-};
 
 /// A function of a converted model, and that of the source from which it was made.
 struct Counterparts {
@@ -36,10 +15,16 @@ struct Counterparts {
   std::string entry;
   /// Whether the converted function gives the logits of its last position alone.
   bool gives_last_logits = false;
+  bool has_chunks = false;  ///< Whether it stands for all the chunks of its decoder.
+  /// A decoder is tried on these, if there are any, each after its encoder has filled the state.
+  std::vector<Reply> replies = {};
   /// The functions of each model share these.
   std::shared_ptr<State> source_state = std::make_shared<State>();
   std::shared_ptr<State> original_state = std::make_shared<State>();
   std::shared_ptr<State> converted_state = std::make_shared<State>();
+
+  /// Turns to one of the functions in `of_converted`, and keeps the states.
+  void choose(const Function& function, const Outline& of_source, const Outline& of_converted);
 };
 
 /// `source` has its meanings. Fails if the one model was not converted from the other.

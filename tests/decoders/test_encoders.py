@@ -77,6 +77,29 @@ def test_an_encoder_decoder_answers_a_prompt(translator, tmp_path):
     assert result["tokens"] == translation(translator, [7, 8, 9], 4)
 
 
+def test_a_decoder_is_judged_on_its_replies(translator, tmp_path):
+    texts, questions = tmp_path / "texts", [[5, 6, 7], [20, 9], [40, 41, 42, 43]]
+    texts.mkdir()
+    for number, question in enumerate(questions):
+        (texts / f"{number}.txt").write_text(text_of(question))
+    options = {"task": "auto", "state": 8, "dims": {"heard": [4, 12]}, "inputs": texts}
+    done = pippin.convert(translator, tmp_path / "m.mlpackage", verify=True, **options)
+    trials = [trial for trial in done.verification.json["trials"] if trial["kind"] != "seeded"]
+    assert [(trial["kind"], trial["draws"]) for trial in trials] == [
+        *[("given", 1)] * 3,
+        ("reply", 3 * 8),
+    ]
+
+    # In this source, only the state that the encoder leaves for the decoder differs.
+    doubled = tiny_models.FIRST_STEP.replace("keys = ", "half = ").replace(
+        '"present.0.encoder.key" =', 'keys = Add(half, half) "present.0.encoder.key" ='
+    )
+    tiny_models.save(translator / "decoder_model.onnx", doubled)
+    with pytest.raises(Refused) as refusal:
+        command("verify", translator, done.path, "--inputs", texts)
+    assert refusal.value.status == 1
+
+
 def test_an_encoder_decoder_writes_about_a_picture(tmp_path):
     folder = tiny_models.save_captioner(tmp_path / "export")
     tiny.save_tokenizer(folder, [f"w{number}" for number in range(tiny_models.WORDS)])

@@ -173,7 +173,7 @@ def test_a_transcriber_is_verified_on_a_recording(tmp_path):
     save_sound(tmp_path / "talk.wav", np.sin(np.arange(16000)) / 4)
     flags = ["--task", "auto", "--inputs", tmp_path / "talk.wav", "--verify"]
     done = command("convert", folder, *flags, "-o", tmp_path / "m.mlpackage")
-    assert "Agrees with the source, on 1 given input" in done.stdout
+    assert "Agrees with the source, on 1 given input and the model's replies" in done.stdout
 
 
 def test_the_commands_of_the_guide(tmp_path, monkeypatch):

@@ -109,7 +109,8 @@ void Conversation::encode(const Outline& outline, const Function& encoder, const
     if (port.means(Meaning::kMask) && mask != nullptr) rows = array_for(*mask, inputs);
     // It takes them at the encoder's greatest length.
     if (rows != nullptr)
-      context_.push_back({port.name, padded_to(*rows, port.type.shape().at(1).lowest())});
+      context_.push_back(
+          {port.name_in_source(), padded_to(*rows, port.type.shape().at(1).lowest())});
   }
 }
 
@@ -154,6 +155,11 @@ std::vector<float> Conversation::logits_after(const Ints& text) {
   }
   const std::vector<float> all = logits.to_vector<float>();
   return {all.end() - logits.shape().back(), all.end()};
+}
+
+Arrays Conversation::inputs_for(const Ints& text) const {
+  return chain({{token_port().name_in_source(), Tensor::of({1, std::ssize(text)}, text)}},
+               context_);
 }
 
 void Conversation::start(Generation generation) {

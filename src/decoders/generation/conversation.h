@@ -39,6 +39,8 @@ class Conversation {
 
   /// For the token that follows the text.
   std::vector<float> logits_after(const Ints& text);
+  /// The decoder's inputs for a whole text of tokens, by their names in the source.
+  Arrays inputs_for(const Ints& text) const;
   /// Whether the state can hold a text of this length.
   bool fits(int64_t length) const { return length + chunks_.back() - 1 <= decoding_.capacity; }
 

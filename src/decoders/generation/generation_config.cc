@@ -32,4 +32,13 @@ GenerationConfig GenerationConfig::of(const ModelFile& model) {
                                   tokens_in(settings, "/no_timestamps_token_id"))};
 }
 
+Ints GenerationConfig::language_of(Conversation& conversation) const {
+  if (languages.empty()) return {};
+  return {languages[Sampler().choose(pick(conversation.logits_after(start), languages))]};
+}
+
+Ints GenerationConfig::prompt_in(const Ints& language) const {
+  return chain(start, language, after_language);
+}
+
 }  // namespace pippin

@@ -47,12 +47,8 @@ Ints Transcriber::tokens_of(std::span<const float> samples, Ints& language, Noti
   Tensor window = Tensor::zeros(DType::kFloat32, to_ints(sound_.type.shape()));
   std::ranges::copy(samples, window.mutable_data<float>());
   Conversation conversation(model_, {{sound_.name, window}});
-  if (language.empty() && !config_.languages.empty()) {
-    const std::vector<float> scores =
-        pick(conversation.logits_after(config_.start), config_.languages);
-    language = {config_.languages[Sampler().choose(scores)]};
-  }
-  Ints said = conversation.generate({chain(config_.start, language, config_.after_language)});
+  if (language.empty()) language = config_.language_of(conversation);
+  Ints said = conversation.generate({config_.prompt_in(language)});
   if (conversation.ending() == Ending::kStopToken) {
     said.pop_back();
   } else {

@@ -75,7 +75,7 @@ Status Verification::status() const {
 
 bool Verification::is_seeded() const {
   return std::ranges::none_of(trials, [](const InputTrial& trial) {
-    return trial.kind == TrialKind::kGiven || trial.kind == TrialKind::kOwnText;
+    return trial.kind != TrialKind::kSeeded && trial.kind != TrialKind::kFitted;
   });
 }
 
@@ -114,6 +114,7 @@ std::string Verification::inputs_text() const {
                     (has_kept_back ? " kept back from calibration" : ""));
   if (const int64_t texts = std::ranges::count(trials, TrialKind::kOwnText, &InputTrial::kind))
     parts.push_back(fmt::format("{} texts that the model wrote", texts));
+  if (counts[TrialKind::kReply] > 0) parts.emplace_back("the model's replies");
   if (counts[TrialKind::kSeeded] > 0) parts.push_back(inputs(TrialKind::kSeeded, "seeded"));
   return parts.empty() ? "no inputs" : join(parts, " and ");
 }

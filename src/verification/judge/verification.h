@@ -14,6 +14,7 @@ struct InputTrial {
     kSeeded,
     kGiven,
     kOwnText,  ///< The model wrote it, and it was kept back from calibration.
+    kReply,    ///< What an encoder-decoder wrote for samples to which no weights were fitted.
     kFitted,   ///< Given, and the weights were fitted to it. It can fail, but gives no figure.
   };
 
