@@ -1,5 +1,8 @@
 #include "compression/layer_inputs.h"
 
+#include <cmath>
+#include <numeric>
+
 #include "base/lists.h"
 #include "ops/conv.h"
 
@@ -13,6 +16,8 @@ constexpr int64_t kUsesOfStrength = 6;
 constexpr size_t kVectorsPerUnseen = 8;
 /// Neighbouring windows of a picture tell much the same.
 constexpr int64_t kMostWindows = 1024;
+/// As a multiple of the median length in its run.
+constexpr double kLongestVector = 3;
 
 /// Some of the windows that a convolution sees of x, each as a row of its weights is laid out.
 std::vector<float> windows_of(const Conv& op, const Shape& kernel, const Tensor& x) {
@@ -51,6 +56,25 @@ std::vector<float> windows_of(const Conv& op, const Shape& kernel, const Tensor&
   return windows;
 }
 
+/// A few tokens of a transformer have activations a thousand times the others'. In full, they
+/// would draw all the fitting to themselves, at the cost of every other token.
+std::vector<float> with_lengths_capped(std::vector<float> vectors, int64_t columns) {
+  std::vector<double> lengths;
+  for (auto first = vectors.begin(); first != vectors.end(); first += columns)
+    lengths.push_back(std::sqrt(std::inner_product(first, first + columns, first, 0.0)));
+  std::vector<double> sorted = lengths;
+  std::erase_if(sorted, [](double length) { return !std::isnormal(length); });
+  if (sorted.empty()) return vectors;
+  std::ranges::sort(sorted);
+  const double cap = kLongestVector * sorted[sorted.size() / 2];
+  for (size_t i = 0; i < lengths.size(); ++i) {
+    if (lengths[i] <= cap) continue;
+    for (float& value : std::span(vectors).subspan(i * columns, columns))
+      value *= static_cast<float>(cap / lengths[i]);
+  }
+  return vectors;
+}
+
 }  // namespace
 
 void LayerInputs::gather(const Node& reader, const Layer& layer) {
@@ -72,7 +96,7 @@ void LayerInputs::gather(const Node& reader, const Layer& layer) {
     if (const auto* op = reader.as<Conv>()) {
       take(windows_of(*op, sublist(layer.weights.shape(), 2), x));
     } else {
-      take(std::span(x.data<float>(), x.size()));
+      take(with_lengths_capped(x.to_vector<float>(), layer.columns()));
     }
   }
   moments_ = in_context(layer.name(), [&] { return std::move(sums).finish(); });

@@ -247,6 +247,19 @@ def test_a_bundle_for_apple_s_language_runtime_is_calibrated(tmp_path, monkeypat
     assert not any("random tokens" in notice for notice in done.notices)
 
 
+def test_a_few_huge_tokens_do_not_spoil_the_others(tmp_path):
+    source, basis = product(tmp_path, normal(256, 256)), normal(16, 256, scale=0.25)
+    ordinary, *samples = normal(25, 64, 16) @ basis
+    for x in samples:
+        x[:2] = normal(2, 256, scale=1000)
+
+    def noise_with(**options):
+        done = loose(source, tmp_path / f"{len(options)}.mlpackage", weights="palette4", **options)
+        return noise(source, done.path, ordinary)
+
+    assert noise_with(inputs=[{"x": x} for x in samples]) < noise_with() / 10
+
+
 def test_palettes_that_fit_one_part_are_not_split(tmp_path):
     source = product(tmp_path, normal(256, 256))
     loose(source, tmp_path / "m.mlpackage", weights="palette4", max_part="40kB", precision="fp16")
