@@ -198,10 +198,14 @@ void set_pipeline(Request& request, const Given& given) {
   const FileRef json = given.is_text() ? MappedFile::open(file_of(request, given))
                                        : MappedFile::from_memory(given.tensor().to_strings().at(0));
   request.edits.pipeline = steps::parse_pipeline(as_text(json->bytes()));
+  request.edits.steps_as_given.pipeline = steps::compact_pipeline(as_text(json->bytes()));
 }
 
-void append_steps(std::vector<steps::Step>& steps, const Given& given) {
+template <auto kSteps, auto kTexts>
+void append_steps(Request& request, const Given& given) {
+  std::vector<steps::Step>& steps = request.edits.pipeline.*kSteps;
   steps = chain(steps, steps::parse_steps(given.text()));
+  (request.edits.steps_as_given.*kTexts).push_back(given.text());
 }
 
 Rows step_options() {
@@ -209,9 +213,9 @@ Rows step_options() {
       {"pipeline", "FILE", kShaping, "Steps before and after the model, as JSON", set_pipeline,
        kEdits},
       {"pre", "STEPS", kShaping, "Steps before the model: 'resize(256),center_crop(224)'",
-       [](Request& r, const Given& g) { append_steps(r.edits.pipeline.pre, g); }, kEdits},
+       append_steps<&steps::Pipeline::pre, &Applied::Steps::pre>, kEdits},
       {"post", "STEPS", kShaping, "Steps after the model: 'softmax,topk(5)'",
-       [](Request& r, const Given& g) { append_steps(r.edits.pipeline.post, g); }, kEdits},
+       append_steps<&steps::Pipeline::post, &Applied::Steps::post>, kEdits},
   };
 }
 

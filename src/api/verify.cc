@@ -28,6 +28,27 @@ bool are_outputs(const std::vector<std::string>& names, const ModelFile& source,
   });
 }
 
+Applied applied_to(const ModelFile& model) {
+  const Outline& outline = model.outline();
+  return outline.functions.empty() ? model.read({}).manifest.applied : outline.manifest.applied;
+}
+
+/// The source gets the steps of the converted model, unless it was converted with them itself.
+Request with_steps_of(const ModelFile& converted, const ModelFile& source, Request request) {
+  const std::optional<Applied::Steps> given = applied_to(converted).steps;
+  if (!given || applied_to(source).steps == given) return request;
+  steps::Pipeline& pipeline = request.edits.pipeline;
+  in_context("the steps in the converted model's manifest", [&] {
+    if (!given->pipeline.empty()) pipeline = steps::parse_pipeline(given->pipeline);
+    for (const std::string& text : given->pre)
+      pipeline.pre = chain(pipeline.pre, steps::parse_steps(text));
+    for (const std::string& text : given->post)
+      pipeline.post = chain(pipeline.post, steps::parse_steps(text));
+  });
+  request.selection.outputs = given->cuts;
+  return request;
+}
+
 /// None if the model gives values from inside the export's graph, which the original does not.
 std::optional<OriginalSource> original_of(const ModelFile& source, const ModelFile& converted,
                                           const Request& request) {
@@ -66,6 +87,7 @@ void add_seeded_text(const ModelFile& whole_source, Request& request) {
 
 Verification verify(const ModelFile& source, const ModelFile& converted, const Request& asked) {
   Request request = settled(with_tokens(source, asked, converted.outline()), kVerify);
+  request = with_steps_of(converted, source, request);
   const std::string& report = request.check.report;
   if (!report.empty())
     require_writable(report,

@@ -60,7 +60,11 @@ void strip_metadata(Model& model) {
 
 Applied asked_for(const Edits& edits, const Selection& selection) {
   Applied applied{.carried = edits.carried};
-  if (edits.pipeline.empty()) applied.cuts = selection.outputs;
+  if (edits.pipeline.empty()) {
+    applied.cuts = selection.outputs;
+  } else {
+    applied.steps.emplace(edits.steps_as_given).cuts = selection.outputs;
+  }
   for (const auto& [name, binding] : selection.bindings) {
     if (binding.is_list) applied.bound[name] = binding.list_text();
   }

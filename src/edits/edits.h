@@ -14,6 +14,7 @@ struct Edits {
   std::string task = {};        ///< The other edits build it, and the manifest records it.
   TokenRules token_rules = {};  ///< Those of the task.
   steps::Pipeline pipeline = {};
+  Applied::Steps steps_as_given = {};  ///< The same, for the manifest.
   /// If set, a key-value cache becomes state that holds so many positions.
   std::optional<int64_t> state = {};
   Ints chunks = {};          ///< With state, the numbers of positions for which it gets a function.

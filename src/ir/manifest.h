@@ -104,6 +104,16 @@ struct Applied {
     /// For an output, the way back: its pixels are the tensor times `scale` plus `bias`.
     Normalisation normalisation;
   };
+  /// The steps around the model, in the forms that their options take.
+  struct Steps {
+    std::string pipeline = {};
+    std::vector<std::string> pre = {};
+    std::vector<std::string> post = {};
+    /// The source's values that the steps get in place of its outputs.
+    std::vector<std::string> cuts = {};
+
+    bool operator==(const Steps&) const = default;
+  };
   /// Two outputs that became a pipeline for Vision.
   struct Detector {
     std::string box_format;
@@ -122,6 +132,7 @@ struct Applied {
   std::map<std::string, std::string> carried = {};
   /// The outputs at which the graph was cut.
   std::vector<std::string> cuts = {};
+  std::optional<Steps> steps = {};
   /// The form that most of the compressed weights have. Empty if there are none.
   std::string weights = {};
 };

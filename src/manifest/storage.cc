@@ -129,6 +129,12 @@ Json json_of(const Applied& applied) {
   put(json, "bound", applied.bound);
   put(json, "carried", applied.carried);
   put(json, "cuts", applied.cuts);
+  if (const auto& steps = applied.steps) {
+    put(json["steps"], "pipeline", steps->pipeline);
+    put(json["steps"], "pre", steps->pre);
+    put(json["steps"], "post", steps->post);
+    put(json["steps"], "cuts", steps->cuts);
+  }
   put(json, "weights", applied.weights);
   return json;
 }
@@ -153,6 +159,13 @@ Applied applied_from(const Json& json) {
   take(json, "bound", applied.bound);
   take(json, "carried", applied.carried);
   take(json, "cuts", applied.cuts);
+  if (json.contains("steps")) {
+    Applied::Steps& steps = applied.steps.emplace();
+    take(json.at("steps"), "pipeline", steps.pipeline);
+    take(json.at("steps"), "pre", steps.pre);
+    take(json.at("steps"), "post", steps.post);
+    take(json.at("steps"), "cuts", steps.cuts);
+  }
   take(json, "weights", applied.weights);
   return applied;
 }

@@ -132,4 +132,6 @@ Pipeline parse_pipeline(std::string_view json) {
   return pipeline;
 }
 
+std::string compact_pipeline(std::string_view json) { return parse_json(json).dump(); }
+
 }  // namespace pippin::steps

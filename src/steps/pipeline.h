@@ -41,6 +41,8 @@ struct Pipeline {
 std::vector<Step> parse_steps(std::string_view text);
 /// The JSON form.
 Pipeline parse_pipeline(std::string_view json);
+/// The same text without its comments and spaces.
+std::string compact_pipeline(std::string_view json);
 
 /// Adds the model's nodes for these inputs. Gives its results, and their ports.
 using ModelCall = std::function<std::pair<Values, std::vector<Port>>(const Values& inputs)>;

@@ -239,3 +239,29 @@ def test_bad_files(model, text, status, words, tmp_path):
         pippin("convert", model, "--pipeline", tmp_path / "steps.json", "-o", tmp_path / "o.onnx")
     assert refusal.value.status == status
     assert words in refusal.value.message
+
+
+@pytest.mark.parametrize("extension", ["mlpackage", "aimodel", "onnx"])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--pipeline", "steps.json"],
+        ["--pre", "standardize", "--post", "softmax", "--post", "l2_normalize"],
+        ["--pre", "standardize", "--post", "softmax", "--output", "inner"],
+    ],
+)
+def test_verify_knows_the_steps(extension, flags, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    graph = "(float[1,64] x) => (float[1,8] y) { inner = MatMul(x, w) y = Relu(inner) }"
+    source = save_model(tmp_path / "m.onnx", graph, w=floats(64, 8))
+    steps = tmp_path / "steps.json"
+    steps.write_text('{"version": 1, /* private */ "pre": [{"step": "standardize"}]}')
+    first, second = tmp_path / "first.mlpackage", tmp_path / f"second.{extension}"
+    for output in (first, second):
+        pippin("convert", source, *flags, "-o", output)
+    stored = next(first.rglob("model.mlmodel")).read_bytes()
+    assert b"standardize" in stored and b"private" not in stored
+    for original in (source, first):
+        assert pippin("verify", original, second).stdout.startswith("Agrees")
+    with pytest.raises(Refused, match="exit 1"):
+        pippin("verify", save_model(tmp_path / "other.onnx", graph, w=floats(64, 8)), second)
