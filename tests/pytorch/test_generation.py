@@ -73,4 +73,6 @@ def test_encoder_of_pictures(tmp_path, out):
     picture = np.random.default_rng(0).integers(0, 256, (16, 16, 3), np.uint8)
     want = module.generate(**processor(picture, return_tensors="pt"), max_new_tokens=COUNT)
     seen = {"pixel_values": picture.transpose(2, 0, 1)[None]}
-    assert pippin.generate(pippin.load(out), [2], COUNT, encoder_inputs=seen) == want[0, 1:].tolist()
+    assert (
+        pippin.generate(pippin.load(out), [2], COUNT, encoder_inputs=seen) == want[0, 1:].tolist()
+    )

@@ -21,7 +21,6 @@ Answer answer_prompt(LoadedModel& model, const std::string& prompt, Generation s
 /// Whether it writes a text about a picture alone, such as a caption or the words that it shows.
 bool encodes_pictures(const Outline& outline);
 /// For a model that does.
-Answer answer_picture(LoadedModel& model, Array picture, Generation settings,
-                      const Listener& hear);
+Answer answer_picture(LoadedModel& model, Array picture, Generation settings, const Listener& hear);
 
 }  // namespace pippin
