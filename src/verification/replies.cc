@@ -36,6 +36,20 @@ std::vector<Arrays> questions_in(const std::vector<Arrays>& samples, size_t inde
   return questions;
 }
 
+/// Without its last token, which is a result and no input.
+Ints text_of(Conversation& conversation, const GenerationConfig& config) {
+  Ints text = config.start;
+  try {
+    text = config.prompt_in(config.language_of(conversation));
+    conversation.start({text, kLongestReply});
+    while (const std::optional<int64_t> token = conversation.next()) text.push_back(*token);
+  } catch (const Error&) {
+    return text;  // The verification meets this failure too, and tells whether the source has it.
+  }
+  text.pop_back();
+  return text;
+}
+
 std::vector<Reply> write_replies(const ModelFile& converted, const Function& encoder,
                                  const GenerationConfig& config, const VerifyOptions& options) {
   const Manifest& manifest = converted.outline().manifest;
@@ -48,9 +62,7 @@ std::vector<Reply> write_replies(const ModelFile& converted, const Function& enc
          questions_in(samples, i, encoder, manifest, options.is_calibrated)) {
       if (wanted <= 0) break;
       Conversation conversation(model, question);
-      const Ints prompt = config.prompt_in(config.language_of(conversation));
-      Ints text = chain(prompt, conversation.generate({prompt, kLongestReply}));
-      text.pop_back();  // The last token is a result, and no input.
+      const Ints text = text_of(conversation, config);
       wanted -= std::ssize(text);
       replies.push_back({question, conversation.inputs_for(text)});
     }

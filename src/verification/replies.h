@@ -15,7 +15,7 @@ struct Reply {
 const Function* longest_encoder(const Outline& outline);
 
 /// For some of the samples to which no weights were fitted. There are none if the source does not
-/// say what starts a text, or if the converted model cannot write.
+/// say what starts a text, or if the converted model is of no kind that writes.
 std::vector<Reply> replies_to_samples(const ModelFile& source, const ModelFile& converted,
                                       const VerifyOptions& options);
 

@@ -100,6 +100,19 @@ def test_a_decoder_is_judged_on_its_replies(translator, tmp_path):
     assert refusal.value.status == 1
 
 
+def test_a_reply_that_breaks_off_is_judged(translator, tmp_path):
+    sound = tiny_models.MASKED_STEP
+    broken = sound.replace("last = Add(own, context)", "both = Add(own, context) last = Log(both)")
+    tiny_models.save(translator / "decoder_with_past_model.onnx", broken)
+    options = {"task": "auto", "state": 8, "dims": {"heard": 4}, "precision": "fp32"}
+    package = pippin.convert(translator, tmp_path / "m.mlpackage", **options).path
+    tiny_models.save(translator / "decoder_with_past_model.onnx", sound)
+    (tmp_path / "a.txt").write_text(text_of([5, 6, 7]))
+    found = pippin.verify(translator, package, inputs=tmp_path / "a.txt")
+    assert not found.passed
+    assert [trial["kind"] for trial in found.json["trials"]] == ["given", "reply"]
+
+
 def test_an_encoder_decoder_writes_about_a_picture(tmp_path):
     folder = tiny_models.save_captioner(tmp_path / "export")
     tiny.save_tokenizer(folder, [f"w{number}" for number in range(tiny_models.WORDS)])
