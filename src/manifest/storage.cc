@@ -160,11 +160,12 @@ Applied applied_from(const Json& json) {
   take(json, "carried", applied.carried);
   take(json, "cuts", applied.cuts);
   if (json.contains("steps")) {
-    Applied::Steps& steps = applied.steps.emplace();
+    Applied::Steps steps;
     take(json.at("steps"), "pipeline", steps.pipeline);
     take(json.at("steps"), "pre", steps.pre);
     take(json.at("steps"), "post", steps.post);
     take(json.at("steps"), "cuts", steps.cuts);
+    applied.steps = steps;
   }
   take(json, "weights", applied.weights);
   return applied;
