@@ -26,11 +26,12 @@ std::vector<Arrays> samples_for(const Function& encoder, std::vector<Arrays> sam
 
 /// The sample's runs to which no weights were fitted. Empty if the encoder does not take it.
 std::vector<Arrays> questions_in(const std::vector<Arrays>& samples, size_t index,
-                                 const Function& encoder, const Manifest& manifest,
-                                 bool is_calibrated) {
-  if (!misfit_of(samples[index], encoder.inputs, manifest).empty()) return {};
+                                 const Model& encoder, bool is_calibrated) {
+  // With its state, so that the samples that are kept back are those of the calibration.
+  const std::vector<Port>& inputs = encoder.signature.inputs;
+  if (!misfit_of(samples[index], inputs, encoder.manifest).empty()) return {};
   std::vector<Arrays> questions;
-  for (const Example& example : examples_for(samples, index, encoder.inputs, manifest)) {
+  for (const Example& example : examples_for(samples, index, inputs, encoder.manifest)) {
     if (example.is_kept_back || !is_calibrated) questions.push_back(example.inputs);
   }
   return questions;
@@ -52,14 +53,13 @@ Ints text_of(Conversation& conversation, const GenerationConfig& config) {
 
 std::vector<Reply> write_replies(const ModelFile& converted, const Function& encoder,
                                  const GenerationConfig& config, const VerifyOptions& options) {
-  const Manifest& manifest = converted.outline().manifest;
+  const Model written = converted.read({.entry = encoder.name});
   LoadedModel model(converted, {.hooks = {options.progress}, .most_kept_bytes = kMostKeptBytes});
   int64_t wanted = options.effort == Effort::kQuick ? kEnoughForQuick : kEnoughForThorough;
   const std::vector<Arrays> samples = samples_for(encoder, options.samples);
   std::vector<Reply> replies;
   for (size_t i = 0; i < samples.size() && wanted > 0; ++i) {
-    for (const Arrays& question :
-         questions_in(samples, i, encoder, manifest, options.is_calibrated)) {
+    for (const Arrays& question : questions_in(samples, i, written, options.is_calibrated)) {
       if (wanted <= 0) break;
       Conversation conversation(model, question);
       const Ints text = text_of(conversation, config);

@@ -100,6 +100,23 @@ def test_a_decoder_is_judged_on_its_replies(translator, tmp_path):
     assert refusal.value.status == 1
 
 
+def test_replies_are_to_samples_that_were_kept_back(translator, tmp_path):
+    usual, kept_back = [5, 6, 7], [40, 41]
+    stop = translation(translator, kept_back, 1)
+    assert stop[0] not in translation(translator, usual, 8)
+    settings = {"decoder_start_token_id": 3, "eos_token_id": stop}
+    (translator / "generation_config.json").write_text(json.dumps(settings))
+    texts = tmp_path / "texts"
+    texts.mkdir()
+    for number, question in enumerate([usual] * 10 + [kept_back] * 2):
+        (texts / f"{number:02}.txt").write_text(text_of(question))
+    options = {"task": "auto", "state": 8, "dims": {"heard": 4}, "weights": "int8", "verify": True}
+    done = pippin.convert(translator, tmp_path / "m.mlpackage", inputs=texts, **options)
+    trials = done.verification.json["trials"]
+    assert [trial["kind"] for trial in trials] == ["fitted"] * 10 + ["given"] * 2 + ["reply"]
+    assert trials[-1]["draws"] == 2  # Each of the two replies stops at once.
+
+
 def test_a_reply_that_breaks_off_is_judged(translator, tmp_path):
     sound = tiny_models.MASKED_STEP
     broken = sound.replace("last = Add(own, context)", "both = Add(own, context) last = Log(both)")
